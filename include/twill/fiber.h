@@ -1,0 +1,100 @@
+/* Fibers: starting, joining, cancelling, pinning, and fiber-local storage. */
+#ifndef TWILL_FIBER_H
+#define TWILL_FIBER_H
+
+#include <twill/base.h>
+#include <twill/runtime.h>
+#include <twill/time.h>
+
+TWILL_BEGIN_DECLS
+
+typedef struct twill_fiber twill_fiber;
+
+/** How to start a fiber. Write TWILL_FIBER_OPTIONS(.name = "reader"). */
+typedef struct twill_fiber_options {
+    size_t size;
+    const char *name;       /* for reports; copied, and cut to 47 bytes between characters */
+    size_t stack_size;      /* default: the runtime's */
+    twill_runtime *runtime; /* default: the caller's; a plain thread must name one */
+} twill_fiber_options;
+#define TWILL_FIBER_OPTIONS(...) TWILL_MAKE_OPTIONS(twill_fiber_options, __VA_ARGS__)
+
+/**
+ * Starts fn(arg) as a new fiber; the caller keeps running. With out == NULL the fiber is detached;
+ * otherwise release the handle with twill_join or twill_detach.
+ *
+ * Returns 0, -EINVAL, -ENOMEM, -EAGAIN past max_fibers, or -EPERM on a plain thread.
+ */
+TWILL_API int twill_spawn(twill_fiber **out, twill_fn fn, void *arg);
+
+/** As twill_spawn, with options. A runtime that drains refuses outsiders with -ESHUTDOWN. */
+TWILL_API int twill_spawn_with(twill_fiber **out, twill_fn fn, void *arg,
+                               const twill_fiber_options *options);
+
+/**
+ * Waits for fiber to end and stores its result, unless result is NULL. Success releases the handle
+ * and failure keeps it. Guards a lifetime; cancelling the joiner cancels the target.
+ *
+ * Returns 0, -ETIMEDOUT, -EDEADLK for the caller itself, or -EINVAL if another joins it already.
+ */
+TWILL_API int twill_join(twill_fiber *fiber, int *result, twill_time deadline);
+
+/** Releases the handle and lets the fiber run on. NULL is ignored. */
+TWILL_API void twill_detach(twill_fiber *fiber);
+
+/** Cancels fiber, and the scopes it has open, for good. NULL is ignored. */
+TWILL_API void twill_cancel(twill_fiber *fiber);
+
+/** Gives fiber one -EINTR; it is kept until the fiber next has to wait. NULL is ignored. */
+TWILL_API void twill_interrupt(twill_fiber *fiber);
+
+/** Tells whether the calling fiber is cancelled and not shielded. */
+TWILL_API bool twill_cancelled(void);
+
+/**
+ * Holds off cancellation and interrupts until the matching twill_unshield. Shields nest. A scope
+ * opened under a shield shares it; one opened earlier does not.
+ */
+TWILL_API void twill_shield(void);
+
+/** Ends the innermost twill_shield. */
+TWILL_API void twill_unshield(void);
+
+/** Lets other fibers run. Returns 0 or -ECANCELED. */
+TWILL_API int twill_yield(void);
+
+/** For twill_pin: the worker that the fiber is on. */
+#define TWILL_HERE (-1)
+
+/**
+ * Moves the calling fiber to a worker and keeps it on that thread until the matching twill_unpin.
+ * Pins nest. Fiber only.
+ *
+ * Returns 0, -EINVAL if there is no such worker, or -EBUSY if the fiber is pinned to another.
+ */
+TWILL_API int twill_pin(int worker);
+
+/** Ends the innermost twill_pin. */
+TWILL_API void twill_unpin(void);
+
+/** Names one value that each fiber, and each plain thread, has for itself. */
+typedef unsigned twill_key;
+
+/** The most keys that a process can make. */
+#define TWILL_MAX_KEYS 1024
+
+/**
+ * Makes a key. When a fiber ends, and before it can be joined, destroy (which may be NULL) runs on
+ * that fiber with each value that is not NULL. Returns 0, or -EAGAIN past TWILL_MAX_KEYS.
+ */
+TWILL_API int twill_key_new(twill_key *out, void (*destroy)(void *));
+
+/** Sets the caller's value for key. Returns 0, -EINVAL or -ENOMEM. */
+TWILL_API int twill_key_set(twill_key key, void *value);
+
+/** Returns the caller's value for key, or NULL. */
+TWILL_API void *twill_key_get(twill_key key);
+
+TWILL_END_DECLS
+
+#endif
