@@ -36,5 +36,6 @@
 #include <twill/scope.h>
 #include <twill/select.h>
 #include <twill/time.h>
+#include <twill/version.h>
 
 #endif

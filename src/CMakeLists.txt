@@ -1,0 +1,36 @@
+# The core is every source below this folder, less those for another processor or an absent backend.
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|amd64|AMD64)$")
+    set(foreign_arch aarch64)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
+    set(foreign_arch x86_64)
+else()
+    message(FATAL_ERROR "twill runs on x86-64 and AArch64, not on ${CMAKE_SYSTEM_PROCESSOR}")
+endif()
+
+twill_discover(sources addons *.c *.S)
+list(FILTER sources EXCLUDE REGEX "^arch/${foreign_arch}")
+
+twill_find_optional(URING "liburing >= 2.3")
+set(uses "")
+if(TWILL_HAVE_URING)
+    set(uses USES URING)
+    list(REMOVE_ITEM sources io/uring/absent.c)
+elseif(io/uring/absent.c IN_LIST sources)
+    list(FILTER sources EXCLUDE REGEX "^io/uring/")
+    list(APPEND sources io/uring/absent.c)
+endif()
+
+twill_add_library(twill twill DESCRIPTION "${PROJECT_DESCRIPTION}" SOURCES ${sources} ${uses})
+
+# The same code with its internal names still in reach, for the tests.
+if(TWILL_BUILD_TESTS)
+    twill_add_objects(twill_internals ${sources})
+    if(TWILL_HAVE_URING)
+        target_link_libraries(twill_internals PUBLIC PkgConfig::TWILL_URING)
+    endif()
+endif()
+
+foreach(addon IN LISTS addons)
+    add_subdirectory(${addon})
+endforeach()
