@@ -10,6 +10,7 @@ function(twill_add_example name)
     target_link_libraries(example_${name} PRIVATE twill::twill ${arg_LIBRARIES})
     set_target_properties(example_${name} PROPERTIES
         OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY ${twill_BINARY_DIR}/bin)
+    add_dependencies(examples example_${name})
 endfunction()
 
 # twill_add_check(<name> COMMAND <argument>... [EACH_BACKEND] [TIMEOUT_FACTOR <n>] [LABELS <label>...])
@@ -53,7 +54,8 @@ endfunction()
 #
 # Makes the cmocka program <folder>_<name>_test, and registers it as twill_add_check does. It is
 # linked with tests/support and the core's objects, so it can reach the internals. With PUBLIC_API it
-# is linked with the shared library instead, as the tests of an add-on must be.
+# is linked with the shared library instead, as the tests of an add-on must be. Tests under
+# examples/ get the macros TWILL_EXAMPLES_DIR and TWILL_EMULATOR, to run the programs with.
 function(twill_add_test name)
     cmake_parse_arguments(PARSE_ARGV 1 arg "PUBLIC_API;EACH_BACKEND" "TIMEOUT_FACTOR" "LIBRARIES;LABELS")
     string(REPLACE "/" "_" target ${name}_test)
@@ -64,6 +66,12 @@ function(twill_add_test name)
         set(core twill::twill)
     endif()
     target_link_libraries(${target} PRIVATE twill_test_support ${arg_LIBRARIES} ${core})
+    if(name MATCHES "^examples/" AND TARGET examples)
+        add_dependencies(${target} examples)
+        list(JOIN CMAKE_CROSSCOMPILING_EMULATOR " " emulator)
+        target_compile_definitions(${target} PRIVATE
+            TWILL_EXAMPLES_DIR="${twill_BINARY_DIR}/bin" TWILL_EMULATOR="${emulator}")
+    endif()
     set(options LABELS ${arg_LABELS})
     if(arg_EACH_BACKEND)
         list(APPEND options EACH_BACKEND)

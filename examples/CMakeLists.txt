@@ -1,6 +1,8 @@
 # Every NAME.c, NAME.cpp and NAME/ here is a program. A folder that needs other libraries has its own
 # CMakeLists.txt: see cmake/programs.cmake.
 
+add_custom_target(examples)
+
 twill_discover(sources folders *.c *.cpp)
 list(TRANSFORM sources REPLACE "[./].*" "" OUTPUT_VARIABLE names)
 list(REMOVE_DUPLICATES names)
