@@ -30,6 +30,26 @@ quietly() {
     return "$status"
 }
 
+FAILED_STEPS=()
+
+# step NAME COMMAND...: runs one of a series of checks, and goes on if it fails. Bash turns off
+# `set -e` inside it, so a function given here has to return its own failures.
+step() {
+    local name=$1 start=$SECONDS
+    shift
+    if "$@"; then
+        say "$name: passed in $((SECONDS - start)) s"
+    else
+        say "$name: FAILED"
+        FAILED_STEPS+=("$name")
+    fi
+}
+
+# finish_steps: fails if any step did.
+finish_steps() {
+    ((${#FAILED_STEPS[@]} == 0)) || die "failed: ${FAILED_STEPS[*]}"
+}
+
 # make_scratch: sets SCRATCH to a new folder outside the checkout, which is removed on exit.
 make_scratch() {
     SCRATCH=$(mktemp -d "${TMPDIR:-/tmp}/twill.XXXXXX")
@@ -62,7 +82,7 @@ configure() {
 build() {
     local preset=$1
     shift
-    configure "$preset"
+    configure "$preset" || return
     cmake --build "build/$preset" --parallel "$JOBS" ${1:+--target} "$@"
 }
 
@@ -70,6 +90,6 @@ build() {
 run_tests() {
     local preset=$1
     shift
-    build "$preset"
+    build "$preset" || return
     ctest --test-dir "build/$preset" --parallel "$JOBS" --output-on-failure --no-tests=error "$@"
 }

@@ -26,6 +26,7 @@ twill_add_library(twill twill DESCRIPTION "${PROJECT_DESCRIPTION}" SOURCES ${sou
 # The same code with its internal names still in reach, for the tests.
 if(TWILL_BUILD_TESTS)
     twill_add_objects(twill_internals ${sources})
+    set_target_properties(twill_internals PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
     if(TWILL_HAVE_URING)
         target_link_libraries(twill_internals PUBLIC PkgConfig::TWILL_URING)
     endif()

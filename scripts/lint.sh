@@ -1,0 +1,64 @@
+#!/usr/bin/env bash
+# Check format, static analysis, warnings, layers, headers and exported symbols.
+#
+# usage: ./dev lint [PATH...]
+#
+# With paths, it runs only the checks that concern those files or folders.
+source "$(dirname "$0")/lib.sh"
+source scripts/lib/sources.sh
+
+check_tidy() {
+    configure default || return
+    # Each file's report comes whole, without the count of warnings hidden in system headers.
+    # shellcheck disable=SC2016
+    printf '%s\0' "$@" | xargs -0 -n 1 -P "$JOBS" bash -c \
+        'report=$("$@" 2>&1) || { grep -v " generated\.$" <<<"$report"; exit 1; }' tidy \
+        "$(llvm_tool clang-tidy)" -p build/default --quiet --extra-arg=-Wno-unknown-warning-option
+}
+
+check_warnings() {
+    quietly build strict-gcc && quietly build strict-clang
+}
+
+check_headers() {
+    local header status=0 strict=(-Iinclude -fsyntax-only -pedantic-errors -Wall -Wextra -Werror)
+    for header in "$@"; do
+        for compiler in "gcc -xc -std=c11" "clang -xc -std=c11" \
+            "g++ -xc++ -std=c++11" "clang++ -xc++ -std=c++11"; do
+            $compiler "${strict[@]}" - <<<"#include <${header#include/}>" || status=1
+        done
+    done
+    return "$status"
+}
+
+check_python() {
+    local status=0 folder
+    flake8 --max-line-length 100 --extend-ignore E203 "$@" || status=1
+    # Folder by folder, since scripts in different folders may share a name.
+    while IFS= read -r folder; do
+        mypy --config-file scripts/lint/mypy.ini "$folder"/*.py || status=1
+    done < <(dirname "$@" | sort -u)
+    return "$status"
+}
+
+check_exports() {
+    scripts/lint/exports.sh build/strict-gcc/lib include &&
+        scripts/lint/exports.sh build/strict-clang/lib include
+}
+
+need_package_lists build addons test lint
+choose_files "$@"
+# clang-tidy reads a header through the files that include it, unless it is asked for by name.
+tidy_files='\.(c|cpp)$'
+(($# == 0)) || tidy_files='\.(c|cpp)$|^src/.*\.h$'
+
+step format bash scripts/format.sh --check "$@"
+step layers scripts/lint/layers.sh .
+step headers with_files '^include/.*\.h$' check_headers
+step shell with_files '\.sh$|^dev$|^\.ci/run$' shellcheck --external-sources \
+    --source-path=scripts --source-path=SCRIPTDIR
+step python with_files '\.py$' check_python
+step warnings with_files '^src/' check_warnings
+(($# > 0)) || step exports check_exports
+step clang-tidy with_files "$tidy_files" check_tidy
+finish_steps
