@@ -12,6 +12,11 @@ install(DIRECTORY include/ TYPE INCLUDE FILES_MATCHING PATTERN *.h ${absent_addo
 install(FILES LICENSE TYPE DOC)
 
 # The modules name their folders relative to themselves, so the prefix can be chosen at install time.
+file(RELATIVE_PATH prefix_from_module ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_PREFIX})
+file(RELATIVE_PATH lib_from_prefix ${CMAKE_INSTALL_PREFIX} ${CMAKE_INSTALL_FULL_LIBDIR})
+file(RELATIVE_PATH include_from_prefix ${CMAKE_INSTALL_PREFIX} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+string(REGEX REPLACE "/$" "" prefix_from_module ${prefix_from_module})
+
 function(twill_install_pkg_config name)
     get_target_property(description ${name} TWILL_DESCRIPTION)
     get_target_property(uses ${name} TWILL_USES)
@@ -23,7 +28,6 @@ function(twill_install_pkg_config name)
     else()
         set(modules "twill = ${twill_VERSION}")
     endif()
-    file(RELATIVE_PATH include_from_lib ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
     configure_file(cmake/twill.pc.in ${name}.pc @ONLY)
     install(FILES ${twill_BINARY_DIR}/${name}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 endfunction()

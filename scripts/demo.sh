@@ -8,7 +8,7 @@ source "$(dirname "$0")/lib.sh"
 
 (($# <= 1)) || die "usage: ./dev demo [DIRECTORY]"
 tree=${1:-/usr/include}
-[[ $tree == /* ]] || tree=${CALLER_DIR:-$ROOT}/$tree
+[[ $tree == /* ]] || tree=$CALLER_DIR/$tree
 
 need_package_lists build
 [[ -d $tree ]] || die "$tree is not a directory"

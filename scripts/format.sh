@@ -42,9 +42,9 @@ format_rust() {
 
 need_packages black clang-format
 choose_files "$@"
-status=0
-with_files '\.(c|h|cpp|hpp)$' format_c || status=1
-with_files '\.py$' format_python || status=1
-with_files '\.go$' format_go || status=1
-with_files '\.rs$' format_rust || status=1
-exit "$status"
+failed=
+with_files '\.(c|h|cpp|hpp)$' format_c || failed=yes
+with_files '\.py$' format_python || failed=yes
+with_files '\.go$' format_go || failed=yes
+with_files '\.rs$' format_rust || failed=yes
+[[ -z $failed ]] || die "some files are not formatted${check:+; run ./dev format}"

@@ -52,7 +52,7 @@ choose_files "$@"
 tidy_files='\.(c|cpp)$'
 (($# == 0)) || tidy_files='\.(c|cpp)$|^src/.*\.h$'
 
-step format bash scripts/format.sh --check "$@"
+step format env --chdir="$CALLER_DIR" "$ROOT/dev" format --check "$@"
 step layers scripts/lint/layers.sh .
 step headers with_files '^include/.*\.h$' check_headers
 step shell with_files '\.sh$|^dev$|^\.ci/run$' shellcheck --external-sources \

@@ -8,6 +8,7 @@ choose_files() {
     FILES=()
     (($# > 0)) || FILES=("${all[@]}")
     for path in "$@"; do
+        [[ $path == /* ]] || path=$CALLER_DIR/$path
         path=$(realpath --canonicalize-missing --relative-to="$ROOT" -- "$path")
         found=${#FILES[@]}
         for file in "${all[@]}"; do

@@ -10,6 +10,7 @@ layers="base os,arch lockfree fiber sched wait sync blocking io runtime debug"
 # Separate libraries. Like the public headers, they may use no layer at all.
 addons="tls dns"
 
+# shellcheck disable=SC2016
 find include src -type f -name '*.[chS]' -print0 | sort -z |
     xargs -0 awk -v layers="$layers" -v addons="$addons" '
     function complain(text) {
