@@ -4,7 +4,7 @@ set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_NAME libtwill-dev)
 set(CPACK_PACKAGE_CONTACT "The twill authors")
 set(CPACK_PACKAGE_DESCRIPTION "A work-stealing fiber runtime, as shared and static libraries with their headers.")
-set(CPACK_STRIP_FILES ON)
+# It is not stripped: debuggers need the debug information to list the fibers.
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)

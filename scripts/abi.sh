@@ -10,7 +10,7 @@ source scripts/lib/abi.sh
 
 [[ $# == 0 || $* == --update ]] || die "usage: ./dev abi [--update]"
 need_package_lists build addons
-need_packages abigail-tools
+need_packages abigail-tools python3
 make_scratch
 
 quietly build strict-gcc

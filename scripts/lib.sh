@@ -3,7 +3,7 @@
 set -euo pipefail
 
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
-CALLER_DIR=$PWD # what relative paths in the arguments start from
+export CALLER_DIR=$PWD # what relative paths in the arguments start from
 JOBS=${JOBS:-$(nproc)}
 cd "$ROOT"
 

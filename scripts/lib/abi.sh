@@ -11,8 +11,8 @@ describe_abi() {
 
 # compare_abi OLD NEW: fails, saying why, unless a program built for OLD works with NEW.
 compare_abi() {
-    quietly abidiff --no-default-suppression --no-added-syms \
-        --suppressions "$ROOT/abi/allowed.suppr" "$1" "$2"
+    python3 "$ROOT/scripts/lib/abi_trim.py" "$1" "$2" >"$2.trimmed" &&
+        quietly abidiff --no-default-suppression --no-added-syms "$1" "$2.trimmed"
 }
 
 # describe_constants INCLUDE_FOLDER: prints the macros whose values programs have compiled in.
