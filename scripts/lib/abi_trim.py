@@ -19,24 +19,29 @@ def growable_structures(corpus: ElementTree.Element) -> Iterator[ElementTree.Ele
             yield structure
 
 
-def trim(structure: ElementTree.Element, bits: int) -> None:
-    if int(structure.attrib["size-in-bits"]) <= bits:
-        return
-    structure.set("size-in-bits", str(bits))
-    for field in structure.findall("data-member"):
-        if int(field.attrib["layout-offset-in-bits"]) >= bits:
-            structure.remove(field)
+def name_of(field: ElementTree.Element) -> str:
+    return field[0].attrib["name"]
+
+
+def trim(new: ElementTree.Element, old: ElementTree.Element) -> None:
+    old_bits = int(old.attrib["size-in-bits"])
+    old_names = {name_of(field) for field in old.findall("data-member")}
+    for field in new.findall("data-member"):
+        appended = int(field.attrib["layout-offset-in-bits"]) >= old_bits
+        if appended and name_of(field) not in old_names:
+            new.remove(field)
+            new.set("size-in-bits", str(old_bits))
 
 
 def main(old_path: str, new_path: str) -> None:
-    old_bits = {
-        structure.get("name"): int(structure.attrib["size-in-bits"])
+    old = {
+        structure.get("name"): structure
         for structure in growable_structures(ElementTree.parse(old_path).getroot())
     }
     new = ElementTree.parse(new_path).getroot()
     for structure in list(growable_structures(new)):
-        if structure.get("name") in old_bits:
-            trim(structure, old_bits[structure.get("name")])
+        if structure.get("name") in old:
+            trim(structure, old[structure.get("name")])
     print(ElementTree.tostring(new, encoding="unicode"))
 
 
