@@ -5,7 +5,7 @@
 source "$(dirname "$0")/../../scripts/lib.sh"
 
 build_folder=$1 archive=$2 deb=${3:-}
-need_packages git
+need_packages git make
 make_scratch
 project=$SCRATCH/project
 addons=()
