@@ -1,0 +1,61 @@
+# twill_bench, and the peers written in C and C++. The driver builds the Go and Tokio peers itself.
+
+add_library(bench_common STATIC EXCLUDE_FROM_ALL
+    common/block_file.c common/harness.c common/http.c common/measure.c common/submit.c)
+target_include_directories(bench_common PUBLIC common)
+target_link_libraries(bench_common PUBLIC Threads::Threads)
+
+file(GLOB twill_sources CONFIGURE_DEPENDS twill/*.c)
+file(GLOB io_parts CONFIGURE_DEPENDS
+    ${twill_SOURCE_DIR}/include/twill/io.[h] ${twill_SOURCE_DIR}/src/i[o])
+list(LENGTH io_parts io_part_count)
+if(io_part_count EQUAL 2)
+    set_property(SOURCE twill/main.c PROPERTY COMPILE_DEFINITIONS BENCH_HAVE_IO)
+else()
+    list(FILTER twill_sources EXCLUDE REGEX "/io\\.c$")
+endif()
+add_executable(twill_bench EXCLUDE_FROM_ALL ${twill_sources})
+target_link_libraries(twill_bench PRIVATE bench_common twill::twill_static)
+set(programs twill_bench)
+
+# add_peer(<name> [<library>...]) makes <name>_bench from peers/<name>, only when asked for.
+macro(add_peer name)
+    file(GLOB peer_sources CONFIGURE_DEPENDS peers/${name}/*.c peers/${name}/*.cpp)
+    add_executable(${name}_bench EXCLUDE_FROM_ALL ${peer_sources})
+    target_link_libraries(${name}_bench PRIVATE bench_common ${ARGN})
+    list(APPEND programs ${name}_bench)
+endmacro()
+
+add_peer(atomics)
+add_peer(epoll)
+add_peer(pool)
+
+# Linked statically, as twill is.
+set(Boost_USE_STATIC_LIBS ON)
+find_package(Boost CONFIG QUIET COMPONENTS context fiber)
+if(TARGET Boost::fiber)
+    add_peer(boost Boost::fiber Boost::context)
+endif()
+
+if(PKG_CONFIG_FOUND)
+    pkg_check_modules(LIBUV QUIET IMPORTED_TARGET libuv)
+endif()
+if(LIBUV_FOUND)
+    add_peer(libuv PkgConfig::LIBUV)
+endif()
+
+# Tells the driver what can be built here, and with what.
+list(JOIN programs " " programs)
+file(CONFIGURE OUTPUT configured.json CONTENT [[{
+  "programs": "@programs@",
+  "twill": "@twill_VERSION@, @CMAKE_C_COMPILER_ID@ @CMAKE_C_COMPILER_VERSION@",
+  "boost": "@Boost_VERSION@",
+  "libuv": "@LIBUV_VERSION@"
+}
+]] @ONLY)
+
+find_program(TWILL_PYTHON python3)
+if(TWILL_BUILD_TESTS AND TWILL_PYTHON)
+    twill_add_check(bench/driver LABELS native
+        COMMAND ${TWILL_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/driver/driver_test.py)
+endif()

@@ -1,0 +1,27 @@
+/* The file of the file-read workload: each block starts with its own offset. */
+#ifndef BENCH_BLOCK_FILE_H
+#define BENCH_BLOCK_FILE_H
+
+#include <stdint.h>
+#include <sys/types.h>
+
+enum { BLOCK_SIZE = 4096, BLOCK_FILE_READERS = 32 };
+
+/* One stream of random reads. Any value of `random` is a valid seed. */
+struct block_reader {
+    uint64_t random;
+    uint64_t reads_left;
+    off_t offset;
+    char block[BLOCK_SIZE];
+};
+
+/* Returns the descriptor of a new file that has no name, and whose blocks are in the page cache. */
+int block_file_create(void);
+
+/* Picks the next block to read, and returns its offset. */
+off_t block_reader_next(struct block_reader *reader);
+
+/* Checks the read of that block, which returned `size`, and counts it. */
+void block_reader_finish(struct block_reader *reader, ssize_t size);
+
+#endif

@@ -1,0 +1,165 @@
+"""Every row of the suite, with its peers and its goals."""
+
+from __future__ import annotations
+
+import mmap
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from goals import Ahead, Bound, Flat, Speedup
+from model import Goal, Row, Run
+
+RUNTIMES = ("go", "tokio")
+FIBER_PEERS = ("go", "tokio", "boost")
+POOLS = ("tokio", "pool")
+SERVERS = ("go", "tokio", "epoll", "libuv")
+BACKENDS = ("epoll", "uring")
+
+SLOW_ROUNDS = 3
+FLAT_POOL = 1.25
+FLAT_TIME = 1.5  # ten times the units no longer fit the caches
+FLAT_MEMORY = 1.1
+
+
+def _ahead(workers: int, at_one: float, at_two: float) -> tuple[Goal, ...]:
+    """The goals are set for one and for two workers."""
+    return (Ahead(at_one if workers == 1 else at_two),) if workers <= 2 else ()
+
+
+def _core(counts: Sequence[int]) -> Iterator[Row]:
+    workloads: list[tuple[str, int | None, float, float]] = [
+        ("yield", None, 5, 5),
+        ("spawn", None, 5, 4),
+        ("skynet", None, 7, 7),
+        ("ping-pong", None, 4, 5),
+        *(("many-to-many", pairs, 1.5, 1.5) for pairs in (4, 16, 32)),
+    ]
+    for workload, param, at_one, at_two in workloads:
+        name = f"{workload}/{param}" if param else workload
+        for workers in counts:
+            run = Run(workload, workers, param)
+            yield Row("core", name, run, FIBER_PEERS, _ahead(workers, at_one, at_two))
+
+
+def _sync(counts: Sequence[int]) -> Iterator[Row]:
+    near_floor = Ahead(1 / 1.1, ("atomics",))
+    yield Row("sync", "mutex", Run("mutex", 1), (*FIBER_PEERS, "atomics"), (near_floor,))
+    for workers in counts:
+        if workers > 1:
+            run = Run("mutex", workers, 64)
+            yield Row("sync", "contended-mutex", run, FIBER_PEERS, _ahead(workers, 2, 2))
+    for name in ("select", "rwlock", "semaphore", "scope"):
+        for workers in counts:
+            yield Row("sync", name, Run(name, workers), ("go",), _ahead(workers, 1, 1))
+
+
+def _pool_row(name: str, run: Run, goal: Goal) -> Row:
+    flat = (Flat(FLAT_POOL, (name, 2), "2 workers"),) if run.workers == 32 else ()
+    return Row("pool", name, run, POOLS, (goal, *flat))
+
+
+def _pool() -> Iterator[Row]:
+    for workers in (1, 2, 4, 8, 16, 32):
+        yield _pool_row("call", Run("call", workers), Ahead(1.5))
+    for name, workload, burst in (
+        ("post/paced", "post", 1),
+        ("post/burst", "post", 256),
+        ("fiber-call", "fiber-call", None),
+        ("fiber-post/paced", "fiber-post", 1),
+        ("fiber-post/burst", "fiber-post", 256),
+    ):
+        for workers in (2, 32):
+            yield _pool_row(name, Run(workload, workers, burst), Ahead(1, ("pool",)))
+
+
+def _wake() -> Iterator[Row]:
+    peers = (*RUNTIMES, "pool")
+    for width in (4, 16, 32):
+        yield Row("wake", f"fan-out/{width}", Run("fan-out", 2, width), peers, (Ahead(1),))
+    for metric in ("median", "p99"):
+        yield Row("wake", f"wake/{metric}", Run("wake", 2), peers, (Ahead(1),), metric)
+    yield Row("wake", "idle", Run("idle", 2), (), (Bound(0),), "cpu", "µs/s")
+    yield Row(
+        "wake", "idle/trickle", Run("trickle", 2), peers, (Ahead(1, RUNTIMES),), "cpu", "µs/s"
+    )
+
+
+def _parallel(counts: Sequence[int]) -> Iterator[Row]:
+    for name, times in (("pipeline", 1.8), ("n-queens", 1.9)):
+        for workers in counts:
+            goals = (Speedup(times, (name, 1)),) if workers == 2 else ()
+            yield Row("parallel", name, Run(name, workers), RUNTIMES, goals)
+
+
+def _crowd(workload: str, size: int) -> Run:
+    return Run(workload, 2, size, SLOW_ROUNDS)
+
+
+def _timers() -> Iterator[Row]:
+    ahead = Ahead(2, ("go",))
+    flat = Flat(FLAT_TIME, ("timeouts/100000", 2), "100,000")
+    yield Row("timers", "timeouts/100000", _crowd("timeouts", 100_000), RUNTIMES, (ahead,))
+    yield Row("timers", "timeouts/1000000", _crowd("timeouts", 1_000_000), RUNTIMES, (ahead, flat))
+
+
+def _memory() -> Iterator[Row]:
+    for run, peers, unit, goal in (
+        (Run("unstarted", 1, 100_000, SLOW_ROUNDS), RUNTIMES, "B", Bound(256)),
+        (_crowd("parked", 100_000), RUNTIMES, "B", Bound(mmap.PAGESIZE + 512)),
+        (Run("spike", 2, 100_000, most_rounds=1), (), "% back", Bound(90, at_least=True)),
+    ):
+        yield Row("memory", f"{run.workload}/resident", run, peers, (goal,), "resident", unit)
+        yield Row("memory", f"{run.workload}/page-tables", run, peers, (), "page-tables", unit)
+
+
+def _serve(connections: int, backend: str) -> Run:
+    return Run("serve", 1, None, SLOW_ROUNDS, connections, backend)
+
+
+def _io() -> Iterator[Row]:
+    cheapest = Ahead(1, ("epoll", *RUNTIMES))
+    for connections in (64, 10_000):
+        for backend in BACKENDS:
+            name, run = f"serve/{connections}/{backend}", _serve(connections, backend)
+            yield Row("io", f"{name}/cpu", run, SERVERS, (cheapest,), "cpu")
+            yield Row("io", f"{name}/p99", run, SERVERS, (Ahead(1, ("go",)),), "p99")
+    for backend in BACKENDS:
+        run = Run("file-read", 2, backend=backend)
+        yield Row("io", f"file-read/{backend}", run, ("pool", "libuv"))
+
+
+def _growth() -> Iterator[Row]:
+    for units, size, run, time_metric in (
+        ("fibers", 100_000, _crowd("parked", 100_000), "ns"),
+        ("waiters", 10_000, _crowd("waiters", 10_000), "ns"),
+        ("timers", 100_000, _crowd("timeouts", 100_000), "ns"),
+        *((f"connections/{each}", 1000, _serve(1000, each), "cpu") for each in BACKENDS),
+    ):
+        tenfold = size * 10
+        grown = (
+            replace(run, connections=tenfold) if run.connections else replace(run, param=tenfold)
+        )
+        for cost, metric, unit, limit in (
+            ("time", time_metric, "ns", FLAT_TIME),
+            ("memory", "resident", "B", FLAT_MEMORY),
+        ):
+            usual = Row("growth", f"{units}/{size}/{cost}", run, (), (), metric, unit)
+            flat = Flat(limit, usual.key, f"{size:,}")
+            yield usual
+            yield replace(usual, name=f"{units}/{tenfold}/{cost}", run=grown, goals=(flat,))
+
+
+def all_rows(extra_workers: Sequence[int] = ()) -> list[Row]:
+    """The suite. Rows that make sense at any worker count also appear at `extra_workers`."""
+    counts = sorted({1, 2, *extra_workers})
+    return [
+        *_core(counts),
+        *_sync(counts),
+        *_pool(),
+        *_wake(),
+        *_parallel(counts),
+        *_timers(),
+        *_memory(),
+        *_io(),
+        *_growth(),
+    ]

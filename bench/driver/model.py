@@ -1,0 +1,123 @@
+"""What is measured, and the figures that come of it."""
+
+from __future__ import annotations
+
+import statistics
+from dataclasses import dataclass, field
+from typing import Protocol
+
+TWILL = "twill"
+
+# Every contender's name on the command line and in JSON, and its title in tables.
+TITLES = {
+    TWILL: "twill",
+    "go": "Go",
+    "tokio": "Tokio",
+    "boost": "Boost.Fiber",
+    "pool": "locked pool",
+    "atomics": "two atomics",
+    "epoll": "bare epoll",
+    "libuv": "libuv",
+}
+
+# Shown beside twill as a lower bound, but not a peer: it does not do the whole job.
+FLOORS = ("atomics",)
+
+
+class Skipped(Exception):
+    """Something cannot run on this machine, for the reason given."""
+
+
+class Failed(Exception):
+    """A program did not build, crashed, hung or got a wrong result."""
+
+
+@dataclass(frozen=True)
+class Run:
+    """One way to start a contender. Rows that share a run share its samples."""
+
+    workload: str
+    workers: int
+    param: int | None = None
+    most_rounds: int | None = None
+    connections: int | None = None  # if set, the program is a server and wrk loads it
+    backend: str | None = None  # twill's TWILL_BACKEND
+
+    def arguments(self) -> list[str]:
+        return [str(part) for part in (self.workload, self.workers, self.param) if part is not None]
+
+
+RowKey = tuple[str, int]
+
+
+@dataclass(frozen=True)
+class Row:
+    """One line of a table: one metric of one run, for twill and some peers."""
+
+    group: str
+    name: str
+    run: Run
+    peers: tuple[str, ...]
+    goals: tuple[Goal, ...] = ()
+    metric: str = "ns"
+    unit: str = "ns"
+
+    @property
+    def key(self) -> RowKey:
+        return (self.name, self.run.workers)
+
+    @property
+    def contenders(self) -> tuple[str, ...]:
+        return (TWILL, *self.peers)
+
+
+@dataclass
+class Results:
+    """The samples of each row and contender, and the conditions that they were taken under."""
+
+    conditions: dict[str, str]
+    samples: dict[RowKey, dict[str, list[float]]] = field(default_factory=dict)
+
+    def add(self, key: RowKey, contender: str, value: float) -> None:
+        self.samples.setdefault(key, {}).setdefault(contender, []).append(value)
+
+    def of(self, key: RowKey, contender: str) -> list[float]:
+        return self.samples.get(key, {}).get(contender, [])
+
+    def median(self, key: RowKey, contender: str) -> float | None:
+        samples = self.of(key, contender)
+        return statistics.median(samples) if samples else None
+
+    def spread(self, key: RowKey, contender: str) -> float | None:
+        """Half the range of the samples, as a fraction of their median."""
+        samples = self.of(key, contender)
+        median = self.median(key, contender)
+        if len(samples) < 2 or not median:
+            return None
+        return (max(samples) - min(samples)) / 2 / abs(median)
+
+    def lead(self, row: Row, over: tuple[str, ...] = ()) -> float | None:
+        """How many times twill's cost the best of `over` has; by default, the best peer."""
+        rivals = over or [peer for peer in row.peers if peer not in FLOORS]
+        costs = [cost for peer in rivals if (cost := self.median(row.key, peer)) is not None]
+        own = self.median(row.key, TWILL)
+        return min(costs) / own if costs and own and own > 0 else None
+
+
+class Goal(Protocol):
+    @property
+    def baseline(self) -> RowKey | None:
+        """Another row that has to be measured to judge this one."""
+
+    def describe(self) -> str:
+        """The goal in a few words."""
+
+    def judge(self, row: Row, results: Results) -> Verdict | None:
+        """None if a figure that it needs is missing."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    met: bool
+    reached: float
+    is_ratio: bool = True

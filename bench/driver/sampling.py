@@ -1,0 +1,115 @@
+"""Takes the samples, interleaved so that a change in the machine's mood touches all alike."""
+
+from __future__ import annotations
+
+import shutil
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from contenders import Program
+from model import TITLES, TWILL, Failed, Results, Row, Run, Skipped
+from process import sample_program
+from serve import sample_server
+
+
+@dataclass
+class Cell:
+    """One contender's run, and the rows that its samples feed."""
+
+    contender: str
+    run: Run
+    rows: list[Row] = field(default_factory=list)
+    abandoned: bool = False
+
+    def __str__(self) -> str:
+        extras = [f"{self.run.connections} connections"] if self.run.connections else []
+        extras += [f"TWILL_BACKEND={self.run.backend}"] if self.run.backend else []
+        return ", ".join([f"{TITLES[self.contender]}: {' '.join(self.run.arguments())}", *extras])
+
+
+def _contests(rows: Sequence[Row], programs: dict[str, Program]) -> list[list[Cell]]:
+    """Groups the cells whose figures are compared, so that they run back to back."""
+    contests: dict[Run, dict[tuple[str, Run], Cell]] = {}
+    for row in rows:
+        peers_run = replace(row.run, backend=None)
+        for contender in row.contenders:
+            if contender in programs:
+                run = row.run if contender == TWILL else peers_run
+                cells = contests.setdefault(peers_run, {})
+                cells.setdefault((contender, run), Cell(contender, run)).rows.append(row)
+    return [list(cells.values()) for cells in contests.values()]
+
+
+def _schedule(contests: list[list[Cell]], rounds: int) -> Iterator[tuple[int, Cell]]:
+    for index in range(rounds):
+        for cells in contests:
+            if index < (cells[0].run.most_rounds or rounds):
+                first = index % len(cells)  # nobody always follows the same neighbour
+                yield from ((index + 1, cell) for cell in cells[first:] + cells[:first])
+
+
+class Progress:
+    """A status line on a terminal, and elsewhere a line for each round."""
+
+    def __init__(self, steps: int, rounds: int) -> None:
+        self._steps, self._rounds = steps, rounds
+        self._done = self._round = 0
+        self._start = time.monotonic()
+        self._live = sys.stderr.isatty()
+
+    def step(self, round_number: int, cell: Cell) -> None:
+        status = (
+            f"{100 * self._done // self._steps:3}% {time.monotonic() - self._start:4.0f} s"
+            f"  round {round_number}/{self._rounds}"
+        )
+        if self._live:
+            line = f"{status}  {cell}"[: shutil.get_terminal_size().columns - 1]
+            print(f"\r\033[K{line}", end="", file=sys.stderr, flush=True)
+        elif round_number != self._round:
+            print(status, file=sys.stderr)
+        self._done, self._round = self._done + 1, round_number
+
+    def clear(self) -> None:
+        if self._live:
+            print("\r\033[K", end="", file=sys.stderr, flush=True)
+
+    def say(self, message: str) -> None:
+        self.clear()
+        print(message, file=sys.stderr)
+
+
+def _sample(cell: Cell, program: Program, seconds: float, results: Results) -> None:
+    sampler = sample_server if cell.run.connections else sample_program
+    metrics = sampler(program.path, cell.run, seconds)
+    for row in cell.rows:
+        if row.metric not in metrics:
+            raise Failed(f"it does not report {row.metric}")
+        results.add(row.key, cell.contender, metrics[row.metric])
+
+
+def take_samples(
+    rows: Sequence[Row], programs: dict[str, Program], rounds: int, seconds: float, results: Results
+) -> list[str]:
+    """Fills in `results` and returns what went wrong. An interrupt keeps what has been measured."""
+    schedule = list(_schedule(_contests(rows, programs), rounds))
+    progress = Progress(len(schedule), rounds)
+    failures = []
+    for round_number, cell in schedule:
+        progress.step(round_number, cell)
+        try:
+            if not cell.abandoned:
+                _sample(cell, programs[cell.contender], seconds, results)
+        except Skipped as reason:
+            cell.abandoned = True
+            progress.say(f"Skipping {cell}: {reason}")
+        except Failed as error:
+            cell.abandoned = True
+            failures.append(f"{cell}: {error}")
+            progress.say(f"FAILED {failures[-1]}")
+        except KeyboardInterrupt:
+            failures.append("interrupted")
+            break
+    progress.clear()
+    return failures

@@ -1,0 +1,196 @@
+/* Switching, spawning and joining. */
+#include "workloads.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+
+enum {
+    SKYNET_FAN_OUT = 10,
+    SKYNET_LEAVES = 1000000,
+    SKYNET_FIBERS = 1111110,
+    QUEENS = 13,
+    QUEENS_SOLUTIONS = 73712,
+    QUEENS_FORKED_ROWS = 3,
+    QUEENS_ALL_COLUMNS = (1 << QUEENS) - 1,
+};
+
+struct turns {
+    uint64_t yields_each;
+    uint64_t switches;
+    const void *last_runner;
+};
+
+static int yield_and_count_switches(void *arg)
+{
+    struct turns *turns = arg;
+    const char identity = 0;
+    for (uint64_t left = turns->yields_each; left > 0; left--) {
+        turns->switches += turns->last_runner != &identity;
+        turns->last_runner = &identity;
+        MUST(twill_yield());
+    }
+    turns->last_runner = NULL;
+    return 0;
+}
+
+static int yield_only(void *arg)
+{
+    const struct turns *turns = arg;
+    for (uint64_t left = turns->yields_each; left > 0; left--)
+        MUST(twill_yield());
+    return 0;
+}
+
+uint64_t yield_round(const struct bench *bench, uint64_t repeats)
+{
+    /* With more workers the two may run side by side, and a shared count would be all we timed. */
+    const bool must_switch = bench->workers == 1;
+    struct turns turns = {.yields_each = repeats};
+    join_group(spawn_group(2, must_switch ? yield_and_count_switches : yield_only, &turns), 2);
+    bench_check(!must_switch || turns.switches == 2 * repeats, "each yield switches");
+    return 2 * repeats;
+}
+
+static int return_one(void *unused)
+{
+    (void)unused;
+    return 1;
+}
+
+uint64_t spawn_round(const struct bench *bench, uint64_t repeats)
+{
+    const size_t count = bench->param;
+    twill_fiber **fibers = (twill_fiber **)bench_alloc(count, sizeof(twill_fiber *));
+    uint64_t finished = 0;
+    for (uint64_t batch = 0; batch < repeats; batch++) {
+        for (size_t i = 0; i < count; i++)
+            MUST(twill_spawn(&fibers[i], return_one, NULL));
+        for (size_t i = 0; i < count; i++) {
+            int result = 0;
+            MUST(twill_join(fibers[i], &result, TWILL_FOREVER));
+            finished += (uint64_t)result;
+        }
+    }
+    free((void *)fibers);
+    bench_check(finished == repeats * count, "every fiber runs");
+    return finished;
+}
+
+struct subtree {
+    uint64_t first_leaf;
+    uint64_t leaves;
+    uint64_t sum;
+};
+
+static int sum_subtree(void *arg)
+{
+    struct subtree *tree = arg;
+    if (tree->leaves == 1) {
+        tree->sum = tree->first_leaf;
+        return 0;
+    }
+    struct subtree children[SKYNET_FAN_OUT];
+    twill_fiber *fibers[SKYNET_FAN_OUT];
+    const uint64_t share = tree->leaves / SKYNET_FAN_OUT;
+    for (size_t i = 0; i < SKYNET_FAN_OUT; i++) {
+        children[i] = (struct subtree){.first_leaf = tree->first_leaf + i * share, .leaves = share};
+        MUST(twill_spawn(&fibers[i], sum_subtree, &children[i]));
+    }
+    for (size_t i = 0; i < SKYNET_FAN_OUT; i++) {
+        MUST(twill_join(fibers[i], NULL, TWILL_FOREVER));
+        tree->sum += children[i].sum;
+    }
+    return 0;
+}
+
+uint64_t skynet_round(const struct bench *bench, uint64_t repeats)
+{
+    (void)bench;
+    for (uint64_t i = 0; i < repeats; i++) {
+        struct subtree root = {.leaves = SKYNET_LEAVES};
+        sum_subtree(&root);
+        bench_check(root.sum == bench_sum_below(SKYNET_LEAVES), "the leaves add up");
+    }
+    return repeats * SKYNET_FIBERS;
+}
+
+/* The squares of the next row that are under attack, a bit for each column. */
+struct board {
+    uint32_t columns;
+    uint32_t rising;
+    uint32_t falling;
+    uint32_t row;
+};
+
+static uint32_t safe_squares(struct board board)
+{
+    return ~(board.columns | board.rising | board.falling) & QUEENS_ALL_COLUMNS;
+}
+
+static struct board place_queen(struct board board, uint32_t square)
+{
+    return (struct board){board.columns | square, (board.rising | square) << 1,
+                          (board.falling | square) >> 1, board.row + 1};
+}
+
+static int count_solutions(struct board board) /* NOLINT(misc-no-recursion): a row a level */
+{
+    int solutions = board.row == QUEENS;
+    for (uint32_t safe = safe_squares(board); safe; safe &= safe - 1)
+        solutions += count_solutions(place_queen(board, safe & -safe));
+    return solutions;
+}
+
+static int fork_solutions(void *arg)
+{
+    const struct board board = *(const struct board *)arg;
+    if (board.row == QUEENS_FORKED_ROWS)
+        return count_solutions(board);
+
+    struct board children[QUEENS];
+    twill_fiber *fibers[QUEENS];
+    size_t count = 0;
+    for (uint32_t safe = safe_squares(board); safe; safe &= safe - 1, count++) {
+        children[count] = place_queen(board, safe & -safe);
+        MUST(twill_spawn(&fibers[count], fork_solutions, &children[count]));
+    }
+    int solutions = 0;
+    for (size_t i = 0; i < count; i++) {
+        int found = 0;
+        MUST(twill_join(fibers[i], &found, TWILL_FOREVER));
+        solutions += found;
+    }
+    return solutions;
+}
+
+uint64_t queens_round(const struct bench *bench, uint64_t repeats)
+{
+    (void)bench;
+    struct board empty = {0};
+    for (uint64_t i = 0; i < repeats; i++)
+        bench_check(fork_solutions(&empty) == QUEENS_SOLUTIONS, "every solution is found");
+    return repeats;
+}
+
+static int count_unless_cancelled(void *arg)
+{
+    if (twill_cancelled())
+        return -ECANCELED;
+    atomic_fetch_add((_Atomic uint64_t *)arg, 1);
+    return 0;
+}
+
+uint64_t scope_round(const struct bench *bench, uint64_t repeats)
+{
+    _Atomic uint64_t finished = 0;
+    for (uint64_t opened = 1; opened <= repeats; opened++) {
+        twill_scope *scope = NULL;
+        MUST(twill_scope_open(&scope, NULL));
+        for (size_t i = 0; i < bench->param; i++)
+            MUST(
+                twill_scope_spawn(scope, count_unless_cancelled, (void *)&finished, TWILL_FOREVER));
+        MUST(twill_scope_close(scope));
+        bench_check(finished == opened * bench->param, "no child outlives its scope");
+    }
+    return repeats * bench->param;
+}
