@@ -36,8 +36,9 @@ def _core(counts: Sequence[int]) -> Iterator[Row]:
     ]
     for workload, param, at_one, at_two in workloads:
         name = f"{workload}/{param}" if param else workload
+        slow_peers = ("boost",) if workload == "skynet" else ()
         for workers in counts:
-            run = Run(workload, workers, param)
+            run = Run(workload, workers, param, sampled_once=slow_peers)
             yield Row("core", name, run, FIBER_PEERS, _ahead(workers, at_one, at_two))
 
 

@@ -42,6 +42,10 @@ class Run:
     most_rounds: int | None = None
     connections: int | None = None  # if set, the program is a server and wrk loads it
     backend: str | None = None  # twill's TWILL_BACKEND
+    sampled_once: tuple[str, ...] = ()  # peers that take seconds, and are far from the best
+
+    def rounds_for(self, contender: str, rounds: int) -> int:
+        return 1 if contender in self.sampled_once else min(rounds, self.most_rounds or rounds)
 
     def arguments(self) -> list[str]:
         return [str(part) for part in (self.workload, self.workers, self.param) if part is not None]

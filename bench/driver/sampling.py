@@ -45,9 +45,10 @@ def _contests(rows: Sequence[Row], programs: dict[str, Program]) -> list[list[Ce
 def _schedule(contests: list[list[Cell]], rounds: int) -> Iterator[tuple[int, Cell]]:
     for index in range(rounds):
         for cells in contests:
-            if index < (cells[0].run.most_rounds or rounds):
-                first = index % len(cells)  # nobody always follows the same neighbour
-                yield from ((index + 1, cell) for cell in cells[first:] + cells[:first])
+            first = index % len(cells)  # nobody always goes first
+            for cell in cells[first:] + cells[:first]:
+                if index < cell.run.rounds_for(cell.contender, rounds):
+                    yield index + 1, cell
 
 
 class Progress:

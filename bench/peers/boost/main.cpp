@@ -99,8 +99,7 @@ uint64_t spawn_round(const bench *sample, uint64_t repeats)
     return repeats * sample->param;
 }
 
-// launch::dispatch runs each child at once, as Boost's own skynet does; launch::post would hold
-// a stack for every leaf.
+// launch::dispatch runs each child at once, which keeps fewer stacks alive than launch::post would.
 uint64_t sum_subtree(uint64_t first_leaf, uint64_t leaves)
 {
     constexpr size_t fan_out = 10;
