@@ -65,7 +65,7 @@ def _panel(row: Row, results: Results, left: int, top: int) -> Iterator[str]:
     yield _text(left, top, "strong", f"{HEADLINES[row.name]}, {workers}")
     if lead := results.lead(row):
         style = "lead" if lead >= 1 else "muted"
-        yield _text(left + PANEL_WIDTH, top, style, f"{lead:.1f}× best peer", "end")
+        yield _text(left + PANEL_WIDTH, top, style, f"{lead:.1f}× as fast", "end")
 
     medians = _medians(row, results)
     for index, (name, median) in enumerate(medians.items(), 1):
@@ -95,6 +95,7 @@ def draw_chart(rows: Sequence[Row], results: Results) -> str:
 
     width, height = 2 * (MARGIN + PANEL_WIDTH) + PANEL_GAP, top + FOOTER_HEIGHT - 6
     title = "twill and its peers: nanoseconds for one operation"
+    subtitle = "Shorter is faster. Each panel has its own scale, and a ratio to its best peer."
     lines = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}"'
         f' viewBox="0 0 {width} {height}" role="img">',
@@ -102,7 +103,7 @@ def draw_chart(rows: Sequence[Row], results: Results) -> str:
         f"<style>{STYLE}</style>",
         f'<rect x="0.5" y="0.5" width="{width - 1}" height="{height - 1}" rx="8" class="card"/>',
         _text(MARGIN, 34, "title", title),
-        _text(MARGIN, 54, "muted", "Shorter is faster. Each panel has its own linear scale."),
+        _text(MARGIN, 54, "muted", subtitle),
         *shapes,
         _text(MARGIN, top, "muted", results.conditions.get("machine", "")),
         "</svg>",

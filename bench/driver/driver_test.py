@@ -108,7 +108,7 @@ class RunTest(unittest.TestCase):
         results = results_of({self.row.key: {"twill": 10, "go": 30}})
         texts = list(ElementTree.fromstring(draw_chart([self.row], results)).itertext())
         self.assertIn("<a & b>", texts)
-        self.assertIn("3.0× best peer", texts)
+        self.assertIn("3.0× as fast", texts)
 
 
 if __name__ == "__main__":
