@@ -12,8 +12,8 @@ void test_fail(const char *file, int line, const char *format, ...)
 {
     /* Not fprintf: on an unbuffered stream it needs more stack than a small fiber has. */
     char message[2048];
-    (void)snprintf(message, sizeof message, TEST_FAILURE_MARK " in %s\n%s:%d: ", test_name(), file,
-                   line);
+    (void)snprintf(message, sizeof message, TEST_FAILURE_MARK " in %s %s\n%s:%d: ", test_name(),
+                   test_detail(), file, line);
     const size_t used = strlen(message);
     va_list arguments;
     va_start(arguments, format);

@@ -59,6 +59,18 @@ size_t test_scaled(size_t iterations)
     return scaled > 0 ? scaled : 1;
 }
 
+size_t test_scaled_fibers(size_t fibers)
+{
+    size_t most = SIZE_MAX;
+    if (test_under_tsan() || test_under_valgrind())
+        most = 300;
+    else if (test_is_slowed())
+        most = 3000;
+    else if (!test_has_guard_regions())
+        most = 20000; /* each guard costs two of the default 65530 mappings */
+    return fibers < most ? fibers : most;
+}
+
 bool test_has_guard_regions(void)
 {
     enum { GUARD_INSTALL = 102 }; /* MADV_GUARD_INSTALL, which older headers lack */

@@ -17,6 +17,9 @@ bool test_is_slowed(void);
 /* Scales an iteration count down when slowed, and by TWILL_TEST_SCALE. It is at least 1. */
 size_t test_scaled(size_t iterations);
 
+/* Caps a number of fibers that are alive at once to what the kernel and any tool can hold. */
+size_t test_scaled_fibers(size_t fibers);
+
 /* Tells whether the kernel can guard a stack without spending a mapping (Linux 6.13). */
 bool test_has_guard_regions(void);
 

@@ -13,11 +13,22 @@
 #include "watchdog.h"
 
 static const char *running = "(outside any test)";
+static const char *_Atomic running_detail = "";
 static const char *skip_reason;
 
 const char *test_name(void)
 {
     return running;
+}
+
+const char *test_detail(void)
+{
+    return running_detail;
+}
+
+void test_set_detail(const char *detail)
+{
+    running_detail = detail;
 }
 
 void test_mark_skipped(const char *reason)
@@ -45,6 +56,7 @@ static void run_one(void **state)
 {
     const struct test *test = *state;
     running = test->name;
+    running_detail = "";
     skip_reason = NULL;
 
     restore_crash_actions();

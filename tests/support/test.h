@@ -57,7 +57,11 @@ struct test {
 int test_run_all(const char *group, const struct test *tests, size_t n);
 void test_mark_skipped(const char *reason);
 
-/* Returns the name of the running test. */
+/* Names the case that a table-driven test has reached, for the message if it fails. */
+void test_set_detail(const char *detail);
+
+/* These return the name of the running test, and its detail or "". */
 const char *test_name(void);
+const char *test_detail(void);
 
 #endif
