@@ -17,7 +17,7 @@ typedef struct twill_chan twill_chan;
 TWILL_API int twill_chan_new(twill_chan **out, size_t item_size, size_t capacity);
 
 /**
- * Copies *item into the channel, waiting for room. Blocked senders go on in order of arrival.
+ * Copies *item into the channel, waiting for room. The longest waiter gets room first.
  *
  * Returns 0, -EPIPE if the channel is closed, -ETIMEDOUT, -ECANCELED or -EINTR.
  */

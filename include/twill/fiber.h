@@ -13,7 +13,7 @@ typedef struct twill_fiber twill_fiber;
 /** How to start a fiber. Write TWILL_FIBER_OPTIONS(.name = "reader"). */
 typedef struct twill_fiber_options {
     size_t size;
-    const char *name;       /* for reports; copied, and cut to 47 bytes between characters */
+    const char *name;       /* for reports; it is copied */
     size_t stack_size;      /* default: the runtime's */
     twill_runtime *runtime; /* default: the caller's; a plain thread must name one */
 } twill_fiber_options;

@@ -1,0 +1,22 @@
+#include "os/backoff.h"
+
+#include <sched.h>
+#include <time.h>
+
+#include "base/compiler.h"
+#include "os/clock.h"
+
+enum { PAUSING_STEPS = 7, YIELDING_STEPS = 256 };
+
+void backoff_wait(struct backoff *backoff)
+{
+    if (backoff->step < PAUSING_STEPS) {
+        cpu_pause_times(1U << backoff->step++);
+    } else if (backoff->step < PAUSING_STEPS + YIELDING_STEPS) {
+        backoff->step++;
+        sched_yield();
+    } else {
+        const struct timespec nap = clock_to_timespec(50 * TWILL_US);
+        (void)clock_nanosleep(CLOCK_MONOTONIC, 0, &nap, NULL);
+    }
+}

@@ -1,0 +1,39 @@
+#include "os/clock.h"
+
+#include <sys/prctl.h>
+
+#include "base/compiler.h"
+
+static _Thread_local const twill_time *virtual_now __attribute__((tls_model("initial-exec")));
+
+/* Never inlined: a caller would keep the thread-local's address across a switch. */
+NOINLINE twill_time clock_now(void)
+{
+    if (unlikely(virtual_now))
+        return *virtual_now;
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * TWILL_SEC + now.tv_nsec;
+}
+
+NOINLINE void clock_set_virtual(const twill_time *now)
+{
+    virtual_now = now;
+}
+
+long clock_drop_slack(void)
+{
+    const int saved = errno;
+    const long slack = prctl(PR_GET_TIMERSLACK, 0UL, 0UL, 0UL, 0UL);
+    errno = saved;
+    clock_restore_slack(1);
+    return slack;
+}
+
+void clock_restore_slack(long slack)
+{
+    const int saved = errno;
+    if (slack > 0)
+        (void)prctl(PR_SET_TIMERSLACK, (unsigned long)slack, 0UL, 0UL, 0UL);
+    errno = saved;
+}

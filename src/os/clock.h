@@ -1,0 +1,24 @@
+/* The monotonic clock, in nanoseconds. */
+#ifndef TWILL_OS_CLOCK_H
+#define TWILL_OS_CLOCK_H
+
+#include <stdint.h>
+#include <time.h>
+
+#include <twill/time.h>
+
+twill_time clock_now(void);
+
+/* From now on the calling thread reads the time from *now; NULL restores the real clock. */
+void clock_set_virtual(const twill_time *now);
+
+static inline struct timespec clock_to_timespec(int64_t ns)
+{
+    return (struct timespec){.tv_sec = ns / TWILL_SEC, .tv_nsec = ns % TWILL_SEC};
+}
+
+/* Makes the calling thread's timeouts exact, and returns the slack to restore. */
+long clock_drop_slack(void);
+void clock_restore_slack(long slack);
+
+#endif

@@ -1,0 +1,23 @@
+/* The CPUs that a thread may run on. None of these touches errno. */
+#ifndef TWILL_OS_CPUS_H
+#define TWILL_OS_CPUS_H
+
+#include <sched.h>
+
+/* Room for the 8192 CPUs that Linux can be built for. */
+struct cpus {
+    cpu_set_t sets[8192 / CPU_SETSIZE];
+};
+
+/* Where the kernel will not say, that is every CPU online. */
+void cpus_of_thread(struct cpus *out);
+unsigned cpus_count(const struct cpus *cpus);
+
+/* How many CPUs affinity and cgroup quota let the caller keep busy; at least 1. */
+unsigned cpus_usable(void);
+
+/* These set the calling thread's affinity as far as they can: CPUs may go away at any time. */
+void cpus_confine(const struct cpus *cpus);
+void cpus_confine_to_nth(const struct cpus *cpus, unsigned n);
+
+#endif

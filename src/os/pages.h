@@ -1,0 +1,24 @@
+/* Anonymous memory, straight from the kernel. None of these touches errno. */
+#ifndef TWILL_OS_PAGES_H
+#define TWILL_OS_PAGES_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+size_t page_size(void);
+
+/* Zeroed, and charged only when touched. NULL on failure. */
+void *pages_map(size_t size);
+/* The same, at a multiple of `size`, which is a power of two. */
+void *pages_map_aligned(size_t size);
+/* Can fail when it would split a mapping past vm.max_map_count; the memory is released anyway. */
+bool pages_unmap(void *start, size_t size);
+/* Gives the memory back and keeps the addresses, which then read as zero. Guards stay. */
+void pages_release(void *start, size_t size);
+
+/* Makes any access to the range fault. */
+bool pages_guard(void *start, size_t size);
+/* Whether each guard counts against vm.max_map_count, as it does before Linux 6.13. */
+bool pages_guards_cost_mappings(void);
+
+#endif

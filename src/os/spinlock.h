@@ -1,0 +1,36 @@
+/* A lock for short sections that never switch fibers. Zero is unlocked. */
+#ifndef TWILL_OS_SPINLOCK_H
+#define TWILL_OS_SPINLOCK_H
+
+#include "base/atomic.h"
+#include "os/backoff.h"
+
+struct spinlock {
+    ATOMIC(uint32_t) held;
+};
+
+/* The acquires here pair with the release in spin_unlock. */
+static inline bool spin_try_lock(struct spinlock *lock)
+{
+    return !exchange(&lock->held, 1, ACQUIRE);
+}
+
+static inline void spin_await_unlocked(struct spinlock *lock)
+{
+    struct backoff backoff = {0};
+    while (unlikely(load_acquire(&lock->held)))
+        backoff_wait(&backoff);
+}
+
+static inline void spin_lock(struct spinlock *lock)
+{
+    while (unlikely(!spin_try_lock(lock)))
+        spin_await_unlocked(lock);
+}
+
+static inline void spin_unlock(struct spinlock *lock)
+{
+    store_release(&lock->held, 0);
+}
+
+#endif
