@@ -1,0 +1,149 @@
+/*
+ * A work-stealing deque (Chase and Lev, 2005; orderings after Lê, Pop, Cohen and Zappa Nardelli,
+ * 2013) whose thieves take a batch with one CAS.
+ *
+ * The owner pushes at the bottom, and takes from either end. Thieves take from the top. Two rules
+ * keep a batch from holding an item that the owner has taken too:
+ *  - A thief copies its items before its CAS, since afterwards the owner may reuse their slots.
+ *  - An owner that pops an item within the thieves' reach bumps a tag in `top`, which makes every
+ *    steal in flight fail.
+ *
+ * A slow thief may read a buffer that has been replaced, so buffers stay readable for the life of
+ * the deque. Once the deque has been empty their contents no longer matter.
+ */
+#ifndef TWILL_LOCKFREE_DEQUE_H
+#define TWILL_LOCKFREE_DEQUE_H
+
+#include "base/atomic.h"
+
+#ifndef DEQUE_BATCH
+#define DEQUE_BATCH 32U
+#endif
+#define DEQUE_TAG (UINT64_C(1) << 32)
+/* A buffer is aligned to 32 bytes, and its address carries the log2 of its length. */
+#define DEQUE_ORDER_BITS ((uintptr_t)31)
+
+typedef ATOMIC(void *) deque_slot;
+
+struct deque {
+    ATOMIC(uint64_t) top; /* an index in the low half, the tag in the high */
+    ATOMIC(uint32_t) bottom;
+    ATOMIC(uintptr_t) buffer;
+    /* The rest is the owner's. */
+    deque_slot *slots;
+    uint32_t mask;
+    uint32_t peak; /* the highest bottom that a thief holding the current tag can have seen */
+};
+
+/* How many of `length` items one steal takes. */
+static inline uint32_t deque_reach(uint32_t length)
+{
+    return MIN(length - length / 2, DEQUE_BATCH);
+}
+
+/* Exact for the owner, but for steals in flight; a hint for others. */
+static inline uint32_t deque_length(struct deque *deque)
+{
+    const uint32_t top = (uint32_t)load_relaxed(&deque->top);
+    const int32_t length = (int32_t)(load_relaxed(&deque->bottom) - top);
+    return length > 0 ? (uint32_t)length : 0;
+}
+
+/* Owner. Moves the items, which must fit, to a buffer of 2^order slots. Also the first set-up. */
+static inline void deque_set_buffer(struct deque *deque, deque_slot *slots, unsigned order)
+{
+    const uint32_t mask = (UINT32_C(1) << order) - 1;
+    const uint32_t bottom = load_relaxed(&deque->bottom);
+    for (uint32_t i = (uint32_t)load_relaxed(&deque->top); i != bottom; i++)
+        store_relaxed(&slots[i & mask], load_relaxed(&deque->slots[i & deque->mask]));
+    deque->slots = slots;
+    deque->mask = mask;
+    /* Pairs with deque_steal: a thief that sees the buffer sees the items in it. */
+    store_release(&deque->buffer, (uintptr_t)slots | order);
+}
+
+/* Owner. False if the buffer is full. */
+static inline bool deque_push(struct deque *deque, void *item)
+{
+    const uint32_t bottom = load_relaxed(&deque->bottom);
+    /* Pairs with the CAS in deque_steal: the thief has copied the slot that we may now reuse. */
+    const uint32_t top = (uint32_t)load_acquire(&deque->top);
+    if (unlikely(bottom - top > deque->mask))
+        return false;
+    store_relaxed(&deque->slots[bottom & deque->mask], item);
+    /* Pairs with deque_steal, as every store to bottom does: the items below it are visible. */
+    store_release(&deque->bottom, bottom + 1);
+    return true;
+}
+
+static inline bool deque_is_beyond_reach(const struct deque *deque, uint32_t index, uint64_t top)
+{
+    const int32_t depth = (int32_t)(index - (uint32_t)top);
+    return depth > 0 && (uint32_t)depth >= deque_reach(deque->peak - (uint32_t)top);
+}
+
+/* Owner. Takes the newest item, or gives NULL. */
+static inline void *deque_pop(struct deque *deque)
+{
+    const uint32_t bottom = load_relaxed(&deque->bottom);
+    uint64_t top = load_relaxed(&deque->top);
+    if (bottom == (uint32_t)top)
+        return NULL;
+    if ((int32_t)(bottom - deque->peak) > 0)
+        deque->peak = bottom;
+    const uint32_t last = bottom - 1;
+    void *const item = load_relaxed(&deque->slots[last & deque->mask]);
+    store_release(&deque->bottom, last);
+    if (deque_is_beyond_reach(deque, last, top)) {
+        /* Pairs with the fence in deque_steal: we see the thief's top, or it sees our bottom. */
+        fence_seq_cst();
+        top = load_relaxed(&deque->top);
+        if (likely(deque_is_beyond_reach(deque, last, top)))
+            return item;
+    }
+    while ((uint32_t)top != bottom) {
+        /* Pairs with deque_steal: a thief that sees the new tag sees the new bottom. */
+        if (likely(cas(&deque->top, &top, top + DEQUE_TAG, ACQ_REL))) {
+            deque->peak = last;
+            return item;
+        }
+    }
+    store_release(&deque->bottom, bottom);
+    return NULL;
+}
+
+/* Owner. Takes the oldest item, or gives NULL. */
+static inline void *deque_shift(struct deque *deque)
+{
+    uint64_t top = load_relaxed(&deque->top);
+    while ((uint32_t)top != load_relaxed(&deque->bottom)) {
+        void *const item = load_relaxed(&deque->slots[(uint32_t)top & deque->mask]);
+        /* Pairs with deque_steal: a thief that sees the new top sees a bottom no older. */
+        if (likely(cas(&deque->top, &top, top + 1, RELEASE)))
+            return item;
+    }
+    return NULL;
+}
+
+/* Takes the older half, at most DEQUE_BATCH, and returns the count; 0 also after a lost race. */
+static inline uint32_t deque_steal(struct deque *deque, void **items)
+{
+    /* Pairs with the owner's CASes in deque_pop and deque_shift. */
+    uint64_t top = load_acquire(&deque->top);
+    /* Pairs with the fence in deque_pop. */
+    fence_seq_cst();
+    /* These pair with deque_push and deque_set_buffer. */
+    const int32_t length = (int32_t)(load_acquire(&deque->bottom) - (uint32_t)top);
+    if (length <= 0)
+        return 0;
+    const uintptr_t buffer = load_acquire(&deque->buffer);
+    deque_slot *const slots = (deque_slot *)(buffer & ~DEQUE_ORDER_BITS);
+    const uint32_t mask = (UINT32_C(1) << (buffer & DEQUE_ORDER_BITS)) - 1;
+    const uint32_t count = deque_reach((uint32_t)length);
+    for (uint32_t i = 0; i < count; i++)
+        items[i] = load_relaxed(&slots[((uint32_t)top + i) & mask]);
+    /* Pairs with deque_push, which reuses the slots only after our copies. */
+    return cas(&deque->top, &top, top + count, RELEASE) ? count : 0;
+}
+
+#endif

@@ -1,0 +1,184 @@
+/*
+ * A bounded queue for many senders and many receivers, after Dmitry Vyukov's, with laps in place of
+ * a mask so that the capacity is exact.
+ *
+ * A position is a lap's base plus an index. Each cell has a stamp that says what it waits for:
+ *
+ *     stamp == base        the sender of that lap; so zeroed cells are an empty ring
+ *     stamp == base + 1    the receiver of that lap
+ *
+ * An operation has two steps. It claims cells by moving the tail or the head, and then, having
+ * copied the items, passes each cell on by stamping it. Between the two nobody can know that it has
+ * happened, so the ring cannot be freed: that is when a caller looks for sleepers.
+ */
+#ifndef TWILL_LOCKFREE_RING_H
+#define TWILL_LOCKFREE_RING_H
+
+#include "base/atomic.h"
+
+#define RING_CLOSED_BIT (UINT64_C(1) << 63)
+
+enum ring_side { RING_SEND, RING_RECV };
+
+enum ring_status {
+    RING_CLAIMED,
+    RING_BLOCKED,   /* full for a sender, empty for a receiver */
+    RING_CLOSED,    /* and, for a receiver, empty */
+    RING_CONTENDED, /* another caller on this side won: try again */
+    RING_IN_FLIGHT, /* the other side has claimed the cell and is about to pass it on */
+};
+
+/* The item follows the stamp. */
+struct ring_cell {
+    ATOMIC(uint64_t) stamp;
+};
+
+struct ring {
+    OWN_LINE ATOMIC(uint64_t) tail; /* with the closed bit */
+    OWN_LINE ATOMIC(uint64_t) head;
+    OWN_LINE char *cells;
+    size_t cell_size;
+    uint64_t capacity;
+    uint64_t lap; /* a power of two, at least 2 and the capacity */
+};
+
+/* The cells that one claim took. */
+struct ring_span {
+    uint64_t first;
+    size_t count;
+};
+
+/* The ring and the cells start zeroed. */
+static inline void ring_init(struct ring *ring, void *cells, size_t cell_size, uint64_t capacity)
+{
+    ring->cells = (char *)cells;
+    ring->cell_size = cell_size;
+    ring->capacity = capacity;
+    ring->lap = UINT64_C(1) << log2_ceiling(MAX(capacity, 2));
+}
+
+static inline uint64_t ring_index(const struct ring *ring, uint64_t position)
+{
+    return position & (ring->lap - 1);
+}
+
+static inline uint64_t ring_base(const struct ring *ring, uint64_t position)
+{
+    return position & ~(ring->lap - 1);
+}
+
+static inline uint64_t ring_next(const struct ring *ring, uint64_t position)
+{
+    const bool is_last = ring_index(ring, position) + 1 == ring->capacity;
+    return is_last ? ring_base(ring, position) + ring->lap : position + 1;
+}
+
+static inline struct ring_cell *ring_cell_at(const struct ring *ring, uint64_t position)
+{
+    return (struct ring_cell *)(void *)(ring->cells + ring_index(ring, position) * ring->cell_size);
+}
+
+static inline void *ring_item(struct ring_cell *cell)
+{
+    return cell + 1;
+}
+
+/* Zero if the cell waits for `side` at this position, negative if not yet, positive if no more. */
+static inline int64_t ring_lead(const struct ring *ring, enum ring_side side, uint64_t position)
+{
+    /* Pairs with ring_pass_on: the item is written, or has been read. */
+    const uint64_t stamp = load_acquire(&ring_cell_at(ring, position)->stamp);
+    return (int64_t)(stamp - ring_base(ring, position) - (side == RING_RECV));
+}
+
+static inline enum ring_status ring_why_not(struct ring *ring, enum ring_side side,
+                                            uint64_t position)
+{
+    if (side == RING_SEND)
+        return load_relaxed(&ring->head) + ring->lap == position ? RING_BLOCKED : RING_IN_FLIGHT;
+    /* Pairs with ring_close: a receiver that is told so sees what came before the close. */
+    const uint64_t tail = load_acquire(&ring->tail);
+    if ((tail & ~RING_CLOSED_BIT) != position)
+        return RING_IN_FLIGHT;
+    return tail & RING_CLOSED_BIT ? RING_CLOSED : RING_BLOCKED;
+}
+
+/* Claims from one to `most` cells in a row, and ends in a fence if it does. */
+static ALWAYS_INLINE enum ring_status ring_claim(struct ring *ring, enum ring_side side,
+                                                 size_t most, struct ring_span *span)
+{
+    ATOMIC(uint64_t) *const end = side == RING_SEND ? &ring->tail : &ring->head;
+    /* Pairs with ring_close, as in ring_why_not. */
+    uint64_t first = load_acquire(end);
+    if (side == RING_SEND && unlikely(first & RING_CLOSED_BIT))
+        return RING_CLOSED;
+    const int64_t lead = ring_lead(ring, side, first);
+    if (lead != 0)
+        return lead > 0 ? RING_CONTENDED : ring_why_not(ring, side, first);
+    size_t count = 1;
+    uint64_t after = ring_next(ring, first);
+    for (; count < most && ring_lead(ring, side, after) == 0; count++)
+        after = ring_next(ring, after);
+    if (unlikely(!cas(end, &first, after, RELAXED)))
+        return RING_CONTENDED;
+    /* Pairs with the fence in park_stack_publish: we see the sleeper, or it sees our claim. */
+    fence_after_rmw();
+    span->first = first;
+    span->count = count;
+    return RING_CLAIMED;
+}
+
+/* Hands a claimed cell to the other side. After the last one the ring may be gone. */
+static inline void ring_pass_on(const struct ring *ring, enum ring_side side, uint64_t position)
+{
+    const uint64_t stamp = ring_base(ring, position) + (side == RING_SEND ? 1 : ring->lap);
+    /* Pairs with ring_lead. */
+    store_release(&ring_cell_at(ring, position)->stamp, stamp);
+}
+
+/*
+ * For a receiver that holds the cell at `position`: if the ring was full, claims that same cell for
+ * sending, at position + lap, ahead of any other sender. Ends in a fence if it does.
+ */
+static inline bool ring_reclaim(struct ring *ring, uint64_t position)
+{
+    uint64_t tail = position + ring->lap;
+    if (!cas(&ring->tail, &tail, ring_next(ring, tail), RELAXED))
+        return false;
+    /* Pairs with the fence in park_stack_publish, as in ring_claim. */
+    fence_after_rmw();
+    return true;
+}
+
+/* A sleeper's second look. Claims count, passed on or not, since their owners look no more. */
+static inline bool ring_is_blocked(struct ring *ring, enum ring_side side)
+{
+    const uint64_t tail = load_relaxed(&ring->tail);
+    return tail == load_relaxed(&ring->head) + (side == RING_SEND ? ring->lap : 0);
+}
+
+/* False if it was closed already. Ends in a fence. */
+static inline bool ring_close(struct ring *ring)
+{
+    /* Pairs with the loads of the tail in ring_claim and ring_why_not. */
+    const uint64_t before = fetch_or(&ring->tail, RING_CLOSED_BIT, RELEASE);
+    /* Pairs with the fence in park_stack_publish: we see the sleeper, or it sees the bit. */
+    fence_after_rmw();
+    return !(before & RING_CLOSED_BIT);
+}
+
+/* Exact when nothing is in flight, and never above the capacity. */
+static inline size_t ring_length(const struct ring *ring)
+{
+    /* Acquire keeps the two loads in order, so that a long queue never reads as empty. */
+    const uint64_t head = load_acquire(&ring->head);
+    const uint64_t tail = load_relaxed(&ring->tail) & ~RING_CLOSED_BIT;
+    if (tail <= head)
+        return 0;
+    if (tail - head >= ring->lap)
+        return ring->capacity;
+    const bool wraps = ring_base(ring, tail) != ring_base(ring, head);
+    return tail - head - (wraps ? ring->lap - ring->capacity : 0);
+}
+
+#endif
