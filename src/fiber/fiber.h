@@ -1,0 +1,101 @@
+/*
+ * A fiber's descriptor. A plain thread has one too, with no scheduler, so that both wait alike.
+ *
+ * Fields marked "at rest" are zero again by the time a fiber ends, so a spawn need not write them.
+ */
+#ifndef TWILL_FIBER_FIBER_H
+#define TWILL_FIBER_FIBER_H
+
+#include <twill/base.h>
+#include <twill/time.h>
+
+#include "arch/context.h"
+#include "base/list.h"
+#include "lockfree/inbox.h"
+#include "lockfree/join_word.h"
+#include "lockfree/verdict.h"
+#include "os/parker.h"
+#include "os/spinlock.h"
+
+/* What a fiber waits for, as reports name it. */
+enum wait_kind {
+    WAIT_SLEEP,
+    WAIT_JOIN,
+    WAIT_SEND,
+    WAIT_RECV,
+    WAIT_SELECT,
+    WAIT_MUTEX,
+    WAIT_READ_LOCK,
+    WAIT_WRITE_LOCK,
+    WAIT_COND,
+    WAIT_SEM,
+    WAIT_WAITGROUP,
+    WAIT_ONCE,
+    WAIT_SCOPE,
+    WAIT_SCOPE_ROOM,
+    WAIT_PAUSE,
+    WAIT_BLOCKING,
+    WAIT_READABLE,
+    WAIT_WRITABLE,
+    WAIT_POLL,
+    WAIT_FILE,
+    WAIT_SIGNAL,
+    WAIT_KINDS
+};
+
+struct twill_fiber {
+    /* What a switch and a wake touch. */
+    OWN_LINE struct context context;
+    struct inbox_node link; /* in an inbox, a worker's pinned queue or a free list */
+    twill_fn fn;
+    void *arg;
+    struct stack *stack; /* NULL until it first runs */
+    struct scheduler *scheduler;
+    struct verdict verdict;
+    int outcome; /* of the current wait: 0, unless its winner says otherwise */
+
+    OWN_LINE ATOMIC(uint64_t) id;
+    ATOMIC(const void *) spawn_site;
+    /* These three mean something while the verdict is open. */
+    ATOMIC(const void *) wait_object;
+    ATOMIC(twill_time) wait_since; /* the worker's last reading of the clock */
+    ATOMIC(uint8_t) wait_kind;
+    uint8_t stack_order;
+    uint16_t pinned_to;
+    uint16_t pins;               /* at rest */
+    uint16_t shields;            /* at rest */
+    struct fiber_locals *locals; /* at rest */
+    struct list open_scopes;     /* at rest; changed under `lock` */
+    struct spinlock lock;        /* a canceller holds it throughout */
+    struct parker parker;        /* a plain thread's */
+
+    /* What other fibers write while this one runs. */
+    OWN_LINE struct join_word join;
+    int result;
+    int final_errno;
+    struct twill_scope *scope; /* at rest */
+    struct list_node sibling;  /* under the scope's lock */
+    char *name;                /* at rest; on the heap, and changed under `lock` */
+    void *tool_context;        /* see tools.h */
+};
+
+ASSERT_STARTS_LINE(struct twill_fiber, join);
+static_assert(sizeof(struct twill_fiber) == (size_t)3 * CACHE_LINE, "a descriptor is three lines");
+
+static inline bool fiber_is_thread(const struct twill_fiber *fiber)
+{
+    return fiber->scheduler == NULL;
+}
+
+/* NULL gives NULL. */
+static inline struct twill_fiber *fiber_of_link(struct inbox_node *link)
+{
+    return link ? container_of(link, struct twill_fiber, link) : NULL;
+}
+
+static inline struct twill_fiber *fiber_of_verdict(struct verdict *verdict)
+{
+    return container_of(verdict, struct twill_fiber, verdict);
+}
+
+#endif

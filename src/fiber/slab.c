@@ -1,0 +1,177 @@
+#include "fiber/slab.h"
+
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "os/pages.h"
+
+#define CHUNK_CAPACITY ((SLAB_CHUNK_SIZE - sizeof(struct slab_chunk)) / sizeof(struct twill_fiber))
+
+enum { CARVED_AT_ONCE = 20, TRIMMED_AT_ONCE = 32 };
+
+static struct slab_chunk *chunk_new(struct slab *slab)
+{
+    struct slab_chunk *const chunk = pages_map_aligned(SLAB_CHUNK_SIZE);
+    if (!chunk)
+        return NULL;
+    chunk->slab = slab;
+    spin_lock(&slab->listing_lock);
+    list_append(&slab->chunks, &chunk->listing);
+    spin_unlock(&slab->listing_lock);
+    return chunk;
+}
+
+static void chunk_delete(struct slab *slab, struct slab_chunk *chunk)
+{
+    spin_lock(&slab->listing_lock);
+    list_remove(&slab->chunks, &chunk->listing);
+    spin_unlock(&slab->listing_lock);
+    (void)pages_unmap(chunk, SLAB_CHUNK_SIZE);
+}
+
+/* About a page at a time, so that the untouched rest costs no memory. */
+static void chunk_carve(struct slab_chunk *chunk)
+{
+    const uint32_t from = load_relaxed(&chunk->carved);
+    const uint32_t to = (uint32_t)MIN(from + CARVED_AT_ONCE, CHUNK_CAPACITY);
+    for (uint32_t i = to; i-- > from;) {
+        chunk->fibers[i].link.next = chunk->free;
+        chunk->free = &chunk->fibers[i].link;
+    }
+    store_relaxed(&chunk->carved, to);
+}
+
+static struct slab_chunk *unshelve(struct list *shelf)
+{
+    struct list_node *const node = list_pop(shelf);
+    return node ? container_of(node, struct slab_chunk, shelf) : NULL;
+}
+
+struct slab *slab_new(void)
+{
+    struct slab *const slab = memory_lines(sizeof *slab);
+    if (!slab)
+        return NULL;
+    slab->current = chunk_new(slab);
+    if (slab->current)
+        return slab;
+    free(slab);
+    return NULL;
+}
+
+static void free_each(struct slab *slab, struct inbox_node *link)
+{
+    while (link) {
+        struct twill_fiber *const fiber = fiber_of_link(link);
+        link = link->next;
+        slab_free(slab, fiber);
+    }
+}
+
+void slab_collect(struct slab *slab)
+{
+    free_each(slab, inbox_take(&slab->returns));
+}
+
+bool slab_refill(struct slab *slab)
+{
+    slab_collect(slab);
+    if (!slab->current->free)
+        chunk_carve(slab->current);
+    if (slab->current->free)
+        return true;
+    struct slab_chunk *chunk = unshelve(&slab->partial);
+    if (!chunk && (chunk = unshelve(&slab->empty)))
+        surplus_use(&slab->spare);
+    if (!chunk && (chunk = chunk_new(slab)))
+        chunk_carve(chunk);
+    if (chunk)
+        slab->current = chunk;
+    return chunk != NULL;
+}
+
+void slab_reshelve(struct slab *slab, struct slab_chunk *chunk, bool was_full)
+{
+    if (was_full) {
+        list_append(&slab->partial, &chunk->shelf);
+        return;
+    }
+    list_remove(&slab->partial, &chunk->shelf);
+    list_append(&slab->empty, &chunk->shelf);
+    surplus_add(&slab->spare);
+}
+
+bool slab_trim(struct slab *slab)
+{
+    for (unsigned trimmed = 0; slab->spare.untouched > 0; trimmed++) {
+        if (trimmed == TRIMMED_AT_ONCE)
+            return true;
+        chunk_delete(slab, unshelve(&slab->empty));
+        surplus_drop(&slab->spare);
+    }
+    return false;
+}
+
+static void drop_empty_chunks(struct slab *slab)
+{
+    surplus_begin_period(&slab->spare);
+    while (slab_trim(slab)) {
+    }
+}
+
+/* Gives up the tenure of an abandoned slab. */
+static void leave_orphan(struct slab *slab)
+{
+    drop_empty_chunks(slab);
+    if (slab->orphans > 0) {
+        spin_unlock(&slab->tenure);
+        return;
+    }
+    chunk_delete(slab, slab->current);
+    free(slab);
+}
+
+void slab_abandon(struct slab *slab)
+{
+    spin_lock(&slab->tenure);
+    free_each(slab, inbox_seal(&slab->returns));
+    LIST_FOR_EACH (node, &slab->chunks)
+        slab->orphans += container_of(node, struct slab_chunk, listing)->used;
+    leave_orphan(slab);
+}
+
+void slab_free_remote(struct twill_fiber *fiber)
+{
+    struct slab_chunk *const chunk = slab_chunk_of(fiber);
+    struct slab *const slab = chunk->slab;
+    /*
+     * An owner may sleep for ever, so about once for each chunk we tidy up on its behalf. That has
+     * to come first: the fiber in our hands is what keeps the slab alive.
+     */
+    if (unlikely(fiber == chunk->fibers) && spin_try_lock(&slab->tenure)) {
+        slab_collect(slab);
+        drop_empty_chunks(slab);
+        spin_unlock(&slab->tenure);
+    }
+    if (likely(inbox_push(&slab->returns, &fiber->link)))
+        return;
+    spin_lock(&slab->tenure);
+    fiber->link.next = NULL;
+    free_each(slab, &fiber->link);
+    slab->orphans--;
+    leave_orphan(slab);
+}
+
+void slab_for_each(struct slab *slab, void (*visit)(struct twill_fiber *, void *), void *arg)
+{
+    spin_lock(&slab->listing_lock);
+    LIST_FOR_EACH (node, &slab->chunks) {
+        struct slab_chunk *const chunk = container_of(node, struct slab_chunk, listing);
+        const uint32_t carved = load_relaxed(&chunk->carved);
+        for (uint32_t i = 0; i < carved; i++) {
+            if (!join_has_ended(&chunk->fibers[i].join))
+                visit(&chunk->fibers[i], arg);
+        }
+    }
+    spin_unlock(&slab->listing_lock);
+}
