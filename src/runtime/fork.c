@@ -1,0 +1,21 @@
+/*
+ * The child of a fork has one thread and none of its parent's workers. That thread becomes a plain
+ * one, even if it is on a fiber's stack, and may start runtimes of its own.
+ */
+#include <pthread.h>
+
+#include "os/thread.h"
+#include "sched/worker.h"
+#include "wait/queue.h"
+
+static void start_afresh(void)
+{
+    worker_forget_thread();
+    wait_queue_reset_after_fork();
+    thread_restore_signals_after_fork();
+}
+
+__attribute__((constructor)) static void watch_for_forks(void)
+{
+    (void)pthread_atfork(NULL, NULL, start_afresh);
+}

@@ -1,0 +1,122 @@
+/* Fiber-local storage: a table for each fiber, as long as the highest key that it has set. */
+#include "runtime/keys.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <twill/fiber.h>
+
+#include "base/memory.h"
+#include "wait/wait.h"
+
+/* A destructor may set values anew; as in POSIX, that is followed only so far. */
+enum { DESTRUCTOR_PASSES = 4 };
+
+typedef void (*destructor)(void *);
+
+struct fiber_locals {
+    size_t count;
+    void *values[];
+};
+
+/* Keys count from 1, so that a zeroed one is invalid. A key is passed on in order, as any data is.
+ */
+static ATOMIC(unsigned) keys_made;
+static ATOMIC(destructor) destructors[TWILL_MAX_KEYS];
+
+static pthread_once_t thread_exit_once = PTHREAD_ONCE_INIT;
+static pthread_key_t thread_exit_key;
+static bool has_thread_exit_key;
+
+static bool destroy_pass(struct twill_fiber *self)
+{
+    bool any = false;
+    for (size_t i = 0; i < self->locals->count; i++) {
+        void *const value = self->locals->values[i];
+        const destructor destroy = load_relaxed(&destructors[i]);
+        if (value && destroy) {
+            self->locals->values[i] = NULL;
+            destroy(value);
+            any = true;
+        }
+    }
+    return any;
+}
+
+void keys_destroy_values(struct twill_fiber *self)
+{
+    for (unsigned pass = 0; self->locals && pass < DESTRUCTOR_PASSES && destroy_pass(self);
+         pass++) {
+    }
+    free(self->locals);
+    self->locals = NULL;
+}
+
+static void on_thread_exit(void *self)
+{
+    keys_destroy_values(self);
+}
+
+static void make_thread_exit_key(void)
+{
+    has_thread_exit_key = pthread_key_create(&thread_exit_key, on_thread_exit) == 0;
+}
+
+static bool arrange_thread_exit(struct twill_fiber *self)
+{
+    const int saved = errno;
+    pthread_once(&thread_exit_once, make_thread_exit_key);
+    const bool arranged = has_thread_exit_key && pthread_setspecific(thread_exit_key, self) == 0;
+    errno = saved;
+    return arranged;
+}
+
+static bool make_room(struct twill_fiber *self, size_t needed)
+{
+    const size_t before = self->locals ? self->locals->count : 0;
+    if (needed <= before)
+        return true;
+    if (before == 0 && fiber_is_thread(self) && !arrange_thread_exit(self))
+        return false;
+    const size_t count = (size_t)1 << log2_ceiling(MAX(needed, 4));
+    struct fiber_locals *const locals =
+        memory_resize(self->locals, sizeof *locals + count * sizeof(void *));
+    if (!locals)
+        return false;
+    memset(locals->values + before, 0, (count - before) * sizeof(void *));
+    locals->count = count;
+    self->locals = locals;
+    return true;
+}
+
+int twill_key_new(twill_key *out, void (*destroy)(void *))
+{
+    if (!out)
+        return -EINVAL;
+    unsigned made = load_relaxed(&keys_made);
+    do {
+        if (made == TWILL_MAX_KEYS)
+            return -EAGAIN;
+    } while (!cas(&keys_made, &made, made + 1, RELAXED));
+    store_relaxed(&destructors[made], destroy);
+    *out = made + 1;
+    return 0;
+}
+
+int twill_key_set(twill_key key, void *value)
+{
+    if (key == 0 || key > load_relaxed(&keys_made))
+        return -EINVAL;
+    struct twill_fiber *const self = wait_self();
+    if (!make_room(self, key))
+        return -ENOMEM;
+    self->locals->values[key - 1] = value;
+    return 0;
+}
+
+void *twill_key_get(twill_key key)
+{
+    const struct fiber_locals *const locals = wait_self()->locals;
+    return locals && key != 0 && key <= locals->count ? locals->values[key - 1] : NULL;
+}

@@ -1,0 +1,99 @@
+/*
+ * Posts and calls enter through a ring channel, whose receivers are the workers. A worker takes one
+ * only when it is about to run it, so with one worker they start in order.
+ */
+#include "runtime/posts.h"
+
+#include <twill/fiber.h>
+
+#include "runtime/runtime.h"
+#include "sched/lifecycle.h"
+#include "sync/buffered.h"
+#include "sync/cancel.h"
+#include "sync/join.h"
+
+size_t posts_waiting(struct scheduler *scheduler)
+{
+    return ring_length(&runtime_of(scheduler)->posts->ring);
+}
+
+struct twill_fiber *posts_take(struct worker *worker, bool *no_memory)
+{
+    struct scheduler *const scheduler = worker->scheduler;
+    twill_chan *const queue = runtime_of(scheduler)->posts;
+    *no_memory = false;
+    if (ring_is_blocked(&queue->ring, RING_RECV))
+        return NULL;
+    /* The descriptor comes first, since a post that has been taken has to run. */
+    struct twill_fiber *const fiber = slab_alloc(worker->slab);
+    if (unlikely(!fiber)) {
+        *no_memory = true;
+        return NULL;
+    }
+    struct post post = {NULL, NULL, NULL};
+    if (buffered_try_one(queue, RING_RECV, (char *)&post) <= 0 || !post.fn) {
+        slab_free(worker->slab, fiber);
+        return post.arg;
+    }
+    const struct fiber_plan plan = {post.fn, post.arg, post.site, scheduler->stack_order, true};
+    fiber_init(fiber, scheduler, &plan, fiber_next_id(worker));
+    if (unlikely(worker->observed))
+        fiber_announce(worker, fiber);
+    /* In place of the one that taking a fiber from a queue gives; see fiber_begin. */
+    fence_seq_cst();
+    return fiber;
+}
+
+/* The channel has fenced after claiming the cell, which is what idle_announce needs. */
+static int enqueue(struct twill_runtime *runtime, const struct post *post, twill_time deadline)
+{
+    const int error = twill_chan_send(runtime->posts, post, deadline);
+    if (!error)
+        idle_announce(&runtime->scheduler);
+    return error;
+}
+
+int twill_post(twill_runtime *rt, twill_fn fn, void *arg, twill_time deadline)
+{
+    if (!rt || !fn)
+        return -EINVAL;
+    struct scheduler *const scheduler = &rt->scheduler;
+    /* Even one of the runtime's own fibers counts as a visitor, to share the way out. */
+    if (runtime_is_callers(rt))
+        census_add(&scheduler->census, CENSUS_FIBER + CENSUS_VISITOR);
+    else if (!census_admit(&scheduler->census, CENSUS_FIBER + CENSUS_VISITOR))
+        return -ESHUTDOWN;
+    const int error = enqueue(rt, &(struct post){fn, arg, __builtin_return_address(0)}, deadline);
+    scheduler_release(scheduler, CENSUS_VISITOR + (error ? CENSUS_FIBER : 0));
+    return error;
+}
+
+int twill_call(twill_runtime *rt, twill_fn fn, void *arg)
+{
+    if (!rt || !fn)
+        return -EINVAL;
+    struct scheduler *const scheduler = &rt->scheduler;
+    const bool is_inside = runtime_is_callers(rt);
+    const struct fiber_plan plan = {fn, arg, __builtin_return_address(0), scheduler->stack_order,
+                                    false};
+    struct twill_fiber *fiber;
+    const int error = fiber_create(scheduler, &plan, false, &fiber);
+    if (error)
+        return error;
+    if (wait_is_cancelled(wait_self()))
+        cancel_fiber(fiber);
+    fiber_announce(is_inside ? this_worker() : NULL, fiber);
+    twill_shield();
+    (void)enqueue(rt, &(struct post){NULL, fiber, NULL}, TWILL_FOREVER);
+    twill_unshield();
+    if (!is_inside)
+        scheduler_release(scheduler, CENSUS_VISITOR);
+
+    (void)join_await(fiber, TWILL_FOREVER);
+    race_acquire(fiber);
+    const int result = fiber->result;
+    const int final_errno = fiber->final_errno;
+    fiber_free(this_worker(), fiber);
+    errno = final_errno;
+    return result;
+}

@@ -1,0 +1,157 @@
+/* Starting and ending a runtime. */
+#include "runtime/runtime.h"
+
+#include <stdlib.h>
+
+#include <twill/fiber.h>
+
+#include "base/memory.h"
+#include "runtime/options.h"
+#include "runtime/posts.h"
+#include "sched/control.h"
+#include "sched/lifecycle.h"
+#include "sync/cancel.h"
+
+struct main_fiber {
+    struct twill_runtime *runtime;
+    twill_fn fn;
+    void *arg;
+    int result;
+};
+
+/* For a runtime with no fibers. */
+static void destroy(struct twill_runtime *runtime)
+{
+    control_stop(&runtime->scheduler);
+    control_join(&runtime->scheduler);
+    scheduler_destroy(&runtime->scheduler);
+    twill_chan_free(runtime->posts);
+    free(runtime);
+}
+
+static int create(struct twill_runtime **out, const twill_options *given, bool borrows_thread)
+{
+    twill_options options;
+    int error = runtime_options_complete(&options, given);
+    if (error)
+        return error;
+    struct twill_runtime *const runtime = memory_lines(sizeof *runtime);
+    if (!runtime)
+        return -ENOMEM;
+    runtime->borrows_thread = borrows_thread;
+    twill_waitgroup_add(&runtime->drained, 1);
+    error = scheduler_init(&runtime->scheduler, &options);
+    if (!error)
+        error = twill_chan_new(&runtime->posts, sizeof(struct post), options.queue_capacity);
+    if (!error && borrows_thread)
+        error = control_lend_thread(&runtime->scheduler);
+    if (!error)
+        error = control_resize(&runtime->scheduler, options.workers);
+    if (error)
+        destroy(runtime);
+    else
+        *out = runtime;
+    return error;
+}
+
+int twill_runtime_new(twill_runtime **out, const twill_options *options)
+{
+    return out ? create(out, options, false) : -EINVAL;
+}
+
+void on_scheduler_drained(struct scheduler *scheduler)
+{
+    struct twill_runtime *const runtime = runtime_of(scheduler);
+    if (runtime->borrows_thread)
+        control_stop(scheduler);
+    /* Last, since whoever waits for this may free the runtime. */
+    twill_waitgroup_done(&runtime->drained);
+}
+
+static void refuse_outsiders(struct twill_runtime *runtime)
+{
+    if (census_close(&runtime->scheduler.census))
+        on_scheduler_drained(&runtime->scheduler);
+}
+
+int twill_runtime_drain(twill_runtime *rt, twill_time deadline)
+{
+    if (!rt)
+        return -EINVAL;
+    if (runtime_is_callers(rt))
+        return -EDEADLK;
+    refuse_outsiders(rt);
+    return twill_waitgroup_wait(&rt->drained, deadline);
+}
+
+int twill_runtime_free(twill_runtime *rt)
+{
+    if (rt && runtime_is_callers(rt))
+        return -EDEADLK;
+    if (!rt || rt->borrows_thread)
+        return -EINVAL;
+    refuse_outsiders(rt);
+    cancel_everything(&rt->scheduler);
+    (void)twill_runtime_resume(rt);
+    (void)twill_waitgroup_wait(&rt->drained, TWILL_FOREVER);
+    destroy(rt);
+    return 0;
+}
+
+static int run_main(void *arg)
+{
+    struct main_fiber *const main_fiber = arg;
+    main_fiber->result = main_fiber->fn(main_fiber->arg);
+    /* Its own destructors are still to run, and it is not among the cancelled. */
+    twill_shield();
+    refuse_outsiders(main_fiber->runtime);
+    cancel_everything(&main_fiber->runtime->scheduler);
+    return 0;
+}
+
+/* Makes it worker 0's first fiber, with a stack at hand, so that it starts on the calling thread.
+ */
+static int prepare_main(struct main_fiber *main_fiber, const void *site)
+{
+    struct scheduler *const scheduler = &main_fiber->runtime->scheduler;
+    struct worker *const worker = scheduler->workers[0];
+    struct stack *const stack =
+        stack_cache_take(&worker->stacks, &scheduler->stacks, scheduler->stack_order);
+    if (!stack)
+        return -ENOMEM;
+    (void)stack_cache_push(&worker->stacks, stack);
+    const struct fiber_plan plan = {run_main, main_fiber, site, scheduler->stack_order, true};
+    const int error = fiber_create(scheduler, &plan, true, &worker->chosen);
+    if (!error) {
+        fiber_announce(NULL, worker->chosen);
+        scheduler_release(scheduler, CENSUS_VISITOR);
+    }
+    return error;
+}
+
+int twill_run(twill_fn fn, void *arg, const twill_options *options)
+{
+    if (!fn)
+        return -EINVAL;
+    if (this_worker())
+        return -EBUSY;
+    struct main_fiber main_fiber = {.fn = fn, .arg = arg};
+    int error = create(&main_fiber.runtime, options, true);
+    if (error)
+        return error;
+    error = prepare_main(&main_fiber, __builtin_return_address(0));
+    if (!error) {
+        const int saved = errno;
+        worker_serve(main_fiber.runtime->scheduler.workers[0]);
+        errno = saved;
+        (void)twill_waitgroup_wait(&main_fiber.runtime->drained, TWILL_FOREVER);
+    }
+    destroy(main_fiber.runtime);
+    return error ? error : main_fiber.result;
+}
+
+twill_runtime *twill_runtime_self(void)
+{
+    struct worker *const worker = this_worker();
+    return worker ? runtime_of(worker->scheduler) : NULL;
+}

@@ -1,0 +1,72 @@
+/* The public spawn calls, and what the layers above the scheduler do when a fiber ends. */
+#include <stdlib.h>
+
+#include <twill/fiber.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/options.h"
+#include "runtime/keys.h"
+#include "runtime/runtime.h"
+#include "sched/lifecycle.h"
+#include "sched/switch.h"
+#include "sync/scope.h"
+
+int twill_spawn(twill_fiber **out, twill_fn fn, void *arg)
+{
+    struct worker *const worker = switch_if_simulated();
+    if (unlikely(!fn || !worker))
+        return fn ? -EPERM : -EINVAL;
+    const struct fiber_plan plan = {fn, arg, __builtin_return_address(0),
+                                    worker->scheduler->stack_order, !out};
+    struct twill_fiber *fiber;
+    const int error = fiber_create_here(worker, &plan, &fiber);
+    if (unlikely(error))
+        return error;
+    /* Before the launch, so that the fiber can read its own handle. */
+    if (out)
+        *out = fiber;
+    fiber_launch_here(worker, fiber);
+    return 0;
+}
+
+int twill_spawn_with(twill_fiber **out, twill_fn fn, void *arg, const twill_fiber_options *options)
+{
+    twill_fiber_options chosen;
+    if (!fn || !options_read(&chosen, sizeof chosen, sizeof chosen, options))
+        return -EINVAL;
+    switch_if_simulated();
+    twill_runtime *const runtime = chosen.runtime ? chosen.runtime : twill_runtime_self();
+    if (!runtime)
+        return -EPERM;
+    struct fiber_plan plan = {fn, arg, __builtin_return_address(0), runtime->scheduler.stack_order,
+                              !out};
+    if (!stack_order_for_size(chosen.stack_size, &plan.stack_order))
+        return -EINVAL;
+    char *const name = chosen.name ? memory_copy_text(chosen.name) : NULL;
+    if (chosen.name && !name)
+        return -ENOMEM;
+    struct twill_fiber *fiber;
+    const int error = fiber_create(&runtime->scheduler, &plan, false, &fiber);
+    if (error) {
+        free(name);
+        return error;
+    }
+    spin_lock(&fiber->lock);
+    fiber->name = name;
+    spin_unlock(&fiber->lock);
+    if (out)
+        *out = fiber;
+    fiber_launch(fiber);
+    return 0;
+}
+
+void on_fiber_exit(struct twill_fiber *fiber)
+{
+    if (fiber->locals)
+        keys_destroy_values(fiber);
+    if (!list_is_empty(&fiber->open_scopes))
+        fatal("a fiber ended with a scope open: every twill_scope_open needs a twill_scope_close");
+    if (fiber->scope)
+        scope_leave(fiber);
+}

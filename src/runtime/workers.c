@@ -1,0 +1,129 @@
+/* The public control of workers: how many there are, pausing them, and pinning a fiber to one. */
+#include <twill/fiber.h>
+
+#include "base/log.h"
+#include "base/race.h"
+#include "runtime/options.h"
+#include "runtime/runtime.h"
+#include "sched/control.h"
+#include "wait/queue.h"
+
+int twill_runtime_resize(twill_runtime *rt, unsigned workers)
+{
+    if (!rt || workers > TWILL_MAX_WORKERS)
+        return -EINVAL;
+    return control_resize(&rt->scheduler, workers ? workers : runtime_default_workers());
+}
+
+unsigned twill_runtime_workers(const twill_runtime *rt)
+{
+    return rt ? load_relaxed(&rt->scheduler.worker_count) : 0;
+}
+
+int twill_worker_index(void)
+{
+    const struct worker *const worker = this_worker();
+    return worker ? (int)worker->index : -EPERM;
+}
+
+static void wake_pausers(struct twill_runtime *runtime)
+{
+    struct spinlock *const lock = wait_queue_lock_for(&runtime->awaiting_halt);
+    spin_lock(lock);
+    const struct list won = wait_queue_win_all(&runtime->awaiting_halt);
+    spin_unlock(lock);
+    wait_queue_resume(won);
+}
+
+void on_scheduler_halted(struct scheduler *scheduler)
+{
+    struct twill_runtime *const runtime = runtime_of(scheduler);
+    runtime->pause_holds = true;
+    wake_pausers(runtime);
+}
+
+/* With the control lock, which it drops meanwhile. */
+static int await_halt(struct twill_runtime *runtime, twill_time deadline)
+{
+    struct scheduler *const scheduler = &runtime->scheduler;
+    struct spinlock *const lock = wait_queue_lock_for(&runtime->awaiting_halt);
+    runtime->pausers++;
+    spin_lock(lock);
+    pthread_mutex_unlock(&scheduler->control);
+    const int error = wait_queue_wait(&runtime->awaiting_halt, lock, WAIT_UNTIL_SIGNALLED,
+                                      WAIT_PAUSE, runtime, deadline);
+    pthread_mutex_lock(&scheduler->control);
+    runtime->pausers--;
+    if (runtime->pause_holds)
+        return 0;
+    if (runtime->pausers == 0)
+        control_resume(scheduler);
+    return error ? error : -ECANCELED;
+}
+
+int twill_runtime_pause(twill_runtime *rt, twill_time deadline)
+{
+    if (!rt)
+        return -EINVAL;
+    int error = runtime_is_callers(rt) ? -EDEADLK : wait_enter(deadline);
+    if (error)
+        return error;
+    pthread_mutex_lock(&rt->scheduler.control);
+    if (rt->pause_holds || control_pause(&rt->scheduler))
+        on_scheduler_halted(&rt->scheduler);
+    else
+        error = await_halt(rt, deadline);
+    pthread_mutex_unlock(&rt->scheduler.control);
+    return error;
+}
+
+int twill_runtime_resume(twill_runtime *rt)
+{
+    if (!rt)
+        return -EINVAL;
+    pthread_mutex_lock(&rt->scheduler.control);
+    rt->pause_holds = false;
+    control_resume(&rt->scheduler);
+    wake_pausers(rt);
+    pthread_mutex_unlock(&rt->scheduler.control);
+    return 0;
+}
+
+int twill_pin(int worker)
+{
+    struct worker *const here = this_worker();
+    if (!here || fiber_is_thread(here->current))
+        return -EPERM;
+    if (worker < TWILL_HERE || worker >= TWILL_MAX_WORKERS)
+        return -EINVAL;
+    struct twill_fiber *const self = here->current;
+    const unsigned index = worker == TWILL_HERE ? here->index : (unsigned)worker;
+    if (self->pins > 0) {
+        if (index != here->index)
+            return index < load_relaxed(&here->scheduler->worker_count) ? -EBUSY : -EINVAL;
+        if (++self->pins == 0)
+            fatal("twill_pin: nested more than 65535 deep");
+        return 0;
+    }
+    /* A worker cannot be retiring while it runs us. */
+    if (index == here->index)
+        fetch_add(&here->pinned_fibers, 1, RELAXED);
+    else if (!control_reserve_worker(here->scheduler, index))
+        return -EINVAL;
+    self->pins = 1;
+    self->pinned_to = (uint16_t)index;
+    if (index != here->index) {
+        fiber_send(here->scheduler, self);
+        switch_away(here, self);
+    }
+    return 0;
+}
+
+void twill_unpin(void)
+{
+    struct worker *const worker = this_worker();
+    if (!worker || worker->current->pins == 0)
+        fatal("twill_unpin: the caller is not pinned");
+    if (--worker->current->pins == 0)
+        fetch_sub(&worker->pinned_fibers, 1, RELAXED);
+}

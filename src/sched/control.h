@@ -1,0 +1,40 @@
+/* Starting, resizing, pausing and stopping a scheduler's workers. */
+#ifndef TWILL_SCHED_CONTROL_H
+#define TWILL_SCHED_CONTROL_H
+
+#include "sched/worker.h"
+
+/* Sets up worker 0 for the calling thread to serve as. Comes before control_resize. */
+int control_lend_thread(struct scheduler *scheduler);
+
+/* Returns 0, or -ENOMEM or -EAGAIN with the count as it was. */
+int control_resize(struct scheduler *scheduler, uint32_t count);
+
+/* These need the control lock. Unless the first returns true, on_scheduler_halted follows. */
+bool control_pause(struct scheduler *scheduler);
+void control_resume(struct scheduler *scheduler);
+
+/* Keeps a worker from retiring, for a fiber that is to be pinned there. False if there is none. */
+bool control_reserve_worker(struct scheduler *scheduler, unsigned index);
+
+/* For a scheduler with no fibers left: tells the workers to leave, and waits for their threads. */
+void control_stop(struct scheduler *scheduler);
+void control_join(struct scheduler *scheduler);
+
+static inline bool control_retires(const struct worker *worker)
+{
+    return worker->index >= load_relaxed(&worker->scheduler->worker_count) &&
+           load_relaxed(&worker->pinned_fibers) == 0;
+}
+
+/* Whoever changes one of these then wakes the workers, which pairs with their second look. */
+static inline bool control_concerns(const struct worker *worker)
+{
+    return load_relaxed(&worker->scheduler->paused) || load_relaxed(&worker->scheduler->stopping) ||
+           control_retires(worker);
+}
+
+/* At home. Sits out a pause. False if the worker is to leave, having handed over what it had. */
+bool control_obey(struct worker *worker);
+
+#endif

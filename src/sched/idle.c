@@ -1,0 +1,277 @@
+#include "sched/idle.h"
+
+#include "os/backoff.h"
+#include "os/clock.h"
+#include "sched/control.h"
+#include "sched/rounds.h"
+#include "sched/starved.h"
+#include "sched/steal.h"
+#include "sched/tidy.h"
+#include "sched/wake.h"
+
+#define WATCH_PERIOD TWILL_MS
+/* About what a sleep and a wake cost. A worker spins only if its last sleep was not much longer. */
+#define SPIN_TIME (30 * TWILL_US)
+#define SHORT_SLEEP (100 * TWILL_US)
+
+enum { PAUSES_BETWEEN_LOOKS = 8 };
+
+struct duties {
+    bool watches;
+    struct poller *poller;
+};
+
+static void rouse(struct worker *worker)
+{
+    if (parker_unpark(&worker->parker))
+        worker->scheduler->poller->interrupt(worker->scheduler->poller);
+}
+
+static void rouse_each(struct park_slot *slot)
+{
+    while (slot) {
+        struct worker *const worker = container_of(slot, struct worker, slot);
+        slot = slot->next;
+        rouse(worker);
+    }
+}
+
+NOINLINE void idle_wake_one(struct scheduler *scheduler)
+{
+    rouse_each(idle_set_wake_one(&scheduler->idle));
+}
+
+void idle_wake_worker(struct worker *worker)
+{
+    /* Pairs with the fence in idle_set_lie_down. */
+    fence_seq_cst();
+    if (verdict_is_open(&worker->verdict) &&
+        idle_set_choose(&worker->scheduler->idle, &worker->verdict))
+        rouse(worker);
+}
+
+void idle_wake_all(struct scheduler *scheduler)
+{
+    for (uint32_t i = 0; i < scheduler_worker_slots(scheduler); i++)
+        idle_wake_worker(scheduler->workers[i]);
+}
+
+static void ask_for_watcher(struct scheduler *scheduler)
+{
+    if (!load_relaxed(&scheduler->watch_wanted))
+        store_relaxed(&scheduler->watch_wanted, true);
+    if (!load_relaxed(&scheduler->has_watcher))
+        idle_announce(scheduler);
+}
+
+void idle_ensure_watched(struct worker *worker)
+{
+    struct scheduler *const scheduler = worker->scheduler;
+    if (timer_wheel_earliest(&worker->timers) != TWILL_FOREVER || scheduler_poller(scheduler))
+        ask_for_watcher(scheduler);
+}
+
+static bool has_outside_work(struct worker *worker)
+{
+    struct scheduler *const scheduler = worker->scheduler;
+    if (!inbox_is_empty(&scheduler->inbox))
+        return true;
+    return !worker->lacks_memory && !load_relaxed(&scheduler->starving) &&
+           posts_waiting(scheduler) > 0;
+}
+
+static bool is_called(struct worker *worker)
+{
+    return !inbox_is_empty(&worker->pinned_inbox) || control_concerns(worker);
+}
+
+/* The last searcher passes the search on, or at least sees to a watcher. */
+static void stop_searching(struct worker *worker, twill_time now)
+{
+    struct scheduler *const scheduler = worker->scheduler;
+    if (!idle_set_stop_searching(&scheduler->idle, 1) ||
+        park_stack_is_empty(&scheduler->idle.sleepers))
+        return;
+    if (has_outside_work(worker) || steal_is_possible(worker, now))
+        idle_wake_one(scheduler);
+    else if (load_relaxed(&scheduler->awake) > 1)
+        ask_for_watcher(scheduler);
+    else
+        idle_ensure_watched(worker);
+}
+
+static void get_up(struct worker *worker)
+{
+    spin_lock(&worker->slab->tenure);
+    fetch_add(&worker->scheduler->awake, 1, RELAXED);
+    /* Pairs with the fences of lying down and of control_pause: they see us, or we see them. */
+    fence_after_rmw();
+}
+
+static void stand_down(struct worker *worker)
+{
+    store_relaxed(&worker->heartbeat, 0);
+    store_relaxed(&worker->hushed_until, 0);
+    /* Pairs with control_pause, whose caller then sees what this worker's fibers did. */
+    fetch_sub(&worker->scheduler->awake, 1, RELEASE);
+    spin_unlock(&worker->slab->tenure);
+}
+
+void idle_clock_in(struct worker *worker)
+{
+    get_up(worker);
+    const twill_time now = clock_now();
+    rounds_restart(worker, now);
+    worker->rounds_turn = 0;
+    idle_set_start_searching(&worker->scheduler->idle);
+    stop_searching(worker, now);
+}
+
+void idle_clock_out(struct worker *worker)
+{
+    worker_return_credit(worker);
+    stand_down(worker);
+}
+
+/*
+ * After the fence of lying down. A watcher that was lately wanted stays on for one more period, so
+ * that a steady trickle of work does not have to wake one each time.
+ */
+static bool take_watch(struct scheduler *scheduler, bool has_worked)
+{
+    if (load_relaxed(&scheduler->has_watcher))
+        return false;
+    const bool lingers = !has_worked && load_relaxed(&scheduler->watch_wanted);
+    if (lingers)
+        store_relaxed(&scheduler->watch_wanted, false);
+    return (lingers || load_relaxed(&scheduler->awake) > 0) &&
+           !exchange(&scheduler->has_watcher, true, RELAXED);
+}
+
+static struct duties take_duties(struct scheduler *scheduler, bool has_worked)
+{
+    struct duties duties = {take_watch(scheduler, has_worked), scheduler_poller(scheduler)};
+    /* Pairs with drop_duties, which hands the poller over. */
+    if (duties.poller && exchange(&scheduler->poller_attended, true, ACQUIRE))
+        duties.poller = NULL;
+    return duties;
+}
+
+/* Done as a searcher, whose way out of the search fences and fills whatever duty is left vacant. */
+static void drop_duties(struct scheduler *scheduler, struct duties duties)
+{
+    if (duties.watches)
+        store_relaxed(&scheduler->has_watcher, false);
+    if (duties.poller)
+        store_release(&scheduler->poller_attended, false);
+}
+
+/* True if another thread chose this worker, false if it is up for its own reasons. */
+static bool doze(struct worker *worker, struct duties duties, twill_time now)
+{
+    twill_time deadline = MIN(timer_wheel_earliest(&worker->timers), worker->tidy_at);
+    if (duties.watches)
+        deadline = MIN(deadline, now + WATCH_PERIOD);
+    if (worker->lacks_memory || load_relaxed(&worker->scheduler->starving))
+        deadline = MIN(deadline, now + MEMORY_RETRY_PERIOD);
+    owner_add(&worker->counters.sleeps, 1);
+    if (!duties.poller)
+        return parker_park(&worker->parker, deadline);
+    if (parker_begin(&worker->parker, PARKER_ELSEWHERE))
+        duties.poller->poll(duties.poller, worker, deadline);
+    return parker_end(&worker->parker);
+}
+
+static void leave_sleepers(struct worker *worker, bool was_chosen)
+{
+    struct idle_set *const idle = &worker->scheduler->idle;
+    if (was_chosen)
+        owner_add(&worker->counters.wakes, 1);
+    else if (!idle_set_choose(idle, &worker->verdict))
+        (void)parker_park(&worker->parker, TWILL_FOREVER);
+    struct backoff backoff = {0};
+    for (;;) {
+        struct park_wakes wakes;
+        const bool left = park_stack_try_leave(&idle->sleepers, &worker->slot, &wakes);
+        rouse_each(idle_set_settle(idle, wakes, false));
+        if (left)
+            return;
+        backoff_wait(&backoff);
+    }
+}
+
+/* A searcher before and after. True if it slept as the watcher. */
+static bool sleep_once(struct worker *worker, twill_time now, bool has_worked)
+{
+    struct scheduler *const scheduler = worker->scheduler;
+    slab_collect(worker->slab);
+    tidy_attend(worker, now);
+    idle_clock_out(worker);
+    idle_set_lie_down(&scheduler->idle, &worker->slot, &worker->verdict);
+
+    struct duties duties = {false, NULL};
+    bool was_chosen = false;
+    if (!is_called(worker) && !has_outside_work(worker) && !steal_is_possible(worker, now)) {
+        duties = take_duties(scheduler, has_worked);
+        was_chosen = doze(worker, duties, now);
+    }
+    leave_sleepers(worker, was_chosen);
+    drop_duties(scheduler, duties);
+    get_up(worker);
+    if (duties.poller)
+        worker->polled_at = now;
+    return duties.watches;
+}
+
+static bool may_spin(const struct worker *worker)
+{
+    const struct scheduler *const scheduler = worker->scheduler;
+    if (scheduler_poller(scheduler) && !load_relaxed(&scheduler->poller_attended))
+        return false;
+    return load_relaxed(&scheduler->awake) <= scheduler->cpus &&
+           load_relaxed(&scheduler->idle.searching) <= scheduler->cpus / 2;
+}
+
+static struct twill_fiber *look_around(struct worker *worker, twill_time now, bool ignore_hush)
+{
+    timer_wheel_fire(&worker->timers, now);
+    (void)worker_take_inbox(worker);
+    struct twill_fiber *fiber = worker_pick(worker);
+    if (!fiber)
+        fiber = worker_take_post(worker);
+    if (!fiber && steal_from_any(worker, now, ignore_hush))
+        fiber = worker_pick(worker);
+    return fiber;
+}
+
+struct twill_fiber *idle_find_work(struct worker *worker)
+{
+    struct scheduler *const scheduler = worker->scheduler;
+    struct poller *const poller = scheduler_poller(scheduler);
+    twill_time now = clock_now();
+    twill_time spin_until = steal_judge_loot(worker, now) ? now : now + worker->spin_time;
+    bool has_worked = true;
+    bool was_watcher = false;
+    struct twill_fiber *fiber = NULL;
+    idle_set_start_searching(&scheduler->idle);
+    store_relaxed(&worker->heartbeat, 0);
+    if (poller)
+        poller->flush(poller, worker);
+    while (!is_called(worker) && !(fiber = look_around(worker, now, was_watcher))) {
+        if (now < spin_until && may_spin(worker)) {
+            cpu_pause_times(PAUSES_BETWEEN_LOOKS);
+            now = clock_now();
+            continue;
+        }
+        const twill_time fell_asleep = now;
+        was_watcher = sleep_once(worker, now, has_worked);
+        has_worked = false;
+        now = clock_now();
+        worker->spin_time = now - fell_asleep < SHORT_SLEEP ? SPIN_TIME : 0;
+    }
+    rounds_restart(worker, now);
+    if (!fiber)
+        worker->rounds_turn = 0;
+    stop_searching(worker, now);
+    return fiber;
+}

@@ -1,0 +1,103 @@
+#include "sched/lifecycle.h"
+
+#include <stdlib.h>
+
+/* Posts that have not started are in the census, but have a limit of their own. */
+static int check_room(struct scheduler *scheduler)
+{
+    if (load_relaxed(&scheduler->starving))
+        return -ENOMEM;
+    const uint64_t counted = census_fibers(&scheduler->census);
+    if (counted >= scheduler->max_fibers &&
+        counted >= scheduler->max_fibers + posts_waiting(scheduler))
+        return -EAGAIN;
+    return 0;
+}
+
+int fiber_draw_credit(struct worker *worker)
+{
+    struct scheduler *const scheduler = worker->scheduler;
+    const int error = check_room(scheduler);
+    if (error)
+        return error;
+    census_add(&scheduler->census, scheduler->credit_batch * CENSUS_FIBER);
+    owner_add(&worker->credit, scheduler->credit_batch);
+    return 0;
+}
+
+void fiber_return_spare_credit(struct worker *worker)
+{
+    const uint32_t batch = worker->scheduler->credit_batch;
+    owner_add(&worker->credit, -batch);
+    scheduler_release(worker->scheduler, batch * CENSUS_FIBER);
+}
+
+void fiber_draw_ids(struct worker *worker)
+{
+    /* Outsiders draw single ids, so the block is the part up to the next multiple. */
+    ATOMIC(uint64_t) *const cursor = &worker->scheduler->last_id;
+    uint64_t last = load_relaxed(cursor);
+    while (!cas(cursor, &last, round_up(last + 1, FIBER_ID_BLOCK), RELAXED)) {
+    }
+    worker->last_id = last;
+}
+
+void fiber_clear_extras(struct twill_fiber *fiber)
+{
+    if (fiber->pins > 0)
+        fetch_sub(&fiber->scheduler->workers[fiber->pinned_to]->pinned_fibers, 1, RELAXED);
+    fiber->pins = 0;
+    fiber->shields = 0;
+    spin_lock(&fiber->lock);
+    char *const name = fiber->name;
+    fiber->name = NULL;
+    spin_unlock(&fiber->lock);
+    free(name);
+}
+
+static int create_as_guest(struct scheduler *scheduler, const struct fiber_plan *plan,
+                           struct twill_fiber **out)
+{
+    spin_lock(&scheduler->guest_slab->tenure);
+    struct twill_fiber *const fiber = slab_alloc(scheduler->guest_slab);
+    spin_unlock(&scheduler->guest_slab->tenure);
+    if (!fiber)
+        return -ENOMEM;
+    fiber_init(fiber, scheduler, plan, fetch_add(&scheduler->last_id, 1, RELAXED) + 1);
+    *out = fiber;
+    return 0;
+}
+
+int fiber_create(struct scheduler *scheduler, const struct fiber_plan *plan, bool invited,
+                 struct twill_fiber **out)
+{
+    struct worker *const worker = this_worker();
+    if (worker_belongs_to(worker, scheduler))
+        return fiber_create_here(worker, plan, out);
+    if (!invited && census_is_closed(&scheduler->census))
+        return -ESHUTDOWN;
+    int error = check_room(scheduler);
+    if (error)
+        return error;
+    if (invited)
+        census_add(&scheduler->census, CENSUS_FIBER + CENSUS_VISITOR);
+    else if (!census_admit(&scheduler->census, CENSUS_FIBER + CENSUS_VISITOR))
+        return -ESHUTDOWN;
+    error = create_as_guest(scheduler, plan, out);
+    if (error)
+        scheduler_release(scheduler, CENSUS_FIBER + CENSUS_VISITOR);
+    return error;
+}
+
+void fiber_launch(struct twill_fiber *fiber)
+{
+    struct scheduler *const scheduler = fiber->scheduler;
+    struct worker *const worker = this_worker();
+    if (worker_belongs_to(worker, scheduler)) {
+        fiber_launch_here(worker, fiber);
+        return;
+    }
+    fiber_announce(NULL, fiber);
+    fiber_send(scheduler, fiber);
+    scheduler_release(scheduler, CENSUS_VISITOR);
+}

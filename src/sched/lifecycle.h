@@ -1,0 +1,148 @@
+/* A fiber's beginning and end. */
+#ifndef TWILL_SCHED_LIFECYCLE_H
+#define TWILL_SCHED_LIFECYCLE_H
+
+#include "base/race.h"
+#include "sched/wake.h"
+#include "sched/worker.h"
+
+#define FIBER_ID_BLOCK 1024U
+
+/* What a new fiber is to be. */
+struct fiber_plan {
+    twill_fn fn;
+    void *arg;
+    const void *spawn_site;
+    uint8_t stack_order;
+    bool detached;
+};
+
+/* Refills the worker's credit. Returns 0, -EAGAIN or -ENOMEM. */
+int fiber_draw_credit(struct worker *worker);
+void fiber_draw_ids(struct worker *worker);
+void fiber_return_spare_credit(struct worker *worker);
+void fiber_clear_extras(struct twill_fiber *fiber);
+
+static ALWAYS_INLINE void fiber_init(struct twill_fiber *fiber, struct scheduler *scheduler,
+                                     const struct fiber_plan *plan, uint64_t id)
+{
+    fiber->fn = plan->fn;
+    fiber->arg = plan->arg;
+    fiber->stack = NULL;
+    fiber->scheduler = scheduler;
+    fiber->stack_order = plan->stack_order;
+    store_relaxed(&fiber->verdict.signals, 0);
+    store_relaxed(&fiber->id, id);
+    store_relaxed(&fiber->spawn_site, plan->spawn_site);
+    /* Pairs with slab_for_each: a visitor that finds the fiber live sees the rest. */
+    store_release(&fiber->join.state, plan->detached ? JOIN_DETACHED : JOIN_RUNNING);
+}
+
+static ALWAYS_INLINE uint64_t fiber_next_id(struct worker *worker)
+{
+    if (unlikely(worker->last_id % FIBER_ID_BLOCK == 0))
+        fiber_draw_ids(worker);
+    return ++worker->last_id;
+}
+
+/* Makes a fiber of the worker's runtime, counted but not queued. Fails as twill_spawn does. */
+static ALWAYS_INLINE int fiber_create_here(struct worker *worker, const struct fiber_plan *plan,
+                                           struct twill_fiber **out)
+{
+    if (unlikely(load_relaxed(&worker->credit) == 0 ||
+                 load_relaxed(&worker->scheduler->starving))) {
+        const int error = fiber_draw_credit(worker);
+        if (error)
+            return error;
+    }
+    struct twill_fiber *const fiber = slab_alloc(worker->slab);
+    if (unlikely(!fiber))
+        return -ENOMEM;
+    owner_add(&worker->credit, UINT32_MAX);
+    fiber_init(fiber, worker->scheduler, plan, fiber_next_id(worker));
+    *out = fiber;
+    return 0;
+}
+
+static ALWAYS_INLINE void fiber_announce(struct worker *worker, struct twill_fiber *fiber)
+{
+    race_release(fiber);
+    struct observer *const observer = fiber->scheduler->observer;
+    if (observer && observer->spawned)
+        observer->spawned(observer, worker, fiber);
+}
+
+static ALWAYS_INLINE void fiber_launch_here(struct worker *worker, struct twill_fiber *fiber)
+{
+    if (unlikely(worker->observed))
+        fiber_announce(worker, fiber);
+    if (unlikely(!run_queue_push(&worker->fresh, fiber)))
+        fiber_send(worker->scheduler, fiber);
+    idle_share(worker);
+}
+
+/*
+ * The same two steps for any thread. An outsider is refused with
+ * -ESHUTDOWN once the census is closed, unless it is `invited` by one of the scheduler's fibers; it
+ * is a visitor from the first step until fiber_launch.
+ */
+int fiber_create(struct scheduler *scheduler, const struct fiber_plan *plan, bool invited,
+                 struct twill_fiber **out);
+void fiber_launch(struct twill_fiber *fiber);
+
+static inline bool worker_belongs_to(const struct worker *worker, const struct scheduler *scheduler)
+{
+    return worker && worker->scheduler == scheduler;
+}
+
+/* Frees the descriptor of a fiber that has ended. `worker` is this_worker(). */
+static ALWAYS_INLINE void fiber_free(struct worker *worker, struct twill_fiber *fiber)
+{
+    /* It may have ended because of a cancel that has yet to return. */
+    spin_await_unlocked(&fiber->lock);
+    if (likely(worker))
+        slab_free(worker->slab, fiber);
+    else
+        slab_free_remote(fiber);
+}
+
+static ALWAYS_INLINE void fiber_begin(struct worker *worker, struct twill_fiber *fiber)
+{
+    worker->current = fiber;
+    *worker->errno_at = 0;
+    /*
+     * Taking the fiber from its queue fenced. Pairs with the fence in cancel_everything:
+     * either that finds this fiber, or we see its flag.
+     */
+    fence_after_rmw();
+    if (unlikely(load_relaxed(&worker->scheduler->cancelling)))
+        fetch_or(&fiber->verdict.signals, SIGNAL_CANCEL, RELAXED);
+}
+
+/* Returns the worker that it ends on. Afterwards the descriptor belongs to the joiner. */
+static ALWAYS_INLINE struct worker *fiber_end(struct twill_fiber *fiber, int result)
+{
+    struct worker *worker = this_worker();
+    fiber->result = result;
+    fiber->final_errno = *worker->errno_at;
+    if (unlikely(fiber->locals || fiber->open_scopes.first || fiber->scope)) {
+        on_fiber_exit(fiber);
+        worker = this_worker();
+    }
+    if (unlikely(fiber->name || fiber->pins || fiber->shields))
+        fiber_clear_extras(fiber);
+    if (unlikely(worker->observed))
+        race_release(fiber);
+    worker->current = &worker->home;
+    const struct join_ending ending = join_end(&fiber->join);
+    if (ending.detached)
+        fiber_free(worker, fiber);
+    else if (ending.joiner)
+        fiber_wake(worker, fiber_of_verdict(ending.joiner));
+    owner_add(&worker->credit, 1);
+    if (unlikely(load_relaxed(&worker->credit) > 2 * worker->scheduler->credit_batch))
+        fiber_return_spare_credit(worker);
+    return worker;
+}
+
+#endif

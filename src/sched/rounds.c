@@ -1,0 +1,134 @@
+#include "sched/rounds.h"
+
+#include "os/clock.h"
+#include "sched/steal.h"
+#include "sched/switch.h"
+#include "sched/tidy.h"
+#include "sched/wake.h"
+
+#define TIME_SLICE (50 * TWILL_US)
+#define POLL_PERIOD (250 * TWILL_US)
+#define BALANCE_PERIOD TWILL_MS
+#define LONGEST_AGING_PERIOD (128 * TWILL_MS)
+
+/* The upper limits bound how late rounds come when short turns suddenly give way to long ones. */
+enum { MIN_TURNS = 1, FIRST_TURNS = 16, MAX_TURNS = 256 };
+enum { MIN_BUDGET = 4, FIRST_BUDGET = 64, MAX_BUDGET = 512 };
+enum { MAX_POSTS_IN_A_ROW = 32 };
+
+enum queue_kind { QUEUE_READY, QUEUE_FRESH, QUEUE_POSTS, QUEUE_PINNED, QUEUE_KINDS };
+
+/* How many steps fit a time slice, given that `count` of them took `elapsed`. */
+static uint32_t fit_to_slice(uint32_t count, int64_t elapsed, uint32_t least, uint32_t most)
+{
+    if (elapsed < TIME_SLICE / 2)
+        return MIN(2 * count, most);
+    return (uint32_t)MIN(MAX(count * TIME_SLICE / elapsed, least), most);
+}
+
+void rounds_restart(struct worker *worker, twill_time now)
+{
+    store_relaxed(&worker->heartbeat, now);
+    worker->turns_per_round = FIRST_TURNS;
+    worker->rounds_turn = load_relaxed(&worker->turns) + FIRST_TURNS;
+    worker->budget_size = FIRST_BUDGET;
+    worker->budget = worker->simulated ? 0 : FIRST_BUDGET;
+    worker->budget_given_at = now;
+}
+
+/*
+ * Newest-first would starve old fibers, so now and then the oldest goes. In fork-join that opens
+ * another branch while the last is unfinished, so it is done less often while the queue grows.
+ */
+static struct twill_fiber *take_fresh(struct worker *worker, twill_time now)
+{
+    const uint32_t length = run_queue_length(&worker->fresh);
+    if (length == 0 || now - worker->aged_at < worker->aging_period)
+        return deque_pop(&worker->fresh.deque);
+    const bool grew = length >= worker->fresh_at_aging;
+    worker->aging_period = grew ? MIN(2 * worker->aging_period + TIME_SLICE, LONGEST_AGING_PERIOD)
+                                : worker->aging_period / 4;
+    worker->aged_at = now;
+    worker->fresh_at_aging = length;
+    return deque_shift(&worker->fresh.deque);
+}
+
+static struct twill_fiber *take_from(struct worker *worker, enum queue_kind kind, twill_time now)
+{
+    switch (kind) {
+    case QUEUE_READY:
+        return deque_shift(&worker->ready.deque);
+    case QUEUE_FRESH:
+        return take_fresh(worker, now);
+    case QUEUE_POSTS: {
+        struct twill_fiber *const post = worker_take_post(worker);
+        const size_t behind = post ? posts_waiting(worker->scheduler) : 0;
+        worker->posts_in_a_row = (uint32_t)MIN(behind, MAX_POSTS_IN_A_ROW);
+        return post;
+    }
+    default:
+        return worker_take_pinned(worker);
+    }
+}
+
+/* Ends the run-next slot's streak, and serves each kind of queue in turn. */
+static struct twill_fiber *take_fairly(struct worker *worker, twill_time now)
+{
+    struct twill_fiber *fiber = worker_take_next(worker);
+    if (fiber)
+        fiber_requeue(worker, fiber);
+    fiber = NULL;
+    for (unsigned tried = 0; !fiber && tried < QUEUE_KINDS; tried++)
+        fiber = take_from(worker, (enum queue_kind)(worker->rotation++ % QUEUE_KINDS), now);
+    return fiber;
+}
+
+static void attend_to_io(struct worker *worker, twill_time now)
+{
+    struct poller *const poller = scheduler_poller(worker->scheduler);
+    if (!poller)
+        return;
+    poller->flush(poller, worker);
+    if (now - worker->polled_at < POLL_PERIOD || load_relaxed(&worker->scheduler->poller_attended))
+        return;
+    worker->polled_at = now;
+    poller->poll(poller, worker, TWILL_NOWAIT);
+}
+
+struct twill_fiber *rounds_make(struct worker *worker)
+{
+    const twill_time now = clock_now();
+    const int64_t elapsed = now - load_relaxed(&worker->heartbeat);
+    store_relaxed(&worker->heartbeat, now);
+    worker->turns_per_round = fit_to_slice(worker->turns_per_round, elapsed, MIN_TURNS, MAX_TURNS);
+    worker->rounds_turn = load_relaxed(&worker->turns) + worker->turns_per_round;
+
+    timer_wheel_fire(&worker->timers, now);
+    (void)worker_take_inbox(worker);
+    attend_to_io(worker, now);
+    if (now - worker->balanced_at >= BALANCE_PERIOD) {
+        worker->balanced_at = now;
+        steal_to_balance(worker, now);
+        slab_collect(worker->slab);
+        tidy_attend(worker, now);
+    }
+    return take_fairly(worker, now);
+}
+
+NOINLINE struct worker *rounds_budget_spent(struct worker *worker)
+{
+    if (unlikely(worker->simulated)) {
+        worker->budget = 0;
+        return switch_if_simulated();
+    }
+    const twill_time now = clock_now();
+    worker->budget_size =
+        fit_to_slice(worker->budget_size, now - worker->budget_given_at, MIN_BUDGET, MAX_BUDGET);
+    worker->budget = (int32_t)worker->budget_size;
+    worker->budget_given_at = now;
+    if (now - load_relaxed(&worker->heartbeat) < TIME_SLICE || worker->current == &worker->home)
+        return worker;
+    owner_add(&worker->turns, 1);
+    worker->rounds_turn = 0;
+    return switch_yield_at_home(worker);
+}

@@ -1,0 +1,114 @@
+/* What a runtime's workers share. */
+#ifndef TWILL_SCHED_SCHEDULER_H
+#define TWILL_SCHED_SCHEDULER_H
+
+#include <pthread.h>
+
+#include <twill/runtime.h>
+
+#include "fiber/slab.h"
+#include "fiber/stack_depot.h"
+#include "lockfree/idle_set.h"
+#include "os/cpus.h"
+#include "sched/callbacks.h"
+#include "sched/census.h"
+
+struct scheduler {
+    /* Fixed once the workers start. */
+    OWN_LINE struct observer *observer;
+    struct poller *poller;
+    struct slab *guest_slab; /* for fibers started from outside */
+    uint64_t max_fibers;
+    uint32_t credit_batch;
+    uint32_t cpus;
+    uint8_t stack_order;
+    bool binds_workers;
+    twill_worker_hook on_worker_start;
+    twill_worker_hook on_worker_stop;
+    void *hook_arg;
+
+    /* Read often and written seldom. */
+    OWN_LINE ATOMIC(uint32_t) worker_count; /* as asked for; higher indexes retire */
+    OWN_LINE ATOMIC(bool) stopping;
+    OWN_LINE ATOMIC(bool) paused;
+    OWN_LINE ATOMIC(uint32_t) worker_slots; /* how many of `workers` exist; never falls */
+    ATOMIC(bool) cancelling;                /* fibers are cancelled as they start */
+    ATOMIC(bool) poller_in_use;
+    ATOMIC(bool) starving; /* fibers wait for stacks */
+
+    /* Written as workers sleep and wake. */
+    OWN_LINE struct idle_set idle;
+    ATOMIC(uint32_t) awake;
+    ATOMIC(bool) has_watcher;
+    ATOMIC(bool) watch_wanted;
+    ATOMIC(bool) poller_attended; /* a worker sleeps in it */
+
+    /* Written by outside threads. */
+    OWN_LINE struct inbox inbox;
+    OWN_LINE struct census census;
+    OWN_LINE ATOMIC(uint64_t) last_id; /* the spawn cursor; workers draw ids in blocks */
+
+    /* Resizing and pausing. */
+    OWN_LINE pthread_mutex_t control;
+    pthread_cond_t resumed;
+    uint32_t serving; /* workers with a thread that has not begun to retire */
+    uint32_t halted;
+
+    OWN_LINE struct spinlock starved_lock;
+    struct inbox_node *starved_first;
+    struct inbox_node *starved_last;
+    ATOMIC(bool) starvation_reported;
+
+    OWN_LINE struct stack_depot stacks;
+    ATOMIC(twill_time) stacks_aged_at;
+
+    struct cpus allowed_cpus;
+    struct worker *workers[TWILL_MAX_WORKERS];
+};
+
+ASSERT_ALONE_ON_LINE(struct scheduler, worker_count, stopping);
+ASSERT_ALONE_ON_LINE(struct scheduler, stopping, paused);
+ASSERT_ALONE_ON_LINE(struct scheduler, paused, worker_slots);
+ASSERT_ALONE_ON_LINE(struct scheduler, inbox, census);
+ASSERT_ALONE_ON_LINE(struct scheduler, census, last_id);
+ASSERT_ALONE_ON_LINE(struct scheduler, last_id, control);
+ASSERT_STARTS_LINE(struct scheduler, idle);
+
+/* The scheduler starts zeroed, and the options are checked and complete. Starts no thread. */
+int scheduler_init(struct scheduler *scheduler, const twill_options *options);
+/* Also after a failed init. No worker may be running. */
+void scheduler_destroy(struct scheduler *scheduler);
+
+/* Calls `visit` on every live fiber, and perhaps on some that have just ended. */
+void scheduler_for_each_fiber(struct scheduler *scheduler,
+                              void (*visit)(struct twill_fiber *, void *), void *arg);
+
+/* The workers below this index can be read, whether or not they have a thread. */
+static inline uint32_t scheduler_worker_slots(const struct scheduler *scheduler)
+{
+    /* Pairs with the store in worker_slot, in control.c. */
+    return load_acquire(&scheduler->worker_slots);
+}
+
+/* Takes an amount off the census. The scheduler may be gone afterwards, unless a worker calls. */
+static inline void scheduler_release(struct scheduler *scheduler, uint64_t amount)
+{
+    if (unlikely(census_remove(&scheduler->census, amount)))
+        on_scheduler_drained(scheduler);
+}
+
+/* For a fiber, before it first waits for I/O. Until then workers make no calls to the poller. */
+static inline void scheduler_use_poller(struct scheduler *scheduler)
+{
+    /* Pairs with scheduler_poller. */
+    if (unlikely(!load_relaxed(&scheduler->poller_in_use)))
+        store_release(&scheduler->poller_in_use, true);
+}
+
+/* NULL until it is in use. */
+static inline struct poller *scheduler_poller(const struct scheduler *scheduler)
+{
+    return load_acquire(&scheduler->poller_in_use) ? scheduler->poller : NULL;
+}
+
+#endif

@@ -1,0 +1,133 @@
+#include "sched/switch.h"
+
+#include "base/race.h"
+#include "os/backoff.h"
+#include "sched/lifecycle.h"
+#include "sched/starved.h"
+
+/* Returns the worker that the fiber ended on, and by then the descriptor may be gone. */
+static ALWAYS_INLINE struct worker *run_to_end(struct worker *worker, struct twill_fiber *fiber)
+{
+    fiber_begin(worker, fiber);
+    return fiber_end(fiber, fiber->fn(fiber->arg));
+}
+
+static void cache_stack(struct worker *worker, struct stack *stack)
+{
+    if (unlikely(stack_cache_push(&worker->stacks, stack)))
+        stack_cache_spill(&worker->stacks, &worker->scheduler->stacks, stack->order);
+}
+
+/* The bottom of a stack. It runs new fibers back to back, so one that never waits costs a call. */
+static struct resumption stack_main(void *first_worker, void *first_fiber)
+{
+    struct worker *worker = first_worker;
+    struct twill_fiber *fiber = first_fiber;
+    struct stack *const stack = fiber->stack;
+    for (;;) {
+        worker = run_to_end(worker, fiber);
+        fiber = switch_may_be_direct(worker) ? worker_pick(worker) : NULL;
+        if (!fiber || fiber->stack || fiber->stack_order != stack->order)
+            break;
+        fiber->stack = stack;
+    }
+    cache_stack(worker, stack);
+    void *const sp = fiber ? context_take(&fiber->context) : NULL;
+    if (sp)
+        return (struct resumption){sp, worker};
+    worker->chosen = fiber;
+    return (struct resumption){context_take(&worker->home.context), worker};
+}
+
+/* It never returns, since ThreadSanitizer would charge the return to home. */
+static struct resumption observed_stack_main(void *first_worker, void *first_fiber)
+{
+    struct worker *worker = first_worker;
+    struct twill_fiber *const fiber = first_fiber;
+    tools_reach_fiber(&worker->tools, NULL);
+    struct stack *const stack = fiber->stack;
+    void *const tool_context = fiber->tool_context;
+    race_acquire(fiber);
+    worker = run_to_end(worker, fiber);
+    owner_add(&worker->turns, 1);
+    worker->ended_tool_context = tool_context;
+    cache_stack(worker, stack);
+    void *const home = context_take(&worker->home.context);
+    tools_leave_fiber(&worker->tools, NULL);
+    context_switch(&stack->last_context, home, worker);
+    __builtin_unreachable();
+}
+
+static struct worker *go_home(struct worker *worker, struct twill_fiber *self)
+{
+    void *const home = context_take(&worker->home.context);
+    if (likely(!worker->observed))
+        return context_switch(&self->context, home, worker);
+    void *note = NULL;
+    tools_leave_fiber(&worker->tools, &note);
+    worker = context_switch(&self->context, home, worker);
+    tools_reach_fiber(&worker->tools, &note);
+    return worker;
+}
+
+struct worker *switch_with_care(struct worker *worker, struct twill_fiber *self,
+                                struct twill_fiber *next)
+{
+    if (next == self)
+        return worker;
+    if (next && !next->stack && (next->stack = stack_cache_pop(&worker->stacks, next->stack_order)))
+        return context_start(worker, next, &self->context, next->stack, stack_main);
+    /* Waiting here for `next` to leave its stack could deadlock with its worker waiting for us. */
+    worker->chosen = next;
+    return go_home(worker, self);
+}
+
+NOINLINE struct worker *switch_yield_at_home(struct worker *worker)
+{
+    worker->yielder = worker->current;
+    return switch_to(worker, worker->current, NULL);
+}
+
+static void *await_suspension(struct twill_fiber *fiber)
+{
+    struct backoff backoff = {0};
+    void *sp;
+    while (unlikely(!(sp = context_take(&fiber->context))))
+        backoff_wait(&backoff);
+    return sp;
+}
+
+static void run_observed(struct worker *worker, struct twill_fiber *fiber, void *sp)
+{
+    struct observer *const observer = worker->scheduler->observer;
+    if (observer && observer->turn_begins)
+        observer->turn_begins(observer, worker, fiber);
+    struct stack *const stack = fiber->stack;
+    tools_leave_home(&worker->tools, fiber, !sp);
+    if (sp)
+        context_switch(&worker->home.context, sp, worker);
+    else
+        context_start(worker, fiber, &worker->home.context, stack, observed_stack_main);
+    tools_reach_home(&worker->tools, worker->ended_tool_context);
+    worker->ended_tool_context = NULL;
+    if (observer && observer->turn_ended)
+        observer->turn_ended(observer, worker);
+}
+
+void switch_from_home(struct worker *worker, struct twill_fiber *fiber)
+{
+    void *const sp = fiber->stack ? await_suspension(fiber) : NULL;
+    if (!sp && !starved_bind_stack(worker, fiber))
+        return;
+    if (unlikely(worker->observed)) {
+        run_observed(worker, fiber, sp);
+    } else {
+        worker->direct = worker->scheduler;
+        if (sp)
+            context_switch(&worker->home.context, sp, worker);
+        else
+            context_start(worker, fiber, &worker->home.context, fiber->stack, stack_main);
+        worker->direct = NULL;
+    }
+    worker->current = &worker->home;
+}

@@ -1,0 +1,167 @@
+/*
+ * A worker: a thread that runs fibers.
+ *
+ * Fibers switch straight to one another, taking from three queues that other workers can steal:
+ *
+ *     next     one fiber that the running one has woken, and that probably has its data in cache
+ *     fresh    new fibers, newest first, which bounds the memory of fork-join
+ *     ready    woken and yielding fibers, in order
+ *
+ * Everything else happens on the thread's own stack, its home: the clock, timers, I/O, outside
+ * work, stealing and sleeping. A fiber goes home when the queues are empty, and when the worker's
+ * rounds are due.
+ */
+#ifndef TWILL_SCHED_WORKER_H
+#define TWILL_SCHED_WORKER_H
+
+#include "arch/thread_local.h"
+#include "fiber/stack_cache.h"
+#include "fiber/tools.h"
+#include "sched/run_queue.h"
+#include "sched/scheduler.h"
+#include "sched/timer.h"
+
+/* New fibers go ahead of ready ones, but only this many times in a row. */
+#define FRESH_STREAK_LIMIT 32U
+
+enum worker_life { WORKER_ABSENT, WORKER_SERVING, WORKER_RETIRED /* and yet to be joined */ };
+
+/* What the last steal brought, to judge whether it was worth the trip. */
+struct loot {
+    struct worker *victim;
+    uint32_t count;
+    twill_time taken_at;
+};
+
+struct worker_counters {
+    ATOMIC(uint64_t) steals; /* fibers taken from other workers */
+    ATOMIC(uint64_t) sleeps;
+    ATOMIC(uint64_t) wakes; /* sleeps that another thread ended */
+};
+
+struct worker {
+    /* The owner's, on every switch. */
+    OWN_LINE struct twill_fiber *current; /* &home when no fiber runs */
+    int *errno_at;
+    struct scheduler *scheduler;
+    struct scheduler *direct; /* the same while a fiber runs unobserved, and otherwise NULL */
+    struct slab *slab;
+    uint64_t turn_limit; /* from this turn on, switches go home */
+    int32_t budget;      /* operations until the running fiber is asked whether it should yield */
+    uint32_t fresh_streak;
+    ATOMIC(uint32_t) credit; /* places in the census that no fiber has yet */
+    bool observed;           /* by a sanitizer or an observer */
+    bool simulated;          /* the observer chooses every switch */
+
+    /* Looked at by other workers. */
+    OWN_LINE ATOMIC(struct twill_fiber *) next;
+    ATOMIC(uint64_t) turns;
+    ATOMIC(twill_time) heartbeat;    /* the clock at its last rounds; 0 when it is not at work */
+    ATOMIC(twill_time) hushed_until; /* until then its work is not worth waking anyone for */
+    struct run_queue ready;
+    struct run_queue fresh;
+
+    /* Written by other threads. */
+    OWN_LINE struct inbox pinned_inbox;
+    ATOMIC(uint32_t) pinned_fibers;
+    struct verdict verdict;
+    struct parker parker;
+    struct park_slot slot;
+
+    /* The owner's, and mostly used at home. */
+    OWN_LINE uint64_t last_id;
+    uint64_t random;
+    struct twill_fiber *chosen;  /* picked by a fiber that could not switch to it */
+    struct twill_fiber *yielder; /* to be queued once another has been chosen */
+    struct inbox_node *pinned;
+    void *ended_tool_context;
+    uint64_t rounds_turn; /* the turn at which rounds are due */
+    uint32_t turns_per_round;
+    uint32_t budget_size;
+    uint32_t rotation;
+    uint32_t posts_in_a_row;
+    uint32_t fresh_at_aging;
+    uint32_t peer;
+    bool pinned_goes_first;
+    bool lacks_memory;
+    twill_time budget_given_at;
+    twill_time polled_at;
+    twill_time balanced_at;
+    twill_time aged_at;
+    int64_t aging_period;
+    twill_time tidy_at;
+    int64_t spin_time;
+    struct loot loot;
+    struct worker_counters counters;
+    struct stack_cache stacks;
+    struct tools_home tools;
+
+    unsigned index;
+    enum worker_life life; /* under the control lock */
+    bool has_own_thread;
+    pthread_t thread;
+    void *signal_stack;
+
+    struct twill_fiber home; /* acts as a plain thread's descriptor */
+    OWN_LINE struct timer_wheel timers;
+};
+
+ASSERT_STARTS_LINE(struct worker, next);
+ASSERT_STARTS_LINE(struct worker, pinned_inbox);
+static_assert(offsetof(struct worker, next) == CACHE_LINE, "a switch uses one private line");
+
+extern FRESH_THREAD_LOCAL struct worker *worker_of_thread;
+
+/* NULL on a plain thread. Anything that can switch makes the result stale. */
+static ALWAYS_INLINE struct worker *this_worker(void)
+{
+    struct worker *worker;
+    READ_FRESH(worker, worker_of_thread);
+    return worker;
+}
+
+/* NULL if there is no memory. */
+struct worker *worker_new(struct scheduler *scheduler, unsigned index);
+void worker_delete(struct worker *worker);
+
+/* Runs fibers on the calling thread until the worker retires or the scheduler stops. */
+void worker_serve(struct worker *worker);
+
+/* Gives back the worker's places in the census. */
+void worker_return_credit(struct worker *worker);
+
+/* For the child of a fork, whose one thread is a plain one. */
+void worker_forget_thread(void);
+
+static inline bool worker_has_queued(struct worker *worker)
+{
+    return load_relaxed(&worker->next) || run_queue_length(&worker->ready) > 0 ||
+           run_queue_length(&worker->fresh) > 0;
+}
+
+/* For the owner or a thief. */
+static inline struct twill_fiber *worker_take_next(struct worker *worker)
+{
+    /* Pairs with the store in fiber_wake. */
+    return load_relaxed(&worker->next) ? exchange(&worker->next, NULL, ACQUIRE) : NULL;
+}
+
+/* Takes a fiber from the worker's own queues, or gives NULL. */
+static ALWAYS_INLINE struct twill_fiber *worker_pick(struct worker *worker)
+{
+    struct twill_fiber *fiber = worker_take_next(worker);
+    if (fiber)
+        return fiber;
+    if (worker->fresh_streak >= FRESH_STREAK_LIMIT) {
+        worker->fresh_streak = 0;
+        if ((fiber = deque_shift(&worker->ready.deque)))
+            return fiber;
+    }
+    if ((fiber = deque_pop(&worker->fresh.deque))) {
+        worker->fresh_streak++;
+        return fiber;
+    }
+    return deque_shift(&worker->ready.deque);
+}
+
+#endif

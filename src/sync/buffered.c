@@ -1,0 +1,225 @@
+#include "sync/buffered.h"
+
+#include "os/backoff.h"
+
+static struct chan_waiter *waiter_of_slot(struct park_slot *slot)
+{
+    return container_of(slot, struct chan_waiter, slot);
+}
+
+static bool may_serve(struct park_slot *slot)
+{
+    /* Pairs with buffered_allow_serving. */
+    return load_acquire(&waiter_of_slot(slot)->may_be_served);
+}
+
+static void mark_served(struct park_slot *slot, size_t moved)
+{
+    waiter_of_slot(slot)->moved = moved;
+    waiter_of_slot(slot)->answer = CHAN_SERVED;
+}
+
+/* While the channel is still sure to exist. */
+static void mark_unserved(struct twill_chan *chan, struct park_slot *slot)
+{
+    for (; slot; slot = slot->next) {
+        if (waiter_of_slot(slot)->answer == CHAN_NO_ANSWER) {
+            waiter_of_slot(slot)->answer = CHAN_TRY_AGAIN;
+            fetch_add(&chan->wakes_pending, 1, RELAXED);
+        }
+    }
+}
+
+static ALWAYS_INLINE void resume_each(struct park_slot *slot)
+{
+    while (slot) {
+        struct twill_fiber *const sleeper = fiber_of_verdict(slot->verdict);
+        slot = slot->next;
+        wait_resume(sleeper);
+    }
+}
+
+static NOINLINE void wake_to_try_again(struct twill_chan *chan, struct park_slot *slot)
+{
+    mark_unserved(chan, slot);
+    resume_each(slot);
+}
+
+bool buffered_hand_over(struct twill_chan *chan, const char *item)
+{
+    if (!ring_is_blocked(&chan->ring, RING_RECV) || load_relaxed(&chan->has_batch_receivers))
+        return false;
+    struct park_slot *const slot = park_stack_wake(&chan->sleepers[RING_RECV], 1).first;
+    /* Still empty and open, now that the receiver is ours: nothing is overtaken. */
+    if (unlikely(!slot || slot->next || !may_serve(slot) ||
+                 !ring_is_blocked(&chan->ring, RING_RECV))) {
+        wake_to_try_again(chan, slot);
+        return false;
+    }
+    chan_copy_item(chan, waiter_of_slot(slot)->items, item);
+    mark_served(slot, 1);
+    wait_resume(fiber_of_verdict(slot->verdict));
+    return true;
+}
+
+static void copy_span(struct twill_chan *chan, enum ring_side side, char *items,
+                      struct ring_span span)
+{
+    uint64_t position = span.first;
+    for (size_t i = 0; i < span.count; i++, items += chan->item_size) {
+        void *const stored = ring_item(ring_cell_at(&chan->ring, position));
+        chan_copy_item(chan, side == RING_SEND ? stored : items,
+                       side == RING_SEND ? items : stored);
+        position = ring_next(&chan->ring, position);
+    }
+}
+
+/* Fills the emptied cells of `span` from senders, keeping one for each. Returns how many. */
+static size_t refill(struct twill_chan *chan, struct ring_span span, struct park_slot *senders)
+{
+    size_t senders_left = 0;
+    for (const struct park_slot *slot = senders; slot; slot = slot->next)
+        senders_left++;
+    uint64_t position = span.first;
+    size_t filled = 0;
+    for (struct park_slot *slot = senders; slot && filled < span.count; slot = slot->next) {
+        const struct chan_waiter *const sender = waiter_of_slot(slot);
+        const size_t room = span.count - filled;
+        const size_t share = --senders_left < room ? room - senders_left : 1;
+        size_t moved = 0;
+        while (moved < MIN(share, sender->count) && may_serve(slot) &&
+               ring_reclaim(&chan->ring, position)) {
+            chan_copy_item(chan, ring_item(ring_cell_at(&chan->ring, position)),
+                           sender->items + moved++ * chan->item_size);
+            position = ring_next(&chan->ring, position);
+        }
+        if (moved > 0)
+            mark_served(slot, moved);
+        filled += moved;
+    }
+    return filled;
+}
+
+static void pass_on_cell(const struct ring *ring, enum ring_side side, uint64_t position,
+                         bool refilled)
+{
+    if (refilled)
+        ring_pass_on(ring, RING_SEND, position + ring->lap);
+    else
+        ring_pass_on(ring, side, position);
+}
+
+/* The first cell goes last: nobody can get past it, so until then the channel is safe. */
+static void pass_on_span(const struct ring *ring, enum ring_side side, struct ring_span span,
+                         size_t refilled)
+{
+    uint64_t position = span.first;
+    for (size_t i = 1; i < span.count; i++) {
+        position = ring_next(ring, position);
+        pass_on_cell(ring, side, position, i < refilled);
+    }
+    pass_on_cell(ring, side, span.first, refilled > 0);
+}
+
+size_t buffered_finish(struct twill_chan *chan, enum ring_side side, char *items,
+                       struct ring_span span)
+{
+    copy_span(chan, side, items, span);
+    struct park_slot *const woken =
+        park_stack_wake(&chan->sleepers[other_side(side)], span.count).first;
+    const size_t refilled = side == RING_RECV ? refill(chan, span, woken) : 0;
+    struct park_slot *const receivers =
+        refilled > 0 ? park_stack_wake(&chan->sleepers[RING_RECV], refilled).first : NULL;
+    mark_unserved(chan, woken);
+    mark_unserved(chan, receivers);
+    pass_on_span(&chan->ring, side, span, refilled);
+    resume_each(woken);
+    resume_each(receivers);
+    return span.count;
+}
+
+NOINLINE ssize_t buffered_try(struct twill_chan *chan, enum ring_side side, char *items,
+                              size_t count)
+{
+    struct backoff backoff = {0};
+    for (;;) {
+        struct ring_span span;
+        switch (ring_claim(&chan->ring, side, count, &span)) {
+        case RING_CLAIMED:
+            return (ssize_t)buffered_finish(chan, side, items, span);
+        case RING_BLOCKED:
+            return 0;
+        case RING_CLOSED:
+            race_acquire(chan);
+            return -EPIPE;
+        default:
+            backoff_wait(&backoff);
+        }
+    }
+}
+
+static ALWAYS_INLINE bool enlist(struct twill_chan *chan, enum ring_side side,
+                                 struct chan_waiter *waiter, struct twill_fiber *self)
+{
+    race_release(chan);
+    park_stack_publish(&chan->sleepers[side], &waiter->slot, &self->verdict);
+    return ring_is_blocked(&chan->ring, side);
+}
+
+bool buffered_enlist(struct twill_chan *chan, enum ring_side side, struct chan_waiter *waiter,
+                     struct twill_fiber *self)
+{
+    return enlist(chan, side, waiter, self);
+}
+
+NOINLINE void buffered_leave(struct twill_chan *chan, enum ring_side side,
+                             struct chan_waiter *waiter)
+{
+    if (waiter->answer == CHAN_TRY_AGAIN)
+        fetch_sub(&chan->wakes_pending, 1, RELAXED);
+    struct backoff backoff = {0};
+    for (;;) {
+        struct park_wakes wakes;
+        const bool left = park_stack_try_leave(&chan->sleepers[side], &waiter->slot, &wakes);
+        wake_to_try_again(chan, wakes.first);
+        if (left)
+            return;
+        backoff_wait(&backoff);
+    }
+}
+
+ssize_t buffered_wait(struct twill_chan *chan, enum ring_side side, char *items, size_t count,
+                      twill_time deadline)
+{
+    struct twill_fiber *const self = wait_self();
+    if (unlikely(count > 1) && side == RING_RECV && !load_relaxed(&chan->has_batch_receivers))
+        store_relaxed(&chan->has_batch_receivers, true);
+    for (;;) {
+        struct chan_waiter waiter;
+        chan_waiter_init(&waiter, items, count);
+        wait_prepare(self, WAIT_UNTIL_SIGNALLED, chan_wait_kind(side), chan);
+        int error = 0;
+        if (likely(enlist(chan, side, &waiter, self)) || !wait_withdraw(self)) {
+            buffered_allow_serving(&waiter);
+            error = wait_block_fenced(self, WAIT_UNTIL_SIGNALLED, deadline);
+        }
+        if (likely(waiter.answer == CHAN_SERVED)) {
+            race_acquire(chan);
+            return (ssize_t)waiter.moved;
+        }
+        buffered_leave(chan, side, &waiter);
+        /* A woken sleeper always tries, whatever has happened since, so no wake is dropped. */
+        const ssize_t moved = error ? error : buffered_try(chan, side, items, count);
+        if (moved != 0)
+            return moved;
+    }
+}
+
+bool buffered_close(struct twill_chan *chan)
+{
+    if (!ring_close(&chan->ring))
+        return false;
+    wake_to_try_again(chan, park_stack_wake(&chan->sleepers[RING_RECV], PARK_EVERYONE).first);
+    wake_to_try_again(chan, park_stack_wake(&chan->sleepers[RING_SEND], PARK_EVERYONE).first);
+    return true;
+}

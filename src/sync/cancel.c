@@ -1,0 +1,124 @@
+#include "sync/cancel.h"
+
+#include <twill/fiber.h>
+
+#include "base/log.h"
+#include "base/race.h"
+#include "sync/scope.h"
+
+/* The caller knows the scope to be alive for now; the hold keeps it so until its turn. */
+static void enlist_scope(struct twill_scope *scope, int cause, struct twill_scope **work)
+{
+    int expected = SCOPE_NOT_CANCELLED;
+    if (scope_is_cancelled(scope))
+        return;
+    /* The hold comes first: whoever sees the cause may close the scope. */
+    fetch_add(&scope->holds, 1, RELAXED);
+    /* Pairs with await_end_and_seal in scope.c. */
+    if (!cas(&scope->cause, &expected, cause, RELEASE)) {
+        scope_let_go(scope);
+        return;
+    }
+    scope->next_to_cancel = *work;
+    *work = scope;
+}
+
+static void mark_fiber(struct twill_fiber *fiber, void *work)
+{
+    spin_lock(&fiber->lock);
+    /* Scopes first, so that a fiber which sees its own cancellation sees theirs too. */
+    LIST_FOR_EACH (node, &fiber->open_scopes) {
+        struct twill_scope *const scope = container_of(node, struct twill_scope, opened);
+        if (!scope->shielded)
+            enlist_scope(scope, -ECANCELED, work);
+    }
+    wait_signal(fiber, SIGNAL_CANCEL);
+    spin_unlock(&fiber->lock);
+}
+
+static void cancel_enlisted(struct twill_scope *work)
+{
+    while (work) {
+        struct twill_scope *const scope = work;
+        struct spinlock *const lock = wait_queue_lock_for(scope);
+        work = scope->next_to_cancel;
+        spin_lock(lock);
+        LIST_FOR_EACH (node, &scope->children)
+            mark_fiber(container_of(node, struct twill_fiber, sibling), &work);
+        const struct list refused = wait_queue_win_all(&scope->awaiting_room);
+        spin_unlock(lock);
+        LIST_FOR_EACH (node, &refused)
+            waiter_of_node(node)->fiber->outcome = -ECANCELED;
+        wait_queue_resume(refused);
+        scope_let_go(scope);
+    }
+}
+
+void cancel_fiber(struct twill_fiber *fiber)
+{
+    struct twill_scope *work = NULL;
+    mark_fiber(fiber, &work);
+    cancel_enlisted(work);
+}
+
+void cancel_scope(struct twill_scope *scope, int cause)
+{
+    struct twill_scope *work = NULL;
+    enlist_scope(scope, cause, &work);
+    cancel_enlisted(work);
+}
+
+void cancel_everything(struct scheduler *scheduler)
+{
+    store_relaxed(&scheduler->cancelling, true);
+    /* Pairs with the fence in fiber_begin. */
+    fence_seq_cst();
+    /* Scopes wait until the walk is over, since a spawner may want a slab with a scope locked. */
+    struct twill_scope *work = NULL;
+    scheduler_for_each_fiber(scheduler, mark_fiber, &work);
+    cancel_enlisted(work);
+}
+
+void twill_cancel(twill_fiber *fiber)
+{
+    switch_if_simulated();
+    if (fiber)
+        cancel_fiber(fiber);
+}
+
+void twill_interrupt(twill_fiber *fiber)
+{
+    switch_if_simulated();
+    if (!fiber)
+        return;
+    spin_lock(&fiber->lock);
+    wait_signal(fiber, SIGNAL_INTERRUPT);
+    spin_unlock(&fiber->lock);
+}
+
+bool twill_cancelled(void)
+{
+    switch_if_simulated();
+    return wait_is_cancelled(wait_self());
+}
+
+void twill_shield(void)
+{
+    if (++wait_self()->shields == 0)
+        fatal("twill_shield: nested more than 65535 deep");
+}
+
+void twill_unshield(void)
+{
+    struct twill_fiber *const self = wait_self();
+    if (self->shields == 0)
+        fatal("twill_unshield: there is no shield to end");
+    if (--self->shields > 0 || list_is_empty(&self->open_scopes))
+        return;
+    spin_lock(&self->lock);
+    LIST_FOR_EACH (node, &self->open_scopes)
+        container_of(node, struct twill_scope, opened)->shielded = false;
+    spin_unlock(&self->lock);
+    if (wait_is_cancelled(self))
+        cancel_fiber(self);
+}

@@ -1,0 +1,165 @@
+/* The public channel calls. */
+#include "sync/chan.h"
+
+#include <limits.h>
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "sync/buffered.h"
+#include "sync/rendezvous.h"
+
+/* A ring up to this size shares the channel's allocation; a larger one is left untouched. */
+#define SMALL_RING ((size_t)16 * 1024)
+
+int twill_chan_new(twill_chan **out, size_t item_size, size_t capacity)
+{
+    if (!out || item_size == 0 || item_size > SSIZE_MAX / 2)
+        return -EINVAL;
+    const size_t cell_size =
+        sizeof(struct ring_cell) + round_up(item_size, alignof(struct ring_cell));
+    if (capacity > SSIZE_MAX / cell_size)
+        return -EINVAL;
+    const bool is_small = capacity * cell_size <= SMALL_RING;
+    struct twill_chan *const chan =
+        memory_lines(sizeof *chan + (is_small ? capacity * cell_size : 0));
+    if (!chan)
+        return -ENOMEM;
+    void *const cells = is_small ? chan + 1 : memory_zeroed(capacity, cell_size);
+    if (!cells) {
+        free(chan);
+        return -ENOMEM;
+    }
+    ring_init(&chan->ring, cells, cell_size, capacity);
+    if (capacity > 0)
+        chan->sleepers[RING_SEND].order = PARK_OLDEST_FIRST;
+    chan->item_size = item_size;
+    store_relaxed(&chan->holds, 1);
+    *out = chan;
+    return 0;
+}
+
+void chan_hold(struct twill_chan *chan)
+{
+    fetch_add(&chan->holds, 1, RELAXED);
+}
+
+void chan_let_go(struct twill_chan *chan)
+{
+    /* Pairs with itself: the last to let go frees after every other's use. */
+    if (fetch_sub(&chan->holds, 1, ACQ_REL) != 1)
+        return;
+    race_acquire(chan);
+    if (chan->ring.cells != (char *)(chan + 1))
+        free(chan->ring.cells);
+    free(chan);
+}
+
+static bool has_waiters(const struct twill_chan *chan, enum ring_side side)
+{
+    return chan_is_rendezvous(chan) ? !list_is_empty(&chan->rendezvous.queues[side])
+                                    : !park_stack_is_empty(&chan->sleepers[side]);
+}
+
+void twill_chan_free(twill_chan *chan)
+{
+    if (!chan)
+        return;
+    /* Pairs with chan_let_go. A call with a hold of its own may still be tidying up. */
+    if (load_acquire(&chan->holds) == 1 &&
+        (has_waiters(chan, RING_SEND) || has_waiters(chan, RING_RECV)))
+        fatal("twill_chan_free: a call is still waiting on the channel");
+    race_release(chan);
+    chan_let_go(chan);
+}
+
+NOINLINE void chan_copy_bytes(const struct twill_chan *chan, void *to, const void *from,
+                              size_t size)
+{
+    race_acquire(chan);
+    memcpy(to, from, size);
+    race_release(chan);
+}
+
+static ALWAYS_INLINE int transfer_one(struct twill_chan *chan, enum ring_side side, char *item,
+                                      twill_time deadline)
+{
+    if (unlikely(!chan || !item))
+        return -EINVAL;
+    ssize_t result = wait_enter(deadline);
+    if (unlikely(result))
+        return (int)result;
+    if (unlikely(chan_is_rendezvous(chan)))
+        result = rendezvous_transfer(chan, side, item, 1, deadline);
+    else if ((result = buffered_try_one(chan, side, item)) == 0)
+        result =
+            deadline == TWILL_NOWAIT ? -ETIMEDOUT : buffered_wait(chan, side, item, 1, deadline);
+    return (int)MIN(result, 0);
+}
+
+static ssize_t transfer_many(struct twill_chan *chan, enum ring_side side, char *items,
+                             size_t count, twill_time deadline)
+{
+    if (!chan || (!items && count > 0) || count > SSIZE_MAX / chan->item_size)
+        return -EINVAL;
+    const int error = wait_enter(deadline);
+    if (error || count == 0)
+        return error;
+    if (chan_is_rendezvous(chan))
+        return rendezvous_transfer(chan, side, items, count, deadline);
+    const ssize_t moved = buffered_try(chan, side, items, count);
+    if (moved != 0)
+        return moved;
+    return deadline == TWILL_NOWAIT ? -ETIMEDOUT
+                                    : buffered_wait(chan, side, items, count, deadline);
+}
+
+/* Both sides share their code, and the sending side only reads. */
+static char *sent(const void *items)
+{
+    return (char *)(uintptr_t)items;
+}
+
+int twill_chan_send(twill_chan *chan, const void *item, twill_time deadline)
+{
+    return transfer_one(chan, RING_SEND, sent(item), deadline);
+}
+
+int twill_chan_recv(twill_chan *chan, void *item, twill_time deadline)
+{
+    return transfer_one(chan, RING_RECV, item, deadline);
+}
+
+ssize_t twill_chan_send_many(twill_chan *chan, const void *items, size_t n, twill_time deadline)
+{
+    return transfer_many(chan, RING_SEND, sent(items), n, deadline);
+}
+
+ssize_t twill_chan_recv_many(twill_chan *chan, void *items, size_t n, twill_time deadline)
+{
+    return transfer_many(chan, RING_RECV, items, n, deadline);
+}
+
+int twill_chan_close(twill_chan *chan)
+{
+    if (!chan)
+        return -EINVAL;
+    switch_if_simulated();
+    /* Whoever sees the close may free the channel while we are still waking the rest. */
+    chan_hold(chan);
+    race_release(chan);
+    const bool was_open = chan_is_rendezvous(chan) ? rendezvous_close(chan) : buffered_close(chan);
+    chan_let_go(chan);
+    return was_open ? 0 : -EPIPE;
+}
+
+size_t twill_chan_length(const twill_chan *chan)
+{
+    switch_if_simulated();
+    return chan ? ring_length(&chan->ring) : 0;
+}
+
+size_t twill_chan_wakes_pending(const twill_chan *chan)
+{
+    return chan ? load_relaxed(&chan->wakes_pending) : 0;
+}

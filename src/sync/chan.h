@@ -1,0 +1,88 @@
+/* What the two kinds of channel, and select, share. */
+#ifndef TWILL_SYNC_CHAN_H
+#define TWILL_SYNC_CHAN_H
+
+#include <string.h>
+
+#include <twill/chan.h>
+
+#include "base/race.h"
+#include "lockfree/park_stack.h"
+#include "lockfree/ring.h"
+#include "wait/queue.h"
+
+/* The arrays are indexed by enum ring_side. */
+struct twill_chan {
+    struct ring ring; /* with no cells, for a rendezvous */
+    OWN_LINE union {
+        struct park_stack sleepers[2];
+        struct {
+            struct spinlock lock;
+            bool closed;
+            struct list queues[2];
+        } rendezvous;
+    };
+    OWN_LINE size_t item_size;
+    ATOMIC(bool) has_batch_receivers; /* who would rather take many than be handed one */
+    ATOMIC(uint32_t) holds;           /* the user's, and those of calls that may outlast it */
+    ATOMIC(size_t) wakes_pending;
+};
+
+enum chan_answer {
+    CHAN_NO_ANSWER,
+    CHAN_TRY_AGAIN,
+    CHAN_SERVED, /* the waker has moved the items; the channel may be gone */
+    CHAN_CLOSED,
+};
+
+/* One blocked send or receive, in its caller's frame. */
+struct chan_waiter {
+    union {
+        struct park_slot slot;
+        struct waiter queued;
+    };
+    char *items;
+    size_t count;
+    size_t moved;
+    enum chan_answer answer;
+    ATOMIC(bool) may_be_served; /* it has had its second look, its last touch of the channel */
+};
+
+static inline enum ring_side other_side(enum ring_side side)
+{
+    return side == RING_SEND ? RING_RECV : RING_SEND;
+}
+
+static inline bool chan_is_rendezvous(const struct twill_chan *chan)
+{
+    return chan->ring.capacity == 0;
+}
+
+static inline enum wait_kind chan_wait_kind(enum ring_side side)
+{
+    return side == RING_SEND ? WAIT_SEND : WAIT_RECV;
+}
+
+static inline void chan_waiter_init(struct chan_waiter *waiter, char *items, size_t count)
+{
+    waiter->items = items;
+    waiter->count = count;
+    waiter->answer = CHAN_NO_ANSWER;
+    store_relaxed(&waiter->may_be_served, false);
+}
+
+void chan_copy_bytes(const struct twill_chan *chan, void *to, const void *from, size_t size);
+
+static ALWAYS_INLINE void chan_copy_item(const struct twill_chan *chan, void *to, const void *from)
+{
+    if (likely(chan->item_size == sizeof(uint64_t) && !race_is_annotated()))
+        memcpy(to, from, sizeof(uint64_t));
+    else
+        chan_copy_bytes(chan, to, from, chan->item_size);
+}
+
+/* Keeps the channel's memory through a twill_chan_free. */
+void chan_hold(struct twill_chan *chan);
+void chan_let_go(struct twill_chan *chan);
+
+#endif

@@ -1,0 +1,41 @@
+/* What the locks do when they are taken: spin a little, let newcomers barge, but not for long. */
+#ifndef TWILL_SYNC_CONTENTION_H
+#define TWILL_SYNC_CONTENTION_H
+
+#include "os/clock.h"
+#include "wait/wait.h"
+
+/* A waiter this old that loses to a newcomer is handed the lock next time. */
+#define STARVING_AFTER TWILL_MS
+
+enum { CONTENTION_SPINS = 3, CONTENTION_PAUSES = 16, BUDGET_AFTER_WAKE = 8 };
+
+/* Pauses before try number `tries` + 1. False if it is time to sleep instead. */
+static inline bool contention_spin(unsigned tries)
+{
+    const struct worker *const worker = this_worker();
+    /* With one worker awake, the holder is most likely a fiber that needs this very thread. */
+    if (tries >= CONTENTION_SPINS || (worker && load_relaxed(&worker->scheduler->awake) < 2))
+        return false;
+    cpu_pause_times((unsigned)CONTENTION_PAUSES << tries);
+    return true;
+}
+
+/* Before each sleep. `*since` starts as 0. */
+static inline bool contention_is_starving(twill_time *since)
+{
+    const twill_time now = clock_now();
+    if (*since == 0)
+        *since = now;
+    return now - *since > STARVING_AFTER;
+}
+
+/* After waking a waiter, which may be queued behind a caller that keeps taking the lock again. */
+static inline void contention_make_way_soon(void)
+{
+    struct worker *const worker = this_worker();
+    if (worker && worker->budget > BUDGET_AFTER_WAKE)
+        worker->budget = BUDGET_AFTER_WAKE;
+}
+
+#endif

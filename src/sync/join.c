@@ -1,0 +1,80 @@
+/* Join and detach: the waiting around the protocol in lockfree/join_word.h. */
+#include "sync/join.h"
+
+#include <twill/fiber.h>
+
+#include "base/log.h"
+#include "os/backoff.h"
+#include "sched/lifecycle.h"
+#include "sync/cancel.h"
+#include "wait/wait.h"
+
+/* The fiber has ended, and is a few instructions from saying so. */
+static void await_last_store(const struct twill_fiber *fiber)
+{
+    struct backoff backoff = {0};
+    while (!join_has_ended(&fiber->join))
+        backoff_wait(&backoff);
+}
+
+static int wait_once(struct twill_fiber *self, struct twill_fiber *fiber, enum wait_mode mode,
+                     twill_time deadline)
+{
+    wait_prepare(self, mode, WAIT_JOIN, fiber);
+    const uintptr_t met = join_enlist(&fiber->join, &self->verdict);
+    if (unlikely(met != JOIN_RUNNING)) {
+        if (!wait_withdraw(self))
+            (void)wait_block(self, mode, TWILL_FOREVER);
+        return met == JOIN_ENDED ? 0 : -EINVAL;
+    }
+    const int error = wait_block_fenced(self, mode, deadline);
+    if (likely(!error) || join_withdraw(&fiber->join, &self->verdict))
+        return error;
+    await_last_store(fiber);
+    return 0;
+}
+
+int join_await(struct twill_fiber *fiber, twill_time deadline)
+{
+    struct twill_fiber *const self = wait_self();
+    if (unlikely(fiber == self))
+        return -EDEADLK;
+    if (unlikely(deadline == TWILL_NOWAIT))
+        return -ETIMEDOUT;
+    int error = unlikely(wait_is_cancelled(self))
+                    ? -ECANCELED
+                    : wait_once(self, fiber, WAIT_UNTIL_CANCELLED, deadline);
+    if (unlikely(error == -ECANCELED)) {
+        cancel_fiber(fiber);
+        error = wait_once(self, fiber, WAIT_GUARDED, deadline);
+    }
+    return error;
+}
+
+int twill_join(twill_fiber *fiber, int *result, twill_time deadline)
+{
+    if (unlikely(!fiber))
+        return -EINVAL;
+    struct worker *worker = wait_enter_guarded(deadline);
+    if (!join_has_ended(&fiber->join)) {
+        const int error = join_await(fiber, deadline);
+        if (unlikely(error))
+            return error;
+        worker = this_worker();
+    }
+    race_acquire(fiber);
+    if (result)
+        *result = fiber->result;
+    fiber_free(worker, fiber);
+    return 0;
+}
+
+void twill_detach(twill_fiber *fiber)
+{
+    struct worker *const worker = switch_if_simulated();
+    const uintptr_t met = fiber ? join_detach(&fiber->join) : JOIN_RUNNING;
+    if (met == JOIN_ENDED)
+        fiber_free(worker, fiber);
+    else if (met != JOIN_RUNNING)
+        fatal("twill_detach: the fiber is detached already, or is being joined");
+}

@@ -1,0 +1,9 @@
+#ifndef TWILL_SYNC_JOIN_H
+#define TWILL_SYNC_JOIN_H
+
+#include "fiber/fiber.h"
+
+/* Waits as twill_join does, and keeps the handle. */
+int join_await(struct twill_fiber *fiber, twill_time deadline);
+
+#endif

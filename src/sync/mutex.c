@@ -1,0 +1,114 @@
+/* The mutex: the waiting around the protocol in lockfree/mutex_word.h. */
+#include "sync/mutex.h"
+
+#include "base/log.h"
+#include "base/race.h"
+#include "lockfree/mutex_word.h"
+#include "os/backoff.h"
+#include "sync/contention.h"
+#include "wait/wait.h"
+
+static_assert(sizeof(struct mutex_word) == sizeof(twill_mutex), "the mutex is one word");
+
+static struct mutex_word *word_of(twill_mutex *mutex)
+{
+    return (struct mutex_word *)(void *)mutex;
+}
+
+static bool spin_for(struct mutex_word *word, const struct mutex_waiter *waiter)
+{
+    for (unsigned tries = 0; !mutex_try_lock_as(word, waiter); tries++) {
+        if (!contention_spin(tries))
+            return false;
+    }
+    return true;
+}
+
+/* False if the mutex was free after all. */
+static bool enqueue(struct mutex_word *word, struct mutex_waiter *waiter, uint32_t heeded)
+{
+    struct backoff backoff = {0};
+    enum mutex_step step;
+    while ((step = mutex_enqueue(word, waiter, heeded)) == MUTEX_BUSY)
+        backoff_wait(&backoff);
+    return step == MUTEX_DONE;
+}
+
+static NOINLINE int lock_contended(struct mutex_word *word, enum wait_mode mode,
+                                   twill_time deadline)
+{
+    if (deadline == TWILL_NOWAIT)
+        return -ETIMEDOUT;
+    struct twill_fiber *const self = wait_self();
+    struct mutex_waiter waiter = {.verdict = &self->verdict, .place = MUTEX_OUTSIDE};
+    twill_time since = 0;
+    while (waiter.place != MUTEX_OWNER && !spin_for(word, &waiter)) {
+        waiter.starving = contention_is_starving(&since);
+        wait_describe(self, WAIT_MUTEX, word);
+        /* A woken waiter that means to give up queues too: that is how it clears WAKING. */
+        if (!enqueue(word, &waiter, wait_heeded(self, mode)))
+            continue;
+        const int error = wait_block(self, mode, deadline);
+        if (error) {
+            struct backoff backoff = {0};
+            while (mutex_withdraw(word, &waiter) == MUTEX_BUSY)
+                backoff_wait(&backoff);
+            return error;
+        }
+    }
+    race_acquire(word);
+    return 0;
+}
+
+static ALWAYS_INLINE int lock(twill_mutex *mutex, enum wait_mode mode, twill_time deadline)
+{
+    if (unlikely(!mutex_try_lock(word_of(mutex))))
+        return lock_contended(word_of(mutex), mode, deadline);
+    race_acquire(mutex);
+    return 0;
+}
+
+void twill_mutex_lock(twill_mutex *m)
+{
+    wait_enter_guarded(TWILL_FOREVER);
+    (void)lock(m, WAIT_GUARDED, TWILL_FOREVER);
+}
+
+int twill_mutex_lock_until(twill_mutex *m, twill_time deadline)
+{
+    const int error = m ? wait_enter(deadline) : -EINVAL;
+    return error ? error : lock(m, WAIT_UNTIL_SIGNALLED, deadline);
+}
+
+static NOINLINE void unlock_contended(struct mutex_word *word)
+{
+    struct backoff backoff = {0};
+    struct verdict *woken;
+    enum mutex_step step;
+    while ((step = mutex_unlock(word, &woken)) == MUTEX_BUSY)
+        backoff_wait(&backoff);
+    if (step == MUTEX_NOT_LOCKED)
+        fatal("twill_mutex_unlock: the mutex is not locked");
+    if (woken) {
+        wait_resume(fiber_of_verdict(woken));
+        contention_make_way_soon();
+    }
+}
+
+static ALWAYS_INLINE void unlock(twill_mutex *mutex)
+{
+    race_release(mutex);
+    if (unlikely(!mutex_try_unlock_alone(word_of(mutex))))
+        unlock_contended(word_of(mutex));
+}
+
+void mutex_release(twill_mutex *mutex)
+{
+    unlock(mutex);
+}
+
+void twill_mutex_unlock(twill_mutex *m)
+{
+    switch_if_simulated();
+    unlock(m);
+}

@@ -1,0 +1,78 @@
+/* Once. Its word is 0, then the address of the run in progress, then the result above DONE. */
+#include <twill/locks.h>
+
+#include "base/race.h"
+#include "wait/queue.h"
+
+#define DONE ((uintptr_t)1)
+#define RESULT_SHIFT 32
+
+struct run {
+    const struct twill_fiber *runner;
+    struct list queue;
+};
+
+struct run_waiter {
+    struct waiter queued;
+    int result;
+};
+
+static int result_in(uintptr_t state)
+{
+    return (int)(uint32_t)(state >> RESULT_SHIFT);
+}
+
+/* These two are called with the lock, and release it. */
+static int run_first(ATOMIC(uintptr_t) * word, struct spinlock *lock, twill_fn fn, void *arg)
+{
+    struct run run = {wait_self(), {NULL}};
+    store_relaxed(word, (uintptr_t)&run);
+    spin_unlock(lock);
+    const int result = fn(arg);
+    race_release((const void *)word);
+    spin_lock(lock);
+    const struct list won = wait_queue_win_all(&run.queue);
+    /* Pairs with the first load in twill_once_run. */
+    store_release(word, (uintptr_t)(uint32_t)result << RESULT_SHIFT | DONE);
+    spin_unlock(lock);
+    LIST_FOR_EACH (node, &won)
+        container_of(waiter_of_node(node), struct run_waiter, queued)->result = result;
+    wait_queue_resume(won);
+    return result;
+}
+
+static int await_run(struct run *run, struct spinlock *lock, const twill_once *once)
+{
+    struct twill_fiber *const self = wait_self();
+    if (run->runner == self) {
+        spin_unlock(lock);
+        return -EDEADLK;
+    }
+    struct run_waiter waiter = {.result = 0};
+    wait_prepare(self, WAIT_GUARDED, WAIT_ONCE, once);
+    wait_queue_append(&run->queue, &waiter.queued, self);
+    (void)wait_queue_block(&run->queue, lock, &waiter.queued, WAIT_GUARDED, TWILL_FOREVER);
+    race_acquire(once);
+    return waiter.result;
+}
+
+int twill_once_run(twill_once *once, twill_fn fn, void *arg)
+{
+    if (!once || !fn)
+        return -EINVAL;
+    ATOMIC(uintptr_t) *const word = (ATOMIC(uintptr_t) *)(void *)once;
+    switch_if_simulated();
+    /* Pairs with run_first. */
+    uintptr_t state = load_acquire(word);
+    if (unlikely(!(state & DONE))) {
+        struct spinlock *const lock = wait_queue_lock_for(once);
+        spin_lock(lock);
+        state = load_relaxed(word);
+        if (!(state & DONE))
+            return state ? await_run((struct run *)state, lock, once)
+                         : run_first(word, lock, fn, arg);
+        spin_unlock(lock);
+    }
+    race_acquire(once);
+    return result_in(state);
+}

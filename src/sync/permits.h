@@ -1,0 +1,103 @@
+/*
+ * A count of permits with a queue: the semaphore, and the read-write lock, where a reader takes one
+ * permit and a writer all of them.
+ *
+ * The state is the count, less a bias that makes zero the start, and two bits:
+ *
+ *     QUEUED     somebody sleeps in the queue
+ *     WAKING     the longest waiter has been woken, and has yet to try
+ *
+ * With QUEUED alone the gate is shut: newcomers queue, so a large request is not passed by small
+ * ones, and the state changes only under the queue's lock. Otherwise taking and giving are one CAS.
+ * Newcomers may thus barge while a waiter wakes, which prevents convoys. One that loses to them
+ * for too long is given its permits before it is woken.
+ *
+ * The queue's nodes are in the waiters' frames and its lock is a shared one (see wait/queue.h), so
+ * queueing keeps off the state's cache line but for setting the head.
+ */
+#ifndef TWILL_SYNC_PERMITS_H
+#define TWILL_SYNC_PERMITS_H
+
+#include "base/race.h"
+#include "wait/queue.h"
+
+#define PERMITS_QUEUED INT64_C(1)
+#define PERMITS_WAKING INT64_C(2)
+#define PERMITS_BITS INT64_C(3)
+#define PERMIT INT64_C(4)
+
+struct permits {
+    ATOMIC(int64_t) state;
+    struct list queue;
+};
+
+struct permit_request {
+    int64_t count;
+    int64_t bias; /* the count of a zeroed state */
+    enum wait_kind kind;
+    enum wait_mode mode;
+    twill_time deadline;
+};
+
+/* What the count may be before a release; anything else is misuse. */
+struct permit_release {
+    int64_t count;
+    int64_t bias;
+    int64_t least;
+    int64_t most;
+    const char *misuse;
+};
+
+int permits_take_contended(struct permits *permits, const struct permit_request *request);
+void permits_give_contended(struct permits *permits, const struct permit_release *release);
+
+static inline int64_t permits_available(int64_t state, int64_t bias)
+{
+    return (state >> 2) + bias;
+}
+
+static inline bool permits_gate_is_shut(int64_t state)
+{
+    return (state & PERMITS_BITS) == PERMITS_QUEUED;
+}
+
+static inline bool permits_release_is_valid(int64_t state, const struct permit_release *release)
+{
+    const int64_t available = permits_available(state, release->bias);
+    return available >= release->least && available <= release->most;
+}
+
+static ALWAYS_INLINE bool permits_try_take(struct permits *permits, int64_t count, int64_t bias)
+{
+    const int64_t first = load_relaxed(&permits->state);
+    int64_t state = first;
+    /* Pairs with the release of whoever gave the permits. */
+    return !permits_gate_is_shut(first) && permits_available(first, bias) >= count &&
+           cas(&permits->state, &state, first - count * PERMIT, ACQUIRE);
+}
+
+static ALWAYS_INLINE int permits_take(struct permits *permits, struct permit_request request)
+{
+    if (unlikely(!permits_try_take(permits, request.count, request.bias))) {
+        const struct permit_request kept = request;
+        const int error = permits_take_contended(permits, &kept);
+        if (error)
+            return error;
+    }
+    race_acquire(permits);
+    return 0;
+}
+
+static ALWAYS_INLINE void permits_give(struct permits *permits, struct permit_release release)
+{
+    race_release(permits);
+    int64_t state = load_relaxed(&permits->state);
+    /* Pairs with whoever takes the permits. */
+    if (likely(!permits_gate_is_shut(state) && permits_release_is_valid(state, &release) &&
+               cas(&permits->state, &state, state + release.count * PERMIT, RELEASE)))
+        return;
+    const struct permit_release kept = release;
+    permits_give_contended(permits, &kept);
+}
+
+#endif

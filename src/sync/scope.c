@@ -1,0 +1,197 @@
+#include "sync/scope.h"
+
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "base/options.h"
+#include "os/clock.h"
+#include "sched/lifecycle.h"
+#include "sync/cancel.h"
+
+static void time_out(struct timer *timer)
+{
+    cancel_scope(container_of(timer, struct twill_scope, timeout), -ETIMEDOUT);
+}
+
+static void set_deadline(struct worker *worker, struct twill_scope *scope, twill_time deadline)
+{
+    const twill_time now = clock_now();
+    if (deadline <= now) {
+        cancel_scope(scope, -ETIMEDOUT);
+        return;
+    }
+    scope->timeout.deadline = deadline;
+    scope->timeout.expire = time_out;
+    timer_arm(&worker->timers, &scope->timeout, now);
+    idle_ensure_watched(worker);
+}
+
+int twill_scope_open(twill_scope **out, const twill_scope_options *options)
+{
+    twill_scope_options chosen;
+    if (!out || !options_read(&chosen, sizeof chosen, sizeof chosen, options))
+        return -EINVAL;
+    struct worker *const worker = switch_if_simulated();
+    if (!worker || fiber_is_thread(worker->current))
+        return -EPERM;
+    struct twill_fiber *const self = worker->current;
+    struct twill_scope *const scope = memory_alloc(sizeof *scope);
+    if (!scope)
+        return -ENOMEM;
+    *scope = (struct twill_scope){
+        .limit = chosen.limit ? chosen.limit : SIZE_MAX,
+        .cause = SCOPE_NOT_CANCELLED,
+        .holds = 1,
+        .opener = self,
+        .shielded = self->shields > 0,
+    };
+    race_release(scope);
+    spin_lock(&self->lock);
+    list_append(&self->open_scopes, &scope->opened);
+    spin_unlock(&self->lock);
+    if (wait_is_cancelled(self))
+        cancel_scope(scope, -ECANCELED);
+    if (chosen.deadline != 0 && chosen.deadline != TWILL_FOREVER)
+        set_deadline(worker, scope, chosen.deadline);
+    *out = scope;
+    return 0;
+}
+
+void scope_let_go(struct twill_scope *scope)
+{
+    race_release(scope);
+    /* Pairs with itself: the last to let go frees after every other's use. */
+    if (fetch_sub(&scope->holds, 1, ACQ_REL) == 1) {
+        race_acquire(scope);
+        free(scope);
+    }
+}
+
+/* With the lock, which it releases. The place goes to the longest waiter, if there is one. */
+static void give_up_place_and_unlock(struct twill_scope *scope, struct spinlock *lock)
+{
+    struct list won = {NULL};
+    struct waiter *const heir = wait_queue_win_first(&scope->awaiting_room);
+    if (heir)
+        list_append(&won, &heir->node);
+    else if (--scope->places == 0)
+        won = wait_queue_win_all(&scope->awaiting_end);
+    spin_unlock(lock);
+    wait_queue_resume(won);
+}
+
+/* On success the caller has a place, and the lock. */
+static int take_place(struct twill_scope *scope, struct spinlock *lock, twill_time deadline)
+{
+    spin_lock(lock);
+    if (scope_is_cancelled(scope)) {
+        spin_unlock(lock);
+        return -ECANCELED;
+    }
+    if (likely(scope->places < scope->limit)) {
+        scope->places++;
+        return 0;
+    }
+    const int error = wait_queue_wait(&scope->awaiting_room, lock, WAIT_UNTIL_SIGNALLED,
+                                      WAIT_SCOPE_ROOM, scope, deadline);
+    if (!error)
+        spin_lock(lock);
+    return error;
+}
+
+int twill_scope_spawn(twill_scope *scope, twill_fn fn, void *arg, twill_time deadline)
+{
+    int error = scope && fn ? wait_enter(deadline) : -EINVAL;
+    struct spinlock *const lock = wait_queue_lock_for(scope);
+    if (error || (error = take_place(scope, lock, deadline)))
+        return error;
+    struct scheduler *const scheduler = scope->opener->scheduler;
+    const struct fiber_plan plan = {fn, arg, __builtin_return_address(0), scheduler->stack_order,
+                                    true};
+    struct twill_fiber *child;
+    error = scope_is_cancelled(scope) ? -ECANCELED : fiber_create(scheduler, &plan, true, &child);
+    if (error) {
+        give_up_place_and_unlock(scope, lock);
+        return error;
+    }
+    child->scope = scope;
+    list_append(&scope->children, &child->sibling);
+    spin_unlock(lock);
+    fiber_launch(child);
+    return 0;
+}
+
+void scope_leave(struct twill_fiber *child)
+{
+    struct twill_scope *const scope = child->scope;
+    struct spinlock *const lock = wait_queue_lock_for(scope);
+    if (child->result < 0)
+        cancel_scope(scope, child->result);
+    race_release(scope);
+    child->scope = NULL;
+    spin_lock(lock);
+    list_remove(&scope->children, &child->sibling);
+    give_up_place_and_unlock(scope, lock);
+}
+
+void twill_scope_cancel(twill_scope *scope)
+{
+    switch_if_simulated();
+    if (scope)
+        cancel_scope(scope, 0);
+}
+
+int twill_scope_wait(twill_scope *scope, twill_time deadline)
+{
+    if (!scope)
+        return -EINVAL;
+    if (wait_self()->scope == scope)
+        return -EDEADLK;
+    wait_enter_guarded(deadline);
+    struct spinlock *const lock = wait_queue_lock_for(scope);
+    int error = 0;
+    spin_lock(lock);
+    if (scope->places == 0)
+        spin_unlock(lock);
+    else
+        error =
+            wait_queue_wait(&scope->awaiting_end, lock, WAIT_GUARDED, WAIT_SCOPE, scope, deadline);
+    if (!error)
+        race_acquire(scope);
+    return error;
+}
+
+/* Returns the cause. An outsider may spawn again just as the last child ends, hence the loop. */
+static int await_end_and_seal(struct twill_scope *scope)
+{
+    struct spinlock *const lock = wait_queue_lock_for(scope);
+    spin_lock(lock);
+    while (scope->places > 0) {
+        (void)wait_queue_wait(&scope->awaiting_end, lock, WAIT_GUARDED, WAIT_SCOPE, scope,
+                              TWILL_FOREVER);
+        spin_lock(lock);
+    }
+    int cause = SCOPE_NOT_CANCELLED;
+    /* Pairs with enlist_scope in cancel.c: its hold is counted before we drop ours. */
+    const bool was_cancelled = !cas(&scope->cause, &cause, 0, ACQUIRE);
+    spin_unlock(lock);
+    return was_cancelled ? cause : 0;
+}
+
+int twill_scope_close(twill_scope *scope)
+{
+    if (!scope)
+        return -EINVAL;
+    struct twill_fiber *const self = wait_self();
+    if (scope->opener != self)
+        return -EPERM;
+    wait_enter_guarded(TWILL_FOREVER);
+    const int cause = await_end_and_seal(scope);
+    race_acquire(scope);
+    timer_disarm(&scope->timeout);
+    spin_lock(&self->lock);
+    list_remove(&self->open_scopes, &scope->opened);
+    spin_unlock(&self->lock);
+    scope_let_go(scope);
+    return cause;
+}

@@ -1,0 +1,41 @@
+/*
+ * A scope. Its lock is the shared one for its address (see wait/queue.h), and comes after a timer
+ * wheel's and before a fiber's.
+ */
+#ifndef TWILL_SYNC_SCOPE_H
+#define TWILL_SYNC_SCOPE_H
+
+#include <twill/scope.h>
+
+#include "sched/timer.h"
+#include "wait/queue.h"
+
+/* A cause is 0 or negative. */
+#define SCOPE_NOT_CANCELLED 1
+
+struct twill_scope {
+    struct list children;
+    size_t places; /* children, and spawners that have been given room */
+    size_t limit;
+    struct list awaiting_room;
+    struct list awaiting_end;
+    ATOMIC(int) cause;
+    ATOMIC(uint32_t) holds; /* the opener's, and a cancellation's while it is under way */
+    struct twill_fiber *opener;
+    struct list_node opened; /* in the opener's list */
+    bool shielded;           /* under the opener's lock */
+    struct twill_scope *next_to_cancel;
+    struct timer timeout;
+};
+
+static inline bool scope_is_cancelled(const struct twill_scope *scope)
+{
+    return load_relaxed(&scope->cause) != SCOPE_NOT_CANCELLED;
+}
+
+void scope_let_go(struct twill_scope *scope);
+
+/* For a child, as it ends. */
+void scope_leave(struct twill_fiber *child);
+
+#endif

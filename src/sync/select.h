@@ -1,0 +1,33 @@
+/* How twill_select drives one kind of case. */
+#ifndef TWILL_SYNC_SELECT_H
+#define TWILL_SYNC_SELECT_H
+
+#include <twill/select.h>
+
+#include "sync/chan.h"
+
+/* One case's state while its select waits. */
+union case_waiter {
+    struct chan_waiter chan;
+    uintptr_t descriptor[12];
+};
+
+enum case_state { CASE_WAITING, CASE_READY /* try it again */, CASE_DONE /* `result` is set */ };
+
+/* None of these may switch. */
+struct case_kind {
+    /* Performs the case if it can, setting its result. */
+    bool (*attempt)(twill_case *selected);
+    /*
+     * After wait_prepare: lets a waker claim and resume `self`. False if the case may be ready
+     * already, or has an error for `attempt` to report. Either way `leave` follows.
+     */
+    bool (*enlist)(twill_case *selected, union case_waiter *waiter, struct twill_fiber *self);
+    /* Once the wait is over. CASE_WAITING unless this case's waker won it. */
+    enum case_state (*leave)(twill_case *selected, union case_waiter *waiter);
+};
+
+/* For TWILL_READABLE, TWILL_WRITABLE and TWILL_POLLFD. Defined in the io layer. */
+extern const struct case_kind descriptor_case_kind __attribute__((weak));
+
+#endif

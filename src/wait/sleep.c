@@ -1,0 +1,51 @@
+/* The public clock, sleep, yield and errno. */
+#include <sched.h>
+
+#include <twill/fiber.h>
+#include <twill/time.h>
+
+#include "os/clock.h"
+#include "wait/wait.h"
+
+twill_time twill_now(void)
+{
+    return clock_now();
+}
+
+twill_time twill_after(int64_t ns)
+{
+    twill_time deadline;
+    if (__builtin_add_overflow(clock_now(), ns, &deadline))
+        return TWILL_FOREVER;
+    /* Far in the past, it must not be taken for TWILL_NOWAIT or for an option's "none". */
+    return MAX(deadline, TWILL_NOWAIT + 1);
+}
+
+int twill_sleep_until(twill_time when)
+{
+    int error = wait_enter(when);
+    if (error || when == TWILL_NOWAIT)
+        return error;
+    struct twill_fiber *const self = wait_self();
+    wait_prepare(self, WAIT_UNTIL_SIGNALLED, WAIT_SLEEP, NULL);
+    error = wait_block(self, WAIT_UNTIL_SIGNALLED, when);
+    return error == -ETIMEDOUT ? 0 : error;
+}
+
+int twill_sleep(int64_t ns)
+{
+    return twill_sleep_until(twill_after(ns));
+}
+
+int twill_yield(void)
+{
+    struct worker *const worker = this_worker();
+    if (unlikely(!worker || fiber_is_thread(worker->current))) {
+        sched_yield();
+        return 0;
+    }
+    /* A cancelled fiber still yields, so that a loop which ignores the error starves nobody. */
+    struct twill_fiber *const self = worker->current;
+    switch_yield(worker, self);
+    return wait_is_cancelled(self) ? -ECANCELED : 0;
+}

@@ -1,0 +1,119 @@
+#include "wait/wait.h"
+
+#include <sched.h>
+
+#include "os/clock.h"
+
+/* The outcome of a wait that a signal ended, until the waiter finds out which. */
+#define SIGNALLED (-EINTR)
+
+/* Below this, the kernel's default timer slack would be a large part of a thread's wait. */
+#define SHORT_WAIT TWILL_MS
+/* A thread whose last wait was no longer than this tries to sit the next one out awake. */
+#define THREAD_SPIN_TIME (20 * TWILL_US)
+
+struct wait_timer {
+    struct timer timer;
+    struct twill_fiber *waiter;
+};
+
+static _Thread_local struct twill_fiber thread_self;
+static _Thread_local bool thread_spins;
+
+NOINLINE struct twill_fiber *wait_thread_self(void)
+{
+    return &thread_self;
+}
+
+void on_thread_woken(struct twill_fiber *thread)
+{
+    (void)parker_unpark(&thread->parker);
+}
+
+void wait_signal(struct twill_fiber *fiber, uint32_t signal)
+{
+    if (!verdict_signal(&fiber->verdict, signal))
+        return;
+    fiber->outcome = SIGNALLED;
+    wait_resume(fiber);
+}
+
+/* Cancellation goes first, and leaves an interrupt pending. */
+int wait_consume_signal(struct twill_fiber *self)
+{
+    if (verdict_pending(&self->verdict, SIGNAL_CANCEL))
+        return -ECANCELED;
+    verdict_consume(&self->verdict, SIGNAL_INTERRUPT);
+    return -EINTR;
+}
+
+static void time_out(struct timer *timer)
+{
+    struct twill_fiber *const waiter = container_of(timer, struct wait_timer, timer)->waiter;
+    if (!wait_claim(waiter))
+        return;
+    waiter->outcome = -ETIMEDOUT;
+    wait_resume(waiter);
+}
+
+static void block_fiber(struct twill_fiber *self, twill_time deadline, twill_time now)
+{
+    struct worker *const worker = this_worker();
+    struct wait_timer timeout = {{.deadline = deadline, .expire = time_out}, self};
+    if (deadline != TWILL_FOREVER)
+        timer_arm(&worker->timers, &timeout.timer, now);
+    switch_away(worker, self);
+    timer_disarm(&timeout.timer);
+}
+
+/* Yielding the CPU, not pausing: whoever is to answer may be waiting for this very one. */
+static bool spin_for_permit(struct twill_fiber *self, twill_time until)
+{
+    while (!parker_take(&self->parker)) {
+        if (clock_now() >= until)
+            return false;
+        sched_yield();
+    }
+    return true;
+}
+
+static NOINLINE void block_thread(struct twill_fiber *self, twill_time deadline)
+{
+    const twill_time start = clock_now();
+    if (thread_spins && spin_for_permit(self, MIN(deadline, start + THREAD_SPIN_TIME)))
+        return;
+    const long slack = deadline - start < SHORT_WAIT ? clock_drop_slack() : 0;
+    const bool woken = parker_park(&self->parker, deadline);
+    clock_restore_slack(slack);
+    thread_spins = woken && clock_now() - start < 3 * THREAD_SPIN_TIME;
+    if (woken)
+        return;
+    if (wait_withdraw(self))
+        self->outcome = -ETIMEDOUT;
+    else
+        (void)parker_park(&self->parker, TWILL_FOREVER);
+}
+
+int wait_block_slowly(struct twill_fiber *self, enum wait_mode mode, twill_time deadline)
+{
+    const twill_time now = deadline == TWILL_FOREVER ? 0 : clock_now();
+    const bool expired = deadline <= now;
+    if (expired || verdict_pending(&self->verdict, wait_heeded(self, mode))) {
+        if (wait_withdraw(self))
+            return expired ? -ETIMEDOUT : wait_consume_signal(self);
+        deadline = TWILL_FOREVER;
+    }
+    if (fiber_is_thread(self))
+        block_thread(self, deadline);
+    else
+        block_fiber(self, deadline, now);
+    return self->outcome == SIGNALLED ? wait_consume_signal(self) : self->outcome;
+}
+
+NOINLINE int wait_block(struct twill_fiber *self, enum wait_mode mode, twill_time deadline)
+{
+    /* Pairs with the fence in verdict_signal. */
+    if (mode != WAIT_GUARDED)
+        fence_seq_cst();
+    return wait_block_fenced(self, mode, deadline);
+}
