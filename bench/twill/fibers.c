@@ -133,11 +133,15 @@ static struct board place_queen(struct board board, uint32_t square)
                           (board.falling | square) >> 1, board.row + 1};
 }
 
-static int count_solutions(struct board board) /* NOLINT(misc-no-recursion): a row a level */
+/* Takes the fields one by one: passing a whole board makes gcc's code much slower. */
+static int count_solutions(uint32_t columns, uint32_t rising, uint32_t falling, uint32_t row)
 {
-    int solutions = board.row == QUEENS;
-    for (uint32_t safe = safe_squares(board); safe; safe &= safe - 1)
-        solutions += count_solutions(place_queen(board, safe & -safe));
+    const struct board board = {columns, rising, falling, row};
+    int solutions = row == QUEENS;
+    for (uint32_t safe = safe_squares(board); safe; safe &= safe - 1) {
+        const struct board next = place_queen(board, safe & -safe);
+        solutions += count_solutions(next.columns, next.rising, next.falling, next.row);
+    }
     return solutions;
 }
 
@@ -145,7 +149,7 @@ static int fork_solutions(void *arg)
 {
     const struct board board = *(const struct board *)arg;
     if (board.row == QUEENS_FORKED_ROWS)
-        return count_solutions(board);
+        return count_solutions(board.columns, board.rising, board.falling, board.row);
 
     struct board children[QUEENS];
     twill_fiber *fibers[QUEENS];
