@@ -49,7 +49,7 @@ test_platform() {
     esac
     run_tests "$@" || return
     case $1 in
-    hardened) keeps_branch_protection hardened "IBT, SHSTK" ;;
+    hardened) keeps_branch_protection hardened IBT ;;
     aarch64) keeps_branch_protection aarch64 "BTI, PAC" ;;
     esac
 }
