@@ -72,8 +72,9 @@ int64_t test_threads(void)
 
 int64_t test_resident_bytes(void)
 {
-    /* This file counts pages; the figure in "status" is an estimate. */
-    return read_own_size("/proc/self/smaps_rollup", "Rss:");
+    /* The exact figure walks the page tables, which takes seconds for a huge process. */
+    const int64_t estimate = read_own_size("/proc/self/status", "VmRSS:");
+    return estimate > 64 << 20 ? estimate : read_own_size("/proc/self/smaps_rollup", "Rss:");
 }
 
 int64_t test_mapped_bytes(void)
