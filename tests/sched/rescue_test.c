@@ -1,0 +1,162 @@
+/*
+ * An idle worker takes over from one that is stuck. The stuck fiber stays so until the work behind
+ * it has run, so without a rescue the test hangs.
+ */
+#include <semaphore.h>
+
+#include "support/bodies.h"
+
+struct drill {
+    sem_t rescued;
+    twill_chan *chan;
+    atomic_bool other_held;
+    atomic_bool other_released;
+    atomic_bool stuck;
+};
+
+static int hold_other_worker(void *arg)
+{
+    struct drill *drill = arg;
+    drill->other_held = true;
+    SPIN_UNTIL(drill->other_released);
+    return 0;
+}
+
+static int report(void *arg)
+{
+    struct drill *drill = arg;
+    return sem_post(&drill->rescued);
+}
+
+static int report_when_woken(void *arg)
+{
+    struct drill *drill = arg;
+    CHECK_EQ(recv_int(drill->chan), 1);
+    return report(drill);
+}
+
+static int report_after_yielding(void *arg)
+{
+    struct drill *drill = arg;
+    while (!drill->stuck)
+        CHECK_OK(twill_yield());
+    return report(drill);
+}
+
+static int report_after_sleeping(void *arg)
+{
+    struct drill *drill = arg;
+    while (!drill->stuck)
+        CHECK_OK(twill_sleep(3 * TWILL_MS));
+    return report(drill);
+}
+
+static void get_stuck(struct drill *drill, bool in_kernel)
+{
+    drill->stuck = true;
+    if (in_kernel) {
+        while (sem_wait(&drill->rescued) != 0)
+            CHECK_EQ(errno, EINTR);
+    } else {
+        SPIN_UNTIL(sem_trywait(&drill->rescued) == 0);
+    }
+}
+
+/* While the other worker is held, the victim can only settle on this one. */
+static void run_drill(twill_fn fn, bool in_kernel, int64_t calm)
+{
+    struct drill drill = {.chan = must_make_chan(sizeof(int), 1)};
+    CHECK_OK(sem_init(&drill.rescued, 0, 0));
+    twill_fiber *holder = must_spawn(hold_other_worker, &drill);
+    SPIN_UNTIL(drill.other_held);
+    twill_fiber *victim = fn != report ? spawn_until_blocked(fn, &drill) : NULL;
+    drill.other_released = true;
+
+    /* Given time, the other worker falls asleep, and after a sleep the whole runtime was idle. */
+    if (calm > 0)
+        compute_for(calm);
+    else if (calm < 0)
+        CHECK_OK(twill_sleep(-calm));
+
+    if (victim == NULL)
+        victim = must_spawn(fn, &drill);
+    CHECK_OK(twill_chan_send(drill.chan, &(int){1}, TWILL_NOWAIT));
+    get_stuck(&drill, in_kernel);
+
+    CHECK_OK(must_join(victim));
+    CHECK_OK(must_join(holder));
+    CHECK_OK(sem_destroy(&drill.rescued));
+    twill_chan_free(drill.chan);
+}
+
+static void run_drills(twill_fn fn)
+{
+    static const int64_t calms[] = {0, 20 * TWILL_US, 2 * TWILL_MS, -5 * TWILL_MS};
+    for (int lap = 0; lap < 6; lap++) {
+        for (size_t i = 0; i < COUNT_OF(calms); i++)
+            run_drill(fn, lap % 2, calms[i]);
+    }
+}
+
+static void a_fiber_woken_by_a_stuck_one_runs(void)
+{
+    run_drills(report_when_woken);
+}
+
+static void a_fiber_spawned_by_a_stuck_one_runs(void)
+{
+    run_drills(report);
+}
+
+static void a_fiber_that_yielded_to_a_stuck_one_runs(void)
+{
+    run_drills(report_after_yielding);
+}
+
+static void a_timer_of_a_stuck_worker_fires(void)
+{
+    run_drills(report_after_sleeping);
+}
+
+enum { CHAIN = 4 };
+
+struct chain {
+    twill_sem turn;
+    atomic_int running;
+};
+
+static int wake_next_and_get_stuck(void *arg)
+{
+    struct chain *chain = arg;
+    CHECK_OK(twill_sem_acquire(&chain->turn, 1, TWILL_FOREVER));
+    chain->running++;
+    twill_sem_release(&chain->turn, 1);
+    SPIN_UNTIL(chain->running == CHAIN);
+    return 0;
+}
+
+static void a_rescuer_that_gets_stuck_is_rescued_in_turn(void)
+{
+    for (int lap = 0; lap < 20; lap++) {
+        struct chain chain = {0};
+        twill_fiber *links[CHAIN];
+        for (int i = 0; i < CHAIN; i++)
+            links[i] = must_spawn(wake_next_and_get_stuck, &chain);
+        CHECK_OK(twill_sleep(2 * TWILL_MS));
+        twill_sem_release(&chain.turn, 1);
+        for (int i = 0; i < CHAIN; i++)
+            CHECK_OK(must_join(links[i]));
+    }
+}
+
+int main(void)
+{
+    const struct test tests[] = {
+        FIBER_TEST(a_fiber_woken_by_a_stuck_one_runs, 2),
+        FIBER_TEST(a_fiber_spawned_by_a_stuck_one_runs, 2),
+        FIBER_TEST(a_fiber_that_yielded_to_a_stuck_one_runs, 2),
+        FIBER_TEST(a_timer_of_a_stuck_worker_fires, 2),
+        FIBER_TEST(a_rescuer_that_gets_stuck_is_rescued_in_turn, 4),
+    };
+    return RUN_TESTS(tests);
+}
