@@ -29,9 +29,14 @@
 #define TWILL_H
 
 #include <twill/base.h>
+#include <twill/blocking.h>
 #include <twill/chan.h>
 #include <twill/fiber.h>
+#include <twill/io.h>
+#include <twill/io_ops.h>
 #include <twill/locks.h>
+#include <twill/net.h>
+#include <twill/process.h>
 #include <twill/runtime.h>
 #include <twill/scope.h>
 #include <twill/select.h>

@@ -1,0 +1,100 @@
+/*
+ * One handle for sockets, pipes, terminals, files and TLS.
+ *
+ * Any fiber or thread may use a handle. Several may read or accept at once, and writes do not
+ * interleave. No call raises SIGPIPE, and every descriptor that twill makes is close-on-exec.
+ * Besides the errors named here, each call passes on those of the system call behind it.
+ */
+#ifndef TWILL_IO_H
+#define TWILL_IO_H
+
+#include <sys/uio.h>
+
+#include <twill/base.h>
+#include <twill/runtime.h>
+#include <twill/select.h>
+#include <twill/time.h>
+
+TWILL_BEGIN_DECLS
+
+/**
+ * Makes a handle that owns fd. It sets O_NONBLOCK on all but regular files, which every copy of the
+ * descriptor shares until the handle is closed.
+ *
+ * Returns 0, or -EBADF or -ENOMEM with fd still the caller's.
+ */
+TWILL_API int twill_io_adopt(twill_io **out, int fd);
+
+/**
+ * Returns the descriptor, for calls such as setsockopt; it still belongs to the handle. A handle
+ * built on another gives that one's, and a handle with none gives -ENOTSUP.
+ */
+TWILL_API int twill_io_fd(const twill_io *io);
+
+/** Makes current and later calls give -EBADF, and frees nothing. It stops another fiber's use. */
+TWILL_API void twill_io_abort(twill_io *io);
+
+/**
+ * Aborts, lets waiting calls leave, and always frees. It never waits for the peer. NULL is allowed.
+ *
+ * Returns 0 or the error of close(2).
+ */
+TWILL_API int twill_close(twill_io *io);
+
+/** Reads at least one byte and at most n. Returns the count, which is 0 at the end or if n is. */
+TWILL_API ssize_t twill_read(twill_io *io, void *buf, size_t n, twill_time deadline);
+
+/**
+ * Writes all n bytes. A short count means that a deadline, cancellation, interrupt or error came
+ * part-way; the last three are then reported by the next write.
+ */
+TWILL_API ssize_t twill_write(twill_io *io, const void *buf, size_t n, twill_time deadline);
+
+/** twill_read into up to IOV_MAX buffers, any of which may be empty. */
+TWILL_API ssize_t twill_readv(twill_io *io, const struct iovec *v, int n, twill_time deadline);
+
+/** twill_write from up to IOV_MAX buffers, any of which may be empty. */
+TWILL_API ssize_t twill_writev(twill_io *io, const struct iovec *v, int n, twill_time deadline);
+
+/**
+ * Moves at least one byte and at most n from one handle to another inside the kernel, with splice
+ * or sendfile. Returns the count that reached `to`, or 0 at the end of `from`. Bytes that did not
+ * reach it stay in `from`, for the next read or transfer.
+ *
+ * It gives -ENOTSUP, having moved nothing, unless `from` is a stream socket, a pipe or a file and
+ * `to` is a stream socket or a pipe. Use twill_read and twill_write then.
+ */
+TWILL_API ssize_t twill_transfer(twill_io *to, twill_io *from, size_t n, twill_time deadline);
+
+/**
+ * Opens a path as open(2) does, on a helper thread. A FIFO is opened without waiting for its other
+ * end. With O_CREAT or O_TRUNC, an open that has begun runs to its end.
+ */
+TWILL_API int twill_open(twill_io **out, const char *path, int flags, mode_t mode,
+                         twill_time deadline);
+
+/** twill_read at an offset, leaving the file's position alone; -ESPIPE if io is not a file. */
+TWILL_API ssize_t twill_pread(twill_io *io, void *buf, size_t n, off_t at, twill_time deadline);
+
+/** twill_write at an offset, leaving the file's position alone; -ESPIPE if io is not a file. */
+TWILL_API ssize_t twill_pwrite(twill_io *io, const void *buf, size_t n, off_t at,
+                               twill_time deadline);
+
+/** Waits until a file's data is on its device; -EINVAL if io is not a file. */
+TWILL_API int twill_fsync(twill_io *io, twill_time deadline);
+
+/**
+ * poll(2) for descriptors that another library owns; it keeps no state between calls. Returns a
+ * positive count or an error, never 0.
+ */
+TWILL_API int twill_poll(struct pollfd *fds, nfds_t n, twill_time deadline);
+
+/**
+ * Returns the backend that rt got: TWILL_BACKEND_EPOLL or TWILL_BACKEND_URING. If `why` is not
+ * NULL, *why becomes a line that says what it serves and why it was chosen, valid as long as rt.
+ */
+TWILL_API int twill_runtime_backend(const twill_runtime *rt, const char **why);
+
+TWILL_END_DECLS
+
+#endif
