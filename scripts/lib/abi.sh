@@ -4,9 +4,9 @@
 # describe_abi LIBRARY INCLUDE_FOLDER: prints the public functions and types, with no trace of this
 # machine. Types that the headers only name are left opaque.
 describe_abi() {
-    abidw --headers-dir "$2" --drop-private-types --exported-interfaces-only --drop-undefined-syms \
+    abidw --exported-interfaces-only --drop-undefined-syms \
         --no-architecture --no-corpus-path --no-comp-dir-path --no-elf-needed --no-show-locs \
-        --short-locs --type-id-style hash "$1"
+        --short-locs --type-id-style hash "$1" | python3 "$ROOT/scripts/lib/abi_public.py" "$2"
 }
 
 # compare_abi OLD NEW: fails, saying why, unless a program built for OLD works with NEW.
