@@ -47,12 +47,12 @@ static int overflow_by_recursion(void *unused)
     return use_stack(SIZE_MAX);
 }
 
-static int overflow_by_one_large_frame(void *unused)
+static int overflow_by_one_large_frame(void *arg)
 {
-    (void)unused;
     volatile char frame[2 * MIB];
-    frame[0] = 1;
-    return frame[0];
+    const size_t near_the_far_end = (uintptr_t)arg % KIB; /* so the frame cannot be shrunk */
+    frame[near_the_far_end] = 1;
+    return frame[near_the_far_end];
 }
 
 static int crash_on_a_bad_pointer(void *pointer)
@@ -104,7 +104,7 @@ static void another_crash_is_not_taken_for_an_overflow(void)
 {
     struct test_child child;
     doom(&child, crash_on_a_bad_pointer, "clumsy");
-    CHECK(strstr(child.err, "overflow") == NULL);
+    CHECK(strstr(child.err, "stack_size") == NULL);
     CHECK(child.signal == SIGSEGV || test_is_slowed());
 }
 

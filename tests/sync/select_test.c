@@ -1,4 +1,6 @@
 /* twill_select over channels. chan_stress_test.c races it with everything else. */
+#include <malloc.h>
+
 #include "support/bodies.h"
 
 static twill_case recv_case(twill_chan *chan, int *item)
@@ -179,6 +181,31 @@ static void a_select_over_the_most_cases_finds_the_ready_one(void)
     twill_chan_free(busy);
 }
 
+static int answer_with_heap_in_use(void *chan)
+{
+    let_others_block();
+    send_int(chan, (int)mallinfo2().uordblks);
+    return 0;
+}
+
+static void a_select_over_eight_cases_waits_without_allocating(void)
+{
+    SKIP_IF(test_is_slowed(), "the tool may bring its own malloc");
+    twill_case cases[8];
+    int heap_while_waiting = 0;
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        cases[i] = recv_case(must_make_chan(sizeof(int), i % 2), &heap_while_waiting);
+    twill_fiber *observer = must_spawn(answer_with_heap_in_use, cases[3].chan);
+    CHECK_OK(twill_yield()); /* it takes its stack now */
+
+    const size_t heap_before = mallinfo2().uordblks;
+    CHECK_EQ(twill_select(cases, COUNT_OF(cases), TWILL_FOREVER), 3);
+    CHECK_EQ(heap_while_waiting, heap_before);
+    CHECK_OK(must_join(observer));
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        twill_chan_free(cases[i].chan);
+}
+
 static int send_until_closed(void *chan)
 {
     while (send_one(chan) == 0)
@@ -234,6 +261,7 @@ int main(void)
         FIBER_TEST(two_selects_on_one_rendezvous_always_take_opposite_sides, 2),
         FIBER_TEST(a_select_that_picks_one_channel_strands_nobody_on_the_other, 1),
         FIBER_TEST(a_select_over_the_most_cases_finds_the_ready_one, 1),
+        FIBER_TEST(a_select_over_eight_cases_waits_without_allocating, 1),
         FIBER_TEST(passing_a_quiet_channel_ten_million_times_keeps_memory_flat, 1),
         TEST(bad_cases_are_refused_before_any_is_performed),
     };
