@@ -23,15 +23,44 @@
 #define store_relaxed(at, value) atomic_store_explicit(at, value, RELAXED)
 #define store_release(at, value) atomic_store_explicit(at, value, RELEASE)
 
-#define exchange(at, value, order) atomic_exchange_explicit(at, value, order)
-#define fetch_add(at, value, order) atomic_fetch_add_explicit(at, value, order)
-#define fetch_sub(at, value, order) atomic_fetch_sub_explicit(at, value, order)
-#define fetch_or(at, value, order) atomic_fetch_or_explicit(at, value, order)
-#define fetch_and(at, value, order) atomic_fetch_and_explicit(at, value, order)
+/*
+ * A process with one thread needs no locked instructions, and the C library's own locks leave them
+ * out too. Only that thread can start another, so the answer cannot change under it. It follows
+ * that a signal handler must not share a read-modify-write with the code that it interrupts.
+ */
+#if __has_include(<sys/single_threaded.h>)
+#include <sys/single_threaded.h>
+#define process_has_one_thread() (__libc_single_threaded != 0)
+#else
+#define process_has_one_thread() false
+#endif
+
+/* Stores `after`, an expression of `before_`, and gives the value before. */
+#define READ_MODIFY_WRITE(at, after, atomically) \
+    (process_has_one_thread() ? __extension__({ \
+        const __typeof__(load_relaxed(at)) before_ = load_relaxed(at); \
+        store_relaxed(at, (__typeof__(load_relaxed(at)))(after)); \
+        before_; \
+    }) : (atomically))
+
+/* These may evaluate `at` more than once. */
+#define exchange(at, value, order) READ_MODIFY_WRITE(at, value, atomic_exchange_explicit(at, value, order))
+#define fetch_add(at, value, order) READ_MODIFY_WRITE(at, before_ + (value), atomic_fetch_add_explicit(at, value, order))
+#define fetch_sub(at, value, order) READ_MODIFY_WRITE(at, before_ - (value), atomic_fetch_sub_explicit(at, value, order))
+#define fetch_or(at, value, order) READ_MODIFY_WRITE(at, before_ | (value), atomic_fetch_or_explicit(at, value, order))
+#define fetch_and(at, value, order) READ_MODIFY_WRITE(at, before_ & (value), atomic_fetch_and_explicit(at, value, order))
+
 /* Strong. On failure it refreshes *expected, acquiring if `order` does. */
-#define cas(at, expected, value, order)      \
-    atomic_compare_exchange_strong_explicit( \
-        at, expected, value, order, (order) == ACQUIRE || (order) == ACQ_REL ? ACQUIRE : RELAXED)
+#define cas(at, expected, value, order) \
+    (process_has_one_thread() ? __extension__({ \
+        const __typeof__(load_relaxed(at)) found_ = load_relaxed(at); \
+        const bool matches_ = found_ == *(expected); \
+        if (likely(matches_)) \
+            store_relaxed(at, value); \
+        else \
+            *(expected) = found_; \
+        matches_; \
+    }) : atomic_compare_exchange_strong_explicit(at, expected, value, order, (order) == ACQUIRE || (order) == ACQ_REL ? ACQUIRE : RELAXED))
 
 /* Adds to a counter that has one writer and any number of readers. */
 #define owner_add(at, amount) store_relaxed(at, load_relaxed(at) + (amount))
@@ -42,11 +71,17 @@
  * the slower mfence, and gcc refuses fences under ThreadSanitizer.
  */
 #if defined(__x86_64__)
-#define fence_seq_cst() __asm__ volatile("lock; orq $0, -8(%%rsp)" ::: "memory", "cc")
+#define FENCE_INSTRUCTION "lock; orq $0, -8(%%rsp)"
 #define fence_after_rmw() __asm__ volatile("" ::: "memory")
 #else
-#define fence_seq_cst() __asm__ volatile("dmb ish" ::: "memory")
+#define FENCE_INSTRUCTION "dmb ish"
 #define fence_after_rmw() fence_seq_cst()
 #endif
+
+static ALWAYS_INLINE void fence_seq_cst(void)
+{
+    if (!process_has_one_thread())
+        __asm__ volatile(FENCE_INSTRUCTION ::: "memory", "cc");
+}
 
 #endif
