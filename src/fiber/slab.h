@@ -60,15 +60,23 @@ static inline struct slab_chunk *slab_chunk_of(const struct twill_fiber *fiber)
     return (struct slab_chunk *)((uintptr_t)fiber & ~(SLAB_CHUNK_SIZE - 1));
 }
 
-static inline struct twill_fiber *slab_alloc(struct slab *slab)
+static inline bool slab_has_one_at_hand(const struct slab *slab)
 {
-    if (unlikely(!slab->current->free) && !slab_refill(slab))
-        return NULL;
+    return slab->current->free != NULL;
+}
+
+static inline struct twill_fiber *slab_take_at_hand(struct slab *slab)
+{
     struct slab_chunk *const chunk = slab->current;
     struct inbox_node *const link = chunk->free;
     chunk->free = link->next;
     chunk->used++;
     return container_of(link, struct twill_fiber, link);
+}
+
+static inline struct twill_fiber *slab_alloc(struct slab *slab)
+{
+    return likely(slab_has_one_at_hand(slab)) || slab_refill(slab) ? slab_take_at_hand(slab) : NULL;
 }
 
 /* `slab` is the caller's, whichever one the fiber came from. */

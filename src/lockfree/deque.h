@@ -83,7 +83,7 @@ static inline bool deque_is_beyond_reach(const struct deque *deque, uint32_t ind
 }
 
 /* Owner. Takes the newest item, or gives NULL. */
-static inline void *deque_pop(struct deque *deque)
+static ALWAYS_INLINE void *deque_pop(struct deque *deque)
 {
     const uint32_t bottom = load_relaxed(&deque->bottom);
     uint64_t top = load_relaxed(&deque->top);
@@ -113,7 +113,7 @@ static inline void *deque_pop(struct deque *deque)
 }
 
 /* Owner. Takes the oldest item, or gives NULL. */
-static inline void *deque_shift(struct deque *deque)
+static ALWAYS_INLINE void *deque_shift(struct deque *deque)
 {
     uint64_t top = load_relaxed(&deque->top);
     while ((uint32_t)top != load_relaxed(&deque->bottom)) {

@@ -3,7 +3,6 @@
 #define TWILL_OS_SPINLOCK_H
 
 #include "base/atomic.h"
-#include "os/backoff.h"
 
 struct spinlock {
     ATOMIC(uint32_t) held;
@@ -15,12 +14,12 @@ static inline bool spin_try_lock(struct spinlock *lock)
     return !exchange(&lock->held, 1, ACQUIRE);
 }
 
-static inline void spin_await_unlocked(struct spinlock *lock)
+static inline bool spin_is_locked(const struct spinlock *lock)
 {
-    struct backoff backoff = {0};
-    while (unlikely(load_acquire(&lock->held)))
-        backoff_wait(&backoff);
+    return load_acquire(&lock->held);
 }
+
+void spin_await_unlocked(const struct spinlock *lock);
 
 static inline void spin_lock(struct spinlock *lock)
 {

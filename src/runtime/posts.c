@@ -31,7 +31,7 @@ struct twill_fiber *posts_take(struct worker *worker, bool *no_memory)
         return NULL;
     }
     struct post post = {NULL, NULL, NULL};
-    if (buffered_try_one(queue, RING_RECV, (char *)&post) <= 0 || !post.fn) {
+    if (buffered_transfer_one(queue, RING_RECV, (char *)&post, TWILL_NOWAIT) != 0 || !post.fn) {
         slab_free(worker->slab, fiber);
         return post.arg;
     }

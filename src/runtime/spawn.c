@@ -12,25 +12,8 @@
 #include "sched/switch.h"
 #include "sync/scope.h"
 
-int twill_spawn(twill_fiber **out, twill_fn fn, void *arg)
-{
-    struct worker *const worker = switch_if_simulated();
-    if (unlikely(!fn || !worker))
-        return fn ? -EPERM : -EINVAL;
-    const struct fiber_plan plan = {fn, arg, __builtin_return_address(0),
-                                    worker->scheduler->stack_order, !out};
-    struct twill_fiber *fiber;
-    const int error = fiber_create_here(worker, &plan, &fiber);
-    if (unlikely(error))
-        return error;
-    /* Before the launch, so that the fiber can read its own handle. */
-    if (out)
-        *out = fiber;
-    fiber_launch_here(worker, fiber);
-    return 0;
-}
-
-int twill_spawn_with(twill_fiber **out, twill_fn fn, void *arg, const twill_fiber_options *options)
+static NOINLINE int spawn_in_general(twill_fiber **out, twill_fn fn, void *arg, const void *site,
+                                     const twill_fiber_options *options)
 {
     twill_fiber_options chosen;
     if (!fn || !options_read(&chosen, sizeof chosen, sizeof chosen, options))
@@ -39,8 +22,7 @@ int twill_spawn_with(twill_fiber **out, twill_fn fn, void *arg, const twill_fibe
     twill_runtime *const runtime = chosen.runtime ? chosen.runtime : twill_runtime_self();
     if (!runtime)
         return -EPERM;
-    struct fiber_plan plan = {fn, arg, __builtin_return_address(0), runtime->scheduler.stack_order,
-                              !out};
+    struct fiber_plan plan = {fn, arg, site, runtime->scheduler.stack_order, !out};
     if (!stack_order_for_size(chosen.stack_size, &plan.stack_order))
         return -EINVAL;
     char *const name = chosen.name ? memory_copy_text(chosen.name) : NULL;
@@ -55,10 +37,31 @@ int twill_spawn_with(twill_fiber **out, twill_fn fn, void *arg, const twill_fibe
     spin_lock(&fiber->lock);
     fiber->name = name;
     spin_unlock(&fiber->lock);
+    /* Before the launch, so that the fiber can read its own handle. */
     if (out)
         *out = fiber;
     fiber_launch(fiber);
     return 0;
+}
+
+int twill_spawn(twill_fiber **out, twill_fn fn, void *arg)
+{
+    struct worker *const worker = quick_worker();
+    if (unlikely(!fn || !worker || !fiber_has_all_at_hand(worker)))
+        return spawn_in_general(out, fn, arg, __builtin_return_address(0), NULL);
+    const struct fiber_plan plan = {fn, arg, __builtin_return_address(0),
+                                    worker->scheduler->stack_order, !out};
+    struct twill_fiber *const fiber = fiber_create_at_hand(worker, &plan);
+    if (out)
+        *out = fiber;
+    (void)deque_push(&worker->fresh.deque, fiber);
+    idle_share(worker);
+    return 0;
+}
+
+int twill_spawn_with(twill_fiber **out, twill_fn fn, void *arg, const twill_fiber_options *options)
+{
+    return spawn_in_general(out, fn, arg, __builtin_return_address(0), options);
 }
 
 void on_fiber_exit(struct twill_fiber *fiber)

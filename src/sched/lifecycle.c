@@ -14,14 +14,22 @@ static int check_room(struct scheduler *scheduler)
     return 0;
 }
 
-int fiber_draw_credit(struct worker *worker)
+static int create_here(struct worker *worker, const struct fiber_plan *plan,
+                       struct twill_fiber **out)
 {
     struct scheduler *const scheduler = worker->scheduler;
-    const int error = check_room(scheduler);
-    if (error)
-        return error;
-    census_add(&scheduler->census, scheduler->credit_batch * CENSUS_FIBER);
-    owner_add(&worker->credit, scheduler->credit_batch);
+    if (load_relaxed(&worker->credit) == 0 || load_relaxed(&scheduler->starving)) {
+        const int error = check_room(scheduler);
+        if (error)
+            return error;
+        census_add(&scheduler->census, scheduler->credit_batch * CENSUS_FIBER);
+        owner_add(&worker->credit, scheduler->credit_batch);
+    }
+    if (!slab_has_one_at_hand(worker->slab) && !slab_refill(worker->slab))
+        return -ENOMEM;
+    if (worker->last_id % FIBER_ID_BLOCK == 0)
+        fiber_draw_ids(worker);
+    *out = fiber_create_at_hand(worker, plan);
     return 0;
 }
 
@@ -73,7 +81,7 @@ int fiber_create(struct scheduler *scheduler, const struct fiber_plan *plan, boo
 {
     struct worker *const worker = this_worker();
     if (worker_belongs_to(worker, scheduler))
-        return fiber_create_here(worker, plan, out);
+        return create_here(worker, plan, out);
     if (!invited && census_is_closed(&scheduler->census))
         return -ESHUTDOWN;
     int error = check_room(scheduler);
@@ -94,7 +102,11 @@ void fiber_launch(struct twill_fiber *fiber)
     struct scheduler *const scheduler = fiber->scheduler;
     struct worker *const worker = this_worker();
     if (worker_belongs_to(worker, scheduler)) {
-        fiber_launch_here(worker, fiber);
+        if (unlikely(worker->observed))
+            fiber_announce(worker, fiber);
+        if (unlikely(!run_queue_push(&worker->fresh, fiber)))
+            fiber_send(scheduler, fiber);
+        idle_share(worker);
         return;
     }
     fiber_announce(NULL, fiber);

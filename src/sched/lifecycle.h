@@ -17,8 +17,6 @@ struct fiber_plan {
     bool detached;
 };
 
-/* Refills the worker's credit. Returns 0, -EAGAIN or -ENOMEM. */
-int fiber_draw_credit(struct worker *worker);
 void fiber_draw_ids(struct worker *worker);
 void fiber_return_spare_credit(struct worker *worker);
 void fiber_clear_extras(struct twill_fiber *fiber);
@@ -45,23 +43,21 @@ static ALWAYS_INLINE uint64_t fiber_next_id(struct worker *worker)
     return ++worker->last_id;
 }
 
-/* Makes a fiber of the worker's runtime, counted but not queued. Fails as twill_spawn does. */
-static ALWAYS_INLINE int fiber_create_here(struct worker *worker, const struct fiber_plan *plan,
-                                           struct twill_fiber **out)
+/* Whether a spawn would need no refill of any kind. */
+static ALWAYS_INLINE bool fiber_has_all_at_hand(struct worker *worker)
 {
-    if (unlikely(load_relaxed(&worker->credit) == 0 ||
-                 load_relaxed(&worker->scheduler->starving))) {
-        const int error = fiber_draw_credit(worker);
-        if (error)
-            return error;
-    }
-    struct twill_fiber *const fiber = slab_alloc(worker->slab);
-    if (unlikely(!fiber))
-        return -ENOMEM;
+    return load_relaxed(&worker->credit) > 0 && slab_has_one_at_hand(worker->slab) &&
+           worker->last_id % FIBER_ID_BLOCK != 0 && run_queue_has_room(&worker->fresh) &&
+           !load_relaxed(&worker->scheduler->starving);
+}
+
+static ALWAYS_INLINE struct twill_fiber *fiber_create_at_hand(struct worker *worker,
+                                                              const struct fiber_plan *plan)
+{
+    struct twill_fiber *const fiber = slab_take_at_hand(worker->slab);
     owner_add(&worker->credit, UINT32_MAX);
-    fiber_init(fiber, worker->scheduler, plan, fiber_next_id(worker));
-    *out = fiber;
-    return 0;
+    fiber_init(fiber, worker->scheduler, plan, ++worker->last_id);
+    return fiber;
 }
 
 static ALWAYS_INLINE void fiber_announce(struct worker *worker, struct twill_fiber *fiber)
@@ -72,19 +68,10 @@ static ALWAYS_INLINE void fiber_announce(struct worker *worker, struct twill_fib
         observer->spawned(observer, worker, fiber);
 }
 
-static ALWAYS_INLINE void fiber_launch_here(struct worker *worker, struct twill_fiber *fiber)
-{
-    if (unlikely(worker->observed))
-        fiber_announce(worker, fiber);
-    if (unlikely(!run_queue_push(&worker->fresh, fiber)))
-        fiber_send(worker->scheduler, fiber);
-    idle_share(worker);
-}
-
 /*
- * The same two steps for any thread. An outsider is refused with
- * -ESHUTDOWN once the census is closed, unless it is `invited` by one of the scheduler's fibers; it
- * is a visitor from the first step until fiber_launch.
+ * Making a fiber takes two steps, with no switch between them; the first fails as twill_spawn does.
+ * An outsider is refused with -ESHUTDOWN once the census is closed, unless it is `invited` by one
+ * of the scheduler's fibers. It is a visitor from the first step to the end of the second.
  */
 int fiber_create(struct scheduler *scheduler, const struct fiber_plan *plan, bool invited,
                  struct twill_fiber **out);
@@ -99,7 +86,8 @@ static inline bool worker_belongs_to(const struct worker *worker, const struct s
 static ALWAYS_INLINE void fiber_free(struct worker *worker, struct twill_fiber *fiber)
 {
     /* It may have ended because of a cancel that has yet to return. */
-    spin_await_unlocked(&fiber->lock);
+    if (unlikely(spin_is_locked(&fiber->lock)))
+        spin_await_unlocked(&fiber->lock);
     if (likely(worker))
         slab_free(worker->slab, fiber);
     else

@@ -31,6 +31,13 @@ static inline bool run_queue_push(struct run_queue *queue, struct twill_fiber *f
     return true;
 }
 
+/* For the owner. Thieves only make more. */
+static inline bool run_queue_has_room(struct run_queue *queue)
+{
+    struct deque *const deque = &queue->deque;
+    return load_relaxed(&deque->bottom) - (uint32_t)load_relaxed(&deque->top) <= deque->mask;
+}
+
 static inline uint32_t run_queue_length(struct run_queue *queue)
 {
     return deque_length(&queue->deque);

@@ -120,6 +120,16 @@ static ALWAYS_INLINE struct worker *this_worker(void)
     return worker;
 }
 
+/*
+ * The same, but also NULL at home and while a tool or a simulation watches. Fast paths start here,
+ * so they need no annotations and no further checks; everything else takes the general path.
+ */
+static ALWAYS_INLINE struct worker *quick_worker(void)
+{
+    struct worker *const worker = this_worker();
+    return likely(worker && worker->direct) ? worker : NULL;
+}
+
 /* NULL if there is no memory. */
 struct worker *worker_new(struct scheduler *scheduler, unsigned index);
 void worker_delete(struct worker *worker);

@@ -45,7 +45,8 @@ static NOINLINE void wake_to_try_again(struct twill_chan *chan, struct park_slot
     resume_each(slot);
 }
 
-bool buffered_hand_over(struct twill_chan *chan, const char *item)
+/* False if no receiver could take the item. */
+static ALWAYS_INLINE bool hand_over(struct twill_chan *chan, const char *item)
 {
     if (!ring_is_blocked(&chan->ring, RING_RECV) || load_relaxed(&chan->has_batch_receivers))
         return false;
@@ -121,8 +122,9 @@ static void pass_on_span(const struct ring *ring, enum ring_side side, struct ri
     pass_on_cell(ring, side, span.first, refilled > 0);
 }
 
-size_t buffered_finish(struct twill_chan *chan, enum ring_side side, char *items,
-                       struct ring_span span)
+/* The second half of an operation that has claimed its cells. */
+static size_t finish(struct twill_chan *chan, enum ring_side side, char *items,
+                     struct ring_span span)
 {
     copy_span(chan, side, items, span);
     struct park_slot *const woken =
@@ -138,15 +140,28 @@ size_t buffered_finish(struct twill_chan *chan, enum ring_side side, char *items
     return span.count;
 }
 
-NOINLINE ssize_t buffered_try(struct twill_chan *chan, enum ring_side side, char *items,
-                              size_t count)
+NOINLINE int buffered_finish_one(struct twill_chan *chan, char *item, uint64_t position,
+                                 enum ring_side side)
+{
+    const struct ring_span span = {position, 1};
+    if (park_stack_is_empty(&chan->sleepers[other_side(side)])) {
+        copy_span(chan, side, item, span);
+        ring_pass_on(&chan->ring, side, position);
+    } else {
+        (void)finish(chan, side, item, span);
+    }
+    return 0;
+}
+
+/* Returns how many items moved: 0 if none can without waiting. Or -EPIPE. */
+static ssize_t attempt(struct twill_chan *chan, enum ring_side side, char *items, size_t count)
 {
     struct backoff backoff = {0};
     for (;;) {
         struct ring_span span;
         switch (ring_claim(&chan->ring, side, count, &span)) {
         case RING_CLAIMED:
-            return (ssize_t)buffered_finish(chan, side, items, span);
+            return (ssize_t)finish(chan, side, items, span);
         case RING_BLOCKED:
             return 0;
         case RING_CLOSED:
@@ -188,31 +203,61 @@ NOINLINE void buffered_leave(struct twill_chan *chan, enum ring_side side,
     }
 }
 
-ssize_t buffered_wait(struct twill_chan *chan, enum ring_side side, char *items, size_t count,
-                      twill_time deadline)
+/*
+ * Returns the count that a waker moved for the caller, or an error, or 0 for it to try again. A
+ * woken sleeper always does try, whatever has happened since, so no wake is dropped.
+ */
+static ALWAYS_INLINE ssize_t sleep_once(struct twill_chan *chan, enum ring_side side, char *items,
+                                        size_t count, twill_time deadline)
 {
     struct twill_fiber *const self = wait_self();
-    if (unlikely(count > 1) && side == RING_RECV && !load_relaxed(&chan->has_batch_receivers))
-        store_relaxed(&chan->has_batch_receivers, true);
-    for (;;) {
-        struct chan_waiter waiter;
-        chan_waiter_init(&waiter, items, count);
-        wait_prepare(self, WAIT_UNTIL_SIGNALLED, chan_wait_kind(side), chan);
-        int error = 0;
-        if (likely(enlist(chan, side, &waiter, self)) || !wait_withdraw(self)) {
-            buffered_allow_serving(&waiter);
-            error = wait_block_fenced(self, WAIT_UNTIL_SIGNALLED, deadline);
-        }
-        if (likely(waiter.answer == CHAN_SERVED)) {
-            race_acquire(chan);
-            return (ssize_t)waiter.moved;
-        }
-        buffered_leave(chan, side, &waiter);
-        /* A woken sleeper always tries, whatever has happened since, so no wake is dropped. */
-        const ssize_t moved = error ? error : buffered_try(chan, side, items, count);
-        if (moved != 0)
-            return moved;
+    struct chan_waiter waiter;
+    chan_waiter_init(&waiter, items, count);
+    wait_prepare(self, WAIT_UNTIL_SIGNALLED, chan_wait_kind(side), chan);
+    int error = 0;
+    if (likely(enlist(chan, side, &waiter, self)) || !wait_withdraw(self)) {
+        buffered_allow_serving(&waiter);
+        error = wait_block_fenced(self, WAIT_UNTIL_SIGNALLED, deadline);
     }
+    if (likely(waiter.answer == CHAN_SERVED)) {
+        race_acquire(chan);
+        return (ssize_t)waiter.moved;
+    }
+    buffered_leave(chan, side, &waiter);
+    return error;
+}
+
+NOINLINE ssize_t buffered_transfer(struct twill_chan *chan, enum ring_side side, char *items,
+                                   size_t count, twill_time deadline)
+{
+    ssize_t moved;
+    while ((moved = attempt(chan, side, items, count)) == 0) {
+        if (deadline == TWILL_NOWAIT)
+            return -ETIMEDOUT;
+        if (count > 1 && side == RING_RECV && !load_relaxed(&chan->has_batch_receivers))
+            store_relaxed(&chan->has_batch_receivers, true);
+        if ((moved = sleep_once(chan, side, items, count, deadline)) != 0)
+            break;
+    }
+    return moved;
+}
+
+NOINLINE int buffered_retry_one(struct twill_chan *chan, char *item, twill_time deadline,
+                                enum ring_side side)
+{
+    return chan_status(buffered_transfer(chan, side, item, 1, deadline));
+}
+
+NOINLINE int buffered_send_to_sleeper(struct twill_chan *chan, char *item, twill_time deadline)
+{
+    return likely(hand_over(chan, item)) ? 0 : buffered_retry_one(chan, item, deadline, RING_SEND);
+}
+
+NOINLINE int buffered_await_item(struct twill_chan *chan, char *item, twill_time deadline)
+{
+    const ssize_t moved = sleep_once(chan, RING_RECV, item, 1, deadline);
+    return likely(moved != 0) ? chan_status(moved)
+                              : buffered_retry_one(chan, item, deadline, RING_RECV);
 }
 
 bool buffered_close(struct twill_chan *chan)

@@ -13,12 +13,9 @@
 
 #include "sync/chan.h"
 
-/* Returns how many items moved: 0 if none can without waiting. Or -EPIPE. */
-ssize_t buffered_try(struct twill_chan *chan, enum ring_side side, char *items, size_t count);
-
-/* For a caller that has tried. Returns the count or an error. */
-ssize_t buffered_wait(struct twill_chan *chan, enum ring_side side, char *items, size_t count,
-                      twill_time deadline);
+/* Returns how many items moved, or an error. */
+ssize_t buffered_transfer(struct twill_chan *chan, enum ring_side side, char *items, size_t count,
+                          twill_time deadline);
 
 /* Publishes a prepared waiter. False if its second look finds that it need not sleep. */
 bool buffered_enlist(struct twill_chan *chan, enum ring_side side, struct chan_waiter *waiter,
@@ -27,11 +24,13 @@ void buffered_leave(struct twill_chan *chan, enum ring_side side, struct chan_wa
 
 bool buffered_close(struct twill_chan *chan);
 
-/* Finishes an operation that has claimed its cells. */
-size_t buffered_finish(struct twill_chan *chan, enum ring_side side, char *items,
-                       struct ring_span span);
-/* False if no receiver could take the item. */
-bool buffered_hand_over(struct twill_chan *chan, const char *item);
+/* The ways out of buffered_transfer_one. They return 0 or an error, so each is a tail call. */
+int buffered_send_to_sleeper(struct twill_chan *chan, char *item, twill_time deadline);
+int buffered_await_item(struct twill_chan *chan, char *item, twill_time deadline);
+int buffered_retry_one(struct twill_chan *chan, char *item, twill_time deadline,
+                       enum ring_side side);
+int buffered_finish_one(struct twill_chan *chan, char *item, uint64_t position,
+                        enum ring_side side);
 
 static inline void buffered_allow_serving(struct chan_waiter *waiter)
 {
@@ -39,23 +38,28 @@ static inline void buffered_allow_serving(struct chan_waiter *waiter)
     store_release(&waiter->may_be_served, true);
 }
 
-/* buffered_try for one item, with the common case inline. */
-static ALWAYS_INLINE ssize_t buffered_try_one(struct twill_chan *chan, enum ring_side side,
-                                              char *item)
+/* buffered_transfer for one item, with the common case in line. Returns 0 or an error. */
+static ALWAYS_INLINE int buffered_transfer_one(struct twill_chan *chan, enum ring_side side,
+                                               char *item, twill_time deadline)
 {
     const struct park_stack *const others = &chan->sleepers[other_side(side)];
-    if (side == RING_SEND && !park_stack_is_empty(others) && buffered_hand_over(chan, item))
-        return 1;
+    if (side == RING_SEND && unlikely(!park_stack_is_empty(others)))
+        return buffered_send_to_sleeper(chan, item, deadline);
     struct ring_span span;
     const enum ring_status status = ring_claim(&chan->ring, side, 1, &span);
-    if (unlikely(status != RING_CLAIMED))
-        return status == RING_BLOCKED ? 0 : buffered_try(chan, side, item, 1);
-    if (unlikely(!park_stack_is_empty(others)))
-        return (ssize_t)buffered_finish(chan, side, item, span);
+    if (unlikely(status != RING_CLAIMED)) {
+        if (status == RING_BLOCKED && deadline == TWILL_NOWAIT)
+            return -ETIMEDOUT;
+        return status == RING_BLOCKED && side == RING_RECV
+                   ? buffered_await_item(chan, item, deadline)
+                   : buffered_retry_one(chan, item, deadline, side);
+    }
+    if (unlikely(!park_stack_is_empty(others) || !chan->carries_words))
+        return buffered_finish_one(chan, item, span.first, side);
     void *const stored = ring_item(ring_cell_at(&chan->ring, span.first));
-    chan_copy_item(chan, side == RING_SEND ? stored : item, side == RING_SEND ? item : stored);
+    memcpy(side == RING_SEND ? stored : item, side == RING_SEND ? item : stored, sizeof(uint64_t));
     ring_pass_on(&chan->ring, side, span.first);
-    return 1;
+    return 0;
 }
 
 #endif

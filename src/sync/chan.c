@@ -34,6 +34,7 @@ int twill_chan_new(twill_chan **out, size_t item_size, size_t capacity)
     if (capacity > 0)
         chan->sleepers[RING_SEND].order = PARK_OLDEST_FIRST;
     chan->item_size = item_size;
+    chan->carries_words = item_size == sizeof(uint64_t) && !race_is_annotated();
     store_relaxed(&chan->holds, 1);
     *out = chan;
     return 0;
@@ -81,22 +82,6 @@ NOINLINE void chan_copy_bytes(const struct twill_chan *chan, void *to, const voi
     race_release(chan);
 }
 
-static ALWAYS_INLINE int transfer_one(struct twill_chan *chan, enum ring_side side, char *item,
-                                      twill_time deadline)
-{
-    if (unlikely(!chan || !item))
-        return -EINVAL;
-    ssize_t result = wait_enter(deadline);
-    if (unlikely(result))
-        return (int)result;
-    if (unlikely(chan_is_rendezvous(chan)))
-        result = rendezvous_transfer(chan, side, item, 1, deadline);
-    else if ((result = buffered_try_one(chan, side, item)) == 0)
-        result =
-            deadline == TWILL_NOWAIT ? -ETIMEDOUT : buffered_wait(chan, side, item, 1, deadline);
-    return (int)MIN(result, 0);
-}
-
 static ssize_t transfer_many(struct twill_chan *chan, enum ring_side side, char *items,
                              size_t count, twill_time deadline)
 {
@@ -107,11 +92,26 @@ static ssize_t transfer_many(struct twill_chan *chan, enum ring_side side, char 
         return error;
     if (chan_is_rendezvous(chan))
         return rendezvous_transfer(chan, side, items, count, deadline);
-    const ssize_t moved = buffered_try(chan, side, items, count);
-    if (moved != 0)
-        return moved;
-    return deadline == TWILL_NOWAIT ? -ETIMEDOUT
-                                    : buffered_wait(chan, side, items, count, deadline);
+    return buffered_transfer(chan, side, items, count, deadline);
+}
+
+static NOINLINE int transfer_one_in_general(struct twill_chan *chan, char *item,
+                                            twill_time deadline, enum ring_side side)
+{
+    const int error = chan && item ? wait_enter(deadline) : -EINVAL;
+    if (error)
+        return error;
+    if (chan_is_rendezvous(chan))
+        return chan_status(rendezvous_transfer(chan, side, item, 1, deadline));
+    return buffered_transfer_one(chan, side, item, deadline);
+}
+
+static ALWAYS_INLINE int transfer_one(struct twill_chan *chan, enum ring_side side, char *item,
+                                      twill_time deadline)
+{
+    if (unlikely(!chan || !item || chan_is_rendezvous(chan) || !wait_enter_quickly()))
+        return transfer_one_in_general(chan, item, deadline, side);
+    return buffered_transfer_one(chan, side, item, deadline);
 }
 
 /* Both sides share their code, and the sending side only reads. */

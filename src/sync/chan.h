@@ -23,6 +23,7 @@ struct twill_chan {
         } rendezvous;
     };
     OWN_LINE size_t item_size;
+    bool carries_words; /* an item is copied in line: it is 8 bytes, and no tool needs telling */
     ATOMIC(bool) has_batch_receivers; /* who would rather take many than be handed one */
     ATOMIC(uint32_t) holds;           /* the user's, and those of calls that may outlast it */
     ATOMIC(size_t) wakes_pending;
@@ -63,6 +64,12 @@ static inline enum wait_kind chan_wait_kind(enum ring_side side)
     return side == RING_SEND ? WAIT_SEND : WAIT_RECV;
 }
 
+/* Turns a count or an error into 0 or that error. */
+static inline int chan_status(ssize_t moved)
+{
+    return moved < 0 ? (int)moved : 0;
+}
+
 static inline void chan_waiter_init(struct chan_waiter *waiter, char *items, size_t count)
 {
     waiter->items = items;
@@ -75,7 +82,7 @@ void chan_copy_bytes(const struct twill_chan *chan, void *to, const void *from, 
 
 static ALWAYS_INLINE void chan_copy_item(const struct twill_chan *chan, void *to, const void *from)
 {
-    if (likely(chan->item_size == sizeof(uint64_t) && !race_is_annotated()))
+    if (likely(chan->carries_words))
         memcpy(to, from, sizeof(uint64_t));
     else
         chan_copy_bytes(chan, to, from, chan->item_size);

@@ -51,7 +51,7 @@ int join_await(struct twill_fiber *fiber, twill_time deadline)
     return error;
 }
 
-int twill_join(twill_fiber *fiber, int *result, twill_time deadline)
+static NOINLINE int join_in_general(twill_fiber *fiber, int *result, twill_time deadline)
 {
     if (unlikely(!fiber))
         return -EINVAL;
@@ -66,6 +66,18 @@ int twill_join(twill_fiber *fiber, int *result, twill_time deadline)
     if (result)
         *result = fiber->result;
     fiber_free(worker, fiber);
+    return 0;
+}
+
+int twill_join(twill_fiber *fiber, int *result, twill_time deadline)
+{
+    struct worker *const worker = wait_enter_guarded_quickly();
+    if (unlikely(!worker || !fiber) || !join_has_ended(&fiber->join) ||
+        unlikely(spin_is_locked(&fiber->lock)))
+        return join_in_general(fiber, result, deadline);
+    if (result)
+        *result = fiber->result;
+    slab_free(worker->slab, fiber);
     return 0;
 }
 

@@ -68,10 +68,18 @@ static ALWAYS_INLINE int lock(twill_mutex *mutex, enum wait_mode mode, twill_tim
     return 0;
 }
 
-void twill_mutex_lock(twill_mutex *m)
+static NOINLINE void lock_in_general(twill_mutex *mutex)
 {
     wait_enter_guarded(TWILL_FOREVER);
-    (void)lock(m, WAIT_GUARDED, TWILL_FOREVER);
+    (void)lock(mutex, WAIT_GUARDED, TWILL_FOREVER);
+}
+
+void twill_mutex_lock(twill_mutex *m)
+{
+    if (unlikely(!wait_enter_guarded_quickly()))
+        lock_in_general(m);
+    else if (unlikely(!mutex_try_lock(word_of(m))))
+        (void)lock_contended(word_of(m), WAIT_GUARDED, TWILL_FOREVER);
 }
 
 int twill_mutex_lock_until(twill_mutex *m, twill_time deadline)
@@ -97,18 +105,26 @@ static NOINLINE void unlock_contended(struct mutex_word *word)
 
 static ALWAYS_INLINE void unlock(twill_mutex *mutex)
 {
-    race_release(mutex);
     if (unlikely(!mutex_try_unlock_alone(word_of(mutex))))
         unlock_contended(word_of(mutex));
 }
 
 void mutex_release(twill_mutex *mutex)
 {
+    race_release(mutex);
     unlock(mutex);
+}
+
+static NOINLINE void unlock_in_general(twill_mutex *mutex)
+{
+    switch_if_simulated();
+    mutex_release(mutex);
 }
 
 void twill_mutex_unlock(twill_mutex *m)
 {
-    switch_if_simulated();
-    unlock(m);
+    if (likely(quick_worker()))
+        unlock(m);
+    else
+        unlock_in_general(m);
 }

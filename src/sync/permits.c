@@ -42,28 +42,22 @@ static void dispatch_and_unlock(struct permits *permits, struct spinlock *lock, 
     wait_queue_resume(won);
 }
 
-void permits_give_contended(struct permits *permits, const struct permit_release *release)
+NOINLINE void permits_give(struct permits *permits, const struct permit_release *release)
 {
-    struct spinlock *lock = NULL;
-    int64_t state = load_relaxed(&permits->state);
-    for (;;) {
-        if (!permits_release_is_valid(state, release))
-            fatal(release->misuse);
-        const int64_t given = state + release->count * PERMIT;
-        if (!permits_gate_is_shut(state)) {
-            /* Pairs with whoever takes the permits. */
-            if (cas(&permits->state, &state, given, RELEASE))
-                break;
-        } else if (lock) {
-            dispatch_and_unlock(permits, lock, given, release->bias);
-            return;
-        } else {
-            spin_lock(lock = wait_queue_lock_for(permits));
-            state = load_relaxed(&permits->state);
-        }
-    }
-    if (lock)
+    switch_if_simulated();
+    race_release(permits);
+    if (permits_try_give(permits, load_relaxed(&permits->state), release))
+        return;
+    struct spinlock *const lock = wait_queue_lock_for(permits);
+    spin_lock(lock);
+    if (permits_try_give(permits, load_relaxed(&permits->state), release)) {
         spin_unlock(lock);
+        return;
+    }
+    const int64_t state = load_relaxed(&permits->state);
+    if (!permits_gate_is_shut(state) || !permits_release_is_valid(state, release))
+        fatal(release->misuse);
+    dispatch_and_unlock(permits, lock, state + release->count * PERMIT, release->bias);
 }
 
 /* With the lock. Takes the permits, or else sets QUEUED. Either way a woken waiter ends WAKING. */
@@ -99,22 +93,18 @@ static bool spin_for(struct permits *permits, const struct permit_request *reque
 {
     for (unsigned tries = 0;; tries++) {
         const int64_t state = load_relaxed(&permits->state);
+        if (permits_try_take(permits, state, request->count, request->bias))
+            return true;
         if (permits_gate_is_shut(state))
             return false;
         const bool spun = request->deadline != TWILL_NOWAIT && contention_spin(tries);
         if (!spun && permits_available(state, request->bias) < request->count)
             return false;
-        if (permits_try_take(permits, request->count, request->bias))
-            return true;
     }
 }
 
-int permits_take_contended(struct permits *permits, const struct permit_request *request)
+static int sleep_for(struct permits *permits, const struct permit_request *request)
 {
-    if (spin_for(permits, request))
-        return 0;
-    if (request->deadline == TWILL_NOWAIT)
-        return -ETIMEDOUT;
     struct twill_fiber *const self = wait_self();
     struct spinlock *const lock = wait_queue_lock_for(permits);
     struct permit_waiter waiter = {.count = request->count};
@@ -145,4 +135,14 @@ int permits_take_contended(struct permits *permits, const struct permit_request 
         if (waiter.starving)
             return 0;
     }
+}
+
+int permits_take(struct permits *permits, const struct permit_request *request)
+{
+    int error = 0;
+    if (!spin_for(permits, request))
+        error = request->deadline == TWILL_NOWAIT ? -ETIMEDOUT : sleep_for(permits, request);
+    if (!error)
+        race_acquire(permits);
+    return error;
 }

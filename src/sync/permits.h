@@ -48,8 +48,9 @@ struct permit_release {
     const char *misuse;
 };
 
-int permits_take_contended(struct permits *permits, const struct permit_request *request);
-void permits_give_contended(struct permits *permits, const struct permit_release *release);
+/* The caller has entered the wait layer. Returns 0 or a wait's error. */
+int permits_take(struct permits *permits, const struct permit_request *request);
+void permits_give(struct permits *permits, const struct permit_release *release);
 
 static inline int64_t permits_available(int64_t state, int64_t bias)
 {
@@ -67,37 +68,30 @@ static inline bool permits_release_is_valid(int64_t state, const struct permit_r
     return available >= release->least && available <= release->most;
 }
 
-static ALWAYS_INLINE bool permits_try_take(struct permits *permits, int64_t count, int64_t bias)
+/* For these two, `state` is a guess. A wrong one costs a second CAS, on a line that is then ours.
+ */
+static ALWAYS_INLINE bool permits_try_take(struct permits *permits, int64_t state, int64_t count,
+                                           int64_t bias)
 {
-    const int64_t first = load_relaxed(&permits->state);
-    int64_t state = first;
-    /* Pairs with the release of whoever gave the permits. */
-    return !permits_gate_is_shut(first) && permits_available(first, bias) >= count &&
-           cas(&permits->state, &state, first - count * PERMIT, ACQUIRE);
-}
-
-static ALWAYS_INLINE int permits_take(struct permits *permits, struct permit_request request)
-{
-    if (unlikely(!permits_try_take(permits, request.count, request.bias))) {
-        const struct permit_request kept = request;
-        const int error = permits_take_contended(permits, &kept);
-        if (error)
-            return error;
+    for (int tries = 0; tries < 2; tries++) {
+        if (unlikely(permits_gate_is_shut(state) || permits_available(state, bias) < count))
+            break;
+        /* Pairs with the release of whoever gave the permits. */
+        if (likely(cas(&permits->state, &state, state - count * PERMIT, ACQUIRE)))
+            return true;
     }
-    race_acquire(permits);
-    return 0;
+    return false;
 }
 
-static ALWAYS_INLINE void permits_give(struct permits *permits, struct permit_release release)
+static ALWAYS_INLINE bool permits_try_give(struct permits *permits, int64_t state,
+                                           const struct permit_release *release)
 {
-    race_release(permits);
-    int64_t state = load_relaxed(&permits->state);
-    /* Pairs with whoever takes the permits. */
-    if (likely(!permits_gate_is_shut(state) && permits_release_is_valid(state, &release) &&
-               cas(&permits->state, &state, state + release.count * PERMIT, RELEASE)))
-        return;
-    const struct permit_release kept = release;
-    permits_give_contended(permits, &kept);
+    while (likely(!permits_gate_is_shut(state) && permits_release_is_valid(state, release))) {
+        /* Pairs with whoever takes the permits. */
+        if (likely(cas(&permits->state, &state, state + release->count * PERMIT, RELEASE)))
+            return true;
+    }
+    return false;
 }
 
 #endif

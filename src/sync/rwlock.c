@@ -13,24 +13,44 @@ static struct permits *permits_of(twill_rwlock *lock)
     return (struct permits *)(void *)lock;
 }
 
-static ALWAYS_INLINE int take(twill_rwlock *lock, enum wait_kind kind, enum wait_mode mode,
-                              twill_time deadline)
+static NOINLINE int take(twill_rwlock *lock, enum wait_kind kind, enum wait_mode mode,
+                         twill_time deadline)
 {
     const int64_t count = kind == WAIT_WRITE_LOCK ? ALL : 1;
     return permits_take(permits_of(lock),
-                        (struct permit_request){count, ALL, kind, mode, deadline});
+                        &(struct permit_request){count, ALL, kind, mode, deadline});
+}
+
+static NOINLINE void take_in_general(twill_rwlock *lock, enum wait_kind kind)
+{
+    wait_enter_guarded(TWILL_FOREVER);
+    (void)take(lock, kind, WAIT_GUARDED, TWILL_FOREVER);
+}
+
+/* The fast paths guess that nobody else has the lock, which saves reading the word first. */
+static ALWAYS_INLINE void take_for_sure(twill_rwlock *lock, enum wait_kind kind, int64_t count)
+{
+    if (unlikely(!wait_enter_guarded_quickly()))
+        take_in_general(lock, kind);
+    else if (unlikely(!permits_try_take(permits_of(lock), 0, count, ALL)))
+        (void)take(lock, kind, WAIT_GUARDED, TWILL_FOREVER);
+}
+
+static ALWAYS_INLINE void give(twill_rwlock *lock, const struct permit_release *release)
+{
+    if (unlikely(!quick_worker() ||
+                 !permits_try_give(permits_of(lock), -release->count * PERMIT, release)))
+        permits_give(permits_of(lock), release);
 }
 
 void twill_rwlock_read(twill_rwlock *l)
 {
-    wait_enter_guarded(TWILL_FOREVER);
-    (void)take(l, WAIT_READ_LOCK, WAIT_GUARDED, TWILL_FOREVER);
+    take_for_sure(l, WAIT_READ_LOCK, 1);
 }
 
 void twill_rwlock_write(twill_rwlock *l)
 {
-    wait_enter_guarded(TWILL_FOREVER);
-    (void)take(l, WAIT_WRITE_LOCK, WAIT_GUARDED, TWILL_FOREVER);
+    take_for_sure(l, WAIT_WRITE_LOCK, ALL);
 }
 
 int twill_rwlock_read_until(twill_rwlock *l, twill_time deadline)
@@ -47,16 +67,14 @@ int twill_rwlock_write_until(twill_rwlock *l, twill_time deadline)
 
 void twill_rwlock_read_unlock(twill_rwlock *l)
 {
-    switch_if_simulated();
-    permits_give(permits_of(l),
-                 (struct permit_release){1, ALL, 1, ALL - 1,
-                                         "twill_rwlock_read_unlock: the lock is not read-locked"});
+    static const struct permit_release one = {
+        1, ALL, 1, ALL - 1, "twill_rwlock_read_unlock: the lock is not read-locked"};
+    give(l, &one);
 }
 
 void twill_rwlock_write_unlock(twill_rwlock *l)
 {
-    switch_if_simulated();
-    permits_give(permits_of(l),
-                 (struct permit_release){
-                     ALL, ALL, 0, 0, "twill_rwlock_write_unlock: the lock is not write-locked"});
+    static const struct permit_release all = {
+        ALL, ALL, 0, 0, "twill_rwlock_write_unlock: the lock is not write-locked"};
+    give(l, &all);
 }

@@ -36,16 +36,17 @@ static bool attempt(twill_case *selected)
     if (!is_on_channel(selected))
         return descriptor_case_kind.attempt(selected);
     struct twill_chan *const chan = selected->chan;
-    ssize_t moved;
+    int result;
     if (chan_is_rendezvous(chan))
-        moved = rendezvous_transfer(chan, side_of(selected), selected->item, 1, TWILL_NOWAIT);
+        result = chan_status(
+            rendezvous_transfer(chan, side_of(selected), selected->item, 1, TWILL_NOWAIT));
     else if (selected->op == TWILL_SEND)
-        moved = buffered_try_one(chan, RING_SEND, selected->item);
+        result = buffered_transfer_one(chan, RING_SEND, selected->item, TWILL_NOWAIT);
     else
-        moved = buffered_try_one(chan, RING_RECV, selected->item);
-    if (moved == 0 || moved == -ETIMEDOUT)
+        result = buffered_transfer_one(chan, RING_RECV, selected->item, TWILL_NOWAIT);
+    if (result == -ETIMEDOUT)
         return false;
-    selected->result = (int)MIN(moved, 0);
+    selected->result = result;
     return true;
 }
 

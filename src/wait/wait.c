@@ -39,12 +39,17 @@ void wait_signal(struct twill_fiber *fiber, uint32_t signal)
 }
 
 /* Cancellation goes first, and leaves an interrupt pending. */
-int wait_consume_signal(struct twill_fiber *self)
+static int consume_signal(struct twill_fiber *self)
 {
     if (verdict_pending(&self->verdict, SIGNAL_CANCEL))
         return -ECANCELED;
     verdict_consume(&self->verdict, SIGNAL_INTERRUPT);
     return -EINTR;
+}
+
+int wait_error(struct twill_fiber *self)
+{
+    return self->outcome == SIGNALLED ? consume_signal(self) : self->outcome;
 }
 
 static void time_out(struct timer *timer)
@@ -100,14 +105,14 @@ int wait_block_slowly(struct twill_fiber *self, enum wait_mode mode, twill_time 
     const bool expired = deadline <= now;
     if (expired || verdict_pending(&self->verdict, wait_heeded(self, mode))) {
         if (wait_withdraw(self))
-            return expired ? -ETIMEDOUT : wait_consume_signal(self);
+            return expired ? -ETIMEDOUT : consume_signal(self);
         deadline = TWILL_FOREVER;
     }
     if (fiber_is_thread(self))
         block_thread(self, deadline);
     else
         block_fiber(self, deadline, now);
-    return self->outcome == SIGNALLED ? wait_consume_signal(self) : self->outcome;
+    return wait_error(self);
 }
 
 NOINLINE int wait_block(struct twill_fiber *self, enum wait_mode mode, twill_time deadline)

@@ -25,7 +25,7 @@ enum wait_mode {
 
 struct twill_fiber *wait_thread_self(void);
 int wait_block_slowly(struct twill_fiber *self, enum wait_mode mode, twill_time deadline);
-int wait_consume_signal(struct twill_fiber *self);
+int wait_error(struct twill_fiber *self);
 
 /* The calling fiber, or the descriptor that stands for the calling thread. */
 static ALWAYS_INLINE struct twill_fiber *wait_self(void)
@@ -61,6 +61,23 @@ static ALWAYS_INLINE int wait_enter(twill_time deadline)
                                                                                     : 0;
 }
 
+/* The common case of wait_enter_guarded, in line. NULL means that the caller must use that. */
+static ALWAYS_INLINE struct worker *wait_enter_guarded_quickly(void)
+{
+    struct worker *const worker = quick_worker();
+    if (unlikely(!worker || worker->budget <= 1))
+        return NULL;
+    worker->budget--;
+    return worker;
+}
+
+/* The same for wait_enter. */
+static ALWAYS_INLINE bool wait_enter_quickly(void)
+{
+    const struct worker *const worker = wait_enter_guarded_quickly();
+    return likely(worker && load_relaxed(&worker->current->verdict.signals) == 0);
+}
+
 /* All of wait_prepare but opening the verdict, for protocols that do that themselves. */
 static ALWAYS_INLINE void wait_describe(struct twill_fiber *self, enum wait_kind kind,
                                         const void *object)
@@ -89,10 +106,10 @@ static ALWAYS_INLINE int wait_block_fenced(struct twill_fiber *self, enum wait_m
                  verdict_pending(&self->verdict, mode)))
         return wait_block_slowly(self, mode, deadline);
     switch_away(this_worker(), self);
-    return likely(self->outcome == 0) ? 0 : wait_consume_signal(self);
+    return likely(self->outcome == 0) ? 0 : wait_error(self);
 }
 
-/* Returns 0 if a waker won, and otherwise -ETIMEDOUT, -ECANCELED or -EINTR. */
+/* Returns -ETIMEDOUT, -ECANCELED or -EINTR; or, if a waker won, the `outcome` that it left. */
 int wait_block(struct twill_fiber *self, enum wait_mode mode, twill_time deadline);
 
 /*
