@@ -33,6 +33,23 @@ static void no_fiber_runs_during_a_pause_and_work_is_still_accepted(void)
     CHECK_OK(twill_runtime_free(rt));
 }
 
+static void a_pause_straight_after_a_resume_holds(void)
+{
+    struct test_rng rng = test_rng_new(0);
+    atomic_int steps = 0;
+    twill_runtime *rt = must_start_runtime(1);
+    twill_detach(must_spawn_on(rt, count_until_cancelled, &steps));
+    for (size_t i = test_scaled(3000); i > 0; i--) {
+        CHECK_OK(twill_runtime_pause(rt, TWILL_FOREVER));
+        const int frozen = steps;
+        CHECK_OK(twill_sleep(30 * TWILL_US));
+        CHECK_EQ(steps, frozen);
+        CHECK_OK(twill_runtime_resume(rt));
+        compute_for(test_rng_below(&rng, 40 * TWILL_US));
+    }
+    CHECK_OK(twill_runtime_free(rt));
+}
+
 struct hog {
     atomic_bool running;
     atomic_bool stop;
@@ -94,6 +111,7 @@ int main(void)
     const struct test tests[] = {
         TEST(no_fiber_runs_during_a_pause_and_work_is_still_accepted),
         FIBER_TEST(no_fiber_runs_during_a_pause_and_work_is_still_accepted, 1),
+        TEST(a_pause_straight_after_a_resume_holds),
         FIBER_TEST(a_pause_that_fails_leaves_the_runtime_running, 1),
         TEST(free_resumes_a_paused_runtime_and_runs_what_it_accepted),
     };
