@@ -22,7 +22,8 @@ struct twill_fiber *posts_take(struct worker *worker, bool *no_memory)
     struct scheduler *const scheduler = worker->scheduler;
     twill_chan *const queue = runtime_of(scheduler)->posts;
     *no_memory = false;
-    if (ring_is_blocked(&queue->ring, RING_RECV))
+    /* By the cell alone, which leaves the tail's line with the posters. */
+    if (ring_lead(&queue->ring, RING_RECV, load_relaxed(&queue->ring.head)) < 0)
         return NULL;
     /* The descriptor comes first, since a post that has been taken has to run. */
     struct twill_fiber *const fiber = slab_alloc(worker->slab);
@@ -31,7 +32,8 @@ struct twill_fiber *posts_take(struct worker *worker, bool *no_memory)
         return NULL;
     }
     struct post post = {NULL, NULL, NULL};
-    if (buffered_transfer_one(queue, RING_RECV, (char *)&post, TWILL_NOWAIT) != 0 || !post.fn) {
+    if (buffered_transfer_one(worker, queue, RING_RECV, (char *)&post, TWILL_NOWAIT) != 0 ||
+        !post.fn) {
         slab_free(worker->slab, fiber);
         return post.arg;
     }

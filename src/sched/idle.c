@@ -10,11 +10,6 @@
 #include "sched/wake.h"
 
 #define WATCH_PERIOD TWILL_MS
-/* About what a sleep and a wake cost. A worker spins only if its last sleep was not much longer. */
-#define SPIN_TIME (30 * TWILL_US)
-#define SHORT_SLEEP (100 * TWILL_US)
-
-enum { PAUSES_BETWEEN_LOOKS = 8 };
 
 struct duties {
     bool watches;
@@ -200,8 +195,10 @@ static void leave_sleepers(struct worker *worker, bool was_chosen)
     }
 }
 
-/* A searcher before and after. True if it slept as the watcher. */
-static bool sleep_once(struct worker *worker, twill_time now, bool has_worked)
+enum slumber { NEVER_SLEPT, SLEPT, SLEPT_AS_WATCHER };
+
+/* A searcher before and after. */
+static enum slumber sleep_once(struct worker *worker, twill_time now, bool has_worked)
 {
     struct scheduler *const scheduler = worker->scheduler;
     slab_collect(worker->slab);
@@ -211,7 +208,9 @@ static bool sleep_once(struct worker *worker, twill_time now, bool has_worked)
 
     struct duties duties = {false, NULL};
     bool was_chosen = false;
-    if (!is_called(worker) && !has_outside_work(worker) && !steal_is_possible(worker, now)) {
+    const bool sleeps =
+        !is_called(worker) && !has_outside_work(worker) && !steal_is_possible(worker, now);
+    if (sleeps) {
         duties = take_duties(scheduler, has_worked);
         was_chosen = doze(worker, duties, now);
     }
@@ -220,7 +219,9 @@ static bool sleep_once(struct worker *worker, twill_time now, bool has_worked)
     get_up(worker);
     if (duties.poller)
         worker->polled_at = now;
-    return duties.watches;
+    if (!sleeps)
+        return NEVER_SLEPT;
+    return duties.watches ? SLEPT_AS_WATCHER : SLEPT;
 }
 
 static bool may_spin(const struct worker *worker)
@@ -244,31 +245,43 @@ static struct twill_fiber *look_around(struct worker *worker, twill_time now, bo
     return fiber;
 }
 
+/* A searcher before and after. NULL if the worker is called away. */
+static struct twill_fiber *search(struct worker *worker, twill_time *now)
+{
+    struct linger linger = {NULL, 0};
+    if (!steal_judge_loot(worker, *now) && may_spin(worker))
+        linger = linger_begin(&worker->habit, *now);
+    enum slumber last = SLEPT;
+    struct backoff backoff = {0};
+    for (bool has_worked = true; !is_called(worker);) {
+        struct twill_fiber *const fiber = look_around(worker, *now, last == SLEPT_AS_WATCHER);
+        if (fiber) {
+            linger_end(&linger);
+            return fiber;
+        }
+        if (linger_goes_on(&linger, now))
+            continue;
+        /* Work that kept us up and is not there for the taking is in another thread's hands. */
+        if (last == NEVER_SLEPT)
+            backoff_wait(&backoff);
+        else
+            backoff.step = 0;
+        last = sleep_once(worker, *now, has_worked);
+        has_worked = false;
+        *now = clock_now();
+    }
+    return NULL;
+}
+
 struct twill_fiber *idle_find_work(struct worker *worker)
 {
-    struct scheduler *const scheduler = worker->scheduler;
-    struct poller *const poller = scheduler_poller(scheduler);
+    struct poller *const poller = scheduler_poller(worker->scheduler);
     twill_time now = clock_now();
-    twill_time spin_until = steal_judge_loot(worker, now) ? now : now + worker->spin_time;
-    bool has_worked = true;
-    bool was_watcher = false;
-    struct twill_fiber *fiber = NULL;
-    idle_set_start_searching(&scheduler->idle);
+    idle_set_start_searching(&worker->scheduler->idle);
     store_relaxed(&worker->heartbeat, 0);
     if (poller)
         poller->flush(poller, worker);
-    while (!is_called(worker) && !(fiber = look_around(worker, now, was_watcher))) {
-        if (now < spin_until && may_spin(worker)) {
-            cpu_pause_times(PAUSES_BETWEEN_LOOKS);
-            now = clock_now();
-            continue;
-        }
-        const twill_time fell_asleep = now;
-        was_watcher = sleep_once(worker, now, has_worked);
-        has_worked = false;
-        now = clock_now();
-        worker->spin_time = now - fell_asleep < SHORT_SLEEP ? SPIN_TIME : 0;
-    }
+    struct twill_fiber *const fiber = search(worker, &now);
     rounds_restart(worker, now);
     if (!fiber)
         worker->rounds_turn = 0;

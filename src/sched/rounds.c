@@ -124,7 +124,7 @@ NOINLINE struct worker *rounds_budget_spent(struct worker *worker)
     const twill_time now = clock_now();
     worker->budget_size =
         fit_to_slice(worker->budget_size, now - worker->budget_given_at, MIN_BUDGET, MAX_BUDGET);
-    worker->budget = (int32_t)worker->budget_size;
+    worker->budget = worker->budget_size;
     worker->budget_given_at = now;
     if (now - load_relaxed(&worker->heartbeat) < TIME_SLICE || worker->current == &worker->home)
         return worker;

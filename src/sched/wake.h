@@ -28,9 +28,8 @@ static ALWAYS_INLINE void fiber_wake(struct worker *worker, struct twill_fiber *
         fiber_wake_indirectly(worker, fiber);
         return;
     }
-    /* Only the owner fills the slot. Pairs with worker_take_next. */
     if (likely(!load_relaxed(&worker->next)))
-        store_release(&worker->next, fiber);
+        worker_put_next(worker, fiber);
     else
         fiber_requeue(worker, fiber);
     idle_share(worker);

@@ -95,7 +95,8 @@ static struct twill_fiber *choose(struct worker *worker)
     for (;;) {
         struct twill_fiber *fiber = NULL;
         if (load_relaxed(&worker->turns) >= worker->rounds_turn) {
-            if (unlikely(control_concerns(worker))) {
+            /* Again after each halt, since another pause may have taken us to be asleep. */
+            while (unlikely(control_concerns(worker))) {
                 requeue_yielder(worker);
                 if (!control_obey(worker))
                     return NULL;

@@ -17,6 +17,7 @@
 #include "arch/thread_local.h"
 #include "fiber/stack_cache.h"
 #include "fiber/tools.h"
+#include "os/linger.h"
 #include "sched/run_queue.h"
 #include "sched/scheduler.h"
 #include "sched/timer.h"
@@ -47,11 +48,11 @@ struct worker {
     struct scheduler *direct; /* the same while a fiber runs unobserved, and otherwise NULL */
     struct slab *slab;
     uint64_t turn_limit; /* from this turn on, switches go home */
-    int32_t budget;      /* operations until the running fiber is asked whether it should yield */
-    uint32_t fresh_streak;
+    int64_t budget;      /* operations until the running fiber is asked whether it should yield */
     ATOMIC(uint32_t) credit; /* places in the census that no fiber has yet */
-    bool observed;           /* by a sanitizer or an observer */
-    bool simulated;          /* the observer chooses every switch */
+    uint16_t fresh_streak;
+    bool observed;  /* by a sanitizer or an observer */
+    bool simulated; /* the observer chooses every switch */
 
     /* Looked at by other workers. */
     OWN_LINE ATOMIC(struct twill_fiber *) next;
@@ -90,7 +91,7 @@ struct worker {
     twill_time aged_at;
     int64_t aging_period;
     twill_time tidy_at;
-    int64_t spin_time;
+    struct linger_habit habit;
     struct loot loot;
     struct worker_counters counters;
     struct stack_cache stacks;
@@ -149,10 +150,17 @@ static inline bool worker_has_queued(struct worker *worker)
            run_queue_length(&worker->fresh) > 0;
 }
 
+/* Only the owner fills the slot, and only when it is empty. */
+static inline void worker_put_next(struct worker *worker, struct twill_fiber *fiber)
+{
+    /* Pairs with worker_take_next. */
+    store_release(&worker->next, fiber);
+}
+
 /* For the owner or a thief. */
 static inline struct twill_fiber *worker_take_next(struct worker *worker)
 {
-    /* Pairs with the store in fiber_wake. */
+    /* Pairs with worker_put_next. */
     return load_relaxed(&worker->next) ? exchange(&worker->next, NULL, ACQUIRE) : NULL;
 }
 

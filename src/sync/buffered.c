@@ -46,7 +46,8 @@ static NOINLINE void wake_to_try_again(struct twill_chan *chan, struct park_slot
 }
 
 /* False if no receiver could take the item. */
-static ALWAYS_INLINE bool hand_over(struct twill_chan *chan, const char *item)
+static ALWAYS_INLINE bool hand_over(struct worker *worker, struct twill_chan *chan,
+                                    const char *item)
 {
     if (!ring_is_blocked(&chan->ring, RING_RECV) || load_relaxed(&chan->has_batch_receivers))
         return false;
@@ -59,7 +60,7 @@ static ALWAYS_INLINE bool hand_over(struct twill_chan *chan, const char *item)
     }
     chan_copy_item(chan, waiter_of_slot(slot)->items, item);
     mark_served(slot, 1);
-    wait_resume(fiber_of_verdict(slot->verdict));
+    fiber_wake(worker, fiber_of_verdict(slot->verdict));
     return true;
 }
 
@@ -207,21 +208,26 @@ NOINLINE void buffered_leave(struct twill_chan *chan, enum ring_side side,
  * Returns the count that a waker moved for the caller, or an error, or 0 for it to try again. A
  * woken sleeper always does try, whatever has happened since, so no wake is dropped.
  */
-static ALWAYS_INLINE ssize_t sleep_once(struct twill_chan *chan, enum ring_side side, char *items,
-                                        size_t count, twill_time deadline)
+static ALWAYS_INLINE ssize_t sleep_once(struct worker *worker, struct twill_chan *chan,
+                                        enum ring_side side, char *items, size_t count,
+                                        twill_time deadline)
 {
-    struct twill_fiber *const self = wait_self();
+    struct twill_fiber *const self = wait_self_on(worker);
     struct chan_waiter waiter;
     chan_waiter_init(&waiter, items, count);
-    wait_prepare(self, WAIT_UNTIL_SIGNALLED, chan_wait_kind(side), chan);
+    wait_prepare_on(worker, self, WAIT_UNTIL_SIGNALLED, chan_wait_kind(side), chan);
     int error = 0;
     if (likely(enlist(chan, side, &waiter, self)) || !wait_withdraw(self)) {
         buffered_allow_serving(&waiter);
-        error = wait_block_fenced(self, WAIT_UNTIL_SIGNALLED, deadline);
+        error = wait_block_fenced(worker, self, WAIT_UNTIL_SIGNALLED, deadline);
     }
     if (likely(waiter.answer == CHAN_SERVED)) {
         race_acquire(chan);
         return (ssize_t)waiter.moved;
+    }
+    if (waiter.answer == CHAN_CLOSED) {
+        race_acquire(chan);
+        return -EPIPE;
     }
     buffered_leave(chan, side, &waiter);
     return error;
@@ -236,7 +242,7 @@ NOINLINE ssize_t buffered_transfer(struct twill_chan *chan, enum ring_side side,
             return -ETIMEDOUT;
         if (count > 1 && side == RING_RECV && !load_relaxed(&chan->has_batch_receivers))
             store_relaxed(&chan->has_batch_receivers, true);
-        if ((moved = sleep_once(chan, side, items, count, deadline)) != 0)
+        if ((moved = sleep_once(this_worker(), chan, side, items, count, deadline)) != 0)
             break;
     }
     return moved;
@@ -248,23 +254,40 @@ NOINLINE int buffered_retry_one(struct twill_chan *chan, char *item, twill_time 
     return chan_status(buffered_transfer(chan, side, item, 1, deadline));
 }
 
-NOINLINE int buffered_send_to_sleeper(struct twill_chan *chan, char *item, twill_time deadline)
+NOINLINE int buffered_send_to_sleeper(struct twill_chan *chan, char *item, twill_time deadline,
+                                      struct worker *worker)
 {
-    return likely(hand_over(chan, item)) ? 0 : buffered_retry_one(chan, item, deadline, RING_SEND);
+    wait_charge(worker);
+    return likely(hand_over(worker, chan, item))
+               ? 0
+               : buffered_retry_one(chan, item, deadline, RING_SEND);
 }
 
-NOINLINE int buffered_await_item(struct twill_chan *chan, char *item, twill_time deadline)
+NOINLINE int buffered_await_item(struct twill_chan *chan, char *item, twill_time deadline,
+                                 struct worker *worker)
 {
-    const ssize_t moved = sleep_once(chan, RING_RECV, item, 1, deadline);
+    const ssize_t moved = sleep_once(worker, chan, RING_RECV, item, 1, deadline);
     return likely(moved != 0) ? chan_status(moved)
                               : buffered_retry_one(chan, item, deadline, RING_RECV);
+}
+
+static void wake_for_close(struct twill_chan *chan, enum ring_side side)
+{
+    struct park_slot *const woken = park_stack_wake(&chan->sleepers[side], PARK_EVERYONE).first;
+    if (side == RING_SEND || ring_length(&chan->ring) == 0) {
+        for (struct park_slot *slot = woken; slot; slot = slot->next) {
+            if (may_serve(slot))
+                waiter_of_slot(slot)->answer = CHAN_CLOSED;
+        }
+    }
+    wake_to_try_again(chan, woken);
 }
 
 bool buffered_close(struct twill_chan *chan)
 {
     if (!ring_close(&chan->ring))
         return false;
-    wake_to_try_again(chan, park_stack_wake(&chan->sleepers[RING_RECV], PARK_EVERYONE).first);
-    wake_to_try_again(chan, park_stack_wake(&chan->sleepers[RING_SEND], PARK_EVERYONE).first);
+    wake_for_close(chan, RING_RECV);
+    wake_for_close(chan, RING_SEND);
     return true;
 }

@@ -25,8 +25,10 @@ void buffered_leave(struct twill_chan *chan, enum ring_side side, struct chan_wa
 bool buffered_close(struct twill_chan *chan);
 
 /* The ways out of buffered_transfer_one. They return 0 or an error, so each is a tail call. */
-int buffered_send_to_sleeper(struct twill_chan *chan, char *item, twill_time deadline);
-int buffered_await_item(struct twill_chan *chan, char *item, twill_time deadline);
+int buffered_send_to_sleeper(struct twill_chan *chan, char *item, twill_time deadline,
+                             struct worker *worker);
+int buffered_await_item(struct twill_chan *chan, char *item, twill_time deadline,
+                        struct worker *worker);
 int buffered_retry_one(struct twill_chan *chan, char *item, twill_time deadline,
                        enum ring_side side);
 int buffered_finish_one(struct twill_chan *chan, char *item, uint64_t position,
@@ -38,22 +40,25 @@ static inline void buffered_allow_serving(struct chan_waiter *waiter)
     store_release(&waiter->may_be_served, true);
 }
 
-/* buffered_transfer for one item, with the common case in line. Returns 0 or an error. */
-static ALWAYS_INLINE int buffered_transfer_one(struct twill_chan *chan, enum ring_side side,
-                                               char *item, twill_time deadline)
+/*
+ * buffered_transfer for one item, with the common case in line. `worker` is this_worker(), whose
+ * budget it charges. Returns 0 or an error.
+ */
+static ALWAYS_INLINE int buffered_transfer_one(struct worker *worker, struct twill_chan *chan,
+                                               enum ring_side side, char *item, twill_time deadline)
 {
     const struct park_stack *const others = &chan->sleepers[other_side(side)];
     if (side == RING_SEND && unlikely(!park_stack_is_empty(others)))
-        return buffered_send_to_sleeper(chan, item, deadline);
+        return buffered_send_to_sleeper(chan, item, deadline, worker);
     struct ring_span span;
     const enum ring_status status = ring_claim(&chan->ring, side, 1, &span);
-    if (unlikely(status != RING_CLAIMED)) {
-        if (status == RING_BLOCKED && deadline == TWILL_NOWAIT)
-            return -ETIMEDOUT;
-        return status == RING_BLOCKED && side == RING_RECV
-                   ? buffered_await_item(chan, item, deadline)
-                   : buffered_retry_one(chan, item, deadline, side);
-    }
+    if (unlikely(status == RING_BLOCKED && deadline == TWILL_NOWAIT))
+        return -ETIMEDOUT;
+    if (side == RING_RECV && unlikely(status == RING_BLOCKED))
+        return buffered_await_item(chan, item, deadline, worker);
+    wait_charge(worker);
+    if (unlikely(status != RING_CLAIMED))
+        return buffered_retry_one(chan, item, deadline, side);
     if (unlikely(!park_stack_is_empty(others) || !chan->carries_words))
         return buffered_finish_one(chan, item, span.first, side);
     void *const stored = ring_item(ring_cell_at(&chan->ring, span.first));

@@ -56,10 +56,15 @@ void chan_let_go(struct twill_chan *chan)
     free(chan);
 }
 
-static bool has_waiters(const struct twill_chan *chan, enum ring_side side)
+static bool has_waiters(const struct twill_chan *chan)
 {
-    return chan_is_rendezvous(chan) ? !list_is_empty(&chan->rendezvous.queues[side])
-                                    : !park_stack_is_empty(&chan->sleepers[side]);
+    if (chan_is_rendezvous(chan)) {
+        return !list_is_empty(&chan->rendezvous.queues[RING_SEND]) ||
+               !list_is_empty(&chan->rendezvous.queues[RING_RECV]);
+    }
+    return !park_stack_is_empty(&chan->sleepers[RING_SEND]) ||
+           !park_stack_is_empty(&chan->sleepers[RING_RECV]) ||
+           load_relaxed(&chan->wakes_pending) > 0;
 }
 
 void twill_chan_free(twill_chan *chan)
@@ -67,8 +72,7 @@ void twill_chan_free(twill_chan *chan)
     if (!chan)
         return;
     /* Pairs with chan_let_go. A call with a hold of its own may still be tidying up. */
-    if (load_acquire(&chan->holds) == 1 &&
-        (has_waiters(chan, RING_SEND) || has_waiters(chan, RING_RECV)))
+    if (load_acquire(&chan->holds) == 1 && has_waiters(chan))
         fatal("twill_chan_free: a call is still waiting on the channel");
     race_release(chan);
     chan_let_go(chan);
@@ -103,15 +107,16 @@ static NOINLINE int transfer_one_in_general(struct twill_chan *chan, char *item,
         return error;
     if (chan_is_rendezvous(chan))
         return chan_status(rendezvous_transfer(chan, side, item, 1, deadline));
-    return buffered_transfer_one(chan, side, item, deadline);
+    return buffered_transfer_one(this_worker(), chan, side, item, deadline);
 }
 
 static ALWAYS_INLINE int transfer_one(struct twill_chan *chan, enum ring_side side, char *item,
                                       twill_time deadline)
 {
-    if (unlikely(!chan || !item || chan_is_rendezvous(chan) || !wait_enter_quickly()))
+    struct worker *const worker = wait_enter_quickly();
+    if (unlikely(!worker || !chan || !item || chan_is_rendezvous(chan)))
         return transfer_one_in_general(chan, item, deadline, side);
-    return buffered_transfer_one(chan, side, item, deadline);
+    return buffered_transfer_one(worker, chan, side, item, deadline);
 }
 
 /* Both sides share their code, and the sending side only reads. */

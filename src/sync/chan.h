@@ -25,7 +25,7 @@ struct twill_chan {
     OWN_LINE size_t item_size;
     bool carries_words; /* an item is copied in line: it is 8 bytes, and no tool needs telling */
     ATOMIC(bool) has_batch_receivers; /* who would rather take many than be handed one */
-    ATOMIC(uint32_t) holds;           /* the user's, and those of calls that may outlast it */
+    OWN_LINE ATOMIC(uint32_t) holds;  /* the user's, and those of calls that may outlast it */
     ATOMIC(size_t) wakes_pending;
 };
 
@@ -33,7 +33,7 @@ enum chan_answer {
     CHAN_NO_ANSWER,
     CHAN_TRY_AGAIN,
     CHAN_SERVED, /* the waker has moved the items; the channel may be gone */
-    CHAN_CLOSED,
+    CHAN_CLOSED, /* the call fails; the channel may be gone */
 };
 
 /* One blocked send or receive, in its caller's frame. */

@@ -13,9 +13,10 @@ enum { CONTENTION_SPINS = 3, CONTENTION_PAUSES = 16, BUDGET_AFTER_WAKE = 8 };
 /* Pauses before try number `tries` + 1. False if it is time to sleep instead. */
 static inline bool contention_spin(unsigned tries)
 {
-    const struct worker *const worker = this_worker();
-    /* With one worker awake, the holder is most likely a fiber that needs this very thread. */
-    if (tries >= CONTENTION_SPINS || (worker && load_relaxed(&worker->scheduler->awake) < 2))
+    struct worker *const worker = this_worker();
+    /* Sleeping is cheaper with another fiber to run, and the holder may need this very worker. */
+    if (tries >= CONTENTION_SPINS ||
+        (worker && (worker_has_queued(worker) || load_relaxed(&worker->scheduler->awake) < 2)))
         return false;
     cpu_pause_times((unsigned)CONTENTION_PAUSES << tries);
     return true;

@@ -20,14 +20,15 @@ static void await_last_store(const struct twill_fiber *fiber)
 static int wait_once(struct twill_fiber *self, struct twill_fiber *fiber, enum wait_mode mode,
                      twill_time deadline)
 {
-    wait_prepare(self, mode, WAIT_JOIN, fiber);
+    struct worker *const worker = this_worker();
+    wait_prepare_on(worker, self, mode, WAIT_JOIN, fiber);
     const uintptr_t met = join_enlist(&fiber->join, &self->verdict);
     if (unlikely(met != JOIN_RUNNING)) {
         if (!wait_withdraw(self))
             (void)wait_block(self, mode, TWILL_FOREVER);
         return met == JOIN_ENDED ? 0 : -EINVAL;
     }
-    const int error = wait_block_fenced(self, mode, deadline);
+    const int error = wait_block_fenced(worker, self, mode, deadline);
     if (likely(!error) || join_withdraw(&fiber->join, &self->verdict))
         return error;
     await_last_store(fiber);
@@ -77,6 +78,7 @@ int twill_join(twill_fiber *fiber, int *result, twill_time deadline)
         return join_in_general(fiber, result, deadline);
     if (result)
         *result = fiber->result;
+    wait_charge(worker);
     slab_free(worker->slab, fiber);
     return 0;
 }

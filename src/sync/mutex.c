@@ -44,7 +44,7 @@ static NOINLINE int lock_contended(struct mutex_word *word, enum wait_mode mode,
     twill_time since = 0;
     while (waiter.place != MUTEX_OWNER && !spin_for(word, &waiter)) {
         waiter.starving = contention_is_starving(&since);
-        wait_describe(self, WAIT_MUTEX, word);
+        wait_describe(this_worker(), self, WAIT_MUTEX, word);
         /* A woken waiter that means to give up queues too: that is how it clears WAKING. */
         if (!enqueue(word, &waiter, wait_heeded(self, mode)))
             continue;
@@ -76,10 +76,11 @@ static NOINLINE void lock_in_general(twill_mutex *mutex)
 
 void twill_mutex_lock(twill_mutex *m)
 {
-    if (unlikely(!wait_enter_guarded_quickly()))
+    struct worker *const worker = wait_enter_guarded_quickly();
+    if (likely(worker && mutex_try_lock(word_of(m))))
+        wait_charge(worker);
+    else
         lock_in_general(m);
-    else if (unlikely(!mutex_try_lock(word_of(m))))
-        (void)lock_contended(word_of(m), WAIT_GUARDED, TWILL_FOREVER);
 }
 
 int twill_mutex_lock_until(twill_mutex *m, twill_time deadline)

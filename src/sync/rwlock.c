@@ -13,8 +13,7 @@ static struct permits *permits_of(twill_rwlock *lock)
     return (struct permits *)(void *)lock;
 }
 
-static NOINLINE int take(twill_rwlock *lock, enum wait_kind kind, enum wait_mode mode,
-                         twill_time deadline)
+static int take(twill_rwlock *lock, enum wait_kind kind, enum wait_mode mode, twill_time deadline)
 {
     const int64_t count = kind == WAIT_WRITE_LOCK ? ALL : 1;
     return permits_take(permits_of(lock),
@@ -30,10 +29,11 @@ static NOINLINE void take_in_general(twill_rwlock *lock, enum wait_kind kind)
 /* The fast paths guess that nobody else has the lock, which saves reading the word first. */
 static ALWAYS_INLINE void take_for_sure(twill_rwlock *lock, enum wait_kind kind, int64_t count)
 {
-    if (unlikely(!wait_enter_guarded_quickly()))
+    struct worker *const worker = wait_enter_guarded_quickly();
+    if (likely(worker && permits_try_take(permits_of(lock), 0, count, ALL)))
+        wait_charge(worker);
+    else
         take_in_general(lock, kind);
-    else if (unlikely(!permits_try_take(permits_of(lock), 0, count, ALL)))
-        (void)take(lock, kind, WAIT_GUARDED, TWILL_FOREVER);
 }
 
 static ALWAYS_INLINE void give(twill_rwlock *lock, const struct permit_release *release)

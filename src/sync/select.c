@@ -41,9 +41,11 @@ static bool attempt(twill_case *selected)
         result = chan_status(
             rendezvous_transfer(chan, side_of(selected), selected->item, 1, TWILL_NOWAIT));
     else if (selected->op == TWILL_SEND)
-        result = buffered_transfer_one(chan, RING_SEND, selected->item, TWILL_NOWAIT);
+        result =
+            buffered_transfer_one(this_worker(), chan, RING_SEND, selected->item, TWILL_NOWAIT);
     else
-        result = buffered_transfer_one(chan, RING_RECV, selected->item, TWILL_NOWAIT);
+        result =
+            buffered_transfer_one(this_worker(), chan, RING_RECV, selected->item, TWILL_NOWAIT);
     if (result == -ETIMEDOUT)
         return false;
     selected->result = result;
@@ -132,19 +134,6 @@ static int wait_once(const struct selection *selection, twill_time deadline)
     return error ? error : NO_CASE;
 }
 
-static bool may_repeat_a_channel(const struct selection *selection)
-{
-    if (selection->live > HANDFUL)
-        return true;
-    for (uint32_t n = 1; n < selection->live; n++) {
-        for (uint32_t earlier = 0; earlier < n; earlier++) {
-            if (nth(selection, n)->chan == nth(selection, earlier)->chan)
-                return true;
-        }
-    }
-    return false;
-}
-
 static void for_each_channel(const struct selection *selection, void (*visit)(struct twill_chan *))
 {
     for (uint32_t n = 0; n < selection->live; n++) {
@@ -155,17 +144,13 @@ static void for_each_channel(const struct selection *selection, void (*visit)(st
 
 static int wait_for_any(const struct selection *selection, twill_time deadline)
 {
-    /* A partner that serves one case may free the channel while another case has yet to leave it.
-     */
-    const bool holds = may_repeat_a_channel(selection);
-    if (holds)
-        for_each_channel(selection, chan_hold);
+    /* A partner that serves one case knows that we are done, and may free any of the channels. */
+    for_each_channel(selection, chan_hold);
     int chosen;
     while ((chosen = wait_once(selection, deadline)) == NO_CASE &&
            (chosen = attempt_all(selection)) == NO_CASE) {
     }
-    if (holds)
-        for_each_channel(selection, chan_let_go);
+    for_each_channel(selection, chan_let_go);
     return chosen;
 }
 

@@ -1,16 +1,13 @@
 #include "wait/wait.h"
 
-#include <sched.h>
-
 #include "os/clock.h"
+#include "os/linger.h"
 
 /* The outcome of a wait that a signal ended, until the waiter finds out which. */
 #define SIGNALLED (-EINTR)
 
 /* Below this, the kernel's default timer slack would be a large part of a thread's wait. */
 #define SHORT_WAIT TWILL_MS
-/* A thread whose last wait was no longer than this tries to sit the next one out awake. */
-#define THREAD_SPIN_TIME (20 * TWILL_US)
 
 struct wait_timer {
     struct timer timer;
@@ -18,7 +15,7 @@ struct wait_timer {
 };
 
 static _Thread_local struct twill_fiber thread_self;
-static _Thread_local bool thread_spins;
+static _Thread_local struct linger_habit thread_habit;
 
 NOINLINE struct twill_fiber *wait_thread_self(void)
 {
@@ -71,26 +68,25 @@ static void block_fiber(struct twill_fiber *self, twill_time deadline, twill_tim
     timer_disarm(&timeout.timer);
 }
 
-/* Yielding the CPU, not pausing: whoever is to answer may be waiting for this very one. */
-static bool spin_for_permit(struct twill_fiber *self, twill_time until)
+static bool linger_for_permit(struct twill_fiber *self, twill_time deadline, twill_time *now)
 {
+    struct linger linger = linger_begin(&thread_habit, *now);
     while (!parker_take(&self->parker)) {
-        if (clock_now() >= until)
+        if (*now >= deadline || !linger_goes_on(&linger, now))
             return false;
-        sched_yield();
     }
+    linger_end(&linger);
     return true;
 }
 
 static NOINLINE void block_thread(struct twill_fiber *self, twill_time deadline)
 {
-    const twill_time start = clock_now();
-    if (thread_spins && spin_for_permit(self, MIN(deadline, start + THREAD_SPIN_TIME)))
+    twill_time now = clock_now();
+    if (linger_for_permit(self, deadline, &now))
         return;
-    const long slack = deadline - start < SHORT_WAIT ? clock_drop_slack() : 0;
+    const long slack = deadline - now < SHORT_WAIT ? clock_drop_slack() : 0;
     const bool woken = parker_park(&self->parker, deadline);
     clock_restore_slack(slack);
-    thread_spins = woken && clock_now() - start < 3 * THREAD_SPIN_TIME;
     if (woken)
         return;
     if (wait_withdraw(self))
@@ -120,5 +116,5 @@ NOINLINE int wait_block(struct twill_fiber *self, enum wait_mode mode, twill_tim
     /* Pairs with the fence in verdict_signal. */
     if (mode != WAIT_GUARDED)
         fence_seq_cst();
-    return wait_block_fenced(self, mode, deadline);
+    return wait_block_fenced(this_worker(), self, mode, deadline);
 }

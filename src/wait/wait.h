@@ -28,10 +28,14 @@ int wait_block_slowly(struct twill_fiber *self, enum wait_mode mode, twill_time 
 int wait_error(struct twill_fiber *self);
 
 /* The calling fiber, or the descriptor that stands for the calling thread. */
+static ALWAYS_INLINE struct twill_fiber *wait_self_on(const struct worker *worker)
+{
+    return likely(worker) ? worker->current : wait_thread_self();
+}
+
 static ALWAYS_INLINE struct twill_fiber *wait_self(void)
 {
-    const struct worker *const worker = this_worker();
-    return likely(worker) ? worker->current : wait_thread_self();
+    return wait_self_on(this_worker());
 }
 
 static inline uint32_t wait_heeded(const struct twill_fiber *self, enum wait_mode mode)
@@ -61,51 +65,64 @@ static ALWAYS_INLINE int wait_enter(twill_time deadline)
                                                                                     : 0;
 }
 
-/* The common case of wait_enter_guarded, in line. NULL means that the caller must use that. */
+/*
+ * The common case of wait_enter_guarded, in line; NULL means that the caller must use that.
+ * Otherwise the caller goes on to wait_charge, unless it sleeps.
+ */
 static ALWAYS_INLINE struct worker *wait_enter_guarded_quickly(void)
 {
     struct worker *const worker = quick_worker();
-    if (unlikely(!worker || worker->budget <= 1))
-        return NULL;
-    worker->budget--;
-    return worker;
+    return likely(worker && worker->budget > 1) ? worker : NULL;
 }
 
 /* The same for wait_enter. */
-static ALWAYS_INLINE bool wait_enter_quickly(void)
+static ALWAYS_INLINE struct worker *wait_enter_quickly(void)
 {
-    const struct worker *const worker = wait_enter_guarded_quickly();
-    return likely(worker && load_relaxed(&worker->current->verdict.signals) == 0);
+    struct worker *const worker = wait_enter_guarded_quickly();
+    return likely(worker && load_relaxed(&worker->current->verdict.signals) == 0) ? worker : NULL;
+}
+
+static ALWAYS_INLINE void wait_charge(struct worker *worker)
+{
+    if (likely(worker))
+        worker->budget--;
 }
 
 /* All of wait_prepare but opening the verdict, for protocols that do that themselves. */
-static ALWAYS_INLINE void wait_describe(struct twill_fiber *self, enum wait_kind kind,
-                                        const void *object)
+static ALWAYS_INLINE void wait_describe(const struct worker *worker, struct twill_fiber *self,
+                                        enum wait_kind kind, const void *object)
 {
-    const struct worker *const worker = this_worker();
+    if (likely(worker))
+        store_relaxed(&self->wait_since, load_relaxed(&worker->heartbeat));
     self->outcome = 0;
     store_relaxed(&self->wait_kind, (uint8_t)kind);
     store_relaxed(&self->wait_object, object);
-    if (likely(worker))
-        store_relaxed(&self->wait_since, load_relaxed(&worker->heartbeat));
+}
+
+/* wait_prepare, for a caller that has this_worker() at hand. */
+static ALWAYS_INLINE void wait_prepare_on(const struct worker *worker, struct twill_fiber *self,
+                                          enum wait_mode mode, enum wait_kind kind,
+                                          const void *object)
+{
+    wait_describe(worker, self, kind, object);
+    verdict_open(&self->verdict, wait_heeded(self, mode));
 }
 
 /* Nothing may switch between this and wait_block or wait_withdraw. */
 static ALWAYS_INLINE void wait_prepare(struct twill_fiber *self, enum wait_mode mode,
                                        enum wait_kind kind, const void *object)
 {
-    wait_describe(self, kind, object);
-    verdict_open(&self->verdict, wait_heeded(self, mode));
+    wait_prepare_on(this_worker(), self, mode, kind, object);
 }
 
-/* wait_block, for a caller that has fenced since wait_prepare. */
-static ALWAYS_INLINE int wait_block_fenced(struct twill_fiber *self, enum wait_mode mode,
-                                           twill_time deadline)
+/* wait_block, for a caller that has fenced since wait_prepare_on. */
+static ALWAYS_INLINE int wait_block_fenced(struct worker *worker, struct twill_fiber *self,
+                                           enum wait_mode mode, twill_time deadline)
 {
     if (unlikely(deadline != TWILL_FOREVER || fiber_is_thread(self) ||
                  verdict_pending(&self->verdict, mode)))
         return wait_block_slowly(self, mode, deadline);
-    switch_away(this_worker(), self);
+    switch_away(worker, self);
     return likely(self->outcome == 0) ? 0 : wait_error(self);
 }
 

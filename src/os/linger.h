@@ -1,0 +1,30 @@
+/*
+ * Whether a thread should stay awake for a moment before it sleeps. That saves a sleep and a wake
+ * when the answer is about to come, and is waste when it is not, so the thread goes by experience.
+ */
+#ifndef TWILL_OS_LINGER_H
+#define TWILL_OS_LINGER_H
+
+#include <twill/time.h>
+
+/* Zero is willing to spin. */
+struct linger_habit {
+    uint32_t skips;   /* waits to go before the next spin */
+    uint32_t penalty; /* what the last failure cost in skips; it doubles */
+    twill_time shy_until;
+};
+
+struct linger {
+    struct linger_habit *habit; /* NULL once the spin is over, or if it never began */
+    twill_time began;
+};
+
+struct linger linger_begin(struct linger_habit *habit, twill_time now);
+
+/* Lets a moment pass and updates *now. False, and the spin has failed, when it is time to sleep. */
+bool linger_goes_on(struct linger *linger, twill_time *now);
+
+/* For when the answer has come. */
+void linger_end(struct linger *linger);
+
+#endif
