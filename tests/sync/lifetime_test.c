@@ -170,6 +170,52 @@ static void a_channel_that_a_select_names_twice_may_be_freed_by_either_side(void
     race_on_each_capacity(free_under_select);
 }
 
+static int await_quit_or_data(void *arg)
+{
+    twill_chan **chans = arg;
+    int item = 0;
+    twill_case cases[] = {{.chan = chans[0], .op = TWILL_RECV, .item = &item},
+                          {.chan = chans[1], .op = TWILL_RECV, .item = &item}};
+    return twill_select(cases, 2, TWILL_FOREVER);
+}
+
+static void free_the_other_case(struct race *race)
+{
+    twill_chan *chans[] = {must_make_chan(sizeof(int), 0),
+                           must_make_chan(sizeof(int), race->capacity)};
+    twill_fiber *other = loose(race, await_quit_or_data, chans);
+    send_int(chans[0], 1);
+    twill_chan_free(chans[1]);
+    twill_chan_free(chans[0]);
+    CHECK_EQ(must_join(other), 0);
+}
+
+static void whoever_meets_a_select_may_free_its_other_channels(void)
+{
+    race_on_each_capacity(free_the_other_case);
+}
+
+static void close_and_free_under(twill_fn blocked, size_t capacity, size_t held)
+{
+    twill_chan *chan = must_make_chan(sizeof(int), capacity);
+    for (size_t i = 0; i < held; i++)
+        send_int(chan, 1);
+    twill_fiber *first = spawn_until_blocked(blocked, chan);
+    twill_fiber *second = spawn_until_blocked(blocked, chan);
+    CHECK_OK(twill_chan_close(chan));
+    twill_chan_free(chan);
+    CHECK_EQ(must_join(first), -EPIPE);
+    CHECK_EQ(must_join(second), -EPIPE);
+}
+
+static void the_closer_may_free_a_channel_before_its_sleepers_have_run(void)
+{
+    for (size_t capacity = 0; capacity <= 2; capacity++) {
+        close_and_free_under(recv_one, capacity, 0);
+        close_and_free_under(send_one, capacity, capacity);
+    }
+}
+
 static union object *new_object(void)
 {
     union object *object = calloc(1, sizeof *object);
@@ -299,6 +345,8 @@ int main(void)
         TEST(a_channel_may_be_freed_after_a_send_that_needed_the_receiver),
         TEST(a_channel_may_be_freed_once_it_is_seen_closed),
         TEST(a_channel_that_a_select_names_twice_may_be_freed_by_either_side),
+        TEST(whoever_meets_a_select_may_free_its_other_channels),
+        FIBER_TEST(the_closer_may_free_a_channel_before_its_sleepers_have_run, 1),
         TEST(a_lock_may_be_freed_after_the_last_unlock),
         TEST(a_semaphore_or_wait_group_may_be_freed_after_the_wait),
         TEST(a_condition_may_be_freed_by_the_waiter_it_woke),
