@@ -16,6 +16,15 @@ NOINLINE twill_time clock_now(void)
     return now.tv_sec * TWILL_SEC + now.tv_nsec;
 }
 
+twill_time clock_spin_until(twill_time when)
+{
+    twill_time now;
+    do {
+        cpu_pause_times(2);
+    } while ((now = clock_now()) < when);
+    return now;
+}
+
 NOINLINE void clock_set_virtual(const twill_time *now)
 {
     virtual_now = now;

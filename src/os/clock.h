@@ -9,6 +9,9 @@
 
 twill_time clock_now(void);
 
+/* For waits too short to sleep. Returns the time. */
+twill_time clock_spin_until(twill_time when);
+
 /* From now on the calling thread reads the time from *now; NULL restores the real clock. */
 void clock_set_virtual(const twill_time *now);
 

@@ -87,7 +87,7 @@ static void stop_searching(struct worker *worker, twill_time now)
     if (!idle_set_stop_searching(&scheduler->idle, 1) ||
         park_stack_is_empty(&scheduler->idle.sleepers))
         return;
-    if (has_outside_work(worker) || steal_is_possible(worker, now))
+    if (has_outside_work(worker) || steal_is_possible(worker, true, now))
         idle_wake_one(scheduler);
     else if (load_relaxed(&scheduler->awake) > 1)
         ask_for_watcher(scheduler);
@@ -209,7 +209,7 @@ static enum slumber sleep_once(struct worker *worker, twill_time now, bool has_w
     struct duties duties = {false, NULL};
     bool was_chosen = false;
     const bool sleeps =
-        !is_called(worker) && !has_outside_work(worker) && !steal_is_possible(worker, now);
+        !is_called(worker) && !has_outside_work(worker) && !steal_is_possible(worker, false, now);
     if (sleeps) {
         duties = take_duties(scheduler, has_worked);
         was_chosen = doze(worker, duties, now);

@@ -65,9 +65,7 @@ static uint32_t steal_next_if_neglected(struct worker *thief, struct worker *vic
         return 0;
     const uint64_t turns_before = load_relaxed(&victim->turns);
     const twill_time start = clock_now();
-    twill_time now;
-    while ((now = clock_now()) - start < NEXT_GRACE)
-        cpu_pause_times(4);
+    const twill_time now = clock_spin_until(start + NEXT_GRACE);
     const uint64_t turns = load_relaxed(&victim->turns) - turns_before;
     if (turns == 0)
         return steal_next(thief, victim);
@@ -92,9 +90,15 @@ static struct worker *next_peer(struct worker *thief, uint32_t slots)
     return thief->scheduler->workers[thief->peer];
 }
 
+/* Sleepers have no work, so a large pool that is mostly asleep need not be walked. */
+static uint32_t count_victims(const struct scheduler *scheduler, uint32_t awake_anyway)
+{
+    return load_relaxed(&scheduler->awake) > awake_anyway ? scheduler_worker_slots(scheduler) : 0;
+}
+
 bool steal_from_any(struct worker *thief, twill_time now, bool ignore_hush)
 {
-    const uint32_t slots = scheduler_worker_slots(thief->scheduler);
+    const uint32_t slots = count_victims(thief->scheduler, 1);
     for (uint32_t visited = 0; visited < slots; visited++) {
         struct worker *const victim = next_peer(thief, slots);
         if (victim == thief)
@@ -111,7 +115,7 @@ bool steal_from_any(struct worker *thief, twill_time now, bool ignore_hush)
         if (count > 0) {
             if (load_relaxed(&victim->hushed_until) != 0)
                 store_relaxed(&victim->hushed_until, 0);
-            thief->loot = (struct loot){victim, count, clock_now()};
+            thief->loot = (struct loot){victim, clock_now() + count * WORTH_MOVING};
             return true;
         }
     }
@@ -122,7 +126,7 @@ bool steal_judge_loot(struct worker *thief, twill_time now)
 {
     const struct loot loot = thief->loot;
     thief->loot.victim = NULL;
-    return loot.victim && now - loot.taken_at < loot.count * WORTH_MOVING && hush(loot.victim, now);
+    return loot.victim && now < loot.pays_after && hush(loot.victim, now);
 }
 
 void steal_to_balance(struct worker *thief, twill_time now)
@@ -140,9 +144,9 @@ void steal_to_balance(struct worker *thief, twill_time now)
         (void)steal_batch(thief, &peer->ready, &thief->ready);
 }
 
-bool steal_is_possible(const struct worker *thief, twill_time now)
+bool steal_is_possible(const struct worker *thief, bool thief_is_awake, twill_time now)
 {
-    const uint32_t slots = scheduler_worker_slots(thief->scheduler);
+    const uint32_t slots = count_victims(thief->scheduler, thief_is_awake);
     for (uint32_t i = 0; i < slots; i++) {
         struct worker *const victim = thief->scheduler->workers[i];
         if (victim != thief && worker_has_queued(victim) && !is_hushed(victim, now))

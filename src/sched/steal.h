@@ -16,10 +16,17 @@ bool steal_from_any(struct worker *thief, twill_time now, bool ignore_hush);
 /* For a worker that has run out of work: judges its last steal. True if it hushed the victim. */
 bool steal_judge_loot(struct worker *thief, twill_time now);
 
+/* A fiber has to sleep for a lock. If that is all that stolen fibers do, they only get in the way.
+ */
+static inline void steal_note_contention(struct worker *worker)
+{
+    worker->loot.pays_after += 3 * TWILL_US;
+}
+
 /* For a busy worker: helps one peer, if that is stuck or has far more to do. */
 void steal_to_balance(struct worker *thief, twill_time now);
 
 /* Whether some worker other than the caller has fibers worth stealing. */
-bool steal_is_possible(const struct worker *thief, twill_time now);
+bool steal_is_possible(const struct worker *thief, bool thief_is_awake, twill_time now);
 
 #endif

@@ -30,8 +30,7 @@ enum worker_life { WORKER_ABSENT, WORKER_SERVING, WORKER_RETIRED /* and yet to b
 /* What the last steal brought, to judge whether it was worth the trip. */
 struct loot {
     struct worker *victim;
-    uint32_t count;
-    twill_time taken_at;
+    twill_time pays_after; /* the steal was worth it if the worker is still busy then */
 };
 
 struct worker_counters {
@@ -92,6 +91,8 @@ struct worker {
     int64_t aging_period;
     twill_time tidy_at;
     struct linger_habit habit;
+    twill_time stood_back_until; /* see sync/contention.h */
+    int64_t stand_back_time;
     struct loot loot;
     struct worker_counters counters;
     struct stack_cache stacks;

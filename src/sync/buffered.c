@@ -1,6 +1,7 @@
 #include "sync/buffered.h"
 
 #include "os/backoff.h"
+#include "sync/contention.h"
 
 static struct chan_waiter *waiter_of_slot(struct park_slot *slot)
 {
@@ -168,7 +169,10 @@ static ssize_t attempt(struct twill_chan *chan, enum ring_side side, char *items
         case RING_CLOSED:
             race_acquire(chan);
             return -EPIPE;
-        default:
+        case RING_CONTENDED:
+            contention_stand_back();
+            break;
+        case RING_IN_FLIGHT:
             backoff_wait(&backoff);
         }
     }
@@ -248,27 +252,33 @@ NOINLINE ssize_t buffered_transfer(struct twill_chan *chan, enum ring_side side,
     return moved;
 }
 
-NOINLINE int buffered_retry_one(struct twill_chan *chan, char *item, twill_time deadline,
-                                enum ring_side side)
+static NOINLINE int transfer_one(struct twill_chan *chan, char *item, twill_time deadline,
+                                 enum ring_side side)
 {
     return chan_status(buffered_transfer(chan, side, item, 1, deadline));
+}
+
+NOINLINE int buffered_retry_one(struct twill_chan *chan, char *item, twill_time deadline,
+                                enum ring_side side, enum ring_status first_try)
+{
+    if (first_try == RING_CONTENDED || first_try == RING_IN_FLIGHT)
+        contention_stand_back();
+    return transfer_one(chan, item, deadline, side);
 }
 
 NOINLINE int buffered_send_to_sleeper(struct twill_chan *chan, char *item, twill_time deadline,
                                       struct worker *worker)
 {
     wait_charge(worker);
-    return likely(hand_over(worker, chan, item))
-               ? 0
-               : buffered_retry_one(chan, item, deadline, RING_SEND);
+    return likely(hand_over(worker, chan, item)) ? 0
+                                                 : transfer_one(chan, item, deadline, RING_SEND);
 }
 
 NOINLINE int buffered_await_item(struct twill_chan *chan, char *item, twill_time deadline,
                                  struct worker *worker)
 {
     const ssize_t moved = sleep_once(worker, chan, RING_RECV, item, 1, deadline);
-    return likely(moved != 0) ? chan_status(moved)
-                              : buffered_retry_one(chan, item, deadline, RING_RECV);
+    return likely(moved != 0) ? chan_status(moved) : transfer_one(chan, item, deadline, RING_RECV);
 }
 
 static void wake_for_close(struct twill_chan *chan, enum ring_side side)

@@ -30,7 +30,7 @@ int buffered_send_to_sleeper(struct twill_chan *chan, char *item, twill_time dea
 int buffered_await_item(struct twill_chan *chan, char *item, twill_time deadline,
                         struct worker *worker);
 int buffered_retry_one(struct twill_chan *chan, char *item, twill_time deadline,
-                       enum ring_side side);
+                       enum ring_side side, enum ring_status first_try);
 int buffered_finish_one(struct twill_chan *chan, char *item, uint64_t position,
                         enum ring_side side);
 
@@ -58,7 +58,7 @@ static ALWAYS_INLINE int buffered_transfer_one(struct worker *worker, struct twi
         return buffered_await_item(chan, item, deadline, worker);
     wait_charge(worker);
     if (unlikely(status != RING_CLAIMED))
-        return buffered_retry_one(chan, item, deadline, side);
+        return buffered_retry_one(chan, item, deadline, side, status);
     if (unlikely(!park_stack_is_empty(others) || !chan->carries_words))
         return buffered_finish_one(chan, item, span.first, side);
     void *const stored = ring_item(ring_cell_at(&chan->ring, span.first));

@@ -1,14 +1,22 @@
-/* What the locks do when they are taken: spin a little, let newcomers barge, but not for long. */
+/* What locks and channels do when they are in demand: spin a little, let newcomers barge, but not
+ * for long. */
 #ifndef TWILL_SYNC_CONTENTION_H
 #define TWILL_SYNC_CONTENTION_H
 
 #include "os/clock.h"
+#include "sched/steal.h"
 #include "wait/wait.h"
 
 /* A waiter this old that loses to a newcomer is handed the lock next time. */
 #define STARVING_AFTER TWILL_MS
 
 enum { CONTENTION_SPINS = 3, CONTENTION_PAUSES = 16, BUDGET_AFTER_WAKE = 8 };
+
+/*
+ * After colliding with another core on a word that is free again. It pauses for longer the more
+ * often that happens, so that each core gets a run of operations through while it has the line.
+ */
+void contention_stand_back(void);
 
 /* Pauses before try number `tries` + 1. False if it is time to sleep instead. */
 static inline bool contention_spin(unsigned tries)
@@ -22,9 +30,12 @@ static inline bool contention_spin(unsigned tries)
     return true;
 }
 
-/* Before each sleep. `*since` starts as 0. */
-static inline bool contention_is_starving(twill_time *since)
+/* Returns whether the waiter is starving. `*since` starts as 0. */
+static inline bool contention_before_sleep(twill_time *since)
 {
+    struct worker *const worker = this_worker();
+    if (worker)
+        steal_note_contention(worker);
     const twill_time now = clock_now();
     if (*since == 0)
         *since = now;

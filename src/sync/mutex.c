@@ -43,7 +43,7 @@ static NOINLINE int lock_contended(struct mutex_word *word, enum wait_mode mode,
     struct mutex_waiter waiter = {.verdict = &self->verdict, .place = MUTEX_OUTSIDE};
     twill_time since = 0;
     while (waiter.place != MUTEX_OWNER && !spin_for(word, &waiter)) {
-        waiter.starving = contention_is_starving(&since);
+        waiter.starving = contention_before_sleep(&since);
         wait_describe(this_worker(), self, WAIT_MUTEX, word);
         /* A woken waiter that means to give up queues too: that is how it clears WAKING. */
         if (!enqueue(word, &waiter, wait_heeded(self, mode)))

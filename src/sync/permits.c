@@ -7,39 +7,105 @@ struct permit_waiter {
     struct waiter queued;
     int64_t count;
     bool starving; /* and so given its permits by its waker */
+    bool woken;
 };
 
-static int64_t with_queue_bit(int64_t state, const struct permits *permits)
+/* These five need the lock. */
+static struct permit_waiter *longest_waiter(const struct permits *permits)
 {
-    return (state & ~PERMITS_QUEUED) | (list_is_empty(&permits->queue) ? 0 : PERMITS_QUEUED);
+    struct waiter *const first = waiter_of_node(permits->queue.first);
+    return first ? container_of(first, struct permit_waiter, queued) : NULL;
 }
 
-/*
- * With the lock, which it releases, and the gate shut. Serves the front of the queue from `state`.
- * Storing the result is the last touch of the permits.
- */
-static void dispatch_and_unlock(struct permits *permits, struct spinlock *lock, int64_t state,
+static bool front_is_awake(const struct permits *permits)
+{
+    const struct permit_waiter *const first = longest_waiter(permits);
+    return first && first->woken;
+}
+
+/* Adds `given` permits and serves the front of the queue, which is asleep or empty. */
+static void dispatch_and_unlock(struct permits *permits, struct spinlock *lock, int64_t given,
                                 int64_t bias)
 {
-    struct list won = {NULL};
-    while (!list_is_empty(&permits->queue) && !(state & PERMITS_WAKING)) {
-        struct waiter *const first = waiter_of_node(permits->queue.first);
-        const struct permit_waiter *const waiter =
-            container_of(first, struct permit_waiter, queued);
-        if (waiter->count > permits_available(state, bias))
-            break;
-        wait_queue_remove(&permits->queue, first);
-        if (!wait_claim(first->fiber))
+    /* Pairs with earlier givers, whose release the store below passes on. */
+    int64_t state =
+        (fetch_or(&permits->state, PERMITS_SHUT, ACQUIRE) & ~PERMITS_SHUT) + given * PERMIT;
+    struct list served = {NULL};
+    struct twill_fiber *woken = NULL;
+    struct permit_waiter *first;
+    while (!woken && (first = longest_waiter(permits)) &&
+           permits_can_take(state, first->count, bias)) {
+        const bool won = wait_claim(first->queued.fiber);
+        if (won && !first->starving) {
+            first->woken = true;
+            woken = first->queued.fiber;
             continue;
-        list_append(&won, &first->node);
-        state += waiter->starving ? -waiter->count * PERMIT : PERMITS_WAKING;
+        }
+        wait_queue_remove(&permits->queue, &first->queued);
+        if (won) {
+            state -= first->count * PERMIT;
+            list_append(&served, &first->queued.node);
+        }
     }
-    /* Pairs with whoever takes permits next, and passes on what earlier givers released. */
-    exchange(&permits->state, with_queue_bit(state, permits), ACQ_REL);
+    /* The last touch of the permits. Pairs with whoever takes some next. */
+    store_release(&permits->state,
+                  woken || list_is_empty(&permits->queue) ? state : state | PERMITS_SHUT);
     spin_unlock(lock);
-    if (!list_is_empty(&won))
+    wait_queue_resume(served);
+    if (woken) {
+        wait_resume(woken);
         contention_make_way_soon();
-    wait_queue_resume(won);
+    }
+}
+
+/* Takes the permits, or else shuts the gate, unless a woken waiter is yet to see to that. */
+static bool take_or_shut(struct permits *permits, const struct permit_request *request)
+{
+    int64_t state = load_relaxed(&permits->state);
+    while (!permits_try_take(permits, state, request->count, request->bias)) {
+        state = load_relaxed(&permits->state);
+        if (!permits_can_take(state, request->count, request->bias) &&
+            (front_is_awake(permits) ||
+             cas(&permits->state, &state, state | PERMITS_SHUT, RELAXED)))
+            return false;
+    }
+    return true;
+}
+
+/* Without the waiter, the next may fit. */
+static void leave_and_unlock(struct permits *permits, struct spinlock *lock,
+                             struct permit_waiter *waiter, int64_t bias)
+{
+    const bool was_first = waiter->queued.queued && longest_waiter(permits) == waiter;
+    wait_queue_remove(&permits->queue, &waiter->queued);
+    if (was_first)
+        dispatch_and_unlock(permits, lock, 0, bias);
+    else
+        spin_unlock(lock);
+}
+
+static int sleep_for(struct permits *permits, const struct permit_request *request)
+{
+    struct twill_fiber *const self = wait_self();
+    struct spinlock *const lock = wait_queue_lock_for(permits);
+    struct permit_waiter waiter = {.count = request->count};
+    twill_time since = 0;
+    int error = 0;
+    spin_lock(lock);
+    while (!error && !take_or_shut(permits, request)) {
+        waiter.starving = contention_before_sleep(&since);
+        wait_prepare(self, request->mode, request->kind, permits);
+        if (!waiter.queued.queued)
+            wait_queue_append(&permits->queue, &waiter.queued, self);
+        spin_unlock(lock);
+        error = wait_block(self, request->mode, request->deadline);
+        if (!error && waiter.starving)
+            return 0;
+        spin_lock(lock);
+        waiter.woken = false;
+    }
+    leave_and_unlock(permits, lock, &waiter, request->bias);
+    return error;
 }
 
 NOINLINE void permits_give(struct permits *permits, const struct permit_release *release)
@@ -57,35 +123,7 @@ NOINLINE void permits_give(struct permits *permits, const struct permit_release 
     const int64_t state = load_relaxed(&permits->state);
     if (!permits_gate_is_shut(state) || !permits_release_is_valid(state, release))
         fatal(release->misuse);
-    dispatch_and_unlock(permits, lock, state + release->count * PERMIT, release->bias);
-}
-
-/* With the lock. Takes the permits, or else sets QUEUED. Either way a woken waiter ends WAKING. */
-static bool take_or_queue(struct permits *permits, const struct permit_request *request,
-                          bool was_woken)
-{
-    int64_t state = load_relaxed(&permits->state);
-    for (;;) {
-        const bool takes = !permits_gate_is_shut(state) &&
-                           permits_available(state, request->bias) >= request->count;
-        const int64_t changed = takes ? state - request->count * PERMIT : state | PERMITS_QUEUED;
-        /* Pairs with the release of whoever gave the permits. */
-        if (cas(&permits->state, &state, changed & ~(was_woken ? PERMITS_WAKING : 0), ACQUIRE))
-            return takes;
-    }
-}
-
-/* With the lock, which it releases. The caller was at the front, so the next may now fit. */
-static void step_aside_and_unlock(struct permits *permits, struct spinlock *lock, int64_t bias)
-{
-    int64_t state = load_relaxed(&permits->state);
-    if (permits_gate_is_shut(state)) {
-        dispatch_and_unlock(permits, lock, state, bias);
-        return;
-    }
-    while (!cas(&permits->state, &state, with_queue_bit(state, permits), RELAXED)) {
-    }
-    spin_unlock(lock);
+    dispatch_and_unlock(permits, lock, release->count, release->bias);
 }
 
 /* A lost CAS is no reason to fail, so this goes on for as long as the permits are there. */
@@ -100,40 +138,6 @@ static bool spin_for(struct permits *permits, const struct permit_request *reque
         const bool spun = request->deadline != TWILL_NOWAIT && contention_spin(tries);
         if (!spun && permits_available(state, request->bias) < request->count)
             return false;
-    }
-}
-
-static int sleep_for(struct permits *permits, const struct permit_request *request)
-{
-    struct twill_fiber *const self = wait_self();
-    struct spinlock *const lock = wait_queue_lock_for(permits);
-    struct permit_waiter waiter = {.count = request->count};
-    twill_time since = 0;
-    for (bool was_woken = false;; was_woken = true) {
-        waiter.starving = contention_is_starving(&since);
-        spin_lock(lock);
-        if (take_or_queue(permits, request, was_woken)) {
-            step_aside_and_unlock(permits, lock, request->bias);
-            return 0;
-        }
-        wait_prepare(self, request->mode, request->kind, permits);
-        wait_queue_append(&permits->queue, &waiter.queued, self);
-        if (was_woken)
-            permits->queue.first = &waiter.queued.node;
-        spin_unlock(lock);
-        const int error = wait_block(self, request->mode, request->deadline);
-        if (error) {
-            spin_lock(lock);
-            if (waiter.queued.queued) {
-                wait_queue_remove(&permits->queue, &waiter.queued);
-                step_aside_and_unlock(permits, lock, request->bias);
-            } else {
-                spin_unlock(lock);
-            }
-            return error;
-        }
-        if (waiter.starving)
-            return 0;
     }
 }
 

@@ -2,15 +2,13 @@
  * A count of permits with a queue: the semaphore, and the read-write lock, where a reader takes one
  * permit and a writer all of them.
  *
- * The state is the count, less a bias that makes zero the start, and two bits:
- *
- *     QUEUED     somebody sleeps in the queue
- *     WAKING     the longest waiter has been woken, and has yet to try
- *
- * With QUEUED alone the gate is shut: newcomers queue, so a large request is not passed by small
+ * The state is the count, less a bias that makes zero the start, and one bit: the gate. It is shut
+ * while the longest waiter sleeps. Newcomers then queue, so a large request is not passed by small
  * ones, and the state changes only under the queue's lock. Otherwise taking and giving are one CAS.
- * Newcomers may thus barge while a waiter wakes, which prevents convoys. One that loses to them
- * for too long is given its permits before it is woken.
+ *
+ * When the longest waiter's permits are there, it is woken to take them and the gate opens, so
+ * newcomers may barge while it is on its way, which prevents convoys. It stays at the front, and
+ * serves the next when it leaves. One that has lost for too long is given its permits outright.
  *
  * The queue's nodes are in the waiters' frames and its lock is a shared one (see wait/queue.h), so
  * queueing keeps off the state's cache line but for setting the head.
@@ -21,10 +19,8 @@
 #include "base/race.h"
 #include "wait/queue.h"
 
-#define PERMITS_QUEUED INT64_C(1)
-#define PERMITS_WAKING INT64_C(2)
-#define PERMITS_BITS INT64_C(3)
-#define PERMIT INT64_C(4)
+#define PERMITS_SHUT INT64_C(1)
+#define PERMIT INT64_C(2)
 
 struct permits {
     ATOMIC(int64_t) state;
@@ -54,12 +50,17 @@ void permits_give(struct permits *permits, const struct permit_release *release)
 
 static inline int64_t permits_available(int64_t state, int64_t bias)
 {
-    return (state >> 2) + bias;
+    return (state >> 1) + bias;
 }
 
 static inline bool permits_gate_is_shut(int64_t state)
 {
-    return (state & PERMITS_BITS) == PERMITS_QUEUED;
+    return state & PERMITS_SHUT;
+}
+
+static inline bool permits_can_take(int64_t state, int64_t count, int64_t bias)
+{
+    return !permits_gate_is_shut(state) && permits_available(state, bias) >= count;
 }
 
 static inline bool permits_release_is_valid(int64_t state, const struct permit_release *release)
@@ -73,9 +74,7 @@ static inline bool permits_release_is_valid(int64_t state, const struct permit_r
 static ALWAYS_INLINE bool permits_try_take(struct permits *permits, int64_t state, int64_t count,
                                            int64_t bias)
 {
-    for (int tries = 0; tries < 2; tries++) {
-        if (unlikely(permits_gate_is_shut(state) || permits_available(state, bias) < count))
-            break;
+    for (int tries = 0; tries < 2 && likely(permits_can_take(state, count, bias)); tries++) {
         /* Pairs with the release of whoever gave the permits. */
         if (likely(cas(&permits->state, &state, state - count * PERMIT, ACQUIRE)))
             return true;

@@ -1,6 +1,7 @@
 /* The read-write lock: a reader takes one permit, and a writer takes them all. */
 #include <twill/locks.h>
 
+#include "sync/contention.h"
 #include "sync/permits.h"
 
 /* More than there can be readers, so that no permits left always means a writer. */
@@ -26,14 +27,27 @@ static NOINLINE void take_in_general(twill_rwlock *lock, enum wait_kind kind)
     (void)take(lock, kind, WAIT_GUARDED, TWILL_FOREVER);
 }
 
+static NOINLINE void take_after_collision(twill_rwlock *lock, enum wait_kind kind, int64_t count)
+{
+    /* Not for a lock that is held across a wait, where standing back would only waste the worker.
+     */
+    const int64_t state = load_relaxed(&permits_of(lock)->state);
+    CPU_PAUSE();
+    if (permits_can_take(state, count, ALL) || load_relaxed(&permits_of(lock)->state) != state)
+        contention_stand_back();
+    take_in_general(lock, kind);
+}
+
 /* The fast paths guess that nobody else has the lock, which saves reading the word first. */
 static ALWAYS_INLINE void take_for_sure(twill_rwlock *lock, enum wait_kind kind, int64_t count)
 {
     struct worker *const worker = wait_enter_guarded_quickly();
-    if (likely(worker && permits_try_take(permits_of(lock), 0, count, ALL)))
+    if (unlikely(!worker))
+        take_in_general(lock, kind);
+    else if (likely(permits_try_take(permits_of(lock), 0, count, ALL)))
         wait_charge(worker);
     else
-        take_in_general(lock, kind);
+        take_after_collision(lock, kind, count);
 }
 
 static ALWAYS_INLINE void give(twill_rwlock *lock, const struct permit_release *release)
