@@ -124,7 +124,7 @@ void idle_clock_in(struct worker *worker)
 
 void idle_clock_out(struct worker *worker)
 {
-    worker_return_credit(worker);
+    worker_return_credit(worker, 0);
     stand_down(worker);
 }
 

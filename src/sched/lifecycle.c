@@ -2,14 +2,22 @@
 
 #include <stdlib.h>
 
-/* Posts that have not started are in the census, but have a limit of their own. */
+/* Posts that have not started are in the census, as are the places that workers hold in reserve. */
+static uint64_t count_unborn(struct scheduler *scheduler)
+{
+    uint64_t count = posts_waiting(scheduler);
+    for (uint32_t i = 0; i < scheduler_worker_slots(scheduler); i++)
+        count += load_relaxed(&scheduler->workers[i]->credit);
+    return count;
+}
+
 static int check_room(struct scheduler *scheduler)
 {
     if (load_relaxed(&scheduler->starving))
         return -ENOMEM;
     const uint64_t counted = census_fibers(&scheduler->census);
     if (counted >= scheduler->max_fibers &&
-        counted >= scheduler->max_fibers + posts_waiting(scheduler))
+        counted >= scheduler->max_fibers + count_unborn(scheduler))
         return -EAGAIN;
     return 0;
 }
@@ -33,13 +41,6 @@ static int create_here(struct worker *worker, const struct fiber_plan *plan,
     return 0;
 }
 
-void fiber_return_spare_credit(struct worker *worker)
-{
-    const uint32_t batch = worker->scheduler->credit_batch;
-    owner_add(&worker->credit, -batch);
-    scheduler_release(worker->scheduler, batch * CENSUS_FIBER);
-}
-
 void fiber_draw_ids(struct worker *worker)
 {
     /* Outsiders draw single ids, so the block is the part up to the next multiple. */
@@ -50,17 +51,26 @@ void fiber_draw_ids(struct worker *worker)
     worker->last_id = last;
 }
 
-void fiber_clear_extras(struct twill_fiber *fiber)
+static void drop_name(struct twill_fiber *fiber)
 {
-    if (fiber->pins > 0)
-        fetch_sub(&fiber->scheduler->workers[fiber->pinned_to]->pinned_fibers, 1, RELAXED);
-    fiber->pins = 0;
-    fiber->shields = 0;
     spin_lock(&fiber->lock);
     char *const name = fiber->name;
     fiber->name = NULL;
     spin_unlock(&fiber->lock);
     free(name);
+}
+
+NOINLINE struct worker *fiber_shed_extras(struct twill_fiber *fiber)
+{
+    on_fiber_exit(fiber);
+    struct worker *const worker = this_worker();
+    if (fiber->pins > 0)
+        fetch_sub(&worker->pinned_fibers, 1, RELAXED);
+    fiber->pins = 0;
+    fiber->shields = 0;
+    if (fiber->name)
+        drop_name(fiber);
+    return worker;
 }
 
 static int create_as_guest(struct scheduler *scheduler, const struct fiber_plan *plan,

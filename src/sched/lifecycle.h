@@ -18,8 +18,8 @@ struct fiber_plan {
 };
 
 void fiber_draw_ids(struct worker *worker);
-void fiber_return_spare_credit(struct worker *worker);
-void fiber_clear_extras(struct twill_fiber *fiber);
+/* May wait, so returns the worker that the fiber is then on. */
+struct worker *fiber_shed_extras(struct twill_fiber *fiber);
 
 static ALWAYS_INLINE void fiber_init(struct twill_fiber *fiber, struct scheduler *scheduler,
                                      const struct fiber_plan *plan, uint64_t id)
@@ -107,19 +107,22 @@ static ALWAYS_INLINE void fiber_begin(struct worker *worker, struct twill_fiber 
         fetch_or(&fiber->verdict.signals, SIGNAL_CANCEL, RELAXED);
 }
 
+/* One test, since most fibers have none of these. */
+static ALWAYS_INLINE bool fiber_has_extras(const struct twill_fiber *fiber)
+{
+    return ((uintptr_t)fiber->locals | (uintptr_t)fiber->open_scopes.first |
+            (uintptr_t)fiber->scope | (uintptr_t)fiber->name | fiber->pins | fiber->shields) != 0;
+}
+
 /* Returns the worker that it ends on. Afterwards the descriptor belongs to the joiner. */
-static ALWAYS_INLINE struct worker *fiber_end(struct twill_fiber *fiber, int result)
+static ALWAYS_INLINE struct worker *fiber_end(struct twill_fiber *fiber, int result, bool observed)
 {
     struct worker *worker = this_worker();
     fiber->result = result;
     fiber->final_errno = *worker->errno_at;
-    if (unlikely(fiber->locals || fiber->open_scopes.first || fiber->scope)) {
-        on_fiber_exit(fiber);
-        worker = this_worker();
-    }
-    if (unlikely(fiber->name || fiber->pins || fiber->shields))
-        fiber_clear_extras(fiber);
-    if (unlikely(worker->observed))
+    if (unlikely(fiber_has_extras(fiber)))
+        worker = fiber_shed_extras(fiber);
+    if (observed)
         race_release(fiber);
     worker->current = &worker->home;
     const struct join_ending ending = join_end(&fiber->join);
@@ -128,8 +131,6 @@ static ALWAYS_INLINE struct worker *fiber_end(struct twill_fiber *fiber, int res
     else if (ending.joiner)
         fiber_wake(worker, fiber_of_verdict(ending.joiner));
     owner_add(&worker->credit, 1);
-    if (unlikely(load_relaxed(&worker->credit) > 2 * worker->scheduler->credit_batch))
-        fiber_return_spare_credit(worker);
     return worker;
 }
 

@@ -103,6 +103,8 @@ struct twill_fiber *rounds_make(struct worker *worker)
     worker->turns_per_round = fit_to_slice(worker->turns_per_round, elapsed, MIN_TURNS, MAX_TURNS);
     worker->rounds_turn = load_relaxed(&worker->turns) + worker->turns_per_round;
 
+    if (load_relaxed(&worker->credit) > 2 * worker->scheduler->credit_batch)
+        worker_return_credit(worker, worker->scheduler->credit_batch);
     timer_wheel_fire(&worker->timers, now);
     (void)worker_take_inbox(worker);
     attend_to_io(worker, now);

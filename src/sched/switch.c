@@ -6,10 +6,11 @@
 #include "sched/starved.h"
 
 /* Returns the worker that the fiber ended on, and by then the descriptor may be gone. */
-static ALWAYS_INLINE struct worker *run_to_end(struct worker *worker, struct twill_fiber *fiber)
+static ALWAYS_INLINE struct worker *run_to_end(struct worker *worker, struct twill_fiber *fiber,
+                                               bool observed)
 {
     fiber_begin(worker, fiber);
-    return fiber_end(fiber, fiber->fn(fiber->arg));
+    return fiber_end(fiber, fiber->fn(fiber->arg), observed);
 }
 
 static void cache_stack(struct worker *worker, struct stack *stack)
@@ -25,7 +26,7 @@ static struct resumption stack_main(void *first_worker, void *first_fiber)
     struct twill_fiber *fiber = first_fiber;
     struct stack *const stack = fiber->stack;
     for (;;) {
-        worker = run_to_end(worker, fiber);
+        worker = run_to_end(worker, fiber, false);
         fiber = switch_may_be_direct(worker) ? worker_pick(worker) : NULL;
         if (!fiber || fiber->stack || fiber->stack_order != stack->order)
             break;
@@ -48,7 +49,7 @@ static struct resumption observed_stack_main(void *first_worker, void *first_fib
     struct stack *const stack = fiber->stack;
     void *const tool_context = fiber->tool_context;
     race_acquire(fiber);
-    worker = run_to_end(worker, fiber);
+    worker = run_to_end(worker, fiber, true);
     owner_add(&worker->turns, 1);
     worker->ended_tool_context = tool_context;
     cache_stack(worker, stack);
@@ -86,6 +87,18 @@ NOINLINE struct worker *switch_yield_at_home(struct worker *worker)
 {
     worker->yielder = worker->current;
     return switch_to(worker, worker->current, NULL);
+}
+
+struct worker *switch_yield(struct worker *worker, struct twill_fiber *self)
+{
+    if (!switch_may_be_direct(worker) || self->pins > 0)
+        return switch_yield_at_home(worker);
+    struct twill_fiber *const next = worker_pick(worker);
+    if (!next)
+        return worker;
+    /* It takes next's place in the queues, so there is nothing new to tell other workers. */
+    fiber_requeue(worker, self);
+    return switch_to(worker, self, next);
 }
 
 static void *await_suspension(struct twill_fiber *fiber)

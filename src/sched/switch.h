@@ -41,16 +41,25 @@ static ALWAYS_INLINE struct worker *switch_away(struct worker *worker, struct tw
 /* Home queues the fiber only after choosing another, so that the yield really switches. */
 struct worker *switch_yield_at_home(struct worker *worker);
 
-static ALWAYS_INLINE struct worker *switch_yield(struct worker *worker, struct twill_fiber *self)
+struct worker *switch_yield(struct worker *worker, struct twill_fiber *self);
+
+/* Whether a yield need look only at the ready queue. `worker` is a quick_worker(). */
+static ALWAYS_INLINE bool switch_yield_is_simple(struct worker *worker)
 {
-    if (!switch_may_be_direct(worker) || unlikely(self->pins > 0))
-        return switch_yield_at_home(worker);
-    struct twill_fiber *const next = worker_pick(worker);
+    return likely(load_relaxed(&worker->turns) + 1 < worker->turn_limit &&
+                  worker->current->pins == 0 && !load_relaxed(&worker->next) &&
+                  run_queue_is_empty(&worker->fresh));
+}
+
+static ALWAYS_INLINE void switch_yield_simply(struct worker *worker, struct twill_fiber *self)
+{
+    owner_add(&worker->turns, 1);
+    struct twill_fiber *const next = deque_shift(&worker->ready.deque);
     if (!next)
-        return worker;
-    /* It takes next's place in the queues, so there is nothing new to tell other workers. */
-    fiber_requeue(worker, self);
-    return switch_to(worker, self, next);
+        return;
+    /* The shift has made room. */
+    (void)deque_push(&worker->ready.deque, self);
+    switch_to(worker, self, next);
 }
 
 /* For the start of a call that never switches, except in a simulation, where any call may. */

@@ -48,13 +48,13 @@ void worker_delete(struct worker *worker)
     free(worker);
 }
 
-void worker_return_credit(struct worker *worker)
+void worker_return_credit(struct worker *worker, uint32_t kept)
 {
     const uint32_t credit = load_relaxed(&worker->credit);
-    if (credit == 0)
+    if (credit <= kept)
         return;
-    store_relaxed(&worker->credit, 0);
-    scheduler_release(worker->scheduler, credit * CENSUS_FIBER);
+    store_relaxed(&worker->credit, kept);
+    scheduler_release(worker->scheduler, (credit - kept) * CENSUS_FIBER);
 }
 
 NOINLINE void worker_forget_thread(void)

@@ -139,8 +139,8 @@ void worker_delete(struct worker *worker);
 /* Runs fibers on the calling thread until the worker retires or the scheduler stops. */
 void worker_serve(struct worker *worker);
 
-/* Gives back the worker's places in the census. */
-void worker_return_credit(struct worker *worker);
+/* Gives back the worker's places in the census, but for `kept`. */
+void worker_return_credit(struct worker *worker, uint32_t kept);
 
 /* For the child of a fork, whose one thread is a plain one. */
 void worker_forget_thread(void);

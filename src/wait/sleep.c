@@ -37,15 +37,25 @@ int twill_sleep(int64_t ns)
     return twill_sleep_until(twill_after(ns));
 }
 
-int twill_yield(void)
+/* A cancelled fiber still yields, so that a loop which ignores the error starves nobody. */
+static NOINLINE int yield_in_general(void)
 {
     struct worker *const worker = this_worker();
     if (unlikely(!worker || fiber_is_thread(worker->current))) {
         sched_yield();
         return 0;
     }
-    /* A cancelled fiber still yields, so that a loop which ignores the error starves nobody. */
     struct twill_fiber *const self = worker->current;
     switch_yield(worker, self);
+    return wait_is_cancelled(self) ? -ECANCELED : 0;
+}
+
+int twill_yield(void)
+{
+    struct worker *const worker = quick_worker();
+    if (unlikely(!worker || !switch_yield_is_simple(worker)))
+        return yield_in_general();
+    struct twill_fiber *const self = worker->current;
+    switch_yield_simply(worker, self);
     return wait_is_cancelled(self) ? -ECANCELED : 0;
 }
