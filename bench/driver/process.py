@@ -17,7 +17,8 @@ Metrics = dict[str, float]
 
 def environment(run: Run, seconds: float) -> dict[str, str]:
     backend = {"TWILL_BACKEND": run.backend} if run.backend else {}
-    return {**os.environ, "BENCH_SECONDS": f"{seconds:f}", **backend}
+    bystander = {"BENCH_BYSTANDER": "1"} if run.bystander else {}
+    return {**os.environ, "BENCH_SECONDS": f"{seconds:f}", **backend, **bystander}
 
 
 def explain_exit(status: int, errors: str) -> Exception:

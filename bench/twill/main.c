@@ -3,7 +3,10 @@
 #include "submit.h"
 #include "workloads.h"
 
+#include <pthread.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static const struct bench_workload workloads[] = {
     {"yield", 0, time_on_fiber, yield_round},
@@ -31,14 +34,21 @@ static const struct bench_workload workloads[] = {
     {"parked", 100000, run_parked, NULL},
     {"waiters", 10000, run_waiters, NULL},
     {"spike", 100000, run_spike, NULL},
-#ifdef BENCH_HAVE_IO
     {"serve", 0, run_serve, NULL},
     {"file-read", BLOCK_FILE_READERS, run_file_read, file_read_round},
-#endif
 };
+
+static void *stand_by(void *unused)
+{
+    pause();
+    return unused;
+}
 
 int main(int argc, char **argv)
 {
+    pthread_t bystander;
+    if (getenv("BENCH_BYSTANDER"))
+        bench_check(pthread_create(&bystander, NULL, stand_by, NULL) == 0, "a thread starts");
     if (argc == 2 && strcmp(argv[1], "--demo") == 0)
         return print_demo(workloads, COUNT_OF(workloads));
     return bench_main(argc, argv, workloads, COUNT_OF(workloads));

@@ -94,7 +94,8 @@ bool control_pause(struct scheduler *scheduler)
 
 void control_resume(struct scheduler *scheduler)
 {
-    store_relaxed(&scheduler->paused, false);
+    /* Pairs with control_concerns, for a worker that slept through the pause. */
+    store_release(&scheduler->paused, false);
     pthread_cond_broadcast(&scheduler->resumed);
 }
 

@@ -30,7 +30,8 @@ static inline bool control_retires(const struct worker *worker)
 /* Whoever changes one of these then wakes the workers, which pairs with their second look. */
 static inline bool control_concerns(const struct worker *worker)
 {
-    return load_relaxed(&worker->scheduler->paused) || load_relaxed(&worker->scheduler->stopping) ||
+    /* Pairs with control_resume: fibers see what was done during the pause. */
+    return load_acquire(&worker->scheduler->paused) || load_relaxed(&worker->scheduler->stopping) ||
            control_retires(worker);
 }
 
