@@ -1,0 +1,41 @@
+#include <twill/blocking.h>
+
+#include "blocking/helpers.h"
+#include "blocking/waiting.h"
+
+struct call {
+    struct job job;
+    twill_fn fn;
+    void *arg;
+    int result;
+    int errno_value;
+};
+
+static void make_call(struct job *job)
+{
+    struct call *const call = container_of(job, struct call, job);
+    errno = call->errno_value;
+    call->result = call->fn(call->arg);
+    call->errno_value = errno;
+}
+
+int twill_blocking(twill_fn fn, void *arg)
+{
+    if (!fn)
+        return -EINVAL;
+    if (wait_is_simulated())
+        return -ENOTSUP;
+    if (fiber_is_thread(wait_self()))
+        return fn(arg);
+    struct call call = {
+        .job = {.run = make_call, .wait_kind = WAIT_BLOCKING, .wait_object = (const void *)fn},
+        .fn = fn,
+        .arg = arg,
+        .errno_value = errno,
+    };
+    const int error = helpers_run(&call.job, WAIT_GUARDED, TWILL_FOREVER);
+    if (error)
+        return error;
+    errno = call.errno_value;
+    return call.result;
+}

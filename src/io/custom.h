@@ -1,0 +1,30 @@
+/* Handles made by twill_io_new. */
+#ifndef TWILL_IO_CUSTOM_H
+#define TWILL_IO_CUSTOM_H
+
+#include "io/handle.h"
+
+struct custom_io {
+    twill_io io;
+    twill_io_ops ops; /* a copy of today's size */
+    const twill_io_ops *given_ops;
+    void *state;
+    twill_io *below;
+    struct readiness own_readiness; /* for one with nothing below */
+};
+
+static inline const struct custom_io *custom_of(const twill_io *io)
+{
+    return (const struct custom_io *)(const void *)io;
+}
+
+/* What a call reports, given what its entry returned. */
+static inline ssize_t custom_result(const twill_io *io, ssize_t result)
+{
+    return result <= 0 && io_is_aborted(io) ? -EBADF : result;
+}
+
+void custom_abort(twill_io *io);
+int custom_close(twill_io *io);
+
+#endif

@@ -1,0 +1,75 @@
+/* Opening and syncing files. */
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+#include "blocking/helpers.h"
+#include "io/operation.h"
+#include "os/system.h"
+
+struct opening {
+    struct job job;
+    int flags;
+    mode_t mode;
+    int error;
+    twill_io *io;
+    char path[];
+};
+
+static void open_now(struct job *job)
+{
+    struct opening *const opening = container_of(job, struct opening, job);
+    /* O_NONBLOCK, or a FIFO or a serial line would keep the helper until its other end came. */
+    const int flags = opening->flags | O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
+    const int fd = (int)SYSTEM(open(opening->path, flags, opening->mode));
+    opening->error = fd < 0 ? fd : twill_io_adopt(&opening->io, fd);
+    if (fd >= 0 && opening->error)
+        (void)SYSTEM_ONCE(close(fd));
+}
+
+static void discard(struct job *job)
+{
+    struct opening *const opening = container_of(job, struct opening, job);
+    (void)twill_close(opening->io);
+    free(opening);
+}
+
+int twill_open(twill_io **out, const char *path, int flags, mode_t mode, twill_time deadline)
+{
+    if (!out || !path)
+        return -EINVAL;
+    int error = wait_enter_for_real(deadline);
+    if (error)
+        return error;
+    const size_t path_size = strlen(path) + 1;
+    struct opening *const opening = memory_alloc(sizeof *opening + path_size);
+    if (!opening)
+        return -ENOMEM;
+    /* A call that reports failure must not go on to change a file. */
+    const bool may_leave = !(flags & (O_CREAT | O_TRUNC));
+    *opening = (struct opening){.job = {open_now, may_leave ? discard : NULL, WAIT_FILE, NULL},
+                                .flags = flags,
+                                .mode = mode};
+    memcpy(opening->path, path, path_size);
+    if (fiber_is_thread(wait_self()) && (deadline == TWILL_FOREVER || deadline == TWILL_NOWAIT))
+        open_now(&opening->job);
+    else if ((error = helpers_run(&opening->job, WAIT_UNTIL_SIGNALLED, deadline)) && may_leave)
+        return error; /* NOLINT(clang-analyzer-unix.Malloc): discarded */
+    if (!error && !(error = opening->error))
+        *out = opening->io;
+    free(opening);
+    return error;
+}
+
+int twill_fsync(twill_io *io, twill_time deadline)
+{
+    int error = io ? io_enter(io, deadline) : -EINVAL;
+    if (error)
+        return error;
+    const struct operation operation = {.kind = OP_FSYNC};
+    error = io->kind == IO_FILE ? (int)operation_perform(io, &operation, deadline) : -EINVAL;
+    io_let_go(io);
+    return error;
+}

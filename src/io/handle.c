@@ -1,0 +1,208 @@
+#include "io/handle.h"
+
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+#include "blocking/helpers.h"
+#include "io/custom.h"
+#include "io/epoll/watch.h"
+#include "os/system.h"
+
+void io_init(twill_io *io, int fd, enum io_kind kind, struct readiness *readiness)
+{
+    *io = (twill_io){.holds = 1,
+                     .kind = kind,
+                     .fd = fd,
+                     .readiness = readiness,
+                     .staging = {-1, -1},
+                     .unclaimed = -1};
+}
+
+int io_new(twill_io **out, int fd, enum io_kind kind)
+{
+    struct readiness *const readiness = readiness_of(fd);
+    twill_io *const io = readiness ? memory_alloc(sizeof *io) : NULL;
+    if (!io)
+        return -ENOMEM;
+    readiness_renew(readiness);
+    io_init(io, fd, kind, readiness);
+    *out = io;
+    return 0;
+}
+
+static int socket_option(int fd, int name)
+{
+    int value = 0;
+    (void)SYSTEM(getsockopt(fd, SOL_SOCKET, name, &value, &(socklen_t){sizeof value}));
+    return value;
+}
+
+static enum io_kind kind_of(int fd, mode_t mode)
+{
+    if (S_ISREG(mode) || S_ISBLK(mode) || S_ISDIR(mode))
+        return IO_FILE;
+    if (!S_ISSOCK(mode))
+        return S_ISFIFO(mode) ? IO_PIPE : IO_DEVICE;
+    if (socket_option(fd, SO_TYPE) != SOCK_STREAM)
+        return IO_DATAGRAM;
+    return socket_option(fd, SO_PROTOCOL) == IPPROTO_TCP ? IO_TCP : IO_STREAM;
+}
+
+int twill_io_adopt(twill_io **out, int fd)
+{
+    if (!out)
+        return -EINVAL;
+    if (wait_is_simulated())
+        return -ENOTSUP;
+    struct stat status;
+    int error = (int)SYSTEM(fstat(fd, &status));
+    const int flags = error ? error : (int)SYSTEM(fcntl(fd, F_GETFL));
+    if (flags < 0)
+        return flags;
+    twill_io *io;
+    if ((error = io_new(&io, fd, kind_of(fd, status.st_mode))))
+        return error;
+    /* On a file the flag does nothing but make io_uring refuse to wait for the disk. */
+    const int wanted = io->kind == IO_FILE ? flags & ~O_NONBLOCK : flags | O_NONBLOCK;
+    if (wanted != flags && (error = (int)SYSTEM(fcntl(fd, F_SETFL, wanted)))) {
+        free(io);
+        return error;
+    }
+    io->is_adopted = true;
+    store_relaxed(&io->skips_cache, (flags & O_DIRECT) != 0);
+    *out = io;
+    return 0;
+}
+
+int twill_io_fd(const twill_io *io)
+{
+    if (!io)
+        return -EINVAL;
+    if (io_is_aborted(io))
+        return -EBADF;
+    return io->fd >= 0 ? io->fd : -ENOTSUP;
+}
+
+bool io_pipe_has_ended(const twill_io *io)
+{
+    struct pollfd state = {.fd = io->fd, .events = POLLIN};
+    return SYSTEM(poll(&state, 1, 0)) < 0 || state.revents == POLLHUP;
+}
+
+int io_enter(twill_io *io, twill_time deadline)
+{
+    io_hold(io);
+    int error = io_refusal(io);
+    if (!error)
+        error = wait_enter(deadline);
+    if (error)
+        io_let_go(io);
+    return error;
+}
+
+/* An abort need not wake those in line: the one ahead leaves, and each then finds out in turn. */
+int io_take_turn(twill_io *io, enum io_side side, twill_time deadline)
+{
+    io_hold(io);
+    int error = io_refusal(io);
+    if (likely(!error) && likely(!(error = twill_mutex_lock_until(&io->turns[side], deadline)))) {
+        if (likely(!io_is_aborted(io)))
+            return 0;
+        mutex_release(&io->turns[side]);
+        error = -EBADF;
+    }
+    io_let_go(io);
+    return error;
+}
+
+void twill_io_abort(twill_io *io)
+{
+    if (!io)
+        return;
+    /* The first call to fail may go on to close it. */
+    io_hold(io);
+    race_release(&io->is_aborted);
+    /* Pairs with io_is_aborted. */
+    if (!exchange(&io->is_aborted, true, RELEASE)) {
+        if (io->kind == IO_CUSTOM)
+            custom_abort(io);
+        readiness_wake_all(io->readiness);
+    }
+    io_let_go(io);
+}
+
+static void await_calls(twill_io *io)
+{
+    struct twill_fiber *const self = wait_self();
+    io->closer = self;
+    wait_prepare(self, WAIT_GUARDED, WAIT_CLOSE, io);
+    /* Pairs with io_let_go. */
+    if (fetch_sub(&io->holds, 1, ACQ_REL) == 1)
+        (void)wait_withdraw(self);
+    else
+        (void)wait_block(self, WAIT_GUARDED, TWILL_FOREVER);
+    race_acquire(io);
+}
+
+void io_drop_staging(twill_io *io)
+{
+    for (size_t end = 0; end < ARRAY_LENGTH(io->staging) && io->staging[end] >= 0; end++) {
+        (void)SYSTEM_ONCE(close(io->staging[end]));
+        io->staging[end] = -1;
+    }
+}
+
+/* A positive SO_LINGER makes close wait for the peer, O_NONBLOCK or not. Zero asks for a reset. */
+static void forbid_lingering(int fd)
+{
+    struct linger linger = {0};
+    (void)SYSTEM(getsockopt(fd, SOL_SOCKET, SO_LINGER, &linger, &(socklen_t){sizeof linger}));
+    if (linger.l_onoff && linger.l_linger != 0)
+        (void)SYSTEM(setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){0}, sizeof linger));
+}
+
+struct closing {
+    struct job job;
+    int fd;
+    int result;
+};
+
+static void close_now(struct job *job)
+{
+    struct closing *const closing = container_of(job, struct closing, job);
+    const int result = (int)SYSTEM_ONCE(close(closing->fd));
+    /* Linux has released the descriptor even so. */
+    closing->result = result == -EINTR ? 0 : result;
+}
+
+static int close_descriptor(twill_io *io)
+{
+    io_drop_staging(io);
+    if (load_relaxed(&io->unclaimed) >= 0)
+        (void)SYSTEM_ONCE(close(load_relaxed(&io->unclaimed)));
+    if (io_is_socket(io))
+        forbid_lingering(io->fd);
+    watch_forget(io);
+    /* Closing a file may write it out, or free all its blocks. */
+    const bool may_block =
+        io->kind == IO_FILE && !fiber_is_thread(wait_self()) && !wait_is_simulated();
+    struct closing closing = {.job = {close_now, NULL, WAIT_CLOSE, io}, .fd = io->fd};
+    if (!may_block || helpers_run(&closing.job, WAIT_GUARDED, TWILL_FOREVER) != 0)
+        close_now(&closing.job);
+    return closing.result;
+}
+
+int twill_close(twill_io *io)
+{
+    if (!io)
+        return 0;
+    twill_io_abort(io);
+    await_calls(io);
+    const int error = io->kind == IO_CUSTOM ? custom_close(io) : close_descriptor(io);
+    free(io);
+    return error;
+}

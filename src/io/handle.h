@@ -1,0 +1,105 @@
+/*
+ * The handle. Every call on one is bracketed by io_hold and io_let_go, which is how twill_close
+ * knows when the descriptor is out of use and its number safe to give up. Calls on the same side
+ * take turns, so that only one at a time waits for the descriptor, and writes do not interleave.
+ */
+#ifndef TWILL_IO_HANDLE_H
+#define TWILL_IO_HANDLE_H
+
+#include <twill/io_ops.h>
+#include <twill/locks.h>
+
+#include "base/race.h"
+#include "blocking/waiting.h"
+#include "io/readiness.h"
+#include "sync/mutex.h"
+
+enum io_kind {
+    IO_TCP,
+    IO_STREAM,   /* any other stream socket */
+    IO_DATAGRAM, /* any socket that keeps messages apart */
+    IO_PIPE,
+    IO_DEVICE, /* a terminal, or whatever else epoll may take */
+    IO_FILE,   /* always "ready", and may block all the same */
+    IO_CUSTOM, /* made by twill_io_new */
+};
+
+struct twill_io {
+    ATOMIC(uint32_t) holds; /* calls under way, and one for the owner */
+    ATOMIC(bool) is_aborted;
+    ATOMIC(bool) skips_cache; /* a file that RWF_NOWAIT is no good for */
+    bool is_adopted;          /* so the descriptor may well have copies */
+    enum io_kind kind;
+    int fd;
+    struct readiness *readiness; /* a layer shares that of the handle below */
+    twill_mutex turns[SIDES];
+
+    /* The writer's: what cut the last write short. */
+    int write_error;
+    const struct twill_fiber *interrupted_writer;
+
+    /* The reader's: what has been taken from the kernel and not yet delivered. */
+    ATOMIC(size_t) staged; /* bytes in `staging` */
+    int staging[2];        /* twill_transfer's pipe, or -1 */
+    ATOMIC(int) unclaimed; /* an accepted connection, or -1 */
+    twill_time accepts_from;
+
+    struct twill_fiber *closer;
+};
+
+/* Owns fd on success. Returns 0 or -ENOMEM. */
+int io_new(twill_io **out, int fd, enum io_kind kind);
+void io_init(twill_io *io, int fd, enum io_kind kind, struct readiness *readiness);
+void io_drop_staging(twill_io *io);
+/* After a read of 0, which a FIFO also gives when it has yet to have a writer. */
+bool io_pipe_has_ended(const twill_io *io);
+
+static inline bool io_is_socket(const twill_io *io)
+{
+    return io->kind <= IO_DATAGRAM;
+}
+
+static inline bool io_is_aborted(const twill_io *io)
+{
+    /* Pairs with twill_io_abort: a call that fails sees what the aborter did first. */
+    if (likely(!load_acquire(&io->is_aborted)))
+        return false;
+    race_acquire(&io->is_aborted);
+    return true;
+}
+
+static inline void io_hold(twill_io *io)
+{
+    fetch_add(&io->holds, 1, RELAXED);
+}
+
+/* The handle may be gone afterwards. */
+static inline void io_let_go(twill_io *io)
+{
+    race_release(io);
+    /* Pairs with await_calls: the closer sees what the calls did, and the last call the closer. */
+    if (unlikely(fetch_sub(&io->holds, 1, ACQ_REL) == 1) && wait_claim(io->closer))
+        wait_resume(io->closer);
+}
+
+/* Why no call can be made on io, or 0. */
+static inline int io_refusal(const twill_io *io)
+{
+    if (io_is_aborted(io))
+        return -EBADF;
+    return wait_is_simulated() && io->kind != IO_CUSTOM ? -ENOTSUP : 0;
+}
+
+/* Starts a call that takes no turn. On success, io_let_go ends it. */
+int io_enter(twill_io *io, twill_time deadline);
+
+/* Starts a call, and waits for its turn. On success, io_end_turn ends it. */
+int io_take_turn(twill_io *io, enum io_side side, twill_time deadline);
+
+static inline void io_end_turn(twill_io *io, enum io_side side)
+{
+    mutex_release(&io->turns[side]);
+    io_let_go(io);
+}
+
+#endif

@@ -1,0 +1,131 @@
+/* Sending and receiving one message at a time. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "io/operation.h"
+#include "io/poll.h"
+#include "io/resolve.h"
+#include "io/socket.h"
+#include "io/stream.h"
+
+static int refusal_of(const twill_io *io)
+{
+    if (io_is_socket(io))
+        return 0;
+    return io->kind == IO_CUSTOM ? -ENOTSUP : -ENOTSOCK;
+}
+
+static ssize_t receive_in_turn(twill_io *io, struct msghdr *message, int flags, twill_time deadline)
+{
+    if (unlikely(load_relaxed(&io->staged) > 0)) {
+        if (flags & (MSG_PEEK | MSG_OOB | MSG_ERRQUEUE))
+            return -EBUSY;
+        message->msg_namelen = 0;
+        message->msg_controllen = 0;
+        message->msg_flags = 0;
+        return stream_read_staged(io, message->msg_iov, message->msg_iovlen);
+    }
+    const struct operation operation = {OP_RECVMSG, flags, .message = message};
+    const ssize_t result = operation_perform(io, &operation, deadline);
+    /* The kernel echoes this flag, which the caller may not have given. */
+    if (result >= 0)
+        message->msg_flags &= ~MSG_CMSG_CLOEXEC;
+    return result;
+}
+
+ssize_t twill_recvmsg(twill_io *io, struct msghdr *msg, int flags, twill_time deadline)
+{
+    if (flags & MSG_DONTWAIT)
+        deadline = TWILL_NOWAIT;
+    ssize_t result = io && msg ? io_take_turn(io, SIDE_READ, deadline) : -EINVAL;
+    if (result)
+        return result;
+    if (!(result = refusal_of(io)))
+        result = receive_in_turn(io, msg, flags, deadline);
+    io_end_turn(io, SIDE_READ);
+    return result;
+}
+
+static ssize_t send_in_turn(twill_io *io, const struct msghdr *message, int flags,
+                            twill_time deadline)
+{
+    const struct operation operation = {OP_SENDMSG, flags, .message = (struct msghdr *)message};
+    const struct sockaddr *const to = message->msg_name;
+    if (!to || message->msg_namelen < sizeof to->sa_family || to->sa_family != AF_UNIX)
+        return operation_perform(io, &operation, deadline);
+    ssize_t result;
+    unsigned pauses = 0;
+    while ((result = operation_call(io, &operation)) == -EAGAIN &&
+           (result = poll_back_off(io, &pauses, deadline)) == 0) {
+    }
+    return result;
+}
+
+ssize_t twill_sendmsg(twill_io *io, const struct msghdr *msg, int flags, twill_time deadline)
+{
+    if (flags & MSG_DONTWAIT)
+        deadline = TWILL_NOWAIT;
+    ssize_t result = io && msg ? io_take_turn(io, SIDE_WRITE, deadline) : -EINVAL;
+    if (result)
+        return result;
+    if (!(result = refusal_of(io)) && !(result = stream_take_write_error(io, deadline)))
+        result = send_in_turn(io, msg, flags, deadline);
+    io_end_turn(io, SIDE_WRITE);
+    return result;
+}
+
+static ssize_t send_to_address(twill_io *io, struct iovec data, struct address *to,
+                               twill_time deadline)
+{
+    const struct msghdr message = {
+        .msg_name = &to->any, .msg_namelen = to->length, .msg_iov = &data, .msg_iovlen = 1};
+    return twill_sendmsg(io, &message, 0, deadline);
+}
+
+/* To the first address of a sort that the socket can reach. */
+static ssize_t send_to_host(twill_io *io, struct iovec data, const struct endpoint *endpoint,
+                            twill_time deadline)
+{
+    ssize_t result = io_enter(io, deadline);
+    if (result)
+        return result;
+    struct address_list *list;
+    if (!(result = resolve(&list, endpoint, ADDRESS_TO_REACH, deadline))) {
+        size_t next = 0;
+        do
+            result = send_to_address(io, data, &list->at[next++], deadline);
+        while (next < list->count && result < 0 && socket_error_is_local((int)result));
+        free(list);
+    }
+    io_let_go(io);
+    return result;
+}
+
+ssize_t twill_send_to(twill_io *io, const void *buf, size_t n, const char *address,
+                      twill_time deadline)
+{
+    struct endpoint endpoint;
+    const int error = io && (buf || n == 0) ? address_parse(&endpoint, address) : -EINVAL;
+    if (error)
+        return error;
+    const struct iovec data = {(void *)buf, n};
+    return endpoint.kind == HOST_LITERAL ? send_to_address(io, data, &endpoint.address, deadline)
+                                         : send_to_host(io, data, &endpoint, deadline);
+}
+
+ssize_t twill_recv_from(twill_io *io, void *buf, size_t n, char *from, twill_time deadline)
+{
+    if (!buf && n > 0)
+        return -EINVAL;
+    struct address sender = {.length = 0};
+    struct msghdr message = {.msg_name = &sender.any,
+                             .msg_namelen = sizeof sender.local,
+                             .msg_iov = &(struct iovec){buf, n},
+                             .msg_iovlen = 1};
+    const ssize_t result = twill_recvmsg(io, &message, 0, deadline);
+    sender.length = message.msg_namelen;
+    /* A Unix socket that was never bound has no address. */
+    if (result >= 0 && from && address_format(&sender, from, TWILL_ADDRESS_SIZE) != 0)
+        from[0] = '\0';
+    return result;
+}

@@ -1,0 +1,115 @@
+/* Signals and children. A descriptor says when to look; the taking is done by a call that cannot wait. */
+#include <stdlib.h>
+#include <sys/signalfd.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <twill/process.h>
+
+#include "base/memory.h"
+#include "blocking/helpers.h"
+#include "io/poll.h"
+#include "os/system.h"
+#include "os/thread.h"
+
+static int await_readable(int fd, enum wait_kind kind, const void *object, twill_time deadline)
+{
+    const int ready =
+        poll_until(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, kind, object, deadline);
+    return MIN(ready, 0);
+}
+
+/* False of an empty set. SIGKILL and SIGSTOP, as in a full set, do not count. */
+static bool program_blocks(const sigset_t *set)
+{
+    sigset_t blocked;
+    thread_program_mask(&blocked);
+    bool any = false;
+    for (int number = 1; number < NSIG; number++) {
+        if (number == SIGKILL || number == SIGSTOP || sigismember(set, number) != 1)
+            continue;
+        if (sigismember(&blocked, number) != 1)
+            return false;
+        any = true;
+    }
+    return any;
+}
+
+static int take_signal(const sigset_t *set)
+{
+    return (int)SYSTEM(sigtimedwait(set, NULL, &(struct timespec){0}));
+}
+
+int twill_signal_wait(const sigset_t *set, twill_time deadline)
+{
+    if (!set || !program_blocks(set))
+        return -EINVAL;
+    int result = wait_enter_for_real(deadline);
+    if (result || (result = take_signal(set)) != -EAGAIN)
+        return result;
+    if (deadline == TWILL_NOWAIT)
+        return -ETIMEDOUT;
+    const int fd = (int)SYSTEM(signalfd(-1, set, SFD_NONBLOCK | SFD_CLOEXEC));
+    if (fd < 0)
+        return fd;
+    while ((result = await_readable(fd, WAIT_SIGNAL, set, deadline)) == 0 &&
+           (result = take_signal(set)) == -EAGAIN) {
+    }
+    (void)SYSTEM_ONCE(close(fd));
+    return result;
+}
+
+struct vigil {
+    struct job job;
+    pid_t pid;
+};
+
+static void keep_vigil(struct job *job)
+{
+    siginfo_t info;
+    const id_t pid = (id_t)container_of(job, struct vigil, job)->pid;
+    (void)SYSTEM(waitid(P_PID, pid, &info, WEXITED | WNOWAIT));
+}
+
+static void end_vigil(struct job *job)
+{
+    free(container_of(job, struct vigil, job));
+}
+
+/* Where there is no pidfd. If the caller leaves, the helper stays until the child ends. */
+static int await_end_on_helper(pid_t pid, const void *object, twill_time deadline)
+{
+    struct vigil *const vigil = memory_alloc(sizeof *vigil);
+    if (!vigil)
+        return -ENOMEM;
+    *vigil = (struct vigil){.job = {keep_vigil, end_vigil, WAIT_CHILD, object}, .pid = pid};
+    const int error = helpers_run(&vigil->job, WAIT_UNTIL_SIGNALLED, deadline);
+    if (!error)
+        free(vigil);
+    return error;
+}
+
+static int await_end(pid_t pid, twill_time deadline)
+{
+    const void *const object = (const void *)(uintptr_t)pid;
+    const int fd = (int)SYSTEM(syscall(SYS_pidfd_open, pid, 0));
+    if (fd < 0)
+        return await_end_on_helper(pid, object, deadline);
+    const int error = await_readable(fd, WAIT_CHILD, object, deadline);
+    (void)SYSTEM_ONCE(close(fd));
+    return error;
+}
+
+int twill_child_wait(pid_t pid, int *status, twill_time deadline)
+{
+    int error = pid > 0 ? wait_enter_for_real(deadline) : -EINVAL;
+    for (unsigned pauses = 0, looks = 0; !error; looks++) {
+        const ssize_t reaped = SYSTEM(waitpid(pid, status, WNOHANG));
+        if (reaped != 0)
+            return (int)MIN(reaped, 0);
+        /* A child that has ended is not ours to reap until its debugger has seen that. */
+        error = looks == 0 ? await_end(pid, deadline) : poll_back_off(NULL, &pauses, deadline);
+    }
+    return error;
+}

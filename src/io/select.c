@@ -1,0 +1,125 @@
+/* Select's cases on handles and on borrowed descriptors. */
+#include "sync/select.h"
+
+#include "io/custom.h"
+#include "io/epoll/watch.h"
+#include "io/poll.h"
+#include "os/system.h"
+
+enum { NOT_READY = 1 };
+
+struct descriptor_waiter {
+    struct watch watch;
+    bool is_enlisted;
+    int error; /* why it could not be, if that is how the select ends */
+};
+
+static_assert(sizeof(struct descriptor_waiter) <= sizeof(union case_waiter), "it has to fit");
+
+static struct descriptor_waiter *waiter_in(union case_waiter *room)
+{
+    return (struct descriptor_waiter *)(void *)room->descriptor;
+}
+
+/* These three return the case's result, or NOT_READY. */
+static int check_descriptor(struct pollfd *entry)
+{
+    const int count = wait_is_simulated() ? -ENOTSUP : (int)SYSTEM(poll(entry, 1, 0));
+    return count == 0 ? NOT_READY : MIN(count, 0);
+}
+
+static int check_handle(const twill_io *io, int op)
+{
+    for (; io; io = custom_of(io)->below) {
+        if (io_is_aborted(io))
+            return -EBADF;
+        if (io->kind != IO_CUSTOM)
+            break;
+        const struct custom_io *const custom = custom_of(io);
+        if (custom->ops.ready && custom->ops.ready(custom->state, op))
+            return 0;
+    }
+    if (!io)
+        return NOT_READY;
+    const bool reads = op == TWILL_READABLE;
+    if (reads && (load_relaxed(&io->staged) > 0 || load_relaxed(&io->unclaimed) >= 0))
+        return 0;
+    return check_descriptor(&(struct pollfd){.fd = io->fd, .events = reads ? POLLIN : POLLOUT});
+}
+
+static int check(twill_case *selected)
+{
+    return selected->op == TWILL_POLLFD ? check_descriptor(selected->pollfd)
+                                        : check_handle(selected->io, selected->op);
+}
+
+static bool attempt(twill_case *selected)
+{
+    const int result = check(selected);
+    if (result != NOT_READY)
+        selected->result = result;
+    return result != NOT_READY;
+}
+
+/* Ends the select with this case's error, by waking it as any other waker would. */
+static void fail(struct descriptor_waiter *waiter, struct twill_fiber *self, int error)
+{
+    if (!wait_claim(self))
+        return;
+    waiter->error = error;
+    if (fiber_is_thread(self))
+        wait_resume(self);
+    else
+        fiber_send(self->scheduler, self);
+}
+
+static bool enlist(twill_case *selected, union case_waiter *room, struct twill_fiber *self)
+{
+    struct descriptor_waiter *const waiter = waiter_in(room);
+    struct watch *const watch = &waiter->watch;
+    const bool borrows = selected->op == TWILL_POLLFD;
+    waiter->is_enlisted = false;
+    waiter->error = 0;
+    if (borrows && selected->pollfd->fd < 0)
+        return true;
+    const int error =
+        borrows ? watch_borrowed(watch, selected->pollfd->fd) : watch_handle(watch, selected->io);
+    if (error) {
+        fail(waiter, self, error);
+        return false;
+    }
+    const enum io_side side = selected->op == TWILL_READABLE ? SIDE_READ : SIDE_WRITE;
+    readiness_enlist(watch->readiness, &watch->waiter,
+                     borrows ? poll_events_of(selected->pollfd) : events_of_side(side), self);
+    waiter->is_enlisted = true;
+    return check(selected) == NOT_READY;
+}
+
+static enum case_state leave(twill_case *selected, union case_waiter *room)
+{
+    struct descriptor_waiter *const waiter = waiter_in(room);
+    if (waiter->error) {
+        selected->result = waiter->error;
+        return CASE_DONE;
+    }
+    if (!waiter->is_enlisted)
+        return CASE_WAITING;
+    readiness_delist(waiter->watch.readiness, &waiter->watch.waiter);
+    watch_end(&waiter->watch);
+    return waiter->watch.waiter.is_woken ? CASE_READY : CASE_WAITING;
+}
+
+static void hold(twill_case *selected)
+{
+    if (selected->op != TWILL_POLLFD)
+        io_hold(selected->io);
+}
+
+static void let_go(twill_case *selected)
+{
+    if (selected->op != TWILL_POLLFD)
+        io_let_go(selected->io);
+}
+
+const struct case_kind descriptor_case_kind = {
+    .attempt = attempt, .enlist = enlist, .leave = leave, .hold = hold, .let_go = let_go};

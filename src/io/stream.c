@@ -1,0 +1,236 @@
+/* Reading and writing, on every kind of handle. */
+#include "io/stream.h"
+
+#include <limits.h>
+
+#include "io/custom.h"
+#include "io/operation.h"
+#include "os/system.h"
+
+/* What is left of a caller's vector, which is never changed or copied. */
+struct cursor {
+    const struct iovec *vector;
+    size_t count;
+    size_t skipped; /* of the first buffer */
+    off_t offset;
+};
+
+/* Afterwards the cursor is at a byte or at the end, so a count of 0 never means an empty buffer. */
+static void advance(struct cursor *cursor, size_t bytes)
+{
+    if (cursor->offset != AT_FILE_POSITION)
+        cursor->offset += (off_t)bytes;
+    cursor->skipped += bytes;
+    for (; cursor->count > 0 && cursor->skipped >= cursor->vector->iov_len; cursor->count--)
+        cursor->skipped -= cursor->vector++->iov_len;
+}
+
+/* False if the vector is not a valid one. */
+static bool start(struct cursor *cursor, const struct iovec *vector, int count, off_t offset)
+{
+    if (count < 0 || count > IOV_MAX || (count > 0 && !vector))
+        return false;
+    size_t room = SSIZE_MAX - (size_t)MAX(offset, 0);
+    for (int i = 0; i < count; i++) {
+        if (vector[i].iov_len > room || (vector[i].iov_len > 0 && !vector[i].iov_base))
+            return false;
+        room -= vector[i].iov_len;
+    }
+    *cursor = (struct cursor){vector, (size_t)count, 0, offset};
+    advance(cursor, 0);
+    return true;
+}
+
+static ssize_t move_custom(twill_io *io, enum io_side side, struct iovec piece, twill_time deadline)
+{
+    const struct custom_io *const custom = custom_of(io);
+    ssize_t result = -ENOTSUP;
+    if (side == SIDE_READ && custom->ops.read)
+        result = custom->ops.read(custom->state, piece.iov_base, piece.iov_len, deadline);
+    else if (side == SIDE_WRITE && custom->ops.write)
+        result = custom->ops.write(custom->state, piece.iov_base, piece.iov_len, deadline);
+    return custom_result(io, result);
+}
+
+static NOINLINE ssize_t move_as_message(twill_io *io, enum io_side side,
+                                        const struct cursor *cursor, twill_time deadline)
+{
+    struct msghdr message = {.msg_iov = (struct iovec *)cursor->vector,
+                             .msg_iovlen = cursor->count};
+    const struct operation operation = {side == SIDE_READ ? OP_RECVMSG : OP_SENDMSG,
+                                        .message = &message};
+    return operation_perform(io, &operation, deadline);
+}
+
+/* One system call's worth. */
+static ssize_t move_some(twill_io *io, enum io_side side, const struct cursor *cursor,
+                         twill_time deadline)
+{
+    const struct iovec first = {(char *)cursor->vector->iov_base + cursor->skipped,
+                                cursor->vector->iov_len - cursor->skipped};
+    const bool first_only = cursor->count == 1 || cursor->skipped > 0;
+    struct operation operation;
+    if (likely(io_is_socket(io))) {
+        if (!first_only)
+            return move_as_message(io, side, cursor, deadline);
+        operation = (struct operation){side == SIDE_READ ? OP_RECV : OP_SEND,
+                                       .buffer = first.iov_base, .length = first.iov_len};
+    } else if (io->kind == IO_CUSTOM) {
+        return move_custom(io, side, first, deadline);
+    } else {
+        operation = (struct operation){side == SIDE_READ ? OP_READV : OP_WRITEV,
+                                       .vector = first_only ? &first : cursor->vector,
+                                       .length = first_only ? 1 : cursor->count,
+                                       .offset = cursor->offset};
+    }
+    return operation_perform(io, &operation, deadline);
+}
+
+/* Returns the count. *stop is what ended it short: an error, or 0 for a call that moved nothing. */
+static size_t move_all(twill_io *io, enum io_side side, struct cursor *cursor, twill_time deadline,
+                       ssize_t *stop)
+{
+    size_t total = 0;
+    *stop = 0;
+    while (cursor->count > 0) {
+        const ssize_t moved =
+            total > 0 && io_is_aborted(io) ? -EBADF : move_some(io, side, cursor, deadline);
+        if (moved <= 0) {
+            *stop = moved;
+            break;
+        }
+        total += (size_t)moved;
+        advance(cursor, (size_t)moved);
+    }
+    return total;
+}
+
+/* As pread(2) would, it goes on past the part that is in the page cache. */
+static ssize_t move_in_file(twill_io *io, enum io_side side, struct cursor *cursor,
+                            twill_time deadline)
+{
+    ssize_t stop;
+    const size_t total = move_all(io, side, cursor, deadline, &stop);
+    if (total == 0)
+        return stop;
+    wait_put_back(wait_self(), stop);
+    return (ssize_t)total;
+}
+
+ssize_t stream_read_staged(twill_io *io, const struct iovec *vector, size_t count)
+{
+    const ssize_t result = SYSTEM(readv(io->staging[0], vector, (int)count));
+    if (result > 0)
+        owner_add(&io->staged, -(size_t)result);
+    return result;
+}
+
+int stream_take_write_error(twill_io *io, twill_time deadline)
+{
+    const int error = io->write_error;
+    if (likely(!error))
+        return 0;
+    if (error != -EINTR) {
+        io->write_error = 0;
+        return error;
+    }
+    /* The interrupt is its fiber's alone, and any other wait may have reported it since. */
+    struct twill_fiber *const self = wait_self();
+    if (self != io->interrupted_writer || deadline == TWILL_NOWAIT)
+        return 0;
+    io->write_error = 0;
+    return wait_is_signalled(self) ? wait_consume_signal(self) : 0;
+}
+
+void stream_keep_write_error(twill_io *io, ssize_t error)
+{
+    if (error == -ETIMEDOUT || error == -ECANCELED)
+        return;
+    io->write_error = (int)error;
+    io->interrupted_writer = wait_self();
+    wait_put_back(wait_self(), error);
+}
+
+ssize_t twill_readv(twill_io *io, const struct iovec *v, int n, twill_time deadline)
+{
+    struct cursor cursor;
+    if (!io || !start(&cursor, v, n, AT_FILE_POSITION))
+        return -EINVAL;
+    ssize_t result = io_take_turn(io, SIDE_READ, deadline);
+    if (result)
+        return result;
+    if (unlikely(cursor.count == 0))
+        result = 0;
+    else if (unlikely(load_relaxed(&io->staged) > 0))
+        result = stream_read_staged(io, cursor.vector, cursor.count);
+    else if (io->kind == IO_FILE)
+        result = move_in_file(io, SIDE_READ, &cursor, deadline);
+    else
+        result = move_some(io, SIDE_READ, &cursor, deadline);
+    io_end_turn(io, SIDE_READ);
+    return result;
+}
+
+static ssize_t write_in_turn(twill_io *io, struct cursor *cursor, twill_time deadline)
+{
+    ssize_t stop = stream_take_write_error(io, deadline);
+    if (unlikely(stop))
+        return stop;
+    const size_t total = move_all(io, SIDE_WRITE, cursor, deadline, &stop);
+    if (likely(cursor->count == 0))
+        return (ssize_t)total;
+    if (stop == 0)
+        stop = -EIO;
+    if (total == 0)
+        return stop;
+    stream_keep_write_error(io, stop);
+    return (ssize_t)total;
+}
+
+ssize_t twill_writev(twill_io *io, const struct iovec *v, int n, twill_time deadline)
+{
+    struct cursor cursor;
+    if (!io || !start(&cursor, v, n, AT_FILE_POSITION))
+        return -EINVAL;
+    ssize_t result = io_take_turn(io, SIDE_WRITE, deadline);
+    if (result)
+        return result;
+    result = write_in_turn(io, &cursor, deadline);
+    io_end_turn(io, SIDE_WRITE);
+    return result;
+}
+
+ssize_t twill_read(twill_io *io, void *buf, size_t n, twill_time deadline)
+{
+    return twill_readv(io, &(struct iovec){buf, n}, 1, deadline);
+}
+
+ssize_t twill_write(twill_io *io, const void *buf, size_t n, twill_time deadline)
+{
+    return twill_writev(io, &(struct iovec){(void *)buf, n}, 1, deadline);
+}
+
+/* These take no turn, so any number may be in flight on one file. */
+static ssize_t move_at(twill_io *io, enum io_side side, struct iovec buffer, off_t at,
+                       twill_time deadline)
+{
+    struct cursor cursor;
+    if (!io || at < 0 || !start(&cursor, &buffer, 1, at))
+        return -EINVAL;
+    ssize_t result = io_enter(io, deadline);
+    if (result)
+        return result;
+    result = io->kind == IO_FILE ? move_in_file(io, side, &cursor, deadline) : -ESPIPE;
+    io_let_go(io);
+    return result;
+}
+
+ssize_t twill_pread(twill_io *io, void *buf, size_t n, off_t at, twill_time deadline)
+{
+    return move_at(io, SIDE_READ, (struct iovec){buf, n}, at, deadline);
+}
+
+ssize_t twill_pwrite(twill_io *io, const void *buf, size_t n, off_t at, twill_time deadline)
+{
+    return move_at(io, SIDE_WRITE, (struct iovec){(void *)buf, n}, at, deadline);
+}

@@ -1,0 +1,121 @@
+/*
+ * Moving bytes between two handles without copying them out of the kernel. A file goes by sendfile.
+ * Anything else is spliced through a pipe, which belongs to the source, so that what the sink does
+ * not take is there for the next read. The pipe is given up whenever the source has to be waited
+ * for, so that idle connections hold no extra descriptors.
+ */
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "io/epoll/backend.h"
+#include "io/stream.h"
+#include "os/sigpipe.h"
+#include "os/system.h"
+
+/* At a time: little enough that a fast sink does not keep a helper, and its caller, for long. */
+#define LONGEST_PIECE ((size_t)4 << 20)
+
+static bool is_spliceable(const twill_io *io)
+{
+    return io->kind == IO_TCP || io->kind == IO_STREAM || io->kind == IO_PIPE;
+}
+
+static ssize_t splice_now(int from, int to, size_t n)
+{
+    return SYSTEM(splice(from, NULL, to, NULL, n, SPLICE_F_NONBLOCK));
+}
+
+/*
+ * What it means that splice gave nothing: 0, -EAGAIN or an error. It takes a FIFO that has yet to
+ * have a writer for one that has ended. And it never gets past TCP's urgent mark, as a read does.
+ */
+static ssize_t interpret(const twill_io *from, ssize_t result)
+{
+    if (result != 0 && result != -EAGAIN)
+        return result == -EINVAL || result == -ENOSYS ? -ENOTSUP : result;
+    if (from->kind != IO_PIPE)
+        return SYSTEM(sockatmark(from->fd)) == 1 ? -ENOTSUP : result;
+    return result == 0 && io_pipe_has_ended(from) ? 0 : -EAGAIN;
+}
+
+/* Returns how much is in the pipe now, 0 at the end, or an error. */
+static ssize_t stage(twill_io *to, twill_io *from, size_t n, twill_time deadline)
+{
+    for (;;) {
+        if (from->staging[0] < 0 && SYSTEM(pipe2(from->staging, O_CLOEXEC | O_NONBLOCK)) < 0)
+            return -ENOTSUP;
+        const uint64_t edges = readiness_edges(from->readiness, SIDE_READ);
+        ssize_t result = splice_now(from->fd, from->staging[1], n);
+        if (result > 0) {
+            store_relaxed(&from->staged, (size_t)result);
+            return result;
+        }
+        io_drop_staging(from);
+        if ((result = interpret(from, result)) != -EAGAIN ||
+            (result = epoll_await(from, SIDE_READ, edges, to, deadline)) != 0)
+            return result;
+    }
+}
+
+static ssize_t pass_staged(twill_io *to, twill_io *from, size_t n)
+{
+    const struct sigpipe_guard guard = sigpipe_hold();
+    const ssize_t result = splice_now(from->staging[0], to->fd, n);
+    sigpipe_release(guard, result != (ssize_t)n);
+    if (result > 0)
+        owner_add(&from->staged, -(size_t)result);
+    return result;
+}
+
+/* With the source's turn. Returns as soon as the sink has taken anything. */
+static ssize_t deliver(twill_io *to, twill_io *from, size_t n, twill_time deadline)
+{
+    ssize_t result = io_take_turn(to, SIDE_WRITE, deadline);
+    if (result)
+        return result;
+    const struct operation send_file = {OP_SENDFILE, .sink = to->fd, .length = n};
+    result = stream_take_write_error(to, deadline);
+    while (result == 0) {
+        const uint64_t edges = readiness_edges(to->readiness, SIDE_WRITE);
+        result = from->kind == IO_FILE ? operation_perform(from, &send_file, deadline)
+                                       : pass_staged(to, from, n);
+        if (result != -EAGAIN)
+            break;
+        result = epoll_await(to, SIDE_WRITE, edges, from, deadline);
+    }
+    io_end_turn(to, SIDE_WRITE);
+    return result == -EINVAL || result == -ENOSYS ? -ENOTSUP : result;
+}
+
+static ssize_t transfer_in_turn(twill_io *to, twill_io *from, size_t n, twill_time deadline)
+{
+    if (io_is_aborted(to))
+        return -EBADF;
+    if (!is_spliceable(to) || !(is_spliceable(from) || from->kind == IO_FILE))
+        return -ENOTSUP;
+    if (n == 0)
+        return 0;
+    if (from->kind == IO_FILE)
+        return deliver(to, from, n, deadline);
+    ssize_t staged = (ssize_t)load_relaxed(&from->staged);
+    if (staged == 0 && (staged = stage(to, from, n, deadline)) <= 0)
+        return staged;
+    return deliver(to, from, MIN(n, (size_t)staged), deadline);
+}
+
+ssize_t twill_transfer(twill_io *to, twill_io *from, size_t n, twill_time deadline)
+{
+    if (!to || !from)
+        return -EINVAL;
+    io_hold(to);
+    ssize_t result = io_take_turn(from, SIDE_READ, deadline);
+    if (result == 0) {
+        result = transfer_in_turn(to, from, MIN(n, LONGEST_PIECE), deadline);
+        /* A select that found the source empty has no other way to hear of these. */
+        if (load_relaxed(&from->staged) > 0)
+            readiness_wake_all(from->readiness);
+        io_end_turn(from, SIDE_READ);
+    }
+    io_let_go(to);
+    return result;
+}

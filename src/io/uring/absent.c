@@ -1,0 +1,54 @@
+/* Stands in for this folder in a build without liburing: every ring is refused. */
+#include "io/uring/backend.h"
+
+struct rings {
+    char unused;
+};
+
+int rings_new(struct rings **out, struct event_set *set, const twill_options *options,
+              unsigned cpus)
+{
+    static struct rings none;
+    (void)set, (void)options, (void)cpus;
+    *out = &none;
+    return 0;
+}
+
+void rings_delete(struct rings *rings)
+{
+    (void)rings;
+}
+
+int rings_check(struct rings *rings)
+{
+    (void)rings;
+    return -ENOSYS;
+}
+
+const char *rings_explain(int refusal)
+{
+    (void)refusal;
+    return "twill was built without liburing";
+}
+
+void rings_flush(struct rings *rings, const struct worker *worker)
+{
+    (void)rings, (void)worker;
+}
+
+void rings_retire(struct rings *rings, const struct worker *worker)
+{
+    (void)rings, (void)worker;
+}
+
+void rings_count(const struct rings *rings, struct io_counts *counts)
+{
+    (void)rings, (void)counts;
+}
+
+ssize_t uring_perform(struct rings *rings, twill_io *io, const struct operation *operation,
+                      twill_time deadline)
+{
+    (void)rings, (void)io, (void)operation, (void)deadline;
+    return -EAGAIN;
+}

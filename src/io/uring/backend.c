@@ -1,0 +1,187 @@
+#include "io/uring/backend.h"
+
+#include <stdlib.h>
+
+#include <twill/version.h>
+
+#include "base/memory.h"
+#include "io/uring/ring.h"
+
+enum { DEPTH_FOR_EACH_CPU = 512, LEAST_TOTAL_DEPTH = 1024, GREATEST_DEPTH = 32768 };
+
+struct rings {
+    struct event_set *set;
+    unsigned depth; /* of each */
+    pthread_mutex_t making;
+    struct {
+        ATOMIC(struct ring *) ring;
+        ATOMIC(int) refusal; /* final: that worker makes do with the other backend */
+    } slots[TWILL_MAX_WORKERS];
+};
+
+int rings_new(struct rings **out, struct event_set *set, const twill_options *options,
+              unsigned cpus)
+{
+    struct rings *const rings = memory_zeroed(1, sizeof *rings);
+    if (!rings)
+        return -ENOMEM;
+    unsigned total = options->ring_depth;
+    if (total == 0)
+        total = MIN(MAX(cpus * DEPTH_FOR_EACH_CPU, LEAST_TOTAL_DEPTH), GREATEST_DEPTH);
+    /* The kernel would round up to a power of two, and so exceed the total. */
+    const unsigned share = MIN(MAX(total / options->workers, 1), GREATEST_DEPTH);
+    rings->depth = 1U << (log2_ceiling(share + 1) - 1);
+    rings->set = set;
+    pthread_mutex_init(&rings->making, NULL);
+    *out = rings;
+    return 0;
+}
+
+static struct ring *existing_ring(const struct rings *rings, unsigned index)
+{
+    /* Pairs with the store in make_ring. */
+    return load_acquire(&rings->slots[index].ring);
+}
+
+void rings_delete(struct rings *rings)
+{
+    for (unsigned index = 0; index < TWILL_MAX_WORKERS; index++) {
+        if (existing_ring(rings, index))
+            ring_delete(existing_ring(rings, index));
+    }
+    pthread_mutex_destroy(&rings->making);
+    free(rings);
+}
+
+static COLD int make_ring(struct rings *rings, unsigned index)
+{
+    pthread_mutex_lock(&rings->making);
+    int refusal = load_relaxed(&rings->slots[index].refusal);
+    if (!refusal && !existing_ring(rings, index)) {
+        struct ring *ring = NULL;
+        refusal = ring_new(&ring, rings->set, index, rings->depth);
+        store_relaxed(&rings->slots[index].refusal, refusal);
+        /* Pairs with existing_ring. */
+        store_release(&rings->slots[index].ring, ring);
+    }
+    pthread_mutex_unlock(&rings->making);
+    return refusal;
+}
+
+/* NULL if the calling worker cannot have one. */
+static struct ring *own_ring(struct rings *rings)
+{
+    const unsigned index = this_worker()->index;
+    if (unlikely(!existing_ring(rings, index)) && !load_relaxed(&rings->slots[index].refusal))
+        (void)make_ring(rings, index);
+    return existing_ring(rings, index);
+}
+
+int rings_check(struct rings *rings)
+{
+    return make_ring(rings, 0);
+}
+
+const char *rings_explain(int refusal)
+{
+    switch (refusal) {
+    case -ENOSYS:
+        return "the kernel does not have it";
+    case -EPERM:
+        return "a seccomp filter or kernel.io_uring_disabled forbids it";
+    case -EOPNOTSUPP:
+        return "the kernel is older than 5.12";
+    case -ENOMEM:
+        return "RLIMIT_MEMLOCK or memory has no room for a ring";
+    default:
+        return twill_strerror(refusal);
+    }
+}
+
+void rings_flush(struct rings *rings, const struct worker *worker)
+{
+    struct ring *const ring = existing_ring(rings, worker->index);
+    if (ring)
+        ring_flush(ring);
+}
+
+/* An operation completes on the thread that submitted it, and fails if that thread has exited. */
+void rings_retire(struct rings *rings, const struct worker *worker)
+{
+    for (unsigned index = 0; index < scheduler_worker_slots(worker->scheduler); index++) {
+        struct ring *const ring = existing_ring(rings, index);
+        if (ring && (index == worker->index || load_relaxed(&ring->is_shared)))
+            ring_recall(ring);
+    }
+}
+
+void rings_count(const struct rings *rings, struct io_counts *counts)
+{
+    for (unsigned index = 0; index < TWILL_MAX_WORKERS; index++) {
+        const struct ring *const ring = existing_ring(rings, index);
+        if (ring) {
+            counts->submissions += load_relaxed(&ring->submissions);
+            counts->completions += load_relaxed(&ring->completions);
+        }
+    }
+}
+
+/* What a ring does with flags and control data has changed from one kernel to the next. */
+static bool suits_a_ring(const struct operation *operation)
+{
+    if (operation->kind == OP_RECVMSG || operation->kind == OP_SENDMSG)
+        return operation->flags == 0 && operation->message->msg_controllen == 0;
+    return operation->kind != OP_SENDFILE;
+}
+
+/* Returns what ended the wait, if that was not the request's completion. */
+static int await_socket(struct ring *ring, struct request *request, twill_io *io,
+                        twill_time deadline)
+{
+    struct twill_fiber *const self = request->waiter.fiber;
+    struct readiness_waiter on_abort;
+    int error = 0;
+    readiness_enlist(io->readiness, &on_abort, 0, self);
+    if (likely(!io_is_aborted(io)) || !wait_withdraw(self))
+        error = wait_block(self, WAIT_UNTIL_SIGNALLED, deadline);
+    readiness_delist(io->readiness, &on_abort);
+    ring_finish(ring, request, io);
+    return error;
+}
+
+static ssize_t perform(struct rings *rings, twill_io *io, const struct operation *operation,
+                       twill_time deadline)
+{
+    struct twill_fiber *const self = wait_self();
+    for (struct ring *ring; (ring = own_ring(rings));) {
+        struct request request;
+        (void)io_poller_use(self->scheduler);
+        ring_start(ring, &request, io, operation);
+        const int error = request.runs_to_its_end ? wait_block(self, WAIT_GUARDED, TWILL_FOREVER)
+                                                  : await_socket(ring, &request, io, deadline);
+        const bool was_stopped =
+            request.result == -ECANCELED || request.result == -EINTR || request.result == -EAGAIN;
+        if (likely(!was_stopped) || io_is_aborted(io)) {
+            wait_put_back(self, error);
+            return was_stopped ? -EBADF : request.result;
+        }
+        if (error || request.result == -EAGAIN)
+            return error ? error : -EAGAIN;
+    }
+    return -EAGAIN;
+}
+
+ssize_t uring_perform(struct rings *rings, twill_io *io, const struct operation *operation,
+                      twill_time deadline)
+{
+    /* ThreadSanitizer orders all sends before later receives, but only those that it sees. */
+    static const char any_socket;
+    if (!suits_a_ring(operation) || (io->kind != IO_FILE && wait_is_signalled(wait_self())))
+        return -EAGAIN;
+    if (operation_side(operation) == SIDE_WRITE)
+        race_release(&any_socket);
+    const ssize_t result = perform(rings, io, operation, deadline);
+    if (operation_side(operation) == SIDE_READ)
+        race_acquire(&any_socket);
+    return result;
+}

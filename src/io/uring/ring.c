@@ -1,0 +1,269 @@
+#include "io/uring/ring.h"
+
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+
+/* The last came with Linux 5.12. */
+#define NEEDED_FEATURES                                                    \
+    (IORING_FEAT_NODROP | IORING_FEAT_RW_CUR_POS | IORING_FEAT_FAST_POLL | \
+     IORING_FEAT_NATIVE_WORKERS)
+
+/* The most that Linux moves in one call. */
+#define LONGEST_TRANSFER ((size_t)0x7ffff000)
+
+/* With reap_lock. */
+static void complete(struct request *request, int result, struct list *won)
+{
+    list_remove(request->list, &request->waiter.node);
+    request->list = NULL;
+    request->result = result;
+    if (wait_claim(request->waiter.fiber)) {
+        request->is_woken = true;
+        list_append(won, &request->waiter.node);
+    }
+}
+
+static void reap(struct ring *ring)
+{
+    struct list won = {NULL};
+    spin_lock(&ring->reap_lock);
+    for (;;) {
+        unsigned head;
+        unsigned count = 0;
+        struct io_uring_cqe *entry;
+        io_uring_for_each_cqe (&ring->uring, head, entry) {
+            struct request *const request = io_uring_cqe_get_data(entry);
+            if (request)
+                complete(request, entry->res, &won);
+            count++;
+        }
+        io_uring_cq_advance(&ring->uring, count);
+        owner_add(&ring->completions, count);
+        if (!io_uring_cq_has_overflow(&ring->uring))
+            break;
+        const int saved = errno;
+        (void)io_uring_get_events(&ring->uring);
+        errno = saved;
+    }
+    spin_unlock(&ring->reap_lock);
+    wait_queue_resume(won);
+}
+
+static void serve(struct event_source *source)
+{
+    reap(container_of(source, struct ring, source));
+}
+
+/* With submit_lock. The caller has no wait prepared, or reaping could resume it. */
+static void submit(struct ring *ring)
+{
+    if (this_worker()->index != ring->owner)
+        store_relaxed(&ring->is_shared, true);
+    const int saved = errno;
+    struct backoff backoff = {0};
+    while (io_uring_sq_ready(&ring->uring) > 0) {
+        const int count = io_uring_submit(&ring->uring);
+        if (count > 0) {
+            owner_add(&ring->submissions, (uint64_t)count);
+            continue;
+        }
+        if (count < 0 && count != -EINTR && count != -EAGAIN && count != -EBUSY &&
+            count != -ENOMEM && count != -EBADR)
+            fatal("io_uring_enter fails: was the ring's descriptor closed, or the call forbidden?");
+        /* The kernel is short of memory, or of room for completions. */
+        reap(ring);
+        backoff_wait(&backoff);
+    }
+    errno = saved;
+    store_relaxed(&ring->has_queued, false);
+}
+
+/* With submit_lock. */
+static void make_room(struct ring *ring)
+{
+    if (unlikely(io_uring_sq_space_left(&ring->uring) == 0))
+        submit(ring);
+}
+
+static void describe(struct io_uring_sqe *entry, int fd, const struct operation *operation)
+{
+    const unsigned length = (unsigned)MIN(operation->length, LONGEST_TRANSFER);
+    const uint64_t offset = (uint64_t)operation->offset;
+    switch (operation->kind) {
+    case OP_RECV:
+        io_uring_prep_recv(entry, fd, operation->buffer, length, 0);
+        break;
+    case OP_RECVMSG:
+        io_uring_prep_recvmsg(entry, fd, operation->message, 0);
+        break;
+    case OP_READV:
+        io_uring_prep_readv(entry, fd, operation->vector, length, offset);
+        break;
+    case OP_ACCEPT:
+        io_uring_prep_accept(entry, fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+        break;
+    case OP_SEND:
+        io_uring_prep_send(entry, fd, operation->buffer, length, MSG_NOSIGNAL);
+        break;
+    case OP_SENDMSG:
+        io_uring_prep_sendmsg(entry, fd, operation->message, MSG_NOSIGNAL);
+        break;
+    case OP_WRITEV:
+        io_uring_prep_writev(entry, fd, operation->vector, length, offset);
+        break;
+    default:
+        io_uring_prep_fsync(entry, fd, 0);
+    }
+}
+
+void ring_start(struct ring *ring, struct request *request, const twill_io *io,
+                const struct operation *operation)
+{
+    struct twill_fiber *const self = wait_self();
+    *request = (struct request){
+        .waiter.fiber = self, .list = &ring->in_flight, .runs_to_its_end = io->kind == IO_FILE};
+    spin_lock(&ring->submit_lock);
+    make_room(ring);
+    if (request->runs_to_its_end)
+        wait_prepare(self, WAIT_GUARDED, WAIT_FILE, io);
+    else
+        wait_prepare(self, WAIT_UNTIL_SIGNALLED,
+                     operation_side(operation) == SIDE_READ ? WAIT_READABLE : WAIT_WRITABLE, io);
+    spin_lock(&ring->reap_lock);
+    list_append(&ring->in_flight, &request->waiter.node);
+    spin_unlock(&ring->reap_lock);
+    struct io_uring_sqe *const entry = io_uring_get_sqe(&ring->uring);
+    describe(entry, io->fd, operation);
+    io_uring_sqe_set_data(entry, request);
+    store_relaxed(&ring->has_queued, true);
+    spin_unlock(&ring->submit_lock);
+}
+
+/*
+ * With submit_lock. The request may be gone; but a later one at its address comes later in the
+ * queue too, so it is not the one cancelled.
+ */
+static void queue_cancel(struct ring *ring, const struct request *request)
+{
+    make_room(ring);
+    struct io_uring_sqe *const entry = io_uring_get_sqe(&ring->uring);
+    io_uring_prep_cancel64(entry, (uintptr_t)request, 0);
+    io_uring_sqe_set_data(entry, NULL);
+}
+
+void ring_finish(struct ring *ring, struct request *request, const twill_io *io)
+{
+    if (likely(request->is_woken))
+        return;
+    /* At once, since the ring's own worker may be asleep or gone. */
+    spin_lock(&ring->submit_lock);
+    queue_cancel(ring, request);
+    submit(ring);
+    spin_unlock(&ring->submit_lock);
+    reap(ring);
+
+    struct twill_fiber *const self = request->waiter.fiber;
+    spin_lock(&ring->reap_lock);
+    const bool is_done = !request->list;
+    if (!is_done)
+        wait_prepare(self, WAIT_GUARDED, (enum wait_kind)load_relaxed(&self->wait_kind), io);
+    spin_unlock(&ring->reap_lock);
+    if (!is_done)
+        (void)wait_block(self, WAIT_GUARDED, TWILL_FOREVER);
+}
+
+void ring_flush(struct ring *ring)
+{
+    /* Whoever has the lock may be stuck in the kernel, and a rescuer must not join it. */
+    if (load_relaxed(&ring->has_queued)) {
+        if (this_worker()->index == ring->owner)
+            spin_lock(&ring->submit_lock);
+        else if (!spin_try_lock(&ring->submit_lock))
+            return;
+        submit(ring);
+        spin_unlock(&ring->submit_lock);
+    }
+    if (load_relaxed(&ring->completions) != load_relaxed(&ring->submissions))
+        reap(ring);
+}
+
+/* False if none is left. With submit_lock, which keeps new requests out. */
+static bool recall_one(struct ring *ring)
+{
+    spin_lock(&ring->reap_lock);
+    struct waiter *const waiter = waiter_of_node(list_shift(&ring->in_flight));
+    struct request *const request = waiter ? container_of(waiter, struct request, waiter) : NULL;
+    const bool cancels = request && !request->runs_to_its_end;
+    if (request) {
+        request->list = &ring->recalled;
+        list_append(&ring->recalled, &waiter->node);
+    }
+    spin_unlock(&ring->reap_lock);
+    if (cancels)
+        queue_cancel(ring, request);
+    return request != NULL;
+}
+
+void ring_recall(struct ring *ring)
+{
+    spin_lock(&ring->submit_lock);
+    while (recall_one(ring)) {
+    }
+    submit(ring);
+    spin_unlock(&ring->submit_lock);
+    /* Not a sleep in the ring, since another worker may reap the last completion. */
+    for (struct backoff backoff = {0};; backoff_wait(&backoff)) {
+        reap(ring);
+        spin_lock(&ring->reap_lock);
+        const bool is_done = list_is_empty(&ring->recalled);
+        spin_unlock(&ring->reap_lock);
+        if (is_done)
+            return;
+    }
+}
+
+static int set_up(struct ring *ring, struct event_set *set, unsigned depth)
+{
+    struct io_uring_params params;
+    int error;
+    do {
+        params = (struct io_uring_params){0};
+        error = io_uring_queue_init_params(depth, &ring->uring, &params);
+    } while (error == -ENOMEM && (depth /= 2) > 0);
+    if (error)
+        return error;
+    /* A seccomp filter may allow the setup and forbid the rest. */
+    error = (params.features & NEEDED_FEATURES) == NEEDED_FEATURES
+                ? io_uring_get_events(&ring->uring)
+                : -EOPNOTSUPP;
+    if (!error)
+        error = event_set_add_source(set, ring->uring.ring_fd, &ring->source);
+    if (error)
+        io_uring_queue_exit(&ring->uring);
+    return error;
+}
+
+int ring_new(struct ring **out, struct event_set *set, unsigned owner, unsigned depth)
+{
+    struct ring *const ring = memory_lines(sizeof *ring);
+    if (!ring)
+        return -ENOMEM;
+    ring->source.serve = serve;
+    ring->owner = owner;
+    const int saved = errno;
+    const int error = set_up(ring, set, depth);
+    errno = saved;
+    if (error)
+        free(ring);
+    else
+        *out = ring;
+    return error;
+}
+
+void ring_delete(struct ring *ring)
+{
+    io_uring_queue_exit(&ring->uring);
+    free(ring);
+}
