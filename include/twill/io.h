@@ -18,8 +18,8 @@
 TWILL_BEGIN_DECLS
 
 /**
- * Makes a handle that owns fd. It sets O_NONBLOCK on all but regular files, which every copy of the
- * descriptor shares until the handle is closed.
+ * Makes a handle that owns fd. It sets O_NONBLOCK on all but regular files, for good, and every
+ * copy of the descriptor shares that flag.
  *
  * Returns 0, or -EBADF or -ENOMEM with fd still the caller's.
  */
@@ -67,8 +67,8 @@ TWILL_API ssize_t twill_writev(twill_io *io, const struct iovec *v, int n, twill
 TWILL_API ssize_t twill_transfer(twill_io *to, twill_io *from, size_t n, twill_time deadline);
 
 /**
- * Opens a path as open(2) does, on a helper thread. A FIFO is opened without waiting for its other
- * end. With O_CREAT or O_TRUNC, an open that has begun runs to its end.
+ * Opens a path as open(2) does, on a helper thread. It does not wait for a FIFO's other end: a read
+ * waits for a writer, and opening to write gives -ENXIO if there is no reader. With O_CREAT or O_TRUNC, an open that has begun runs to its end.
  */
 TWILL_API int twill_open(twill_io **out, const char *path, int flags, mode_t mode,
                          twill_time deadline);

@@ -35,7 +35,10 @@ typedef struct twill_io_ops {
      * must not wait. The handle below is aborted too, so a layer that waits only there needs none.
      */
     void (*abort)(void *state);
-    /* Frees the state, after `abort` and once no entry runs. The handle below is closed next. */
+    /*
+     * Frees the state, after `abort` and once no entry runs. The handle below is closed next. If
+     * twill_close found the handle idle, that one is not aborted yet, and can take a last write.
+     */
     int (*close)(void *state);
 } twill_io_ops;
 

@@ -40,6 +40,9 @@ enum wait_kind {
     WAIT_POLL,
     WAIT_FILE,
     WAIT_SIGNAL,
+    WAIT_CHILD,
+    WAIT_CONNECT,
+    WAIT_CLOSE,
     WAIT_KINDS
 };
 

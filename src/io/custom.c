@@ -37,12 +37,13 @@ void twill_io_notify(twill_io *io)
         readiness_wake_all(io->readiness);
 }
 
-void custom_abort(twill_io *io)
+void custom_abort(twill_io *io, bool reaches_below)
 {
     const struct custom_io *const custom = custom_of(io);
     if (custom->ops.abort)
         custom->ops.abort(custom->state);
-    twill_io_abort(custom->below);
+    if (reaches_below)
+        twill_io_abort(custom->below);
 }
 
 int custom_close(twill_io *io)

@@ -24,7 +24,7 @@ static inline ssize_t custom_result(const twill_io *io, ssize_t result)
     return result <= 0 && io_is_aborted(io) ? -EBADF : result;
 }
 
-void custom_abort(twill_io *io);
+void custom_abort(twill_io *io, bool reaches_below);
 int custom_close(twill_io *io);
 
 #endif

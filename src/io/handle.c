@@ -119,20 +119,24 @@ int io_take_turn(twill_io *io, enum io_side side, twill_time deadline)
     return error;
 }
 
-void twill_io_abort(twill_io *io)
+static void abort_handle(twill_io *io, bool reaches_below)
 {
-    if (!io)
-        return;
     /* The first call to fail may go on to close it. */
     io_hold(io);
     race_release(&io->is_aborted);
     /* Pairs with io_is_aborted. */
     if (!exchange(&io->is_aborted, true, RELEASE)) {
         if (io->kind == IO_CUSTOM)
-            custom_abort(io);
+            custom_abort(io, reaches_below);
         readiness_wake_all(io->readiness);
     }
     io_let_go(io);
+}
+
+void twill_io_abort(twill_io *io)
+{
+    if (io)
+        abort_handle(io, true);
 }
 
 static void await_calls(twill_io *io)
@@ -200,7 +204,8 @@ int twill_close(twill_io *io)
 {
     if (!io)
         return 0;
-    twill_io_abort(io);
+    /* With no call to drive out, a layer may yet say goodbye through the handle below. */
+    abort_handle(io, load_relaxed(&io->holds) > 1);
     await_calls(io);
     const int error = io->kind == IO_CUSTOM ? custom_close(io) : close_descriptor(io);
     free(io);

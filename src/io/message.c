@@ -6,7 +6,7 @@
 #include "io/poll.h"
 #include "io/resolve.h"
 #include "io/socket.h"
-#include "io/stream.h"
+#include "io/read_write.h"
 
 static int refusal_of(const twill_io *io)
 {
@@ -23,7 +23,7 @@ static ssize_t receive_in_turn(twill_io *io, struct msghdr *message, int flags, 
         message->msg_namelen = 0;
         message->msg_controllen = 0;
         message->msg_flags = 0;
-        return stream_read_staged(io, message->msg_iov, message->msg_iovlen);
+        return io_read_staged(io, message->msg_iov, message->msg_iovlen);
     }
     const struct operation operation = {OP_RECVMSG, flags, .message = message};
     const ssize_t result = operation_perform(io, &operation, deadline);
@@ -68,7 +68,7 @@ ssize_t twill_sendmsg(twill_io *io, const struct msghdr *msg, int flags, twill_t
     ssize_t result = io && msg ? io_take_turn(io, SIDE_WRITE, deadline) : -EINVAL;
     if (result)
         return result;
-    if (!(result = refusal_of(io)) && !(result = stream_take_write_error(io, deadline)))
+    if (!(result = refusal_of(io)) && !(result = io_take_write_error(io, deadline)))
         result = send_in_turn(io, msg, flags, deadline);
     io_end_turn(io, SIDE_WRITE);
     return result;

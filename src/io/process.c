@@ -24,7 +24,7 @@ static int await_readable(int fd, enum wait_kind kind, const void *object, twill
 static bool program_blocks(const sigset_t *set)
 {
     sigset_t blocked;
-    thread_program_mask(&blocked);
+    pthread_sigmask(SIG_BLOCK, NULL, &blocked);
     bool any = false;
     for (int number = 1; number < NSIG; number++) {
         if (number == SIGKILL || number == SIGSTOP || sigismember(set, number) != 1)

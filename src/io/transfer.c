@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "io/epoll/backend.h"
-#include "io/stream.h"
+#include "io/read_write.h"
 #include "os/sigpipe.h"
 #include "os/system.h"
 
@@ -74,7 +74,7 @@ static ssize_t deliver(twill_io *to, twill_io *from, size_t n, twill_time deadli
     if (result)
         return result;
     const struct operation send_file = {OP_SENDFILE, .sink = to->fd, .length = n};
-    result = stream_take_write_error(to, deadline);
+    result = io_take_write_error(to, deadline);
     while (result == 0) {
         const uint64_t edges = readiness_edges(to->readiness, SIDE_WRITE);
         result = from->kind == IO_FILE ? operation_perform(from, &send_file, deadline)

@@ -4,6 +4,8 @@
  */
 #include <pthread.h>
 
+#include "blocking/helpers.h"
+#include "io/poller.h"
 #include "os/thread.h"
 #include "sched/worker.h"
 #include "wait/queue.h"
@@ -12,6 +14,8 @@ static void start_afresh(void)
 {
     worker_forget_thread();
     wait_queue_reset_after_fork();
+    helpers_reset_after_fork();
+    io_reset_after_fork();
     thread_restore_signals_after_fork();
 }
 

@@ -6,6 +6,7 @@
 #include <twill/fiber.h>
 
 #include "base/memory.h"
+#include "io/poller.h"
 #include "runtime/options.h"
 #include "runtime/posts.h"
 #include "sched/control.h"
@@ -24,6 +25,7 @@ static void destroy(struct twill_runtime *runtime)
 {
     control_stop(&runtime->scheduler);
     control_join(&runtime->scheduler);
+    io_poller_stop(&runtime->scheduler);
     scheduler_destroy(&runtime->scheduler);
     twill_chan_free(runtime->posts);
     free(runtime);
@@ -41,6 +43,8 @@ static int create(struct twill_runtime **out, const twill_options *given, bool b
     runtime->borrows_thread = borrows_thread;
     twill_waitgroup_add(&runtime->drained, 1);
     error = scheduler_init(&runtime->scheduler, &options);
+    if (!error)
+        error = io_poller_start(&runtime->scheduler, &options);
     if (!error)
         error = twill_chan_new(&runtime->posts, sizeof(struct post), options.queue_capacity);
     if (!error && borrows_thread)

@@ -28,6 +28,6 @@ struct case_kind {
 };
 
 /* For TWILL_READABLE, TWILL_WRITABLE and TWILL_POLLFD. Defined in the io layer. */
-extern const struct case_kind descriptor_case_kind __attribute__((weak));
+extern const struct case_kind descriptor_case_kind;
 
 #endif

@@ -1,5 +1,5 @@
 /* Reading and writing, on every kind of handle. */
-#include "io/stream.h"
+#include "io/read_write.h"
 
 #include <limits.h>
 
@@ -117,7 +117,7 @@ static ssize_t move_in_file(twill_io *io, enum io_side side, struct cursor *curs
     return (ssize_t)total;
 }
 
-ssize_t stream_read_staged(twill_io *io, const struct iovec *vector, size_t count)
+ssize_t io_read_staged(twill_io *io, const struct iovec *vector, size_t count)
 {
     const ssize_t result = SYSTEM(readv(io->staging[0], vector, (int)count));
     if (result > 0)
@@ -125,7 +125,7 @@ ssize_t stream_read_staged(twill_io *io, const struct iovec *vector, size_t coun
     return result;
 }
 
-int stream_take_write_error(twill_io *io, twill_time deadline)
+int io_take_write_error(twill_io *io, twill_time deadline)
 {
     const int error = io->write_error;
     if (likely(!error))
@@ -142,7 +142,8 @@ int stream_take_write_error(twill_io *io, twill_time deadline)
     return wait_is_signalled(self) ? wait_consume_signal(self) : 0;
 }
 
-void stream_keep_write_error(twill_io *io, ssize_t error)
+/* For a write that reports a short count in place of `error`. */
+static void keep_write_error(twill_io *io, ssize_t error)
 {
     if (error == -ETIMEDOUT || error == -ECANCELED)
         return;
@@ -162,7 +163,7 @@ ssize_t twill_readv(twill_io *io, const struct iovec *v, int n, twill_time deadl
     if (unlikely(cursor.count == 0))
         result = 0;
     else if (unlikely(load_relaxed(&io->staged) > 0))
-        result = stream_read_staged(io, cursor.vector, cursor.count);
+        result = io_read_staged(io, cursor.vector, cursor.count);
     else if (io->kind == IO_FILE)
         result = move_in_file(io, SIDE_READ, &cursor, deadline);
     else
@@ -173,7 +174,7 @@ ssize_t twill_readv(twill_io *io, const struct iovec *v, int n, twill_time deadl
 
 static ssize_t write_in_turn(twill_io *io, struct cursor *cursor, twill_time deadline)
 {
-    ssize_t stop = stream_take_write_error(io, deadline);
+    ssize_t stop = io_take_write_error(io, deadline);
     if (unlikely(stop))
         return stop;
     const size_t total = move_all(io, SIDE_WRITE, cursor, deadline, &stop);
@@ -183,7 +184,7 @@ static ssize_t write_in_turn(twill_io *io, struct cursor *cursor, twill_time dea
         stop = -EIO;
     if (total == 0)
         return stop;
-    stream_keep_write_error(io, stop);
+    keep_write_error(io, stop);
     return (ssize_t)total;
 }
 
