@@ -68,7 +68,8 @@ TWILL_API ssize_t twill_transfer(twill_io *to, twill_io *from, size_t n, twill_t
 
 /**
  * Opens a path as open(2) does, on a helper thread. It does not wait for a FIFO's other end: a read
- * waits for a writer, and opening to write gives -ENXIO if there is no reader. With O_CREAT or O_TRUNC, an open that has begun runs to its end.
+ * waits for a writer, and opening to write gives -ENXIO if there is no reader. With O_CREAT or
+ * O_TRUNC, an open that has begun runs to its end.
  */
 TWILL_API int twill_open(twill_io **out, const char *path, int flags, mode_t mode,
                          twill_time deadline);

@@ -9,9 +9,9 @@
 
 #include "base/memory.h"
 #include "base/race.h"
+#include "blocking/waiting.h"
 #include "os/clock.h"
 #include "os/thread.h"
-#include "blocking/waiting.h"
 
 struct helper {
     struct list_node node; /* among the idle */

@@ -16,8 +16,9 @@ enum { LONGEST_LABEL = 63, LONGEST_NAME = 253 };
 
 struct address address_of_v4(struct in_addr host, uint16_t port)
 {
-    return (struct address){.v4 = {.sin_family = AF_INET, .sin_port = htons(port), .sin_addr = host},
-                            .length = sizeof(struct sockaddr_in)};
+    return (struct address){
+        .v4 = {.sin_family = AF_INET, .sin_port = htons(port), .sin_addr = host},
+        .length = sizeof(struct sockaddr_in)};
 }
 
 struct address address_of_v6(struct in6_addr host, uint16_t port)
@@ -80,7 +81,8 @@ static int parse_v6(struct endpoint *out)
     return 0;
 }
 
-/* A last label that starts like a number is a mistyped IPv4 address, which getaddrinfo might take. */
+/* A last label that starts like a number is a mistyped IPv4 address, which getaddrinfo might take.
+ */
 static bool is_host_name(const char *name)
 {
     for (const char *label = name;;) {

@@ -4,9 +4,9 @@
 
 #include "io/operation.h"
 #include "io/poll.h"
+#include "io/read_write.h"
 #include "io/resolve.h"
 #include "io/socket.h"
-#include "io/read_write.h"
 
 static int refusal_of(const twill_io *io)
 {

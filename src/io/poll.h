@@ -1,4 +1,5 @@
-/* Waiting for descriptors that have no handle, and for things that give no sign when they change. */
+/* Waiting for descriptors that have no handle, and for things that give no sign when they change.
+ */
 #ifndef TWILL_IO_POLL_H
 #define TWILL_IO_POLL_H
 
@@ -20,8 +21,8 @@ static inline uint32_t poll_events_of(const struct pollfd *entry)
 int poll_pause(twill_io *io, twill_time until, twill_time deadline);
 
 /*
- * The same, for longer each time; *pauses starts at 0. It is for a Unix socket whose peer's queue is
- * full, since Linux tells only a blocking caller when there is room.
+ * The same, for longer each time; *pauses starts at 0. It is for a Unix socket whose peer's queue
+ * is full, since Linux tells only a blocking caller when there is room.
  */
 int poll_back_off(twill_io *io, unsigned *pauses, twill_time deadline);
 

@@ -1,4 +1,5 @@
-/* Signals and children. A descriptor says when to look; the taking is done by a call that cannot wait. */
+/* Signals and children. A descriptor says when to look; the taking is done by a call that cannot
+ * wait. */
 #include <stdlib.h>
 #include <sys/signalfd.h>
 #include <sys/syscall.h>

@@ -78,10 +78,10 @@ static ssize_t move_some(twill_io *io, enum io_side side, const struct cursor *c
     } else if (io->kind == IO_CUSTOM) {
         return move_custom(io, side, first, deadline);
     } else {
-        operation = (struct operation){side == SIDE_READ ? OP_READV : OP_WRITEV,
-                                       .vector = first_only ? &first : cursor->vector,
-                                       .length = first_only ? 1 : cursor->count,
-                                       .offset = cursor->offset};
+        operation =
+            (struct operation){side == SIDE_READ ? OP_READV : OP_WRITEV,
+                               .vector = first_only ? &first : cursor->vector,
+                               .length = first_only ? 1 : cursor->count, .offset = cursor->offset};
     }
     return operation_perform(io, &operation, deadline);
 }
@@ -139,7 +139,10 @@ int io_take_write_error(twill_io *io, twill_time deadline)
     if (self != io->interrupted_writer || deadline == TWILL_NOWAIT)
         return 0;
     io->write_error = 0;
-    return wait_is_signalled(self) ? wait_consume_signal(self) : 0;
+    if (!verdict_pending(&self->verdict, wait_heeded(self, WAIT_UNTIL_SIGNALLED) & SIGNAL_INTERRUPT))
+        return 0;
+    verdict_consume(&self->verdict, SIGNAL_INTERRUPT);
+    return -EINTR;
 }
 
 /* For a write that reports a short count in place of `error`. */

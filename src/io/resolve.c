@@ -9,7 +9,8 @@
 #include "blocking/helpers.h"
 #include "wait/queue.h"
 
-/* What the resolver may offer. More than is tried, so that one family cannot crowd out the other. */
+/* What the resolver may offer. More than is tried, so that one family cannot crowd out the other.
+ */
 enum { MAX_FOUND = 4 * MAX_ADDRESSES };
 
 struct lookup {

@@ -109,17 +109,5 @@ static enum case_state leave(twill_case *selected, union case_waiter *room)
     return waiter->watch.waiter.is_woken ? CASE_READY : CASE_WAITING;
 }
 
-static void hold(twill_case *selected)
-{
-    if (selected->op != TWILL_POLLFD)
-        io_hold(selected->io);
-}
-
-static void let_go(twill_case *selected)
-{
-    if (selected->op != TWILL_POLLFD)
-        io_let_go(selected->io);
-}
-
 const struct case_kind descriptor_case_kind = {
-    .attempt = attempt, .enlist = enlist, .leave = leave, .hold = hold, .let_go = let_go};
+    .attempt = attempt, .enlist = enlist, .leave = leave};

@@ -21,7 +21,7 @@ enum { EVENTS_AT_ONCE = 256 };
 #define BELL ((uint64_t)0)
 #define SOURCE_TAG ((uint64_t)1)
 
-#define EVERY_EVENT                                                                        \
+#define EVERY_EVENT                                                                         \
     (EPOLLIN | EPOLLOUT | EPOLLPRI | EPOLLRDHUP | EPOLLRDNORM | EPOLLRDBAND | EPOLLWRNORM | \
      EPOLLWRBAND)
 
@@ -81,8 +81,8 @@ void event_set_interrupt(struct event_set *set)
 
 static ssize_t collect(struct event_set *set, struct epoll_event *events, int timeout_ms)
 {
-    return SYSTEM_ONCE(
-        syscall(SYS_epoll_pwait, set->epoll_fd, events, EVENTS_AT_ONCE, timeout_ms, NULL, NSIG / 8));
+    return SYSTEM_ONCE(syscall(SYS_epoll_pwait, set->epoll_fd, events, EVENTS_AT_ONCE, timeout_ms,
+                               NULL, NSIG / 8));
 }
 
 static ssize_t collect_within(struct event_set *set, struct epoll_event *events, int64_t ns)

@@ -1,6 +1,7 @@
 /*
  * Plain threads have no worker to poll for them, so one thread stands in while any of them waits
- * for a descriptor. That lets them block in the wait layer as fibers do, beside channels in a select.
+ * for a descriptor. That lets them block in the wait layer as fibers do, beside channels in a
+ * select.
  */
 #ifndef TWILL_IO_EPOLL_STAND_IN_H
 #define TWILL_IO_EPOLL_STAND_IN_H

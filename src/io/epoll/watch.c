@@ -68,7 +68,8 @@ void watch_end(struct watch *watch)
         stand_in_release();
 }
 
-/* Closing takes a descriptor out of every set, unless it has a copy, which goes on making events. */
+/* Closing takes a descriptor out of every set, unless it has a copy, which goes on making events.
+ */
 void watch_forget(const twill_io *io)
 {
     const uint64_t member_of = exchange(&io->readiness->member_of, 0, RELAXED);

@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "os/backoff.h"
 
 /* The last came with Linux 5.12. */
 #define NEEDED_FEATURES                                                    \
@@ -33,7 +34,8 @@ static void reap(struct ring *ring)
         unsigned head;
         unsigned count = 0;
         struct io_uring_cqe *entry;
-        io_uring_for_each_cqe (&ring->uring, head, entry) {
+        io_uring_for_each_cqe(&ring->uring, head, entry)
+        {
             struct request *const request = io_uring_cqe_get_data(entry);
             if (request)
                 complete(request, entry->res, &won);

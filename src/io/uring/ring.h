@@ -36,7 +36,7 @@ struct request {
     struct waiter waiter;
     struct list *list; /* NULL once it is done */
     int result;
-    bool is_woken;       /* the wait was won by its completion */
+    bool is_woken; /* the wait was won by its completion */
     bool runs_to_its_end;
 };
 
@@ -50,7 +50,8 @@ void ring_delete(struct ring *ring);
  */
 void ring_start(struct ring *ring, struct request *request, const twill_io *io,
                 const struct operation *operation);
-/* For a fiber whose wait has ended. Cancels the request unless it is done, and waits until it is. */
+/* For a fiber whose wait has ended. Cancels the request unless it is done, and waits until it is.
+ */
 void ring_finish(struct ring *ring, struct request *request, const twill_io *io);
 
 void ring_flush(struct ring *ring);
