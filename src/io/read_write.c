@@ -139,7 +139,8 @@ int io_take_write_error(twill_io *io, twill_time deadline)
     if (self != io->interrupted_writer || deadline == TWILL_NOWAIT)
         return 0;
     io->write_error = 0;
-    if (!verdict_pending(&self->verdict, wait_heeded(self, WAIT_UNTIL_SIGNALLED) & SIGNAL_INTERRUPT))
+    if (!verdict_pending(&self->verdict,
+                         wait_heeded(self, WAIT_UNTIL_SIGNALLED) & SIGNAL_INTERRUPT))
         return 0;
     verdict_consume(&self->verdict, SIGNAL_INTERRUPT);
     return -EINTR;

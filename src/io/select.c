@@ -1,4 +1,6 @@
 /* Select's cases on handles and on borrowed descriptors. */
+#include "blocking/clash.h"
+
 #include "sync/select.h"
 
 #include "io/custom.h"
