@@ -36,31 +36,40 @@
 #endif
 
 /* Stores `after`, an expression of `before_`, and gives the value before. */
-#define READ_MODIFY_WRITE(at, after, atomically) \
-    (process_has_one_thread() ? __extension__({ \
+#define READ_MODIFY_WRITE(at, after, atomically)                       \
+    (process_has_one_thread() ? __extension__({                        \
         const __typeof__(load_relaxed(at)) before_ = load_relaxed(at); \
-        store_relaxed(at, (__typeof__(load_relaxed(at)))(after)); \
-        before_; \
-    }) : (atomically))
+        store_relaxed(at, (__typeof__(load_relaxed(at)))(after));      \
+        before_;                                                       \
+    })                                                                 \
+                              : (atomically))
 
 /* These may evaluate `at` more than once. */
-#define exchange(at, value, order) READ_MODIFY_WRITE(at, value, atomic_exchange_explicit(at, value, order))
-#define fetch_add(at, value, order) READ_MODIFY_WRITE(at, before_ + (value), atomic_fetch_add_explicit(at, value, order))
-#define fetch_sub(at, value, order) READ_MODIFY_WRITE(at, before_ - (value), atomic_fetch_sub_explicit(at, value, order))
-#define fetch_or(at, value, order) READ_MODIFY_WRITE(at, before_ | (value), atomic_fetch_or_explicit(at, value, order))
-#define fetch_and(at, value, order) READ_MODIFY_WRITE(at, before_ & (value), atomic_fetch_and_explicit(at, value, order))
+#define exchange(at, value, order) \
+    READ_MODIFY_WRITE(at, value, atomic_exchange_explicit(at, value, order))
+#define fetch_add(at, value, order) \
+    READ_MODIFY_WRITE(at, before_ + (value), atomic_fetch_add_explicit(at, value, order))
+#define fetch_sub(at, value, order) \
+    READ_MODIFY_WRITE(at, before_ - (value), atomic_fetch_sub_explicit(at, value, order))
+#define fetch_or(at, value, order) \
+    READ_MODIFY_WRITE(at, before_ | (value), atomic_fetch_or_explicit(at, value, order))
+#define fetch_and(at, value, order) \
+    READ_MODIFY_WRITE(at, before_ &(value), atomic_fetch_and_explicit(at, value, order))
 
 /* Strong. On failure it refreshes *expected, acquiring if `order` does. */
-#define cas(at, expected, value, order) \
-    (process_has_one_thread() ? __extension__({ \
-        const __typeof__(load_relaxed(at)) found_ = load_relaxed(at); \
-        const bool matches_ = found_ == *(expected); \
-        if (likely(matches_)) \
-            store_relaxed(at, value); \
-        else \
-            *(expected) = found_; \
-        matches_; \
-    }) : atomic_compare_exchange_strong_explicit(at, expected, value, order, (order) == ACQUIRE || (order) == ACQ_REL ? ACQUIRE : RELAXED))
+#define cas(at, expected, value, order)                                  \
+    (process_has_one_thread() ? __extension__({                          \
+        const __typeof__(load_relaxed(at)) found_ = load_relaxed(at);    \
+        const bool matches_ = found_ == *(expected);                     \
+        if (likely(matches_))                                            \
+            store_relaxed(at, value);                                    \
+        else                                                             \
+            *(expected) = found_;                                        \
+        matches_;                                                        \
+    })                                                                   \
+                              : atomic_compare_exchange_strong_explicit( \
+                                    at, expected, value, order,          \
+                                    (order) == ACQUIRE || (order) == ACQ_REL ? ACQUIRE : RELAXED))
 
 /* Adds to a counter that has one writer and any number of readers. */
 #define owner_add(at, amount) store_relaxed(at, load_relaxed(at) + (amount))
