@@ -44,9 +44,11 @@ function(twill_add_library name export_name)
     endif()
 
     # Binding at load keeps the dynamic linker, with its large frames, off the fibers' stacks.
+    # It is never unloaded, since its signal handler and its threads may still run its code.
     set(version_script ${twill_SOURCE_DIR}/cmake/twill.map)
     target_link_options(${name} PRIVATE
-        LINKER:--version-script=${version_script} LINKER:-Bsymbolic-functions LINKER:-z,relro,-z,now)
+        LINKER:--version-script=${version_script} LINKER:-Bsymbolic-functions
+        LINKER:-z,relro,-z,now,-z,nodelete)
     set_target_properties(${name} PROPERTIES
         VERSION ${twill_VERSION} SOVERSION ${twill_VERSION_MAJOR} LINK_DEPENDS ${version_script}
         TWILL_DESCRIPTION "${arg_DESCRIPTION}" TWILL_USES "${arg_USES}")
