@@ -1,0 +1,113 @@
+"""Compiles and runs the programs in the pages. CONTRIBUTING.md says how a page marks them."""
+
+import re
+import signal
+import socket
+import subprocess
+import tempfile
+import threading
+from pathlib import Path
+from typing import Iterator
+
+from pages import CodeBlock, Page
+
+PATIENCE = 60  # seconds
+WARNINGS = ["-Wall", "-Wextra", "-Werror"]
+ECHO = "> over two, under two\n< over two, under two\n"
+
+
+class Failure(Exception):
+    pass
+
+
+def compile_program(block: CodeBlock, libraries: Path, folder: Path) -> Path:
+    source, program = folder / "program.c", folder / "program"
+    source.write_text(f'#line {block.line + 1} "{block.place}"\n{block.text}', encoding="utf-8")
+    addons = [
+        f"-ltwill-{name}"
+        for name in re.findall(r"#include <twill/(\w+)\.h>", block.text)
+        if (libraries / f"libtwill-{name}.so").exists()
+    ]
+    command = ["cc", *WARNINGS, "-O2", "-fstack-clash-protection", "-pthread", "-Iinclude"]
+    command += [str(source), "-o", str(program), f"-L{libraries}", *addons, "-ltwill"]
+    result = subprocess.run(command + [f"-Wl,-rpath,{libraries}"], capture_output=True, text=True)
+    if result.returncode != 0:
+        raise Failure(f"it does not compile:\n{result.stderr}")
+    return program
+
+
+def run_to_the_end(program: Path, expected: str | None) -> None:
+    result = subprocess.run(
+        [program],
+        cwd=program.parent,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        timeout=PATIENCE,
+    )
+    if result.returncode != 0:
+        raise Failure(f"it ended with status {result.returncode}:\n{result.stderr}")
+    if expected is not None and result.stdout != expected:
+        raise Failure(f"it printed something else:\n{result.stdout}")
+
+
+def converse(port: int, session: str) -> None:
+    with socket.create_connection(("127.0.0.1", port), PATIENCE) as client:
+        replies = client.makefile("r", encoding="utf-8")
+        for line in session.splitlines(keepends=True):
+            if line.startswith("> "):
+                client.sendall(line[2:].encode())
+            elif f"< {(reply := replies.readline())}" != line:
+                raise Failure(f"it answered {reply!r} for {line!r}")
+
+
+def run_server(program: Path, session: str) -> None:
+    command = [str(program), "127.0.0.1:0"]
+    with subprocess.Popen(command, cwd=program.parent, stdout=subprocess.PIPE, text=True) as server:
+        watchdog = threading.Timer(PATIENCE, server.kill)
+        watchdog.start()
+        try:
+            assert server.stdout
+            greeting = server.stdout.readline()
+            port = re.fullmatch(r"listening on 127\.0\.0\.1:([1-9]\d*)\n", greeting)
+            if not port:
+                raise Failure(f"it did not say where it listens, but {greeting!r}")
+            converse(int(port[1]), session)
+            server.terminate()
+            if server.wait() not in (0, -signal.SIGTERM):
+                raise Failure(f"it ended with status {server.returncode}")
+        finally:
+            watchdog.cancel()
+            server.kill()
+
+
+def programs_in(page: Page) -> Iterator[tuple[CodeBlock, str | None]]:
+    """Yields each program, and what the page says that it does."""
+    blocks = page.code_blocks()
+    for block, following in zip(blocks, [*blocks[1:], None]):
+        if block.info.split()[:1] == ["c"] and block.info != "c fragment":
+            wanted = "session" if block.info == "c server" else "output"
+            yield block, following.text if following and following.info == wanted else None
+
+
+def try_program(block: CodeBlock, expected: str | None, libraries: Path) -> None:
+    if block.info not in ("c", "c server"):
+        raise Failure("a C block is marked c, c server or c fragment")
+    with tempfile.TemporaryDirectory(prefix="twill.") as folder:
+        program = compile_program(block, libraries, Path(folder))
+        if block.info == "c server":
+            run_server(program, expected or ECHO)
+        else:
+            run_to_the_end(program, expected)
+
+
+def check(files: list[Path], libraries: Path) -> list[str]:
+    problems = []
+    for file in files:
+        for block, expected in programs_in(Page(file)) if file.suffix == ".md" else ():
+            try:
+                try_program(block, expected, libraries.resolve())
+                print(f"ran {block.place}:{block.line}", flush=True)
+            except (Failure, OSError, subprocess.TimeoutExpired) as failure:
+                problems.append(f"{block.place}:{block.line}: {failure}")
+    return problems
