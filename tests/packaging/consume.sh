@@ -5,7 +5,7 @@
 source "$(dirname "$0")/../../scripts/lib.sh"
 
 build_folder=$1 archive=$2 deb=${3:-}
-need_packages git make
+need_packages git make man-db
 make_scratch
 project=$SCRATCH/project
 addons=()
@@ -33,7 +33,7 @@ END
 
 write_project() {
     cp -r tests/packaging/consumer "$project"
-    awk '/^```/ && inside { exit } inside; /^```c$/ { inside = 1 }' README.md >"$project/server.c"
+    awk '/^```/ && inside { exit } inside; /^```c( server)?$/ { inside = 1 }' README.md >"$project/server.c"
     [[ -s $project/server.c ]] || die "README.md has no C program"
     local addon
     for addon in tls dns; do
@@ -100,10 +100,16 @@ through_pkg_config() {
     LD_LIBRARY_PATH=$library_path check_programs "$out" "$1"
 }
 
+check_manual() {
+    [[ $(MANPATH=$1/share/man man --where twill_spawn) == */twill_fiber.3 ]] ||
+        die "$1 has no manual page for twill_spawn"
+}
+
 # use_prefix SOURCE [PREFIX]: with no prefix, everything must be found in the system's own folders.
 use_prefix() {
     library_path=
     [[ -z ${2:-} ]] || library_path=$(dirname "$(find "$2" -name libtwill.so)")
+    [[ -z ${2:-} ]] || check_manual "$2"
     through_cmake "$1, find_package" -DCMAKE_PREFIX_PATH="${2:-}"
     PKG_CONFIG_PATH=${library_path:+$library_path/pkgconfig} through_pkg_config "$1, pkg-config"
 }
