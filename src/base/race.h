@@ -18,10 +18,20 @@
 #define RACE_INSTRUMENTED 0
 #endif
 
-/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
-__attribute__((weak, visibility("default"))) void __tsan_acquire(void *address);
-__attribute__((weak, visibility("default"))) void __tsan_release(void *address);
-/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+/* For a tool's entry points, which are NULL when the program does not have the tool. */
+#define WEAK __attribute__((weak, visibility("default")))
+
+/* A function that changes the sanitizers' current context must itself be out of their sight. */
+#if defined(__clang__)
+#define UNTRACED __attribute__((disable_sanitizer_instrumentation, no_sanitize("address"), noinline))
+#else
+#define UNTRACED __attribute__((no_sanitize("thread", "address"), noinline))
+#endif
+
+WEAK void __tsan_acquire(void *address);
+WEAK void __tsan_release(void *address);
+WEAK void AnnotateIgnoreWritesBegin(const char *file, int line);
+WEAK void AnnotateIgnoreWritesEnd(const char *file, int line);
 
 /* An instrumented twill says nothing, so that its real atomics are what gets checked. */
 static inline bool race_is_annotated(void)
@@ -39,6 +49,22 @@ static inline void race_release(const void *object)
 {
     if (race_is_annotated())
         __tsan_release((void *)(uintptr_t)object);
+}
+
+/*
+ * The tool does see twill's calls into the C library, such as malloc and memset. These two hide the
+ * accesses in between, for memory that the program never touches. Nothing may switch meanwhile.
+ */
+static inline void race_ignore_begin(void)
+{
+    if (race_is_annotated())
+        AnnotateIgnoreWritesBegin(NULL, 0);
+}
+
+static inline void race_ignore_end(void)
+{
+    if (race_is_annotated())
+        AnnotateIgnoreWritesEnd(NULL, 0);
 }
 
 #endif

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "fiber/tools.h"
 #include "os/pages.h"
 
 #define CHUNK_CAPACITY ((SLAB_CHUNK_SIZE - sizeof(struct slab_chunk)) / sizeof(struct twill_fiber))
@@ -15,6 +16,7 @@ static struct slab_chunk *chunk_new(struct slab *slab)
     if (!chunk)
         return NULL;
     chunk->slab = slab;
+    tools_add_roots(chunk, SLAB_CHUNK_SIZE);
     spin_lock(&slab->listing_lock);
     list_append(&slab->chunks, &chunk->listing);
     spin_unlock(&slab->listing_lock);
@@ -26,6 +28,7 @@ static void chunk_delete(struct slab *slab, struct slab_chunk *chunk)
     spin_lock(&slab->listing_lock);
     list_remove(&slab->chunks, &chunk->listing);
     spin_unlock(&slab->listing_lock);
+    tools_remove_roots(chunk, SLAB_CHUNK_SIZE);
     (void)pages_unmap(chunk, SLAB_CHUNK_SIZE);
 }
 

@@ -21,16 +21,27 @@ size_t page_size(void)
     return (size_t)getpagesize();
 }
 
-void *pages_map(size_t size)
+static void *map_at(void *place, size_t size)
 {
     const int saved = errno;
-    void *const start = mmap(NULL, size, PROT_READ | PROT_WRITE,
-                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
+    const int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK;
+    void *const start =
+        mmap(place, size, PROT_READ | PROT_WRITE, flags | (place ? MAP_FIXED : 0), -1, 0);
     /* One huge page would make every stack in it resident. MAP_STACK says so from Linux 6.7. */
     if (start != MAP_FAILED)
         (void)madvise(start, size, MADV_NOHUGEPAGE);
     errno = saved;
     return start == MAP_FAILED ? NULL : start;
+}
+
+void *pages_map(size_t size)
+{
+    return map_at(NULL, size);
+}
+
+bool pages_renew(void *start, size_t size)
+{
+    return map_at(start, size) != NULL;
 }
 
 void *pages_map_aligned(size_t size)

@@ -11,6 +11,8 @@ size_t page_size(void);
 void *pages_map(size_t size);
 /* The same, at a multiple of `size`, which is a power of two. */
 void *pages_map_aligned(size_t size);
+/* Replaces part of a mapping with a new one. After a failure that part may be unmapped. */
+bool pages_renew(void *start, size_t size);
 /* Can fail when it would split a mapping past vm.max_map_count; the memory is released anyway. */
 bool pages_unmap(void *start, size_t size);
 /* Gives the memory back and keeps the addresses, which then read as zero. Guards stay. */

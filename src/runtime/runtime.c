@@ -11,6 +11,7 @@
 #include "runtime/posts.h"
 #include "sched/control.h"
 #include "sched/lifecycle.h"
+#include "sched/race_order.h"
 #include "sync/cancel.h"
 
 struct main_fiber {
@@ -85,7 +86,10 @@ int twill_runtime_drain(twill_runtime *rt, twill_time deadline)
     if (runtime_is_callers(rt))
         return -EDEADLK;
     refuse_outsiders(rt);
-    return twill_waitgroup_wait(&rt->drained, deadline);
+    const int error = twill_waitgroup_wait(&rt->drained, deadline);
+    if (!error)
+        race_after_turns(&rt->scheduler);
+    return error;
 }
 
 int twill_runtime_free(twill_runtime *rt)

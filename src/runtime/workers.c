@@ -2,10 +2,10 @@
 #include <twill/fiber.h>
 
 #include "base/log.h"
-#include "base/race.h"
 #include "runtime/options.h"
 #include "runtime/runtime.h"
 #include "sched/control.h"
+#include "sched/race_order.h"
 #include "wait/queue.h"
 
 int twill_runtime_resize(twill_runtime *rt, unsigned workers)
@@ -74,6 +74,8 @@ int twill_runtime_pause(twill_runtime *rt, twill_time deadline)
     else
         error = await_halt(rt, deadline);
     pthread_mutex_unlock(&rt->scheduler.control);
+    if (!error)
+        race_after_turns(&rt->scheduler);
     return error;
 }
 
@@ -83,6 +85,7 @@ int twill_runtime_resume(twill_runtime *rt)
         return -EINVAL;
     pthread_mutex_lock(&rt->scheduler.control);
     rt->pause_holds = false;
+    race_before_turns(&rt->scheduler);
     control_resume(&rt->scheduler);
     wake_pausers(rt);
     pthread_mutex_unlock(&rt->scheduler.control);
@@ -116,6 +119,7 @@ int twill_pin(int worker)
         fiber_send(here->scheduler, self);
         switch_away(here, self);
     }
+    race_take_worker(this_worker());
     return 0;
 }
 
@@ -124,6 +128,7 @@ void twill_unpin(void)
     struct worker *const worker = this_worker();
     if (!worker || worker->current->pins == 0)
         fatal("twill_unpin: the caller is not pinned");
+    race_give_worker(worker);
     if (--worker->current->pins == 0)
         fetch_sub(&worker->pinned_fibers, 1, RELAXED);
 }

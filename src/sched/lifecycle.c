@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "sched/race_order.h"
+
 /* Posts that have not started are in the census, as are the places that workers hold in reserve. */
 static uint64_t count_unborn(struct scheduler *scheduler)
 {
@@ -64,8 +66,10 @@ NOINLINE struct worker *fiber_shed_extras(struct twill_fiber *fiber)
 {
     on_fiber_exit(fiber);
     struct worker *const worker = this_worker();
-    if (fiber->pins > 0)
+    if (fiber->pins > 0) {
+        race_give_worker(worker);
         fetch_sub(&worker->pinned_fibers, 1, RELAXED);
+    }
     fiber->pins = 0;
     fiber->shields = 0;
     if (fiber->name)

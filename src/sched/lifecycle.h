@@ -62,7 +62,7 @@ static ALWAYS_INLINE struct twill_fiber *fiber_create_at_hand(struct worker *wor
 
 static ALWAYS_INLINE void fiber_announce(struct worker *worker, struct twill_fiber *fiber)
 {
-    race_release(fiber);
+    race_release(&fiber->fn);
     struct observer *const observer = fiber->scheduler->observer;
     if (observer && observer->spawned)
         observer->spawned(observer, worker, fiber);
@@ -122,8 +122,10 @@ static ALWAYS_INLINE struct worker *fiber_end(struct twill_fiber *fiber, int res
     fiber->final_errno = *worker->errno_at;
     if (unlikely(fiber_has_extras(fiber)))
         worker = fiber_shed_extras(fiber);
-    if (observed)
+    if (observed) {
+        worker->ended_tool_context = fiber->tool_context;
         race_release(fiber);
+    }
     worker->current = &worker->home;
     const struct join_ending ending = join_end(&fiber->join);
     if (ending.detached)

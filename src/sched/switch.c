@@ -1,8 +1,8 @@
 #include "sched/switch.h"
 
-#include "base/race.h"
 #include "os/backoff.h"
 #include "sched/lifecycle.h"
+#include "sched/race_order.h"
 #include "sched/starved.h"
 
 /* Returns the worker that the fiber ended on, and by then the descriptor may be gone. */
@@ -41,20 +41,20 @@ static struct resumption stack_main(void *first_worker, void *first_fiber)
 }
 
 /* It never returns, since ThreadSanitizer would charge the return to home. */
-static struct resumption observed_stack_main(void *first_worker, void *first_fiber)
+static UNTRACED struct resumption observed_stack_main(void *first_worker, void *first_fiber)
 {
     struct worker *worker = first_worker;
     struct twill_fiber *const fiber = first_fiber;
-    tools_reach_fiber(&worker->tools, NULL);
+    tools_reach_fiber(fiber);
     struct stack *const stack = fiber->stack;
-    void *const tool_context = fiber->tool_context;
-    race_acquire(fiber);
+    race_acquire(&fiber->fn);
+    race_begin_turn(worker, false);
     worker = run_to_end(worker, fiber, true);
     owner_add(&worker->turns, 1);
-    worker->ended_tool_context = tool_context;
+    race_end_turn(worker, false);
     cache_stack(worker, stack);
     void *const home = context_take(&worker->home.context);
-    tools_leave_fiber(&worker->tools, NULL);
+    tools_leave_for_good(&worker->tools, stack, worker->ended_tool_context);
     context_switch(&stack->last_context, home, worker);
     __builtin_unreachable();
 }
@@ -64,10 +64,11 @@ static struct worker *go_home(struct worker *worker, struct twill_fiber *self)
     void *const home = context_take(&worker->home.context);
     if (likely(!worker->observed))
         return context_switch(&self->context, home, worker);
-    void *note = NULL;
-    tools_leave_fiber(&worker->tools, &note);
+    race_end_turn(worker, self->pins > 0);
+    tools_leave_fiber(&worker->tools, self);
     worker = context_switch(&self->context, home, worker);
-    tools_reach_fiber(&worker->tools, &note);
+    tools_reach_fiber(self);
+    race_begin_turn(worker, self->pins > 0);
     return worker;
 }
 

@@ -7,6 +7,7 @@
 #include "sched/control.h"
 #include "sched/idle.h"
 #include "sched/overflow.h"
+#include "sched/race_order.h"
 #include "sched/rounds.h"
 #include "sched/switch.h"
 #include "sched/wake.h"
@@ -154,11 +155,15 @@ void worker_serve(struct worker *worker)
     if (scheduler->on_worker_start)
         scheduler->on_worker_start(worker->index, scheduler->hook_arg);
 
+    race_before_turns(scheduler);
+    tools_open_home(&worker->tools);
     become(worker);
     idle_clock_in(worker);
     run_fibers(worker);
     idle_clock_out(worker);
     worker_forget_thread();
+    tools_close_home(&worker->tools);
+    race_after_turns(scheduler);
 
     if (scheduler->on_worker_stop)
         scheduler->on_worker_stop(worker->index, scheduler->hook_arg);

@@ -111,7 +111,8 @@ static int sleep_for(struct permits *permits, const struct permit_request *reque
 NOINLINE void permits_give(struct permits *permits, const struct permit_release *release)
 {
     switch_if_simulated();
-    race_release(permits);
+    /* What a reader did is for writers alone to see, so it goes by another name. */
+    race_release(release->count < release->bias ? (void *)&permits->queue : permits);
     if (permits_try_give(permits, load_relaxed(&permits->state), release))
         return;
     struct spinlock *const lock = wait_queue_lock_for(permits);
@@ -148,5 +149,7 @@ int permits_take(struct permits *permits, const struct permit_request *request)
         error = request->deadline == TWILL_NOWAIT ? -ETIMEDOUT : sleep_for(permits, request);
     if (!error)
         race_acquire(permits);
+    if (!error && request->count == request->bias)
+        race_acquire(&permits->queue);
     return error;
 }

@@ -29,6 +29,7 @@ void on_thread_woken(struct twill_fiber *thread)
 
 void wait_signal(struct twill_fiber *fiber, uint32_t signal)
 {
+    race_release(&fiber->verdict);
     if (!verdict_signal(&fiber->verdict, signal))
         return;
     fiber->outcome = SIGNALLED;
@@ -38,6 +39,7 @@ void wait_signal(struct twill_fiber *fiber, uint32_t signal)
 /* Cancellation goes first, and leaves an interrupt pending. */
 static int consume_signal(struct twill_fiber *self)
 {
+    race_acquire(&self->verdict);
     if (verdict_pending(&self->verdict, SIGNAL_CANCEL))
         return -ECANCELED;
     verdict_consume(&self->verdict, SIGNAL_INTERRUPT);

@@ -13,6 +13,7 @@
 #ifndef TWILL_WAIT_WAIT_H
 #define TWILL_WAIT_WAIT_H
 
+#include "base/race.h"
 #include "sched/rounds.h"
 #include "sched/switch.h"
 
@@ -45,7 +46,10 @@ static inline uint32_t wait_heeded(const struct twill_fiber *self, enum wait_mod
 
 static inline bool wait_is_cancelled(const struct twill_fiber *self)
 {
-    return unlikely(verdict_pending(&self->verdict, SIGNAL_CANCEL)) && self->shields == 0;
+    if (likely(!verdict_pending(&self->verdict, SIGNAL_CANCEL)) || self->shields > 0)
+        return false;
+    race_acquire(&self->verdict);
+    return true;
 }
 
 /* For a call that ignores cancellation. It may switch, unless the deadline is TWILL_NOWAIT. */
