@@ -5,7 +5,7 @@ if(TWILL_SANITIZE OR CMAKE_C_FLAGS MATCHES "-fsanitize|--coverage")
 endif()
 
 # Built plainly for Valgrind; check.sh builds it again with each sanitizer.
-add_executable(tools_user main.c sound.c unsound.c exceptions.cpp)
+add_executable(tools_user main.c sound.c sound_io.c unsound.c exceptions.cpp)
 target_link_libraries(tools_user PRIVATE twill::twill)
 target_compile_options(tools_user PRIVATE -O0 -gdwarf-4)
 

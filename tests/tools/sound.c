@@ -219,6 +219,7 @@ int sound(void *unused)
         use_channel(capacity);
     hand_over_by_events(&shared);
     use_executor(&shared);
+    use_each_backend();
     return unused != NULL;
 }
 

@@ -48,7 +48,8 @@ int leak_a_block(void *unused)
 
 /* Relaxed operations steer the fibers without ordering them. */
 static atomic_int steps;
-static int victim;
+/* A word to itself: ThreadSanitizer remembers only a few accesses to each. */
+static int64_t victim;
 
 static void step(void)
 {

@@ -16,7 +16,7 @@ TWILL_BEGIN_DECLS
 int sound(void *unused);
 int exit_with_fibers_parked(void *unused);
 int throw_across_waits(void *unused);
-int use_descriptors(void *unused);
+void use_each_backend(void);
 
 int overflow_a_local(void *unused);
 int overflow_a_block(void *unused);

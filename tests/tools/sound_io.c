@@ -1,0 +1,104 @@
+/* Correct I/O on each backend: buffers start out undefined, and messages order plain data. */
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "user.h"
+
+struct talk {
+    twill_io *listener;
+    char address[TWILL_ADDRESS_SIZE];
+    int turns;
+};
+
+static int take_turn(void *talk)
+{
+    ((struct talk *)talk)->turns++;
+    return 0;
+}
+
+static void expect(twill_io *io, const char *text, bool by_message)
+{
+    const size_t length = strlen(text);
+    char *buffer = malloc(length);
+    struct iovec parts[] = {{buffer, 1}, {buffer + 1, length - 1}};
+    struct msghdr message = {.msg_iov = parts, .msg_iovlen = 2};
+    MUST((by_message ? twill_recvmsg(io, &message, 0, TWILL_FOREVER)
+                     : twill_read(io, buffer, length, TWILL_FOREVER)) == (ssize_t)length);
+    MUST(memcmp(buffer, text, length) == 0);
+    free(buffer);
+}
+
+static int answer(void *arg)
+{
+    struct talk *talk = arg;
+    twill_io *io;
+    MUST(twill_accept(talk->listener, &io, TWILL_FOREVER) == 0);
+    for (int i = 0; i < 4; i++) {
+        expect(io, "ping", i % 2);
+        MUST(twill_blocking(take_turn, talk) == 0);
+        MUST(twill_write(io, "pong", 4, TWILL_FOREVER) == 4);
+    }
+    return twill_close(io);
+}
+
+static int accept_until_aborted(void *listener)
+{
+    twill_io *io;
+    MUST(twill_accept(listener, &io, TWILL_FOREVER) == -EBADF);
+    return twill_close(listener);
+}
+
+static void use_sockets(void)
+{
+    struct talk talk = {0};
+    twill_io *io;
+    MUST(twill_listen(&talk.listener, "127.0.0.1:0") == 0);
+    MUST(twill_io_local_address(talk.listener, talk.address, sizeof talk.address) == 0);
+    twill_fiber *answerer = start(answer, &talk);
+    MUST(twill_connect(&io, talk.address, TWILL_FOREVER) == 0);
+    for (int i = 0; i < 4; i++) {
+        MUST(talk.turns++ == 2 * i && twill_sleep(100 * TWILL_US) == 0);
+        MUST(twill_write(io, "ping", 4, TWILL_FOREVER) == 4);
+        expect(io, "pong", i < 2);
+    }
+    MUST(twill_close(io) == 0);
+    finish(answerer);
+
+    twill_fiber *acceptor = start(accept_until_aborted, talk.listener);
+    MUST(twill_sleep(TWILL_MS) == 0);
+    twill_io_abort(talk.listener);
+    finish(acceptor);
+}
+
+static void use_file(void)
+{
+    twill_io *file;
+    char path[] = "/tmp/twill-tools-XXXXXX";
+    MUST(close(mkstemp(path)) == 0);
+    MUST(twill_open(&file, path, O_RDWR, 0, TWILL_FOREVER) == 0 && unlink(path) == 0);
+    MUST(twill_pwrite(file, "text", 4, 0, TWILL_FOREVER) == 4);
+    MUST(twill_fsync(file, TWILL_FOREVER) == 0);
+    expect(file, "text", false);
+    MUST(twill_close(file) == 0);
+}
+
+static int use_both(void *unused)
+{
+    use_sockets();
+    use_file();
+    return unused != NULL;
+}
+
+void use_each_backend(void)
+{
+    for (int backend = TWILL_BACKEND_AUTO; backend <= TWILL_BACKEND_URING; backend++) {
+        twill_runtime *runtime;
+        if (twill_runtime_new(&runtime, TWILL_OPTIONS(.workers = 2, .backend = backend)) != 0) {
+            MUST(backend == TWILL_BACKEND_URING);
+            continue;
+        }
+        MUST(twill_call(runtime, use_both, NULL) == 0);
+        MUST(twill_runtime_free(runtime) == 0);
+    }
+}
