@@ -23,7 +23,8 @@
 
 /* A function that changes the sanitizers' current context must itself be out of their sight. */
 #if defined(__clang__)
-#define UNTRACED __attribute__((disable_sanitizer_instrumentation, no_sanitize("address"), noinline))
+#define UNTRACED \
+    __attribute__((disable_sanitizer_instrumentation, no_sanitize("address"), noinline))
 #else
 #define UNTRACED __attribute__((no_sanitize("thread", "address"), noinline))
 #endif

@@ -31,6 +31,16 @@ bool tools_watch_switches(void)
     return __sanitizer_start_switch_fiber || __tsan_switch_to_fiber;
 }
 
+bool tools_include_valgrind(void)
+{
+    return valgrind_ask(VALGRIND_IS_PRESENT, 0, 0) != 0;
+}
+
+void tools_kernel_wrote(const void *start, size_t size)
+{
+    (void)valgrind_ask(VALGRIND_DEFINE_MEMORY, (uintptr_t)start, start ? size : 0);
+}
+
 void tools_add_roots(const void *start, size_t size)
 {
     if (__lsan_register_root_region && start)

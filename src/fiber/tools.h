@@ -20,6 +20,10 @@ struct tools_home {
 };
 
 bool tools_watch_switches(void);
+bool tools_include_valgrind(void);
+
+/* For what the kernel has written through a ring, where Valgrind does not see it. */
+void tools_kernel_wrote(const void *start, size_t size);
 
 /* For mapped memory that holds pointers into the heap, where a leak checker would not look. */
 void tools_add_roots(const void *start, size_t size);

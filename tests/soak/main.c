@@ -77,10 +77,12 @@ int main(int argc, char **argv)
     uint64_t steps = 0;
     do {
         steps += round_play(round_seed);
-        CHECK_EQ(test_open_descriptors(), descriptors);
         round_seed++;
     } while ((uint64_t)((twill_now() - start) / TWILL_SEC) < seconds);
 
+    /* The thread that polls for plain threads keeps two for a moment. A leak shows as a hang. */
+    while (test_open_descriptors() != descriptors)
+        CHECK_OK(twill_sleep(10 * TWILL_MS));
     is_over = true;
     CHECK_OK(must_join_thread(&watchdog));
     printf("soak: passed %" PRIu64 " rounds of %" PRIu64 " steps in all\n", round_seed - seed,

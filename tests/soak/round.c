@@ -9,10 +9,11 @@
 enum { MAX_RUNTIMES = 3, MAX_GROUPS = 4 };
 
 static const struct activity *const activities[] = {
-    &stream_activity, &stream_activity,   &select_activity, &close_activity, &mutex_activity,
-    &rwlock_activity, &sem_activity,      &cond_activity,   &once_activity,  &farewell_activity,
-    &tree_activity,   &signal_activity,   &pin_activity,    &sleep_activity, &scope_activity,
-    &post_activity,   &shutdown_activity,
+    &stream_activity, &stream_activity,   &select_activity,   &close_activity, &mutex_activity,
+    &rwlock_activity, &sem_activity,      &cond_activity,     &once_activity,  &farewell_activity,
+    &tree_activity,   &signal_activity,   &pin_activity,      &sleep_activity, &scope_activity,
+    &post_activity,   &shutdown_activity, &bytes_activity,    &bytes_activity, &accept_activity,
+    &abort_activity,  &file_activity,     &blocking_activity,
 };
 
 struct group {
@@ -130,13 +131,25 @@ static void disturb(struct test_rng *rng)
     }
 }
 
+static bool has_rings(void)
+{
+    static int backend = TWILL_BACKEND_AUTO;
+    if (backend == TWILL_BACKEND_AUTO) {
+        twill_runtime *probe = must_start_runtime(1);
+        backend = twill_runtime_backend(probe, NULL);
+        CHECK_OK(twill_runtime_free(probe));
+    }
+    return backend == TWILL_BACKEND_URING;
+}
+
 static void start_runtimes(struct test_rng *rng)
 {
     now.runtime_count = test_rng_one_in(rng, 2) ? 1 : 1 + test_rng_below(rng, MAX_RUNTIMES);
     for (unsigned i = 0; i < now.runtime_count; i++) {
         twill_options *options = TWILL_OPTIONS(.workers = draw_workers(rng));
         options->queue_capacity = 1U << test_rng_below(rng, 8);
-        options->backend = test_rng_one_in(rng, 2) ? TWILL_BACKEND_EPOLL : TWILL_BACKEND_AUTO;
+        options->backend = (int)test_rng_below(rng, has_rings() ? 3 : 2);
+        options->ring_depth = 1U << test_rng_below(rng, 8);
         CHECK_OK(twill_runtime_new(&now.runtimes[i], options));
     }
 }

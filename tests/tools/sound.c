@@ -162,7 +162,8 @@ static int count_once_signalled(void *arg)
 static void hand_over_by_events(struct shared *shared)
 {
     MUST(twill_chan_new(&shared->chan, 1, 1) == 0);
-    MUST(twill_spawn_with(NULL, count_and_close, shared, TWILL_FIBER_OPTIONS(.name = "named")) == 0);
+    MUST(twill_spawn_with(NULL, count_and_close, shared, TWILL_FIBER_OPTIONS(.name = "named")) ==
+         0);
     MUST(twill_chan_recv(shared->chan, &(char){0}, TWILL_FOREVER) == -EPIPE);
     twill_chan_free(shared->chan);
 
@@ -209,8 +210,9 @@ static void use_executor(struct shared *shared)
 
 int sound(void *unused)
 {
-    static const twill_fn bodies[] = {under_mutex,  under_rwlock,       under_sem,         after_once,
-                                      while_pinned, with_thread_locals, jump_across_waits, throw_across_waits};
+    static const twill_fn bodies[] = {under_mutex,       under_rwlock,      under_sem,
+                                      after_once,        while_pinned,      with_thread_locals,
+                                      jump_across_waits, throw_across_waits};
     struct shared shared = {0};
     twill_sem_release(&shared.sem, 1);
     for (size_t i = 0; i < sizeof bodies / sizeof bodies[0]; i++)
@@ -246,7 +248,8 @@ int exit_with_fibers_parked(void *unused)
     twill_waitgroup parked = {0};
     twill_waitgroup_add(&parked, 8);
     for (int i = 0; i < 8; i++)
-        MUST(twill_spawn_with(NULL, park_with_blocks, &parked, TWILL_FIBER_OPTIONS(.name = "x")) == 0);
+        MUST(twill_spawn_with(NULL, park_with_blocks, &parked, TWILL_FIBER_OPTIONS(.name = "x")) ==
+             0);
     MUST(twill_waitgroup_wait(&parked, TWILL_FOREVER) == 0);
     /* Once this fiber has been on every worker, the others have all reached their sleep. */
     for (int worker = 2; worker >= 0; worker--) {

@@ -97,7 +97,8 @@ int race_on_one_worker(void *unused)
 {
     twill_fiber *holders[] = {start(hold_worker, NULL), start(hold_worker, NULL)};
     hold_worker_until(2);
-    twill_fiber *rivals[] = {start(race_on_one_worker_once, NULL), start(race_on_one_worker_once, NULL)};
+    twill_fiber *rivals[] = {start(race_on_one_worker_once, NULL),
+                             start(race_on_one_worker_once, NULL)};
     for (size_t i = 0; i < 2; i++) {
         finish(rivals[i]);
         finish(holders[i]);

@@ -9,8 +9,9 @@
 
 TWILL_BEGIN_DECLS
 
-#define MUST(condition) \
-    ((condition) ? (void)0 : (fprintf(stderr, "%s:%d: %s\n", __FILE__, __LINE__, #condition), abort()))
+#define MUST(condition)    \
+    ((condition) ? (void)0 \
+                 : (fprintf(stderr, "%s:%d: %s\n", __FILE__, __LINE__, #condition), abort()))
 
 /* Each scenario is the main fiber of a runtime with three workers. */
 int sound(void *unused);

@@ -10,6 +10,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "fiber/tools.h"
 #include "os/clock.h"
 #include "os/system.h"
 
@@ -88,7 +89,8 @@ static ssize_t collect(struct event_set *set, struct epoll_event *events, int ti
 static ssize_t collect_within(struct event_set *set, struct epoll_event *events, int64_t ns)
 {
     struct timespec timeout = clock_to_timespec(ns);
-    if (!load_relaxed(&lacks_pwait2)) {
+    /* Valgrind 3.19 does not know this call, and prints a warning. */
+    if (!load_relaxed(&lacks_pwait2) && !tools_include_valgrind()) {
         const ssize_t count = SYSTEM_ONCE(syscall(SYSCALL_EPOLL_PWAIT2, set->epoll_fd, events,
                                                   EVENTS_AT_ONCE, &timeout, NULL, NSIG / 8));
         /* Some seccomp filters answer a call that they do not know with EPERM. */

@@ -171,6 +171,23 @@ static ssize_t perform(struct rings *rings, twill_io *io, const struct operation
     return -EAGAIN;
 }
 
+static COLD void tell_tools_of_read(const struct operation *operation, size_t bytes)
+{
+    const struct iovec *vector = operation->vector;
+    if (operation->kind == OP_RECVMSG) {
+        vector = operation->message->msg_iov;
+        tools_kernel_wrote(operation->message, sizeof *operation->message);
+        tools_kernel_wrote(operation->message->msg_name, operation->message->msg_namelen);
+    } else if (operation->kind != OP_READV) {
+        tools_kernel_wrote(operation->kind == OP_RECV ? operation->buffer : NULL, bytes);
+        return;
+    }
+    for (; bytes > 0; vector++) {
+        tools_kernel_wrote(vector->iov_base, MIN(bytes, vector->iov_len));
+        bytes -= MIN(bytes, vector->iov_len);
+    }
+}
+
 ssize_t uring_perform(struct rings *rings, twill_io *io, const struct operation *operation,
                       twill_time deadline)
 {
@@ -183,5 +200,7 @@ ssize_t uring_perform(struct rings *rings, twill_io *io, const struct operation 
     const ssize_t result = perform(rings, io, operation, deadline);
     if (operation_side(operation) == SIDE_READ)
         race_acquire(&any_socket);
+    if (result >= 0 && tools_include_valgrind())
+        tell_tools_of_read(operation, (size_t)result);
     return result;
 }
