@@ -13,7 +13,7 @@
 #define INBOX_SEALED ((uintptr_t)1)
 
 struct inbox_node {
-    HANDED(struct inbox_node *) next;
+    struct inbox_node *next;
 };
 
 /* Zero is empty. */

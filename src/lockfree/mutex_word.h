@@ -35,9 +35,9 @@ enum mutex_place {
 
 struct mutex_waiter {
     struct list_node node;
-    HANDED(struct verdict *) verdict;
-    HANDED(enum mutex_place) place;
-    HANDED(bool) starving;
+    struct verdict *verdict;
+    enum mutex_place place;
+    bool starving;
 };
 
 enum mutex_step { MUTEX_DONE, MUTEX_BUSY, MUTEX_NOT_LOCKED };

@@ -42,8 +42,8 @@ enum park_order { PARK_NEWEST_FIRST, PARK_OLDEST_FIRST };
 
 struct park_slot {
     alignas(16) struct list_node node;
-    HANDED(struct park_slot *) next; /* the arrival before it; later, the next one woken */
-    HANDED(struct verdict *) verdict;
+    struct park_slot *next; /* the arrival before it; later, the next one woken */
+    struct verdict *verdict;
     ATOMIC(uint32_t) place;
 };
 
@@ -85,7 +85,10 @@ static inline void park_stack_publish(struct park_stack *stack, struct park_slot
         bits = top == 0 ? PARK_SOLE : top & PARK_BITS & ~PARK_SOLE;
         /* Pairs with whoever takes the slot from `top`. */
     } while (unlikely(!cas(&stack->top, &top, (uintptr_t)slot | bits, RELEASE)));
-    /* Pairs with the waker's fence: it sees our slot, or our second look sees its change. */
+    /*
+     * Pairs with the waker's fence: it sees our slot, or our second look sees its change. It is
+     * also the fence after verdict_open, which pairs with the one in verdict_signal.
+     */
     fence_after_rmw();
 }
 
