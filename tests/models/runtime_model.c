@@ -1,0 +1,304 @@
+/*
+ * The whole runtime, through its public calls: real workers run real fibers on their own stacks.
+ * An execution takes thousands of steps, so the search is random only.
+ */
+#include <twill.h>
+
+#include "base/atomic.h"
+#include "model.h"
+
+enum { STACK_SIZE = 32 * 1024, JOBS = 3 };
+
+static struct {
+    twill_runtime *runtime;
+    twill_chan *chan;
+    twill_mutex mutex;
+    twill_sem go;
+    twill_waitgroup finished;
+    unsigned runs[JOBS];
+    unsigned total;
+    ATOMIC(bool) may_end;
+} shared;
+
+static void begin(unsigned workers, size_t queue_capacity)
+{
+    memset(&shared, 0, sizeof shared);
+    EXPECT(twill_runtime_new(&shared.runtime,
+                             TWILL_OPTIONS(.workers = workers, .stack_size = STACK_SIZE,
+                                           .queue_capacity = queue_capacity)) == 0);
+}
+
+static void end(void)
+{
+    EXPECT(twill_runtime_free(shared.runtime) == 0);
+    EXPECT(model_live_blocks() == 0);
+}
+
+static twill_fiber *spawn(twill_fn fn, void *arg)
+{
+    twill_fiber *fiber;
+    EXPECT(twill_spawn_with(&fiber, fn, arg, TWILL_FIBER_OPTIONS(.runtime = shared.runtime)) == 0);
+    return fiber;
+}
+
+static int join(twill_fiber *fiber)
+{
+    int result;
+    EXPECT(twill_join(fiber, &result, TWILL_FOREVER) == 0);
+    return result;
+}
+
+static int count_run(void *runs)
+{
+    return (int)++*(unsigned *)runs;
+}
+
+static int count_run_and_finish(void *runs)
+{
+    EXPECT(count_run(runs) == 1);
+    twill_waitgroup_done(&shared.finished);
+    return 0;
+}
+
+static void a_spawn_from_outside_always_finds_a_worker(void)
+{
+    begin(1 + model_choose(2), 1);
+    for (unsigned i = 0; i < JOBS; i++)
+        EXPECT(join(spawn(count_run, &shared.runs[i])) == 1);
+    end();
+}
+
+static void posts_through_a_full_queue_all_run(void)
+{
+    begin(1 + model_choose(2), 1);
+    twill_waitgroup_add(&shared.finished, JOBS);
+    for (unsigned i = 0; i < JOBS; i++)
+        EXPECT(twill_post(shared.runtime, count_run_and_finish, &shared.runs[i], TWILL_FOREVER) ==
+               0);
+    EXPECT(twill_waitgroup_wait(&shared.finished, TWILL_FOREVER) == 0);
+    end();
+}
+
+static int yield_and_count_run(void *runs)
+{
+    EXPECT(twill_yield() == 0);
+    return count_run(runs);
+}
+
+static int fork_and_join(void *arg)
+{
+    (void)arg;
+    twill_fiber *children[JOBS];
+    for (unsigned i = 0; i < JOBS; i++)
+        EXPECT(twill_spawn(&children[i], yield_and_count_run, &shared.runs[i]) == 0);
+    for (unsigned i = 0; i < JOBS; i++)
+        EXPECT(join(children[i]) == 1);
+    return 0;
+}
+
+static void stolen_fibers_run_once(void)
+{
+    begin(2, 1);
+    EXPECT(twill_call(shared.runtime, fork_and_join, NULL) == 0);
+    end();
+}
+
+static int send_jobs(void *arg)
+{
+    (void)arg;
+    for (uint64_t i = 0; i < JOBS; i++)
+        EXPECT(twill_chan_send(shared.chan, &i, TWILL_FOREVER) == 0);
+    return 0;
+}
+
+static int receive_jobs_and_free(void *arg)
+{
+    (void)arg;
+    for (uint64_t i = 0; i < JOBS; i++) {
+        uint64_t item;
+        if (twill_chan_recv(shared.chan, &item, model_deadline()) != 0)
+            EXPECT(twill_chan_recv(shared.chan, &item, TWILL_FOREVER) == 0);
+        EXPECT(item == i);
+    }
+    twill_chan_free(shared.chan);
+    return 0;
+}
+
+/* A fiber is often woken here, by a waker or by its timer, before it is off its stack. */
+static void fibers_wake_each_other_across_workers(void)
+{
+    begin(2, 1);
+    EXPECT(twill_chan_new(&shared.chan, sizeof(uint64_t), model_choose(2)) == 0);
+    twill_fiber *const receiver = spawn(receive_jobs_and_free, NULL);
+    twill_fiber *const sender = model_choose(2) ? spawn(send_jobs, NULL) : NULL;
+    EXPECT((sender ? join(sender) : send_jobs(NULL)) == 0);
+    EXPECT(join(receiver) == 0);
+    end();
+}
+
+static int await_go(void *arg)
+{
+    (void)arg;
+    return twill_sem_acquire(&shared.go, 1, TWILL_FOREVER);
+}
+
+static int pin_and_await_go(void *arg)
+{
+    EXPECT(twill_pin(1) == 0);
+    EXPECT(await_go(arg) == 0);
+    return twill_worker_index();
+}
+
+static void a_pinned_fiber_wakes_its_own_worker(void)
+{
+    begin(2, 1);
+    twill_fiber *const fiber = spawn(pin_and_await_go, NULL);
+    twill_sem_release(&shared.go, 1);
+    EXPECT(join(fiber) == 1);
+    end();
+}
+
+static void say_go(void)
+{
+    twill_sem_release(&shared.go, 1);
+}
+
+static void await_fiber_and_end(void)
+{
+    EXPECT(join(spawn(await_go, NULL)) == 0);
+    EXPECT(twill_runtime_free(shared.runtime) == 0);
+}
+
+static void a_runtime_is_freed_while_an_outside_waker_returns(void)
+{
+    begin(1, 1);
+    RUN_THREADS(await_fiber_and_end, say_go);
+    EXPECT(model_live_blocks() == 0);
+}
+
+static int await_cancel(void *runs)
+{
+    uint64_t item;
+    EXPECT(twill_chan_recv(shared.chan, &item, TWILL_FOREVER) == -ECANCELED);
+    return count_run(runs);
+}
+
+static int spawn_one_to_be_cancelled(void *runs)
+{
+    return twill_spawn(NULL, await_cancel, runs);
+}
+
+/* The first post leaves a stack at hand, so that no lock stands in for the fence of the second. */
+static void freeing_a_runtime_cancels_fibers_as_they_start(void)
+{
+    const twill_fn second = model_choose(2) ? await_cancel : spawn_one_to_be_cancelled;
+    begin(1 + model_choose(2), 2);
+    EXPECT(twill_chan_new(&shared.chan, sizeof(uint64_t), 1) == 0);
+    EXPECT(twill_post(shared.runtime, count_run, &shared.runs[0], TWILL_FOREVER) == 0);
+    EXPECT(twill_post(shared.runtime, second, &shared.runs[1], TWILL_FOREVER) == 0);
+    /* Long enough, at times, for the second to be starting. */
+    for (unsigned naps = model_choose(32); naps > 0; naps--)
+        (void)twill_sleep(TWILL_MS);
+    EXPECT(twill_runtime_free(shared.runtime) == 0);
+    EXPECT(shared.runs[0] == 1 && shared.runs[1] == 1);
+}
+
+static int add_under_the_mutex(void *arg)
+{
+    (void)arg;
+    twill_mutex_lock(&shared.mutex);
+    const unsigned before = shared.total;
+    (void)twill_sleep(TWILL_MS);
+    shared.total = before + 1;
+    twill_mutex_unlock(&shared.mutex);
+    return 0;
+}
+
+static void a_retiring_worker_hands_over_its_fibers_and_timers(void)
+{
+    begin(2, 1);
+    twill_fiber *const first = spawn(add_under_the_mutex, NULL);
+    twill_fiber *const second = spawn(add_under_the_mutex, NULL);
+    (void)twill_sleep(TWILL_MS);
+    EXPECT(twill_runtime_resize(shared.runtime, 1) == 0);
+    EXPECT(join(first) == 0 && join(second) == 0 && shared.total == 2);
+    end();
+}
+
+static void no_fiber_runs_during_a_pause(void)
+{
+    begin(1 + model_choose(2), 1);
+    /* Time for the workers to fall asleep, so that the pause meets one that is getting up. */
+    for (unsigned naps = model_choose(8); naps > 0; naps--)
+        (void)twill_sleep(TWILL_MS);
+    twill_fiber *const fiber = spawn(count_run, &shared.total);
+    EXPECT(twill_runtime_pause(shared.runtime, TWILL_FOREVER) == 0);
+    shared.total += 2;
+    EXPECT(twill_runtime_resume(shared.runtime) == 0);
+    (void)join(fiber);
+    EXPECT(shared.total == 3);
+    end();
+}
+
+static int let_end(void *arg)
+{
+    (void)arg;
+    store_relaxed(&shared.may_end, true);
+    return 0;
+}
+
+static int spawn_and_hog_the_worker(void *arg)
+{
+    EXPECT(twill_spawn(NULL, let_end, arg) == 0);
+    while (!load_relaxed(&shared.may_end))
+        model_spin();
+    return 0;
+}
+
+static void a_stuck_workers_fiber_is_rescued(void)
+{
+    begin(2, 1);
+    EXPECT(join(spawn(spawn_and_hog_the_worker, NULL)) == 0);
+    end();
+}
+
+static int fail(void *arg)
+{
+    (void)arg;
+    return -EIO;
+}
+
+static int run_a_scope(void *arg)
+{
+    twill_scope *scope;
+    EXPECT(twill_scope_open(&scope, NULL) == 0);
+    EXPECT(twill_scope_spawn(scope, await_go, arg, TWILL_FOREVER) == 0);
+    const int refusal = twill_scope_spawn(scope, fail, arg, TWILL_FOREVER);
+    EXPECT(refusal == 0 || refusal == -ECANCELED);
+    return twill_scope_close(scope);
+}
+
+static void a_childs_error_cancels_its_scope(void)
+{
+    begin(2, 1);
+    EXPECT(join(spawn(run_a_scope, NULL)) == -EIO);
+    end();
+}
+
+int main(int argc, char **argv)
+{
+    const struct model models[] = {
+        MODEL(a_spawn_from_outside_always_finds_a_worker, .threads = 2, .runs = 3000),
+        MODEL(posts_through_a_full_queue_all_run, .threads = 2, .runs = 3000),
+        MODEL(stolen_fibers_run_once, .threads = 2, .runs = 3000),
+        MODEL(fibers_wake_each_other_across_workers, .threads = 2, .runs = 3000),
+        MODEL(a_pinned_fiber_wakes_its_own_worker, .threads = 2, .runs = 3000),
+        MODEL(a_runtime_is_freed_while_an_outside_waker_returns, .threads = 3, .runs = 10000),
+        MODEL(freeing_a_runtime_cancels_fibers_as_they_start, .threads = 2, .runs = 10000),
+        MODEL(a_retiring_worker_hands_over_its_fibers_and_timers, .threads = 2, .runs = 3000),
+        MODEL(no_fiber_runs_during_a_pause, .threads = 2, .runs = 20000),
+        MODEL(a_stuck_workers_fiber_is_rescued, .threads = 2, .runs = 3000),
+        MODEL(a_childs_error_cancels_its_scope, .threads = 2, .runs = 3000),
+    };
+    return RUN_MODELS(models);
+}

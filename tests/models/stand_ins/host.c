@@ -1,0 +1,151 @@
+/* Stands in for what else the core asks of its host: memory, CPUs, signals, I/O and logging. */
+#include "../checker/checker.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "io/poller.h"
+#include "os/cpus.h"
+#include "os/pages.h"
+#include "sched/overflow.h"
+#include "sync/select.h"
+
+/* The stack depot then settles for a small arena, which is quick to clear. */
+enum { LARGEST_MAPPING = 1 << 20, PAGE = 4096, CPUS = 4 };
+
+void *memory_alloc(size_t size)
+{
+    return regions_alloc(size, CACHE_LINE);
+}
+
+void *memory_zeroed(size_t count, size_t size)
+{
+    return regions_alloc(count * size, CACHE_LINE);
+}
+
+void *memory_lines(size_t size)
+{
+    return regions_alloc(size, CACHE_LINE);
+}
+
+void *memory_resize(void *block, size_t size)
+{
+    (void)block;
+    (void)size;
+    return NULL;
+}
+
+char *memory_copy_text(const char *text)
+{
+    (void)text;
+    return NULL;
+}
+
+size_t page_size(void)
+{
+    return PAGE;
+}
+
+void *pages_map(size_t size)
+{
+    return size <= LARGEST_MAPPING ? regions_alloc(size, PAGE) : NULL;
+}
+
+void *pages_map_aligned(size_t size)
+{
+    return regions_alloc(size, size);
+}
+
+bool pages_unmap(void *start, size_t size)
+{
+    (void)size;
+    model_free(start);
+    return true;
+}
+
+void pages_release(void *start, size_t size)
+{
+    (void)start;
+    (void)size;
+}
+
+bool pages_guard(void *start, size_t size)
+{
+    (void)start;
+    (void)size;
+    return true;
+}
+
+bool pages_guards_cost_mappings(void)
+{
+    return false;
+}
+
+void cpus_of_thread(struct cpus *out)
+{
+    (void)out;
+}
+
+unsigned cpus_count(const struct cpus *cpus)
+{
+    (void)cpus;
+    return CPUS;
+}
+
+unsigned cpus_usable(void)
+{
+    return CPUS;
+}
+
+void cpus_confine(const struct cpus *cpus)
+{
+    (void)cpus;
+}
+
+void cpus_confine_to_nth(const struct cpus *cpus, unsigned n)
+{
+    (void)cpus;
+    (void)n;
+}
+
+void *overflow_new_signal_stack(void)
+{
+    return memory_alloc(1);
+}
+
+void overflow_delete_signal_stack(void *signal_stack)
+{
+    model_free(signal_stack);
+}
+
+bool overflow_watch_thread(void *signal_stack)
+{
+    (void)signal_stack;
+    return false;
+}
+
+void overflow_unwatch_thread(void)
+{
+}
+
+const struct case_kind descriptor_case_kind;
+
+int io_poller_start(struct scheduler *scheduler, const twill_options *options)
+{
+    (void)scheduler;
+    (void)options;
+    return 0;
+}
+
+void io_poller_stop(struct scheduler *scheduler)
+{
+    (void)scheduler;
+}
+
+void fatal(const char *message)
+{
+    trace_fail(message, CALLER, 0);
+}
+
+void log_line(const char *format, ...)
+{
+    trace_fail(format, CALLER, 0);
+}
