@@ -67,6 +67,12 @@ void pages_release(void *start, size_t size)
     (void)size;
 }
 
+bool pages_renew(void *start, size_t size)
+{
+    pages_release(start, size);
+    return true;
+}
+
 bool pages_guard(void *start, size_t size)
 {
     (void)start;
