@@ -40,6 +40,7 @@
 #include <twill/runtime.h>
 #include <twill/scope.h>
 #include <twill/select.h>
+#include <twill/stream.h>
 #include <twill/time.h>
 #include <twill/version.h>
 
