@@ -1,0 +1,3 @@
+if(TARGET examples)
+    twill_add_test(examples/proxy proxy_test.c EACH_BACKEND)
+endif()
