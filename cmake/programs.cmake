@@ -81,3 +81,8 @@ function(twill_add_test name)
     endif()
     twill_add_check(${name} COMMAND ${target} ${options})
 endfunction()
+
+# twill_add_skipped(<name> <reason>): stands in for a test that this build cannot make.
+function(twill_add_skipped name reason)
+    twill_add_check(${name} COMMAND sh -c "echo \"skipped: $0\" && exit 77" "${reason}")
+endfunction()

@@ -1,0 +1,7 @@
+find_package(PkgConfig QUIET)
+if(PKG_CONFIG_FOUND)
+    pkg_check_modules(LIBCURL QUIET IMPORTED_TARGET GLOBAL libcurl)
+endif()
+if(LIBCURL_FOUND)
+    twill_add_example(fetch main.c transfer.c LIBRARIES PkgConfig::LIBCURL)
+endif()

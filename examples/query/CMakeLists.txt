@@ -1,0 +1,7 @@
+find_package(PkgConfig QUIET)
+if(PKG_CONFIG_FOUND)
+    pkg_check_modules(LIBPQ QUIET IMPORTED_TARGET GLOBAL libpq)
+endif()
+if(LIBPQ_FOUND)
+    twill_add_example(query main.c pool.c LIBRARIES PkgConfig::LIBPQ)
+endif()

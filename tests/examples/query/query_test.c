@@ -1,0 +1,148 @@
+#include <glob.h>
+#include <stdlib.h>
+
+#include "query/pool.h"
+#include "support/program.h"
+
+#define NEED_POSTGRES() SKIP_IF(!running, "it needs PostgreSQL's server, on the host")
+#define SLEEPERS "select count(*) from pg_stat_activity where wait_event = 'PgSleep'"
+
+static char folder[] = "/tmp/twill-postgres-XXXXXX";
+static char conninfo[256];
+static struct program postgres;
+static bool running;
+static struct pool *pool;
+
+/* The server refuses to run as root. Changing user also clears the signal for our death. */
+static const char *as_nobody(void)
+{
+    return geteuid() == 0 ? "setpriv --reuid 65534 --regid 65534 --clear-groups --pdeathsig KILL"
+                          : "";
+}
+
+static void start_postgres(const char *programs)
+{
+    CHECK(mkdtemp(folder));
+    CHECK(geteuid() != 0 || chown(folder, 65534, 65534) == 0);
+    program_start(&postgres, "%s env -C / %s/initdb -D %s -U test -A trust --no-locale --no-sync",
+                  as_nobody(), programs, folder);
+    program_finish(&postgres, 0);
+    program_start(&postgres, "%s env -C / %s/postgres -D %s -k %s -p 5432 -h '' -F", as_nobody(),
+                  programs, folder, folder);
+    program_await(&postgres, "ready to accept connections");
+    snprintf(conninfo, sizeof conninfo, "host=%s port=5432 user=test dbname=postgres", folder);
+    running = true;
+}
+
+static void stop_postgres(void)
+{
+    CHECK_OK(kill(postgres.pid, SIGINT));
+    program_finish(&postgres, 0);
+    program_start(&postgres, "rm -r %s", folder);
+    program_finish(&postgres, 0);
+}
+
+/* Returns the one number that the statement selects, or the error of pool_query. */
+static int ask(void *sql)
+{
+    PGresult *rows = NULL;
+    int result = pool_query(pool, sql, &rows, TWILL_FOREVER);
+    if (result == 0) {
+        CHECK_TEXT(PQresultErrorMessage(rows), "");
+        result = (int)strtol(PQgetvalue(rows, 0, 0), NULL, 10);
+        PQclear(rows);
+    }
+    return result;
+}
+
+static void many_fibers_share_a_few_connections(void)
+{
+    NEED_POSTGRES();
+    CHECK_OK(pool_new(&pool, conninfo, 3));
+    static char statements[200][32];
+    twill_fiber *fibers[COUNT_OF(statements)];
+    for (int i = 0; i < (int)COUNT_OF(fibers); i++) {
+        sprintf(statements[i], "select %d * 2", i);
+        fibers[i] = must_spawn(ask, statements[i]);
+    }
+    for (size_t i = 0; i < COUNT_OF(fibers); i++)
+        CHECK_EQ(must_join(fibers[i]), 2 * i);
+    CHECK_EQ(ask("select count(*) from pg_stat_activity where backend_type = 'client backend'"), 3);
+
+    static char large[3000100];
+    sprintf(large, "select length('%3000000s')", "");
+    CHECK_EQ(ask(large), 3000000);
+    pool_free(pool);
+}
+
+static void cancelling_a_fiber_stops_its_query_in_the_server(void)
+{
+    NEED_POSTGRES();
+    CHECK_OK(pool_new(&pool, conninfo, 3));
+    twill_fiber *fibers[2];
+    for (size_t i = 0; i < 2; i++)
+        fibers[i] = must_spawn(ask, "select pg_sleep(3600)");
+    POLL_UNTIL(ask(SLEEPERS) == 2);
+    for (size_t i = 0; i < 2; i++) {
+        twill_cancel(fibers[i]);
+        CHECK_EQ(must_join(fibers[i]), -ECANCELED);
+        CHECK_EQ(ask(SLEEPERS), 1 - i);
+    }
+    PGresult *rows = NULL;
+    CHECK_EQ(pool_query(pool, "select pg_sleep(3600)", &rows, twill_after(20 * TWILL_MS)),
+             -ETIMEDOUT);
+    CHECK_EQ(ask(SLEEPERS), 0);
+    pool_free(pool);
+}
+
+static void a_broken_connection_is_reported_and_replaced(void)
+{
+    NEED_POSTGRES();
+    CHECK_OK(pool_new(&pool, conninfo, 1));
+    PGresult *rows = NULL;
+    CHECK_OK(pool_query(pool, "select pg_terminate_backend(pg_backend_pid()), pg_sleep(3600)",
+                        &rows, TWILL_FOREVER));
+    CHECK_EQ(PQresultStatus(rows), PGRES_FATAL_ERROR);
+    PQclear(rows);
+    CHECK_EQ(pool_query(pool, "copy (select 1) to stdout", &rows, TWILL_FOREVER), -ENOTSUP);
+    CHECK_EQ(ask("select 7"), 7);
+    pool_free(pool);
+}
+
+static void the_program_prints_rows_and_a_failure_cancels_the_rest(void)
+{
+    NEED_POSTGRES();
+    struct program query;
+    program_start(&query, "'%s/query' '%s' \"select 1, null, 'a' || chr(9)\"", TWILL_EXAMPLES_DIR,
+                  conninfo);
+    CHECK_TEXT(program_finish(&query, 0), "1\t\\N\ta\\t\n");
+    program_start(&query, "'%s/query' '%s' 'select pg_sleep(3600)' 'select 1/0'",
+                  TWILL_EXAMPLES_DIR, conninfo);
+    CHECK_CONTAINS(program_finish(&query, 1), "division by zero");
+    CHECK_CONTAINS(query.rest, "pg_sleep(3600): Operation canceled");
+    program_start(&query, "'%s/query' '%s dbname=missing' 'select 1'", TWILL_EXAMPLES_DIR,
+                  conninfo);
+    CHECK_CONTAINS(program_finish(&query, 1), "database \"missing\" does not exist");
+}
+
+int main(void)
+{
+    CHECK_OK(unsetenv("PGHOSTADDR")); /* it would override our socket */
+    CHECK_OK(unsetenv("PGSERVICE"));
+    glob_t servers;
+    if (!test_under_qemu() && glob("/usr/lib/postgresql/*/bin/initdb", 0, NULL, &servers) == 0) {
+        *strrchr(servers.gl_pathv[0], '/') = '\0';
+        start_postgres(servers.gl_pathv[0]);
+        globfree(&servers);
+    }
+    const struct test tests[] = {
+        FIBER_TEST(many_fibers_share_a_few_connections, 2),
+        FIBER_TEST(cancelling_a_fiber_stops_its_query_in_the_server, 1),
+        FIBER_TEST(a_broken_connection_is_reported_and_replaced, 1),
+        FIBER_TEST(the_program_prints_rows_and_a_failure_cancels_the_rest, 1),
+    };
+    const int status = RUN_TESTS(tests);
+    if (running)
+        stop_postgres();
+    return status;
+}
