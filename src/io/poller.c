@@ -55,7 +55,7 @@ static int read_variable(void)
         if (strcasecmp(value, names[backend]) == 0)
             return (int)backend;
     }
-    log_line("twill: TWILL_BACKEND must be auto, epoll or uring");
+    log_line("TWILL_BACKEND must be auto, epoll or uring");
     return -EINVAL;
 }
 
@@ -65,7 +65,7 @@ static int start_rings(struct io_poller *poller, const twill_options *options, u
     if (error || poller->asked != TWILL_BACKEND_URING)
         return error;
     if ((error = rings_check(poller->rings)))
-        log_line("twill: io_uring was asked for, but cannot start: %s", rings_explain(error));
+        log_line("io_uring was asked for, but cannot start: %s", rings_explain(error));
     return error;
 }
 
