@@ -11,7 +11,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include <twill.h>
 
@@ -53,20 +52,21 @@ static uint64_t count_newlines(const char *text, size_t size)
 
 static int count_file(struct tally *tally, const char *path)
 {
-    /* O_NONBLOCK, in case a FIFO has taken the file's place since the walker saw it. */
-    const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (fd < 0)
-        return -errno;
+    twill_io *file = NULL;
+    const int error = twill_open(&file, path, O_RDONLY, 0, TWILL_FOREVER);
+    if (error < 0)
+        return error;
 
+    /* By offset, which fails and does not wait if a FIFO has taken the file's place meanwhile. */
     char buffer[BUFFER_SIZE];
     ssize_t size = 0;
-    while ((size = read(fd, buffer, sizeof buffer)) > 0) {
+    for (off_t at = 0; (size = twill_pread(file, buffer, sizeof buffer, at, TWILL_FOREVER)) > 0;
+         at += size) {
         tally->lines += count_newlines(buffer, (size_t)size);
         tally->bytes += (uint64_t)size;
     }
-    const int result = size < 0 ? -errno : 0;
-    close(fd);
-    return result;
+    twill_close(file);
+    return (int)size;
 }
 
 static int count_files(void *arg)

@@ -90,7 +90,8 @@ static const twill_io_ops queue_ops = {
 static int select_and_accept_twice(void *listener)
 {
     twill_io *client = NULL;
-    CHECK_EQ(twill_select(&(twill_case){.io = listener, .op = TWILL_READABLE}, 1, TWILL_FOREVER), 0);
+    CHECK_EQ(twill_select(&(twill_case){.io = listener, .op = TWILL_READABLE}, 1, TWILL_FOREVER),
+             0);
     CHECK_OK(twill_accept(listener, &client, TWILL_NOWAIT));
     CHECK_OK(twill_close(client));
     return twill_accept(listener, &client, TWILL_FOREVER);

@@ -45,7 +45,8 @@ static void io_goes_on_beside_two_fibers_that_wake_each_other(void)
     twill_chan_free(chans[1]);
 }
 
-/* The reader tends to begin its wait on this worker just before it gets stuck, with no rounds between. */
+/* The reader tends to begin its wait on this worker just before it gets stuck, with no rounds
+ * between. */
 static void serve_a_stuck_worker(bool blocks)
 {
     for (size_t round = test_scaled(60); round > 0; round--) {
