@@ -84,7 +84,7 @@ static int await_end_on_helper(pid_t pid, const void *object, twill_time deadlin
     struct vigil *const vigil = memory_alloc(sizeof *vigil);
     if (!vigil)
         return -ENOMEM;
-    *vigil = (struct vigil){.job = {keep_vigil, end_vigil, WAIT_CHILD, object}, .pid = pid};
+    *vigil = (struct vigil){.job = {.run = keep_vigil, .discard = end_vigil, .wait_kind = WAIT_CHILD, .wait_object = object}, .pid = pid};
     const int error = helpers_run(&vigil->job, WAIT_UNTIL_SIGNALLED, deadline);
     if (!error)
         free(vigil);
