@@ -49,9 +49,10 @@ int twill_open(twill_io **out, const char *path, int flags, mode_t mode, twill_t
         return -ENOMEM;
     /* A call that reports failure must not go on to change a file. */
     const bool may_leave = !(flags & (O_CREAT | O_TRUNC));
-    *opening = (struct opening){.job = {.run = open_now, .discard = may_leave ? discard : NULL, .wait_kind = WAIT_FILE},
-                                .flags = flags,
-                                .mode = mode};
+    *opening = (struct opening){
+        .job = {.run = open_now, .discard = may_leave ? discard : NULL, .wait_kind = WAIT_FILE},
+        .flags = flags,
+        .mode = mode};
     memcpy(opening->path, path, path_size);
     if (fiber_is_thread(wait_self()) && (deadline == TWILL_FOREVER || deadline == TWILL_NOWAIT))
         open_now(&opening->job);

@@ -85,6 +85,7 @@ int io_poller_start(struct scheduler *scheduler, const twill_options *options)
                                         .retire = retire};
     poller->asked = asked;
     poller->is_by_variable = is_by_variable;
+    io_program_mask(&poller->program_mask);
     pthread_mutex_init(&poller->why_lock, NULL);
     scheduler->poller = &poller->callbacks;
     const int error = event_set_open(&poller->set);
@@ -145,6 +146,17 @@ struct io_counts io_poller_counts(const struct scheduler *scheduler)
     if (poller->rings)
         rings_count(poller->rings, &counts);
     return counts;
+}
+
+void io_program_mask(sigset_t *out)
+{
+    const struct worker *const worker = this_worker();
+    if (worker && worker->has_own_thread) {
+        *out = io_poller_of(worker->scheduler)->program_mask;
+        return;
+    }
+    sigemptyset(out);
+    pthread_sigmask(SIG_BLOCK, NULL, out);
 }
 
 void io_reset_after_fork(void)

@@ -2,14 +2,17 @@
 #ifndef TWILL_IO_POLLER_H
 #define TWILL_IO_POLLER_H
 
+#include <signal.h>
+
 #include "io/epoll/event_set.h"
 #include "io/handle.h"
 
 struct io_poller {
     struct poller callbacks;
-    int asked;           /* TWILL_BACKEND_*, after the variable has had its say */
-    bool is_by_variable; /* and not by the options */
-    struct rings *rings; /* NULL if epoll was asked for */
+    int asked;             /* TWILL_BACKEND_*, after the variable has had its say */
+    bool is_by_variable;   /* and not by the options */
+    struct rings *rings;   /* NULL if epoll was asked for */
+    sigset_t program_mask; /* as it was when the runtime started */
     pthread_mutex_t why_lock;
     char why[160]; /* written once */
     struct event_set set;
@@ -30,6 +33,10 @@ void io_poller_stop(struct scheduler *scheduler);
 /* As twill_runtime_backend. */
 int io_poller_backend(const struct scheduler *scheduler, const char **why);
 struct io_counts io_poller_counts(const struct scheduler *scheduler);
+
+/* The signals that the program blocks. A worker's own mask says nothing, since it blocks them all.
+ */
+void io_program_mask(sigset_t *out);
 
 void io_reset_after_fork(void);
 

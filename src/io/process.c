@@ -11,8 +11,8 @@
 #include "base/memory.h"
 #include "blocking/helpers.h"
 #include "io/poll.h"
+#include "io/poller.h"
 #include "os/system.h"
-#include "os/thread.h"
 
 static int await_readable(int fd, enum wait_kind kind, const void *object, twill_time deadline)
 {
@@ -25,7 +25,7 @@ static int await_readable(int fd, enum wait_kind kind, const void *object, twill
 static bool program_blocks(const sigset_t *set)
 {
     sigset_t blocked;
-    pthread_sigmask(SIG_BLOCK, NULL, &blocked);
+    io_program_mask(&blocked);
     bool any = false;
     for (int number = 1; number < NSIG; number++) {
         if (number == SIGKILL || number == SIGSTOP || sigismember(set, number) != 1)
@@ -84,7 +84,11 @@ static int await_end_on_helper(pid_t pid, const void *object, twill_time deadlin
     struct vigil *const vigil = memory_alloc(sizeof *vigil);
     if (!vigil)
         return -ENOMEM;
-    *vigil = (struct vigil){.job = {.run = keep_vigil, .discard = end_vigil, .wait_kind = WAIT_CHILD, .wait_object = object}, .pid = pid};
+    *vigil = (struct vigil){.job = {.run = keep_vigil,
+                                    .discard = end_vigil,
+                                    .wait_kind = WAIT_CHILD,
+                                    .wait_object = object},
+                            .pid = pid};
     const int error = helpers_run(&vigil->job, WAIT_UNTIL_SIGNALLED, deadline);
     if (!error)
         free(vigil);

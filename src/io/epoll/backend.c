@@ -21,7 +21,9 @@ static NOINLINE ssize_t perform_on_helper(twill_io *io, const struct operation *
                                           twill_time deadline)
 {
     struct file_job file_job = {
-        .job = {.run = call_on_helper, .wait_kind = WAIT_FILE, .wait_object = io}, .io = io, .operation = operation};
+        .job = {.run = call_on_helper, .wait_kind = WAIT_FILE, .wait_object = io},
+        .io = io,
+        .operation = operation};
     const int error = helpers_run(&file_job.job, WAIT_UNTIL_SIGNALLED, deadline);
     /* To the callers of a backend, -EAGAIN means that a descriptor is not ready. */
     if (error)
