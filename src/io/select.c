@@ -94,6 +94,8 @@ static bool enlist(twill_case *selected, union case_waiter *room, struct twill_f
     readiness_enlist(watch->readiness, &watch->waiter,
                      borrows ? poll_events_of(selected->pollfd) : events_of_side(side), self);
     waiter->is_enlisted = true;
+    if (!borrows)
+        io_hold(selected->io);
     return check(selected) == NOT_READY;
 }
 
@@ -108,7 +110,14 @@ static enum case_state leave(twill_case *selected, union case_waiter *room)
         return CASE_WAITING;
     readiness_delist(waiter->watch.readiness, &waiter->watch.waiter);
     watch_end(&waiter->watch);
-    return waiter->watch.waiter.is_woken ? CASE_READY : CASE_WAITING;
+    enum case_state state = waiter->watch.waiter.is_woken ? CASE_READY : CASE_WAITING;
+    if (selected->op != TWILL_POLLFD) {
+        /* Now, since a closer frees the handle as soon as it is let go. */
+        if (state == CASE_READY && attempt(selected))
+            state = CASE_DONE;
+        io_let_go(selected->io);
+    }
+    return state;
 }
 
 const struct case_kind descriptor_case_kind = {
