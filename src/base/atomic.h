@@ -10,8 +10,6 @@
 #include "base/compiler.h"
 
 #define ATOMIC(type) _Atomic(type)
-/* A plain field that a protocol passes between threads; a model checks it for races. */
-#define HANDED(type) type
 
 #define RELAXED memory_order_relaxed
 #define ACQUIRE memory_order_acquire

@@ -2,15 +2,15 @@
 #ifndef TWILL_BASE_LIST_H
 #define TWILL_BASE_LIST_H
 
-#include "base/atomic.h"
+#include "base/compiler.h"
 
 struct list_node {
-    HANDED(struct list_node *) next;
-    HANDED(struct list_node *) prev;
+    struct list_node *next;
+    struct list_node *prev;
 };
 
 struct list {
-    HANDED(struct list_node *) first;
+    struct list_node *first;
 };
 
 /* The body must leave `node` in the list. */

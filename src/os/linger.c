@@ -14,14 +14,14 @@
 
 enum { PAUSES_BETWEEN_LOOKS = 4, MAX_PENALTY = 255, SHY_FOR_SLICES = 100 };
 
-struct linger linger_begin(struct linger_habit *habit, twill_time now)
+struct lingering linger_begin(struct linger_habit *habit, twill_time now)
 {
     const bool skips = habit->skips > 0;
     habit->skips -= skips;
-    return (struct linger){skips || now < habit->shy_until ? NULL : habit, now};
+    return (struct lingering){skips || now < habit->shy_until ? NULL : habit, now};
 }
 
-bool linger_goes_on(struct linger *linger, twill_time *now)
+bool linger_goes_on(struct lingering *linger, twill_time *now)
 {
     struct linger_habit *const habit = linger->habit;
     if (!habit)
@@ -43,7 +43,7 @@ bool linger_goes_on(struct linger *linger, twill_time *now)
     return true;
 }
 
-void linger_end(struct linger *linger)
+void linger_end(struct lingering *linger)
 {
     if (linger->habit)
         linger->habit->penalty /= 2;

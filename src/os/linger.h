@@ -14,17 +14,17 @@ struct linger_habit {
     twill_time shy_until;
 };
 
-struct linger {
+struct lingering {
     struct linger_habit *habit; /* NULL once the spin is over, or if it never began */
     twill_time began;
 };
 
-struct linger linger_begin(struct linger_habit *habit, twill_time now);
+struct lingering linger_begin(struct linger_habit *habit, twill_time now);
 
 /* Lets a moment pass and updates *now. False, and the spin has failed, when it is time to sleep. */
-bool linger_goes_on(struct linger *linger, twill_time *now);
+bool linger_goes_on(struct lingering *linger, twill_time *now);
 
 /* For when the answer has come. */
-void linger_end(struct linger *linger);
+void linger_end(struct lingering *linger);
 
 #endif

@@ -248,7 +248,7 @@ static struct twill_fiber *look_around(struct worker *worker, twill_time now, bo
 /* A searcher before and after. NULL if the worker is called away. */
 static struct twill_fiber *search(struct worker *worker, twill_time *now)
 {
-    struct linger linger = {NULL, 0};
+    struct lingering linger = {NULL, 0};
     if (!steal_judge_loot(worker, *now) && may_spin(worker))
         linger = linger_begin(&worker->habit, *now);
     enum slumber last = SLEPT;

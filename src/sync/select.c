@@ -154,16 +154,16 @@ static int wait_for_any(const struct selection *selection, twill_time deadline)
     return chosen;
 }
 
-static int select_among(struct selection *selection, size_t count, twill_time deadline)
+static void for_each_descriptor(const struct selection *selection, void (*visit)(twill_case *))
 {
-    for (size_t i = 0; i < count; i++) {
-        const twill_case *const selected = &selection->cases[i];
-        if (selected->op < TWILL_RECV || selected->op > TWILL_POLLFD ||
-            (selected->chan && is_on_channel(selected) && !selected->item))
-            return -EINVAL;
-        if (selected->chan)
-            selection->order[selection->live++] = (uint16_t)i;
+    for (uint32_t n = 0; visit && n < selection->live; n++) {
+        if (!is_on_channel(nth(selection, n)))
+            visit(nth(selection, n));
     }
+}
+
+static int perform_one(const struct selection *selection, twill_time deadline)
+{
     const int error = wait_enter(deadline);
     if (error)
         return error;
@@ -171,6 +171,26 @@ static int select_among(struct selection *selection, size_t count, twill_time de
     if (chosen != NO_CASE)
         return chosen;
     return deadline == TWILL_NOWAIT ? -ETIMEDOUT : wait_for_any(selection, deadline);
+}
+
+static int select_among(struct selection *selection, size_t count, twill_time deadline)
+{
+    bool has_descriptors = false;
+    for (size_t i = 0; i < count; i++) {
+        const twill_case *const selected = &selection->cases[i];
+        if (selected->op < TWILL_RECV || selected->op > TWILL_POLLFD ||
+            (selected->chan && is_on_channel(selected) && !selected->item))
+            return -EINVAL;
+        if (selected->chan)
+            selection->order[selection->live++] = (uint16_t)i;
+        has_descriptors |= !is_on_channel(selected);
+    }
+    if (has_descriptors)
+        for_each_descriptor(selection, descriptor_case_kind.hold);
+    const int chosen = perform_one(selection, deadline);
+    if (has_descriptors)
+        for_each_descriptor(selection, descriptor_case_kind.let_go);
+    return chosen;
 }
 
 int twill_select(twill_case *cases, size_t n, twill_time deadline)

@@ -16,6 +16,9 @@ enum case_state { CASE_WAITING, CASE_READY /* try it again */, CASE_DONE /* `res
 
 /* None of these may switch. */
 struct case_kind {
+    /* These bracket the whole select, so that what the case names outlasts a close meanwhile. */
+    void (*hold)(twill_case *selected);
+    void (*let_go)(twill_case *selected);
     /* Performs the case if it can, setting its result. */
     bool (*attempt)(twill_case *selected);
     /*

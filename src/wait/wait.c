@@ -72,7 +72,7 @@ static void block_fiber(struct twill_fiber *self, twill_time deadline, twill_tim
 
 static bool linger_for_permit(struct twill_fiber *self, twill_time deadline, twill_time *now)
 {
-    struct linger linger = linger_begin(&thread_habit, *now);
+    struct lingering linger = linger_begin(&thread_habit, *now);
     while (!parker_take(&self->parker)) {
         if (*now >= deadline || !linger_goes_on(&linger, now))
             return false;
