@@ -1,0 +1,104 @@
+#include "tls/sender.h"
+
+#include <signal.h>
+
+#include <twill/fiber.h>
+
+void sender_init(struct sender *sender, struct engine *engine, twill_io *transport)
+{
+    sender->engine = engine;
+    sender->transport = transport;
+    sender->couriers = (twill_waitgroup){{0}};
+    atomic_init(&sender->courier_due, false);
+    sender->turn = (twill_mutex){{0}};
+    sender->start = sender->end = 0;
+}
+
+static int send_in_turn(struct sender *sender, twill_time deadline)
+{
+    while (sender->start < sender->end || sender->engine->output > 0) {
+        if (sender->start == sender->end) {
+            sender->start = 0;
+            sender->end = engine_take_output(sender->engine, sender->bytes, sizeof sender->bytes);
+        }
+        const ssize_t sent = twill_write(sender->transport, sender->bytes + sender->start,
+                                         sender->end - sender->start, deadline);
+        if (sent < 0)
+            return (int)sent;
+        sender->start += (size_t)sent;
+    }
+    return 0;
+}
+
+int sender_flush(struct sender *sender, twill_time deadline)
+{
+    int result = twill_mutex_lock_until(&sender->turn, deadline);
+    if (result == 0) {
+        result = send_in_turn(sender, deadline);
+        twill_mutex_unlock(&sender->turn);
+    }
+    return result;
+}
+
+/* If the transport fails here, it fails again for the next writer, who reports it. */
+static int courier(void *arg)
+{
+    struct sender *const sender = arg;
+    twill_mutex_lock(&sender->turn);
+    sender->courier_due = false;
+    (void)send_in_turn(sender, TWILL_FOREVER);
+    twill_mutex_unlock(&sender->turn);
+    twill_waitgroup_done(&sender->couriers);
+    return 0;
+}
+
+static void *courier_thread(void *sender)
+{
+    (void)courier(sender);
+    return NULL;
+}
+
+static bool start_courier_thread(struct sender *sender)
+{
+    const int saved = errno;
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    pthread_t thread;
+    const bool started = pthread_create(&thread, NULL, courier_thread, sender) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (started)
+        pthread_detach(thread);
+    errno = saved;
+    return started;
+}
+
+/* If none can be started, the output leaves with the next write or shutdown. */
+static void call_courier(struct sender *sender)
+{
+    if (atomic_exchange(&sender->courier_due, true))
+        return;
+    twill_waitgroup_add(&sender->couriers, 1);
+    if (twill_spawn_with(NULL, courier, sender, TWILL_FIBER_OPTIONS(.name = "tls courier")) < 0 &&
+        !start_courier_thread(sender)) {
+        sender->courier_due = false;
+        twill_waitgroup_done(&sender->couriers);
+    }
+}
+
+int sender_deliver(struct sender *sender, twill_time deadline)
+{
+    const int result = sender_flush(sender, deadline);
+    if (wait_was_cut_short(result))
+        call_courier(sender);
+    return result;
+}
+
+void sender_stop(struct sender *sender)
+{
+    if (twill_waitgroup_wait(&sender->couriers, TWILL_NOWAIT) == 0)
+        return;
+    twill_io_abort(sender->transport);
+    (void)twill_waitgroup_wait(&sender->couriers, TWILL_FOREVER);
+}
