@@ -41,7 +41,7 @@ static struct resumption stack_main(void *first_worker, void *first_fiber)
 }
 
 /* It never returns, since ThreadSanitizer would charge the return to home. */
-static UNTRACED struct resumption observed_stack_main(void *first_worker, void *first_fiber)
+static struct resumption observed_stack_main(void *first_worker, void *first_fiber)
 {
     struct worker *worker = first_worker;
     struct twill_fiber *const fiber = first_fiber;
