@@ -2,50 +2,23 @@
  * The whole runtime, through its public calls: real workers run real fibers on their own stacks.
  * An execution takes thousands of steps, so the search is random only.
  */
-#include <twill.h>
+#include "runtimes.h"
 
-#include "base/atomic.h"
-#include "model.h"
-
-enum { STACK_SIZE = 32 * 1024, JOBS = 3 };
+enum { JOBS = 3 };
 
 static struct {
-    twill_runtime *runtime;
     twill_chan *chan;
     twill_mutex mutex;
     twill_sem go;
     twill_waitgroup finished;
     unsigned runs[JOBS];
     unsigned total;
-    ATOMIC(bool) may_end;
 } shared;
 
 static void begin(unsigned workers, size_t queue_capacity)
 {
     memset(&shared, 0, sizeof shared);
-    EXPECT(twill_runtime_new(&shared.runtime,
-                             TWILL_OPTIONS(.workers = workers, .stack_size = STACK_SIZE,
-                                           .queue_capacity = queue_capacity)) == 0);
-}
-
-static void end(void)
-{
-    EXPECT(twill_runtime_free(shared.runtime) == 0);
-    EXPECT(model_live_blocks() == 0);
-}
-
-static twill_fiber *spawn(twill_fn fn, void *arg)
-{
-    twill_fiber *fiber;
-    EXPECT(twill_spawn_with(&fiber, fn, arg, TWILL_FIBER_OPTIONS(.runtime = shared.runtime)) == 0);
-    return fiber;
-}
-
-static int join(twill_fiber *fiber)
-{
-    int result;
-    EXPECT(twill_join(fiber, &result, TWILL_FOREVER) == 0);
-    return result;
+    start_runtime(workers, queue_capacity);
 }
 
 static int count_run(void *runs)
@@ -65,7 +38,7 @@ static void a_spawn_from_outside_always_finds_a_worker(void)
     begin(1 + model_choose(2), 1);
     for (unsigned i = 0; i < JOBS; i++)
         EXPECT(join(spawn(count_run, &shared.runs[i])) == 1);
-    end();
+    end_runtime();
 }
 
 static void posts_through_a_full_queue_all_run(void)
@@ -73,10 +46,9 @@ static void posts_through_a_full_queue_all_run(void)
     begin(1 + model_choose(2), 1);
     twill_waitgroup_add(&shared.finished, JOBS);
     for (unsigned i = 0; i < JOBS; i++)
-        EXPECT(twill_post(shared.runtime, count_run_and_finish, &shared.runs[i], TWILL_FOREVER) ==
-               0);
+        EXPECT(twill_post(runtime, count_run_and_finish, &shared.runs[i], TWILL_FOREVER) == 0);
     EXPECT(twill_waitgroup_wait(&shared.finished, TWILL_FOREVER) == 0);
-    end();
+    end_runtime();
 }
 
 static int yield_and_count_run(void *runs)
@@ -99,8 +71,8 @@ static int fork_and_join(void *arg)
 static void stolen_fibers_run_once(void)
 {
     begin(2, 1);
-    EXPECT(twill_call(shared.runtime, fork_and_join, NULL) == 0);
-    end();
+    EXPECT(twill_call(runtime, fork_and_join, NULL) == 0);
+    end_runtime();
 }
 
 static int send_jobs(void *arg)
@@ -133,7 +105,7 @@ static void fibers_wake_each_other_across_workers(void)
     twill_fiber *const sender = model_choose(2) ? spawn(send_jobs, NULL) : NULL;
     EXPECT((sender ? join(sender) : send_jobs(NULL)) == 0);
     EXPECT(join(receiver) == 0);
-    end();
+    end_runtime();
 }
 
 static int await_go(void *arg)
@@ -155,7 +127,7 @@ static void a_pinned_fiber_wakes_its_own_worker(void)
     twill_fiber *const fiber = spawn(pin_and_await_go, NULL);
     twill_sem_release(&shared.go, 1);
     EXPECT(join(fiber) == 1);
-    end();
+    end_runtime();
 }
 
 static void say_go(void)
@@ -166,7 +138,7 @@ static void say_go(void)
 static void await_fiber_and_end(void)
 {
     EXPECT(join(spawn(await_go, NULL)) == 0);
-    EXPECT(twill_runtime_free(shared.runtime) == 0);
+    EXPECT(twill_runtime_free(runtime) == 0);
 }
 
 static void a_runtime_is_freed_while_an_outside_waker_returns(void)
@@ -194,12 +166,11 @@ static void freeing_a_runtime_cancels_fibers_as_they_start(void)
     const twill_fn second = model_choose(2) ? await_cancel : spawn_one_to_be_cancelled;
     begin(1 + model_choose(2), 2);
     EXPECT(twill_chan_new(&shared.chan, sizeof(uint64_t), 1) == 0);
-    EXPECT(twill_post(shared.runtime, count_run, &shared.runs[0], TWILL_FOREVER) == 0);
-    EXPECT(twill_post(shared.runtime, second, &shared.runs[1], TWILL_FOREVER) == 0);
+    EXPECT(twill_post(runtime, count_run, &shared.runs[0], TWILL_FOREVER) == 0);
+    EXPECT(twill_post(runtime, second, &shared.runs[1], TWILL_FOREVER) == 0);
     /* Long enough, at times, for the second to be starting. */
-    for (unsigned naps = model_choose(32); naps > 0; naps--)
-        (void)twill_sleep(TWILL_MS);
-    EXPECT(twill_runtime_free(shared.runtime) == 0);
+    nap_up_to(32);
+    EXPECT(twill_runtime_free(runtime) == 0);
     EXPECT(shared.runs[0] == 1 && shared.runs[1] == 1);
 }
 
@@ -220,46 +191,23 @@ static void a_retiring_worker_hands_over_its_fibers_and_timers(void)
     twill_fiber *const first = spawn(add_under_the_mutex, NULL);
     twill_fiber *const second = spawn(add_under_the_mutex, NULL);
     (void)twill_sleep(TWILL_MS);
-    EXPECT(twill_runtime_resize(shared.runtime, 1) == 0);
+    EXPECT(twill_runtime_resize(runtime, 1) == 0);
     EXPECT(join(first) == 0 && join(second) == 0 && shared.total == 2);
-    end();
+    end_runtime();
 }
 
 static void no_fiber_runs_during_a_pause(void)
 {
     begin(1 + model_choose(2), 1);
     /* Time for the workers to fall asleep, so that the pause meets one that is getting up. */
-    for (unsigned naps = model_choose(8); naps > 0; naps--)
-        (void)twill_sleep(TWILL_MS);
+    nap_up_to(8);
     twill_fiber *const fiber = spawn(count_run, &shared.total);
-    EXPECT(twill_runtime_pause(shared.runtime, TWILL_FOREVER) == 0);
+    EXPECT(twill_runtime_pause(runtime, TWILL_FOREVER) == 0);
     shared.total += 2;
-    EXPECT(twill_runtime_resume(shared.runtime) == 0);
+    EXPECT(twill_runtime_resume(runtime) == 0);
     (void)join(fiber);
     EXPECT(shared.total == 3);
-    end();
-}
-
-static int let_end(void *arg)
-{
-    (void)arg;
-    store_relaxed(&shared.may_end, true);
-    return 0;
-}
-
-static int spawn_and_hog_the_worker(void *arg)
-{
-    EXPECT(twill_spawn(NULL, let_end, arg) == 0);
-    while (!load_relaxed(&shared.may_end))
-        model_spin();
-    return 0;
-}
-
-static void a_stuck_workers_fiber_is_rescued(void)
-{
-    begin(2, 1);
-    EXPECT(join(spawn(spawn_and_hog_the_worker, NULL)) == 0);
-    end();
+    end_runtime();
 }
 
 static int fail(void *arg)
@@ -282,7 +230,50 @@ static void a_childs_error_cancels_its_scope(void)
 {
     begin(2, 1);
     EXPECT(join(spawn(run_a_scope, NULL)) == -EIO);
-    end();
+    end_runtime();
+}
+
+static int do_anything(void *runs)
+{
+    for (unsigned step = 0; step < 3; step++) {
+        const unsigned choice = model_choose(4);
+        if (choice == 0) {
+            (void)twill_yield();
+        } else if (choice == 1) {
+            (void)twill_sleep(TWILL_MS);
+        } else if (choice == 2) {
+            (void)add_under_the_mutex(NULL);
+        } else if (twill_pin((int)model_choose(2)) == 0) {
+            const int worker = twill_worker_index();
+            (void)twill_sleep(TWILL_MS);
+            EXPECT(twill_worker_index() == worker);
+            twill_unpin();
+        }
+    }
+    return count_run(runs);
+}
+
+static void any_mix_of_fibers_survives_any_control(void)
+{
+    twill_fiber *fibers[JOBS];
+    begin(2, 1);
+    for (unsigned i = 0; i < JOBS; i++)
+        fibers[i] = spawn(do_anything, &shared.runs[i]);
+    for (unsigned step = 0; step < 4; step++) {
+        nap_up_to(16);
+        const unsigned choice = model_choose(4);
+        if (choice == 0)
+            twill_cancel(fibers[model_choose(JOBS)]);
+        else if (choice == 1)
+            twill_interrupt(fibers[model_choose(JOBS)]);
+        else if (choice == 2)
+            EXPECT(twill_runtime_resize(runtime, 1 + step % 2) == 0);
+        else if (twill_runtime_pause(runtime, model_deadline()) == 0)
+            EXPECT(twill_runtime_resume(runtime) == 0);
+    }
+    for (unsigned i = 0; i < JOBS; i++)
+        EXPECT(join(fibers[i]) == 1);
+    end_runtime();
 }
 
 int main(int argc, char **argv)
@@ -297,8 +288,8 @@ int main(int argc, char **argv)
         MODEL(freeing_a_runtime_cancels_fibers_as_they_start, .threads = 2, .runs = 10000),
         MODEL(a_retiring_worker_hands_over_its_fibers_and_timers, .threads = 2, .runs = 3000),
         MODEL(no_fiber_runs_during_a_pause, .threads = 2, .runs = 20000),
-        MODEL(a_stuck_workers_fiber_is_rescued, .threads = 2, .runs = 3000),
         MODEL(a_childs_error_cancels_its_scope, .threads = 2, .runs = 3000),
+        MODEL(any_mix_of_fibers_survives_any_control, .threads = 4, .runs = 5000),
     };
     return RUN_MODELS(models);
 }

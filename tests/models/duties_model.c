@@ -1,16 +1,12 @@
-/* The workers' duty to the poller, with a poller of one event: somebody always attends to it. */
-#include <twill/fiber.h>
-#include <twill/runtime.h>
-#include <twill/time.h>
-
-#include "model.h"
+/*
+ * Idle workers' duties: one attends to the poller, here a poller of one event, and one takes over
+ * the fibers and timers of a worker that is stuck.
+ */
 #include "runtime/runtime.h"
+#include "runtimes.h"
 #include "wait/wait.h"
 
-enum { STACK_SIZE = 32 * 1024 };
-
 static struct {
-    twill_runtime *runtime;
     struct parker doorbell;               /* what a waiting poll sleeps on */
     ATOMIC(struct twill_fiber *) waiter;  /* for the event */
     ATOMIC(struct twill_fiber *) arrived; /* the same, once the event has happened */
@@ -44,11 +40,11 @@ static int await_event(void *arg)
 {
     (void)arg;
     struct twill_fiber *const self = wait_self();
-    scheduler_use_poller(&shared.runtime->scheduler);
+    scheduler_use_poller(&runtime->scheduler);
     wait_prepare(self, WAIT_GUARDED, WAIT_READABLE, NULL);
     store_release(&shared.waiter, self);
     const int error = wait_block(self, WAIT_GUARDED, TWILL_FOREVER);
-    store_relaxed(&shared.was_served, true);
+    store_release(&shared.was_served, true);
     return error;
 }
 
@@ -64,22 +60,9 @@ static void let_event_happen(void)
 static int hog_the_worker(void *arg)
 {
     (void)arg;
-    while (!load_relaxed(&shared.was_served))
+    while (!load_acquire(&shared.was_served))
         model_spin();
     return 0;
-}
-
-static twill_fiber *spawn(twill_fn fn)
-{
-    twill_fiber *fiber;
-    EXPECT(twill_spawn_with(&fiber, fn, NULL, TWILL_FIBER_OPTIONS(.runtime = shared.runtime)) == 0);
-    return fiber;
-}
-
-static void nap_a_while(void)
-{
-    for (unsigned naps = model_choose(16); naps > 0; naps--)
-        (void)twill_sleep(TWILL_MS);
 }
 
 static void serve_an_event(unsigned workers, bool with_hog)
@@ -90,17 +73,16 @@ static void serve_an_event(unsigned workers, bool with_hog)
                                    .rescue = do_nothing,
                                    .retire = do_nothing};
     memset(&shared, 0, sizeof shared);
-    EXPECT(twill_runtime_new(&shared.runtime, TWILL_OPTIONS(.workers = workers, .queue_capacity = 1,
-                                                            .stack_size = STACK_SIZE)) == 0);
-    shared.runtime->scheduler.poller = &poller;
-    twill_fiber *const waiter = spawn(await_event);
-    nap_a_while();
+    start_runtime(workers, 1);
+    runtime->scheduler.poller = &poller;
+    twill_fiber *const waiter = spawn(await_event, NULL);
+    nap_up_to(16);
     if (with_hog)
-        twill_detach(spawn(hog_the_worker));
-    nap_a_while();
+        twill_detach(spawn(hog_the_worker, NULL));
+    nap_up_to(16);
     let_event_happen();
-    EXPECT(twill_join(waiter, NULL, TWILL_FOREVER) == 0);
-    EXPECT(twill_runtime_free(shared.runtime) == 0);
+    EXPECT(join(waiter) == 0);
+    end_runtime();
 }
 
 static void an_idle_runtime_serves_an_event(void)
@@ -118,12 +100,59 @@ static void an_event_is_served_with_workers_to_spare(void)
     serve_an_event(3, true);
 }
 
+static int be_served(void *arg)
+{
+    (void)arg;
+    store_release(&shared.was_served, true);
+    return 0;
+}
+
+static int spawn_and_hog_the_worker(void *arg)
+{
+    EXPECT(twill_spawn(NULL, be_served, arg) == 0);
+    return hog_the_worker(arg);
+}
+
+static int wait_and_be_served(void *go)
+{
+    EXPECT(twill_sem_acquire(go, 1, TWILL_FOREVER) == 0);
+    return be_served(NULL);
+}
+
+static int wake_and_hog_the_worker(void *arg)
+{
+    twill_sem go = {0};
+    EXPECT(twill_spawn(NULL, wait_and_be_served, &go) == 0);
+    EXPECT(twill_yield() == 0);
+    twill_sem_release(&go, 1);
+    return hog_the_worker(arg);
+}
+
+static int spawn_a_hog_and_sleep(void *arg)
+{
+    EXPECT(twill_spawn(NULL, hog_the_worker, arg) == 0);
+    EXPECT(twill_sleep(5 * TWILL_MS) == 0);
+    return be_served(arg);
+}
+
+static void a_stuck_workers_fibers_and_timers_are_rescued(void)
+{
+    const twill_fn ways[] = {spawn_and_hog_the_worker, wake_and_hog_the_worker,
+                             spawn_a_hog_and_sleep};
+    memset(&shared, 0, sizeof shared);
+    start_runtime(2 + model_choose(2), 1);
+    nap_up_to(32);
+    EXPECT(join(spawn(ways[model_choose(ARRAY_LENGTH(ways))], NULL)) == 0);
+    end_runtime();
+}
+
 int main(int argc, char **argv)
 {
     const struct model models[] = {
         MODEL(an_idle_runtime_serves_an_event, .threads = 2, .runs = 3000),
         MODEL(an_event_is_served_while_a_worker_is_stuck, .threads = 2, .runs = 5000),
         MODEL(an_event_is_served_with_workers_to_spare, .threads = 3, .runs = 3000),
+        MODEL(a_stuck_workers_fibers_and_timers_are_rescued, .threads = 3, .runs = 5000),
     };
     return RUN_MODELS(models);
 }
