@@ -43,13 +43,16 @@ static int await_answers(struct channel *channel, const struct query *v6, const 
                          twill_time deadline)
 {
     bool have_some = false;
+    bool was_late = false;
     while (!v6->done || !v4->done) {
         if (!have_some && (v6->next || v4->next)) {
             have_some = true;
             const twill_time enough = twill_after(RESOLUTION_DELAY);
             deadline = enough < deadline ? enough : deadline;
         }
-        const int result = channel_step(channel, deadline);
+        /* A poll that finds a packet succeeds however late it is, even a useless packet. */
+        const int result = was_late ? -ETIMEDOUT : channel_step(channel, deadline);
+        was_late = twill_now() >= deadline;
         if (result < 0)
             return result == -ETIMEDOUT && have_some ? 0 : result;
     }

@@ -23,7 +23,7 @@ int stream_buffer_reserve(struct stream_buffer *buffer, size_t n)
     const size_t length = stream_buffer_length(buffer);
     if (n > MAX_CAPACITY - length)
         return -ENOMEM;
-    if (buffer->start > 0)
+    if (buffer->bytes && buffer->start > 0)
         move_to_front(buffer);
     /* Leaving as much room as was moved keeps the cost of moving in step with the traffic. */
     const size_t capacity = MAX(STREAM_BUFFER_SIZE, length + MAX(n, length));

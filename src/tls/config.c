@@ -14,6 +14,7 @@ struct job {
     twill_tls_config *config;
     char *why;
     size_t why_size;
+    bool on_helper;
 };
 
 static int refuse(const struct job *job, int error, const char *why)
@@ -142,6 +143,9 @@ static int build(void *arg)
         result = options->ssl_ctx ? share_context(job) : make_context(job);
     }
     openssl_leave(saved);
+    /* A helper may outlive OpenSSL's exit handler, which would strand that thread's state. */
+    if (job->on_helper)
+        OPENSSL_thread_stop();
     return job->config ? result : -ENOMEM;
 }
 
@@ -149,19 +153,21 @@ int twill_tls_config_new(twill_tls_config **out, const twill_tls_options *option
                          size_t why_size)
 {
     struct job job = {.why = why, .why_size = why ? why_size : 0};
+    if (why && why_size > 0)
+        why[0] = '\0';
     if (!out || (options && options->size != sizeof *options))
         return refuse(&job, -EINVAL, "out is NULL, or the options have the wrong size");
     if (options)
         job.options = *options;
-    (void)refuse(&job, 0, "");
+    job.on_helper = twill_runtime_self() != NULL;
     const int result = twill_blocking(build, &job);
     if (result == 0) {
         *out = job.config;
         return 0;
     }
     twill_tls_config_free(job.config);
-    return job.why_size > 0 && why[0] == '\0' ? refuse(&job, result, twill_strerror(result))
-                                              : result;
+    const bool unexplained = why && why_size > 0 && why[0] == '\0';
+    return unexplained ? refuse(&job, result, twill_strerror(result)) : result;
 }
 
 void twill_tls_config_free(twill_tls_config *config)

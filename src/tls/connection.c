@@ -30,7 +30,7 @@ struct connection {
 /* Sends what reading made: handshake messages and alerts. Input still counts if this fails. */
 static void answer(struct connection *connection)
 {
-    if (connection->engine.output > 0)
+    if (atomic_exchange(&connection->engine.has_answer, false))
         (void)sender_deliver(&connection->sender, TWILL_NOWAIT);
 }
 
@@ -149,9 +149,9 @@ static bool connection_ready(void *state, int op)
 static int connection_close(void *state)
 {
     struct connection *const connection = state;
-    sender_stop(&connection->sender);
     if (connection->engine.established && engine_shutdown(&connection->engine) == 0)
         (void)sender_flush(&connection->sender, TWILL_NOWAIT);
+    sender_stop(&connection->sender);
     engine_destroy(&connection->engine);
     free(connection);
     return 0;

@@ -145,9 +145,19 @@ void engine_destroy(struct engine *engine)
     twill_tls_config_free(engine->config);
 }
 
+static void note_answer(struct engine *engine)
+{
+    const size_t output = BIO_ctrl_pending(SSL_get_wbio(engine->ssl));
+    if (output > engine->output) {
+        engine->output = output; /* first, for whoever sees the flag */
+        engine->has_answer = true;
+    }
+}
+
 static int handshake(struct engine *engine)
 {
     const int returned = SSL_do_handshake(engine->ssl);
+    note_answer(engine);
     if (returned != 1) {
         const int result = explain(engine, returned);
         return result < 0 ? result
@@ -181,6 +191,7 @@ ssize_t engine_read(struct engine *engine, void *buf, size_t n)
     if (engine->failure)
         return leave(engine, saved, engine->failure);
     const int got = SSL_read(engine->ssl, buf, clamp(n));
+    note_answer(engine);
     return leave(engine, saved, got > 0 ? got : explain(engine, got));
 }
 

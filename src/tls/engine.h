@@ -29,6 +29,7 @@ struct engine {
     atomic_int failure;      /* set once, after `cause` */
     atomic_bool readable;    /* a read may get somewhere without more input */
     atomic_size_t output;    /* bytes that engine_take_output has yet to give */
+    atomic_bool has_answer;  /* a read or the handshake made some of them; the caller clears it */
     char protocol[256];
     char cause[192];
 };

@@ -41,20 +41,30 @@ int sender_flush(struct sender *sender, twill_time deadline)
 }
 
 /* If the transport fails here, it fails again for the next writer, who reports it. */
+static void send_the_rest(struct sender *sender)
+{
+    const bool has_turn = twill_mutex_lock_until(&sender->turn, TWILL_FOREVER) == 0;
+    sender->courier_due = false;
+    if (has_turn) {
+        (void)send_in_turn(sender, TWILL_FOREVER);
+        twill_mutex_unlock(&sender->turn);
+    }
+}
+
 static int courier(void *arg)
 {
     struct sender *const sender = arg;
-    twill_mutex_lock(&sender->turn);
-    sender->courier_due = false;
-    (void)send_in_turn(sender, TWILL_FOREVER);
-    twill_mutex_unlock(&sender->turn);
+    send_the_rest(sender);
     twill_waitgroup_done(&sender->couriers);
     return 0;
 }
 
-static void *courier_thread(void *sender)
+static void *courier_thread(void *arg)
 {
-    (void)courier(sender);
+    struct sender *const sender = arg;
+    send_the_rest(sender);
+    OPENSSL_thread_stop(); /* now, since the process may exit as soon as we are done */
+    twill_waitgroup_done(&sender->couriers);
     return NULL;
 }
 

@@ -144,6 +144,23 @@ static void close_does_not_wait_for_a_peer_that_never_reads(void)
     pair_close(&pair);
 }
 
+/* The courier that the timeout called has not run yet, and there is room for its record by now. */
+static void close_is_clean_if_the_rest_can_go_at_once(void)
+{
+    const struct pair pair = connected();
+    static char bytes[1 << 24];
+    fill_with_sequence(bytes, sizeof bytes, 0);
+    const ssize_t total = twill_write(pair.client, bytes, sizeof bytes, TWILL_NOWAIT);
+    ssize_t heard = 0;
+    for (ssize_t got = 0; got >= 0; got = twill_read(pair.server, bytes, 65536, TWILL_NOWAIT))
+        heard += got;
+    CHECK(heard < total);
+    CHECK_OK(twill_close(pair.client));
+    hear_bytes(pair.server, bytes, (size_t)(total - heard));
+    CHECK_OK(hear_end(pair.server));
+    CHECK_OK(twill_close(pair.server));
+}
+
 static int read_one(void *io)
 {
     return hear_end(io);
@@ -214,6 +231,7 @@ int main(void)
         TEST(what_a_timed_out_write_counted_arrives_and_nothing_more),
         FIBER_TEST(close_does_not_wait_for_a_peer_that_never_reads, 2),
         TEST(close_does_not_wait_for_a_peer_that_never_reads),
+        FIBER_TEST(close_is_clean_if_the_rest_can_go_at_once, 1),
         FIBER_TEST(waiting_calls_obey_cancellation_interrupts_and_close, 1),
         FIBER_TEST(select_sees_bytes_that_tls_holds, 1),
         FIBER_TEST(a_change_of_keys_goes_unnoticed, 1),
