@@ -102,7 +102,7 @@ static struct hook current_hook(void)
 
 static struct address with_port(const struct sockaddr_storage *found, uint16_t port)
 {
-    struct address address;
+    struct address address = {.v6 = {0}};
     memcpy(&address.v6, found, sizeof address.v6);
     if (found->ss_family == AF_INET)
         return address_of_v4(address.v4.sin_addr, port);
