@@ -2,7 +2,6 @@
 #ifndef TWILL_BLOCKING_HELPERS_H
 #define TWILL_BLOCKING_HELPERS_H
 
-#include "blocking/clash.h"
 #include "wait/wait.h"
 
 #define MAX_HELPERS 512U

@@ -2,7 +2,6 @@
 #ifndef TWILL_BLOCKING_WAITING_H
 #define TWILL_BLOCKING_WAITING_H
 
-#include "blocking/clash.h"
 #include "wait/wait.h"
 
 static inline bool wait_is_simulated(void)

@@ -13,7 +13,6 @@
 
 #include <poll.h>
 
-#include "blocking/clash.h"
 #include "wait/queue.h"
 
 enum io_side { SIDE_READ, SIDE_WRITE, SIDES };

@@ -1,5 +1,4 @@
 /* Select's cases on handles and on borrowed descriptors. */
-#include "blocking/clash.h"
 
 #include "sync/select.h"
 
@@ -94,8 +93,6 @@ static bool enlist(twill_case *selected, union case_waiter *room, struct twill_f
     readiness_enlist(watch->readiness, &watch->waiter,
                      borrows ? poll_events_of(selected->pollfd) : events_of_side(side), self);
     waiter->is_enlisted = true;
-    if (!borrows)
-        io_hold(selected->io);
     return check(selected) == NOT_READY;
 }
 
@@ -110,15 +107,20 @@ static enum case_state leave(twill_case *selected, union case_waiter *room)
         return CASE_WAITING;
     readiness_delist(waiter->watch.readiness, &waiter->watch.waiter);
     watch_end(&waiter->watch);
-    enum case_state state = waiter->watch.waiter.is_woken ? CASE_READY : CASE_WAITING;
-    if (selected->op != TWILL_POLLFD) {
-        /* Now, since a closer frees the handle as soon as it is let go. */
-        if (state == CASE_READY && attempt(selected))
-            state = CASE_DONE;
+    return waiter->watch.waiter.is_woken ? CASE_READY : CASE_WAITING;
+}
+
+static void hold(twill_case *selected)
+{
+    if (selected->op != TWILL_POLLFD)
+        io_hold(selected->io);
+}
+
+static void let_go(twill_case *selected)
+{
+    if (selected->op != TWILL_POLLFD)
         io_let_go(selected->io);
-    }
-    return state;
 }
 
 const struct case_kind descriptor_case_kind = {
-    .attempt = attempt, .enlist = enlist, .leave = leave};
+    .attempt = attempt, .enlist = enlist, .leave = leave, .hold = hold, .let_go = let_go};

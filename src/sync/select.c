@@ -156,7 +156,7 @@ static int wait_for_any(const struct selection *selection, twill_time deadline)
 
 static void for_each_descriptor(const struct selection *selection, void (*visit)(twill_case *))
 {
-    for (uint32_t n = 0; visit && n < selection->live; n++) {
+    for (uint32_t n = 0; n < selection->live; n++) {
         if (!is_on_channel(nth(selection, n)))
             visit(nth(selection, n));
     }
