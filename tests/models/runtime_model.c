@@ -114,6 +114,23 @@ static int await_go(void *arg)
     return twill_sem_acquire(&shared.go, 1, TWILL_FOREVER);
 }
 
+static int await_go_briefly(void *arg)
+{
+    (void)arg;
+    return twill_sem_acquire(&shared.go, 1, twill_after(TWILL_MS));
+}
+
+static void a_timer_races_a_waker(void)
+{
+    begin(2, 1);
+    twill_fiber *const fiber = spawn(await_go_briefly, NULL);
+    dawdle_up_to(400);
+    twill_sem_release(&shared.go, 1);
+    const int result = join(fiber);
+    EXPECT(twill_sem_acquire(&shared.go, 1, TWILL_NOWAIT) == (result == 0 ? -ETIMEDOUT : 0));
+    end_runtime();
+}
+
 static int pin_and_await_go(void *arg)
 {
     EXPECT(twill_pin(1) == 0);
@@ -283,6 +300,7 @@ int main(int argc, char **argv)
         MODEL(posts_through_a_full_queue_all_run, .threads = 2, .runs = 3000),
         MODEL(stolen_fibers_run_once, .threads = 2, .runs = 3000),
         MODEL(fibers_wake_each_other_across_workers, .threads = 2, .runs = 3000),
+        MODEL(a_timer_races_a_waker, .threads = 2, .runs = 10000),
         MODEL(a_pinned_fiber_wakes_its_own_worker, .threads = 2, .runs = 3000),
         MODEL(a_runtime_is_freed_while_an_outside_waker_returns, .threads = 3, .runs = 10000),
         MODEL(freeing_a_runtime_cancels_fibers_as_they_start, .threads = 2, .runs = 10000),

@@ -47,4 +47,11 @@ static inline void nap_up_to(unsigned most)
         (void)twill_sleep(TWILL_MS);
 }
 
+/* The same, in steps that leave the clock alone. */
+static inline void dawdle_up_to(unsigned most)
+{
+    for (unsigned steps = model_choose(most); steps > 0; steps--)
+        (void)twill_runtime_workers(runtime);
+}
+
 #endif
