@@ -19,9 +19,6 @@
 
 TWILL_BEGIN_DECLS
 
-struct ssl_st;     /* OpenSSL's SSL */
-struct ssl_ctx_st; /* OpenSSL's SSL_CTX */
-
 /** Certificates and settings, shared by any number of connections on any threads. */
 typedef struct twill_tls_config twill_tls_config;
 
@@ -34,7 +31,7 @@ typedef struct twill_tls_options {
      * demands a certificate of every client. */
     const char *trust_file;
     const char *protocols; /* for ALPN, best first, such as "h2,http/1.1"; default none */
-    /* The caller's own context, in place of all the above; a reference is taken. Its callbacks run
+    /* The caller's own SSL_CTX, in place of all the above; a reference is taken. Its callbacks run
      * with the connection locked, and must not call twill. */
     struct ssl_ctx_st *ssl_ctx;
     size_t insecure; /* nonzero: a client accepts any certificate, for any name */

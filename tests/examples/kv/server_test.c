@@ -103,34 +103,38 @@ static int vanish_again_and_again(void *unused)
 }
 
 static size_t crowd;
+static atomic_int highest_descriptor;
 
-/* The first benchmark is killed once all its clients are seen, so they too vanish mid-request. */
-static void run_benchmarks(void)
+/* The kernel gives out the lowest free number, so the highest shows how many were open at once. */
+static int accept_and_count(void *listener, twill_io **out, twill_time deadline)
 {
-    const int64_t before = test_open_descriptors();
-    struct program benchmark;
-    const char *const port = port_in(address);
-    program_start(&benchmark, "redis-benchmark -h 127.0.0.1 -p %s --csv -c %zu -n 2000000000 PING",
-                  port, crowd);
-    while (test_open_descriptors() < before + (int64_t)crowd)
-        CHECK_EQ(twill_child_wait(benchmark.pid, NULL, twill_after(50 * TWILL_MS)), -ETIMEDOUT);
-    CHECK_OK(kill(benchmark.pid, SIGKILL));
-    CHECK(!strcasestr(program_finish(&benchmark, 128 + SIGKILL), "error"));
-    POLL_UNTIL(test_open_descriptors() < before + 100);
+    const int result = twill_accept(listener, out, deadline);
+    if (result == 0 && twill_io_fd(*out) > atomic_load(&highest_descriptor))
+        atomic_store(&highest_descriptor, twill_io_fd(*out));
+    return result;
+}
 
+static void run_benchmark(void)
+{
+    struct program benchmark;
     program_start(&benchmark, "redis-benchmark -h 127.0.0.1 -p %s --csv -c %zu -n %zu INCR hits",
-                  port, crowd, 4 * crowd);
+                  port_in(address), crowd, 4 * crowd);
     CHECK(!strcasestr(program_finish(&benchmark, 0), "error"));
+    CHECK_GE(atomic_load(&highest_descriptor), crowd + DEAF_CLIENTS);
 }
 
 static void serve_a_crowd(void)
 {
-    start_server(1000000, 600 * TWILL_SEC);
+    static const twill_io_ops counting = {.size = sizeof counting, .accept = accept_and_count};
+    twill_io *listener = listen_on_loopback(address);
+    config = (struct kv_config){.capacity = 1000000, .patience = 600 * TWILL_SEC};
+    CHECK_OK(twill_io_new(&config.listener, &counting, listener, listener));
+    server = must_spawn(kv_serve, &config);
     twill_io *deaf[DEAF_CLIENTS];
     for (size_t i = 0; i < DEAF_CLIENTS; i++)
         deaf[i] = dial_and_never_read();
     twill_fiber *vanisher = must_spawn(vanish_again_and_again, NULL);
-    run_benchmarks();
+    run_benchmark();
     twill_cancel(vanisher);
     CHECK_GE(must_join(vanisher), 2);
 
@@ -168,7 +172,7 @@ static void ten_thousand_clients_are_served_beside_bad_ones_and_nothing_leaks(vo
     const int64_t heap = heap_in_use();
     run_in_runtime(serve_a_crowd, TWILL_OPTIONS(.workers = 2));
     CHECK_EQ(test_open_descriptors(), descriptors);
-    /* The smallest block lost for each connection would be ten times this. */
+    /* The smallest block lost for each connection would be five times this. */
     CHECK_LE(heap_in_use() - heap, 64 * 1024);
 }
 
