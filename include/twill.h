@@ -31,6 +31,7 @@
 #include <twill/base.h>
 #include <twill/blocking.h>
 #include <twill/chan.h>
+#include <twill/debug.h>
 #include <twill/fiber.h>
 #include <twill/io.h>
 #include <twill/io_ops.h>
@@ -40,6 +41,7 @@
 #include <twill/runtime.h>
 #include <twill/scope.h>
 #include <twill/select.h>
+#include <twill/simulate.h>
 #include <twill/stream.h>
 #include <twill/time.h>
 #include <twill/version.h>

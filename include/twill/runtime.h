@@ -31,6 +31,7 @@ typedef struct twill_options {
     unsigned bind_workers; /* nonzero: keep worker i on the i-th allowed CPU, going round */
     unsigned ring_depth;   /* io_uring entries, all workers together; default scales with CPUs */
     int64_t stall_after;   /* report a fiber that holds its worker this many ns; default never */
+    uint64_t measure_delays; /* nonzero: count scheduling delays for twill_runtime_stats */
 } twill_options;
 #define TWILL_OPTIONS(...) TWILL_MAKE_OPTIONS(twill_options, __VA_ARGS__)
 

@@ -31,6 +31,8 @@
 #define ARRAY_LENGTH(array) (sizeof(array) / sizeof((array)[0]))
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
+/* For sorting: -1, 0 or 1. */
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
 /* One turn of a spin. AArch64's `yield` is a no-op on most cores; `isb` really waits. */
 #if defined(__x86_64__)

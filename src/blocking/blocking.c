@@ -23,7 +23,7 @@ int twill_blocking(twill_fn fn, void *arg)
 {
     if (!fn)
         return -EINVAL;
-    if (wait_is_simulated())
+    if (caller_is_simulated())
         return -ENOTSUP;
     if (fiber_is_thread(wait_self()))
         return fn(arg);

@@ -2,13 +2,8 @@
 #ifndef TWILL_BLOCKING_WAITING_H
 #define TWILL_BLOCKING_WAITING_H
 
+#include "sched/notes.h"
 #include "wait/wait.h"
-
-static inline bool wait_is_simulated(void)
-{
-    const struct worker *const worker = this_worker();
-    return worker && unlikely(worker->simulated);
-}
 
 /* wait_enter, for a call that a simulation has to refuse. */
 static inline int wait_enter_for_real(twill_time deadline)

@@ -125,8 +125,8 @@ int twill_connect(twill_io **out, const char *address, twill_time deadline)
     int error = out ? address_parse(&endpoint, address) : -EINVAL;
     if (error || (error = wait_enter(deadline)))
         return error;
-    if (wait_is_simulated())
-        return on_simulated_connect ? on_simulated_connect(out, address, deadline) : -ENOTSUP;
+    if (caller_is_simulated())
+        return on_simulated_connect(out, address, deadline);
     struct address_list *list;
     if ((error = resolve(&list, &endpoint, ADDRESS_TO_REACH, deadline)))
         return error;

@@ -1,7 +1,10 @@
 #include "io/custom.h"
 
+#include <stdlib.h>
+
 #include "base/memory.h"
 #include "base/options.h"
+#include "sched/notes.h"
 
 #define OLDEST_SIZE (offsetof(twill_io_ops, close) + sizeof(void *))
 
@@ -21,6 +24,7 @@ int twill_io_new(twill_io **out, const twill_io_ops *ops, void *state, twill_io 
     custom->given_ops = ops;
     custom->state = state;
     custom->below = below;
+    note_made(custom, free);
     *out = &custom->io;
     return 0;
 }

@@ -11,6 +11,7 @@
 #include "io/custom.h"
 #include "io/epoll/watch.h"
 #include "os/system.h"
+#include "sched/notes.h"
 
 void io_init(twill_io *io, int fd, enum io_kind kind, struct readiness *readiness)
 {
@@ -56,7 +57,7 @@ int twill_io_adopt(twill_io **out, int fd)
 {
     if (!out)
         return -EINVAL;
-    if (wait_is_simulated())
+    if (caller_is_simulated())
         return -ENOTSUP;
     struct stat status;
     int error = (int)SYSTEM(fstat(fd, &status));
@@ -209,6 +210,7 @@ int twill_close(twill_io *io)
     abort_handle(io, load_relaxed(&io->holds) > 1);
     await_calls(io);
     const int error = io->kind == IO_CUSTOM ? custom_close(io) : close_descriptor(io);
+    note_gone(io);
     free(io);
     return error;
 }

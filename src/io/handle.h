@@ -87,7 +87,7 @@ static inline int io_refusal(const twill_io *io)
 {
     if (io_is_aborted(io))
         return -EBADF;
-    return wait_is_simulated() && io->kind != IO_CUSTOM ? -ENOTSUP : 0;
+    return caller_is_simulated() && io->kind != IO_CUSTOM ? -ENOTSUP : 0;
 }
 
 /* Starts a call that takes no turn. On success, io_let_go ends it. */

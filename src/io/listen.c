@@ -59,10 +59,8 @@ static int open_bound(twill_io **out, const char *text, int type, const twill_li
     int error = address_parse(&endpoint, text);
     if (error)
         return error;
-    if (wait_is_simulated()) {
-        const bool can = type == SOCK_STREAM && on_simulated_listen;
-        return can ? on_simulated_listen(out, text, &options) : -ENOTSUP;
-    }
+    if (caller_is_simulated())
+        return type == SOCK_STREAM ? on_simulated_listen(out, text, &options) : -ENOTSUP;
     struct address_list *list;
     if ((error = resolve(&list, &endpoint, ADDRESS_TO_BIND, TWILL_FOREVER)))
         return error;

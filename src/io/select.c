@@ -25,7 +25,7 @@ static struct descriptor_waiter *waiter_in(union case_waiter *room)
 /* These three return the case's result, or NOT_READY. */
 static int check_descriptor(struct pollfd *entry)
 {
-    const int count = wait_is_simulated() ? -ENOTSUP : (int)SYSTEM(poll(entry, 1, 0));
+    const int count = caller_is_simulated() ? -ENOTSUP : (int)SYSTEM(poll(entry, 1, 0));
     return count == 0 ? NOT_READY : MIN(count, 0);
 }
 

@@ -59,6 +59,8 @@ int twill_post(twill_runtime *rt, twill_fn fn, void *arg, twill_time deadline)
 {
     if (!rt || !fn)
         return -EINVAL;
+    if (runtime_is_out_of_reach(rt))
+        return -ENOTSUP;
     struct scheduler *const scheduler = &rt->scheduler;
     /* Even one of the runtime's own fibers counts as a visitor, to share the way out. */
     if (runtime_is_callers(rt))
@@ -74,6 +76,8 @@ int twill_call(twill_runtime *rt, twill_fn fn, void *arg)
 {
     if (!rt || !fn)
         return -EINVAL;
+    if (runtime_is_out_of_reach(rt))
+        return -ENOTSUP;
     struct scheduler *const scheduler = &rt->scheduler;
     const bool is_inside = runtime_is_callers(rt);
     const struct fiber_plan plan = {fn, arg, __builtin_return_address(0), scheduler->stack_order,

@@ -26,13 +26,15 @@ static void destroy(struct twill_runtime *runtime)
 {
     control_stop(&runtime->scheduler);
     control_join(&runtime->scheduler);
+    on_runtime_stopped(runtime);
     io_poller_stop(&runtime->scheduler);
     scheduler_destroy(&runtime->scheduler);
     twill_chan_free(runtime->posts);
     free(runtime);
 }
 
-static int create(struct twill_runtime **out, const twill_options *given, bool borrows_thread)
+static int create(struct twill_runtime **out, const twill_options *given, bool borrows_thread,
+                  struct observer *observer)
 {
     twill_options options;
     int error = runtime_options_complete(&options, given);
@@ -42,12 +44,15 @@ static int create(struct twill_runtime **out, const twill_options *given, bool b
     if (!runtime)
         return -ENOMEM;
     runtime->borrows_thread = borrows_thread;
+    runtime->scheduler.observer = observer;
     twill_waitgroup_add(&runtime->drained, 1);
     error = scheduler_init(&runtime->scheduler, &options);
     if (!error)
         error = io_poller_start(&runtime->scheduler, &options);
     if (!error)
         error = twill_chan_new(&runtime->posts, sizeof(struct post), options.queue_capacity);
+    if (!error)
+        error = on_runtime_starting(runtime, &options);
     if (!error && borrows_thread)
         error = control_lend_thread(&runtime->scheduler);
     if (!error)
@@ -61,7 +66,9 @@ static int create(struct twill_runtime **out, const twill_options *given, bool b
 
 int twill_runtime_new(twill_runtime **out, const twill_options *options)
 {
-    return out ? create(out, options, false) : -EINVAL;
+    if (caller_is_simulated())
+        return -ENOTSUP;
+    return out ? create(out, options, false, NULL) : -EINVAL;
 }
 
 void on_scheduler_drained(struct scheduler *scheduler)
@@ -83,6 +90,8 @@ int twill_runtime_drain(twill_runtime *rt, twill_time deadline)
 {
     if (!rt)
         return -EINVAL;
+    if (runtime_is_out_of_reach(rt))
+        return -ENOTSUP;
     if (runtime_is_callers(rt))
         return -EDEADLK;
     refuse_outsiders(rt);
@@ -98,6 +107,8 @@ int twill_runtime_free(twill_runtime *rt)
         return -EDEADLK;
     if (!rt || rt->borrows_thread)
         return -EINVAL;
+    if (runtime_is_out_of_reach(rt))
+        return -ENOTSUP;
     refuse_outsiders(rt);
     cancel_everything(&rt->scheduler);
     (void)twill_runtime_resume(rt);
@@ -137,17 +148,18 @@ static int prepare_main(struct main_fiber *main_fiber, const void *site)
     return error;
 }
 
-int twill_run(twill_fn fn, void *arg, const twill_options *options)
+int runtime_run(twill_fn fn, void *arg, const twill_options *options, struct observer *observer,
+                const void *site)
 {
     if (!fn)
         return -EINVAL;
     if (this_worker())
         return -EBUSY;
     struct main_fiber main_fiber = {.fn = fn, .arg = arg};
-    int error = create(&main_fiber.runtime, options, true);
+    int error = create(&main_fiber.runtime, options, true, observer);
     if (error)
         return error;
-    error = prepare_main(&main_fiber, __builtin_return_address(0));
+    error = prepare_main(&main_fiber, site);
     if (!error) {
         const int saved = errno;
         worker_serve(main_fiber.runtime->scheduler.workers[0]);
@@ -156,6 +168,11 @@ int twill_run(twill_fn fn, void *arg, const twill_options *options)
     }
     destroy(main_fiber.runtime);
     return error ? error : main_fiber.result;
+}
+
+int twill_run(twill_fn fn, void *arg, const twill_options *options)
+{
+    return runtime_run(fn, arg, options, NULL, __builtin_return_address(0));
 }
 
 twill_runtime *twill_runtime_self(void)

@@ -22,6 +22,8 @@ static NOINLINE int spawn_in_general(twill_fiber **out, twill_fn fn, void *arg, 
     twill_runtime *const runtime = chosen.runtime ? chosen.runtime : twill_runtime_self();
     if (!runtime)
         return -EPERM;
+    if (runtime_is_out_of_reach(runtime))
+        return -ENOTSUP;
     struct fiber_plan plan = {fn, arg, site, runtime->scheduler.stack_order, !out};
     if (!stack_order_for_size(chosen.stack_size, &plan.stack_order))
         return -EINVAL;

@@ -12,6 +12,8 @@ int twill_runtime_resize(twill_runtime *rt, unsigned workers)
 {
     if (!rt || workers > TWILL_MAX_WORKERS)
         return -EINVAL;
+    if (caller_is_simulated() || runtime_is_out_of_reach(rt))
+        return -ENOTSUP;
     return control_resize(&rt->scheduler, workers ? workers : runtime_default_workers());
 }
 
@@ -65,6 +67,8 @@ int twill_runtime_pause(twill_runtime *rt, twill_time deadline)
 {
     if (!rt)
         return -EINVAL;
+    if (runtime_is_out_of_reach(rt))
+        return -ENOTSUP;
     int error = runtime_is_callers(rt) ? -EDEADLK : wait_enter(deadline);
     if (error)
         return error;

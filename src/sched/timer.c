@@ -93,7 +93,8 @@ void timer_disarm(struct timer *timer)
     }
 }
 
-void timer_wheel_fire(struct timer_wheel *wheel, twill_time now)
+/* Fires what is due, or with `taken` only disarms it and lists it there. */
+static ALWAYS_INLINE void advance(struct timer_wheel *wheel, twill_time now, struct list *taken)
 {
     if (now < timer_wheel_earliest(wheel))
         return;
@@ -107,13 +108,28 @@ void timer_wheel_fire(struct timer_wheel *wheel, twill_time now)
                 insert(wheel, timer);
                 continue;
             }
-            timer->expire(timer);
+            if (taken)
+                list_append(taken, &timer->node);
+            else
+                timer->expire(timer);
             /* Pairs with timer_disarm. */
             store_release(&timer->wheel, NULL);
         }
         refresh_earliest(wheel);
     }
     spin_unlock(&wheel->lock);
+}
+
+void timer_wheel_fire(struct timer_wheel *wheel, twill_time now)
+{
+    advance(wheel, now, NULL);
+}
+
+struct list timer_wheel_take(struct timer_wheel *wheel, twill_time now)
+{
+    struct list taken = {NULL};
+    advance(wheel, now, &taken);
+    return taken;
 }
 
 void timer_wheel_move(struct timer_wheel *from, struct timer_wheel *to)

@@ -41,6 +41,8 @@ struct timer_wheel {
 void timer_wheel_init(struct timer_wheel *wheel);
 /* Fires what is due, in order of deadline. */
 void timer_wheel_fire(struct timer_wheel *wheel, twill_time now);
+/* For a simulation, which fires them in an order of its own: disarms and returns what is due. */
+struct list timer_wheel_take(struct timer_wheel *wheel, twill_time now);
 /* `to` is a wheel whose timers are never moved. Its worker must then be told. */
 void timer_wheel_move(struct timer_wheel *from, struct timer_wheel *to);
 

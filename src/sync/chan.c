@@ -6,11 +6,20 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "sched/notes.h"
 #include "sync/buffered.h"
 #include "sync/rendezvous.h"
 
 /* A ring up to this size shares the channel's allocation; a larger one is left untouched. */
 #define SMALL_RING ((size_t)16 * 1024)
+
+static void discard(void *block)
+{
+    struct twill_chan *const chan = block;
+    if (chan->ring.cells != (char *)(chan + 1))
+        free(chan->ring.cells);
+    free(chan);
+}
 
 int twill_chan_new(twill_chan **out, size_t item_size, size_t capacity)
 {
@@ -36,6 +45,7 @@ int twill_chan_new(twill_chan **out, size_t item_size, size_t capacity)
     chan->item_size = item_size;
     chan->carries_words = item_size == sizeof(uint64_t) && !race_is_annotated();
     store_relaxed(&chan->holds, 1);
+    note_made(chan, discard);
     *out = chan;
     return 0;
 }
@@ -51,9 +61,8 @@ void chan_let_go(struct twill_chan *chan)
     if (fetch_sub(&chan->holds, 1, ACQ_REL) != 1)
         return;
     race_acquire(chan);
-    if (chan->ring.cells != (char *)(chan + 1))
-        free(chan->ring.cells);
-    free(chan);
+    note_gone(chan);
+    discard(chan);
 }
 
 static bool has_waiters(const struct twill_chan *chan)

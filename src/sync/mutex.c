@@ -5,6 +5,7 @@
 #include "base/race.h"
 #include "lockfree/mutex_word.h"
 #include "os/backoff.h"
+#include "sched/notes.h"
 #include "sync/contention.h"
 #include "wait/wait.h"
 
@@ -57,6 +58,7 @@ static NOINLINE int lock_contended(struct mutex_word *word, enum wait_mode mode,
         }
     }
     race_acquire(word);
+    note_taken(word, WAIT_MUTEX);
     return 0;
 }
 
@@ -65,6 +67,7 @@ static ALWAYS_INLINE int lock(twill_mutex *mutex, enum wait_mode mode, twill_tim
     if (unlikely(!mutex_try_lock(word_of(mutex))))
         return lock_contended(word_of(mutex), mode, deadline);
     race_acquire(mutex);
+    note_taken(mutex, WAIT_MUTEX);
     return 0;
 }
 
@@ -113,6 +116,7 @@ static ALWAYS_INLINE void unlock(twill_mutex *mutex)
 void mutex_release(twill_mutex *mutex)
 {
     race_release(mutex);
+    note_given(mutex);
     unlock(mutex);
 }
 

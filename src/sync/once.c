@@ -2,6 +2,7 @@
 #include <twill/locks.h>
 
 #include "base/race.h"
+#include "sched/notes.h"
 #include "wait/queue.h"
 
 #define DONE ((uintptr_t)1)
@@ -28,7 +29,9 @@ static int run_first(ATOMIC(uintptr_t) * word, struct spinlock *lock, twill_fn f
     struct run run = {wait_self(), {NULL}};
     store_relaxed(word, (uintptr_t)&run);
     spin_unlock(lock);
+    note_taken((void *)word, WAIT_ONCE);
     const int result = fn(arg);
+    note_given((void *)word);
     race_release((const void *)word);
     spin_lock(lock);
     const struct list won = wait_queue_win_all(&run.queue);

@@ -1,6 +1,7 @@
 #include "sync/permits.h"
 
 #include "base/log.h"
+#include "sched/notes.h"
 #include "sync/contention.h"
 
 struct permit_waiter {
@@ -113,6 +114,7 @@ NOINLINE void permits_give(struct permits *permits, const struct permit_release 
     switch_if_simulated();
     /* What a reader did is for writers alone to see, so it goes by another name. */
     race_release(release->count < release->bias ? (void *)&permits->queue : permits);
+    note_given(permits);
     if (permits_try_give(permits, load_relaxed(&permits->state), release))
         return;
     struct spinlock *const lock = wait_queue_lock_for(permits);

@@ -1,6 +1,7 @@
 /* The read-write lock: a reader takes one permit, and a writer takes them all. */
 #include <twill/locks.h>
 
+#include "sched/notes.h"
 #include "sync/contention.h"
 #include "sync/permits.h"
 
@@ -17,8 +18,11 @@ static struct permits *permits_of(twill_rwlock *lock)
 static int take(twill_rwlock *lock, enum wait_kind kind, enum wait_mode mode, twill_time deadline)
 {
     const int64_t count = kind == WAIT_WRITE_LOCK ? ALL : 1;
-    return permits_take(permits_of(lock),
-                        &(struct permit_request){count, ALL, kind, mode, deadline});
+    const int error =
+        permits_take(permits_of(lock), &(struct permit_request){count, ALL, kind, mode, deadline});
+    if (!error)
+        note_taken(lock, kind);
+    return error;
 }
 
 static NOINLINE void take_in_general(twill_rwlock *lock, enum wait_kind kind)

@@ -9,17 +9,11 @@
 #include "base/memory.h"
 #include "base/random.h"
 #include "os/clock.h"
+#include "sched/notes.h"
 #include "sync/buffered.h"
 #include "sync/rendezvous.h"
 
 enum { HANDFUL = 8, NO_CASE = TWILL_MAX_CASES };
-
-struct selection {
-    twill_case *cases;
-    uint16_t *order;            /* the live cases */
-    union case_waiter *waiters; /* one for each of `order` */
-    uint32_t live;
-};
 
 static bool is_on_channel(const twill_case *selected)
 {
@@ -106,7 +100,7 @@ static int attempt_all(const struct selection *selection)
 static int wait_once(const struct selection *selection, twill_time deadline)
 {
     struct twill_fiber *const self = wait_self();
-    wait_prepare(self, WAIT_UNTIL_SIGNALLED, WAIT_SELECT, selection->cases);
+    wait_prepare(self, WAIT_UNTIL_SIGNALLED, WAIT_SELECT, selection);
     uint32_t enlisted = 0;
     bool must_wait = true;
     for (; must_wait && enlisted < selection->live; enlisted++)
@@ -205,8 +199,10 @@ int twill_select(twill_case *cases, size_t n, twill_time deadline)
     union case_waiter *const waiters = memory_alloc(n * (sizeof *waiters + sizeof(uint16_t)));
     if (!waiters)
         return -ENOMEM;
+    note_made(waiters, free);
     uint16_t *const order = (uint16_t *)(void *)(waiters + n);
     const int chosen = select_among(&(struct selection){cases, order, waiters, 0}, n, deadline);
+    note_gone(waiters);
     free(waiters);
     return chosen;
 }

@@ -12,6 +12,14 @@ union case_waiter {
     uintptr_t descriptor[12];
 };
 
+/* One call of twill_select, and the object of its wait. */
+struct selection {
+    twill_case *cases;
+    uint16_t *order;            /* the live cases */
+    union case_waiter *waiters; /* one for each of `order` */
+    uint32_t live;
+};
+
 enum case_state { CASE_WAITING, CASE_READY /* try it again */, CASE_DONE /* `result` is set */ };
 
 /* None of these may switch. */

@@ -1,0 +1,50 @@
+/*
+ * Simulation: unchanged code on one thread, with virtual time, an in-memory network, and a seed
+ * that decides every switch. Any twill call may switch, even one that never does otherwise.
+ *
+ * Nothing from outside takes part. Files, descriptors, twill_blocking and other runtimes give
+ * -ENOTSUP, and no other thread may use an object that the simulated fibers use.
+ */
+#ifndef TWILL_SIMULATE_H
+#define TWILL_SIMULATE_H
+
+#include <twill/base.h>
+
+TWILL_BEGIN_DECLS
+
+/**
+ * Runs fn as twill_run would, in a simulation, and returns its result.
+ *
+ * When nothing can run any more, it logs who waits for what, abandons the fibers and returns
+ * -EDEADLK. That frees every channel, scope, fiber handle and I/O handle made during the run, and
+ * resets the locks that those fibers waited for, or held in static storage.
+ *
+ * It also fails with -EINVAL, -ENOMEM, and -EBUSY on a thread that is already a worker.
+ */
+TWILL_API int twill_simulate(twill_fn fn, void *arg, uint64_t seed);
+
+/** What to explore. Write TWILL_EXPLORE_OPTIONS(.seeds = 10000). */
+typedef struct twill_explore_options {
+    size_t size;
+    uint64_t first_seed;
+    uint64_t seeds;         /* how many; default 1000 */
+    uint64_t max_steps;     /* a run with more switches fails with -ELOOP; default ten million */
+    size_t stack_size;      /* as in twill_options */
+    uint64_t *failed_seed;  /* if not NULL, gets the seed that failed */
+    unsigned forbid_leaks;  /* nonzero: when fn returns, other fibers must end without a cancel */
+    unsigned reset_percent; /* the share of connections that the network resets; default none */
+} twill_explore_options;
+#define TWILL_EXPLORE_OPTIONS(...) TWILL_MAKE_OPTIONS(twill_explore_options, __VA_ARGS__)
+
+/**
+ * Simulates fn with one seed after another, until a run's result is not 0. It logs that seed and
+ * returns that result, or 0 if all pass. A run that crashes names its seed on stderr. fn must set
+ * up its own state each time.
+ *
+ * If the variable TWILL_SEED is set, only that seed runs; one that is not a number gives -EINVAL.
+ */
+TWILL_API int twill_explore(twill_fn fn, void *arg, const twill_explore_options *options);
+
+TWILL_END_DECLS
+
+#endif

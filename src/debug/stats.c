@@ -1,0 +1,150 @@
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include <twill/debug.h>
+
+#include "debug/sighting.h"
+#include "debug/timeline.h"
+#include "debug/watch.h"
+#include "io/poller.h"
+
+struct metric {
+    const char *name; /* a counter's ends in _total */
+    size_t offset;
+    const char *help;
+};
+
+#define GAUGE(field, help) {#field, offsetof(twill_stats, field), help}
+#define COUNTER(field, help) {#field "_total", offsetof(twill_stats, field), help}
+
+static const struct metric metrics[] = {
+    GAUGE(workers, "Worker threads."),
+    GAUGE(fibers, "Fibers that have not ended."),
+    GAUGE(fibers_waiting, "Fibers that wait for something."),
+    GAUGE(fibers_in_io, "Fibers that wait for I/O."),
+    GAUGE(fibers_in_blocking, "Fibers that wait for a blocking job."),
+    GAUGE(fibers_queued, "Fibers in the workers' run queues."),
+    GAUGE(longest_queue, "The most fibers that one worker has queued."),
+    GAUGE(posts_queued, "Posts and calls that have yet to start."),
+    GAUGE(stacks, "Stacks that hold memory, spare ones included."),
+    GAUGE(stack_bytes, "Address space of the fibers' stacks."),
+    GAUGE(stack_used_bytes, "How deep the stacks of suspended fibers are."),
+    COUNTER(turns, "Times that a fiber gave up its worker."),
+    COUNTER(steals, "Fibers that one worker took from another."),
+    COUNTER(parks, "Times that a worker went to sleep."),
+    COUNTER(wakes, "Times that another thread woke a worker."),
+    COUNTER(io_polls, "Looks for I/O events."),
+    COUNTER(io_events, "Readiness events."),
+    COUNTER(io_submissions, "Operations submitted to io_uring."),
+    COUNTER(io_completions, "Operations that io_uring completed."),
+};
+
+static void count_fiber(struct twill_fiber *fiber, void *arg)
+{
+    twill_stats *const stats = arg;
+    struct sighting seen;
+    sighting_read(&seen, fiber);
+    stats->fibers++;
+    if (seen.state == FIBER_WAITING) {
+        stats->fibers_waiting++;
+        stats->fibers_in_blocking += seen.kind == WAIT_BLOCKING;
+        stats->fibers_in_io += seen.kind >= WAIT_READABLE && seen.kind != WAIT_SIGNAL;
+    }
+    if (seen.stack_top)
+        stats->stack_bytes += seen.stack_size;
+    if (seen.sp && seen.stack_top - seen.sp <= seen.stack_size)
+        stats->stack_used_bytes += seen.stack_top - seen.sp;
+}
+
+static void count_worker(struct worker *worker, twill_stats *stats)
+{
+    const uint64_t queued = (uint64_t)run_queue_length(&worker->ready) +
+                            run_queue_length(&worker->fresh) +
+                            (load_relaxed(&worker->next) != NULL);
+    stats->fibers_queued += queued;
+    stats->longest_queue = MAX(stats->longest_queue, queued);
+    stats->turns += load_relaxed(&worker->turns);
+    stats->steals += load_relaxed(&worker->counters.steals);
+    stats->parks += load_relaxed(&worker->counters.sleeps);
+    stats->wakes += load_relaxed(&worker->counters.wakes);
+}
+
+int twill_runtime_stats(twill_runtime *rt, twill_stats *stats)
+{
+    if (!rt || !stats || stats->size != sizeof *stats)
+        return -EINVAL;
+    struct scheduler *const scheduler = &rt->scheduler;
+    const struct io_counts io = io_poller_counts(scheduler);
+    *stats = (twill_stats){
+        .size = sizeof *stats,
+        .workers = load_relaxed(&scheduler->worker_count),
+        .posts_queued = posts_waiting(scheduler),
+        .stacks = load_relaxed(&scheduler->stacks.resident),
+        .io_polls = io.polls,
+        .io_events = io.events,
+        .io_submissions = io.submissions,
+        .io_completions = io.completions,
+    };
+    scheduler_for_each_fiber(scheduler, count_fiber, stats);
+    for (uint32_t i = 0; i < scheduler_worker_slots(scheduler); i++)
+        count_worker(scheduler->workers[i], stats);
+    if (rt->watch->timeline)
+        timeline_add_delays(rt->watch->timeline, stats);
+    return 0;
+}
+
+/* Up to the value. `bound` is a bucket's, or NULL. */
+static void begin_sample(struct text *text, const char *metric, const char *name, const char *bound)
+{
+    text_printf(text, "twill_%s%s", metric, name || bound ? "{" : "");
+    if (name) {
+        text_printf(text, "runtime=");
+        text_quote(text, name, QUOTE_AS_LABEL);
+    }
+    if (bound)
+        text_printf(text, "%sle=\"%s\"", name ? "," : "", bound);
+    text_printf(text, "%s ", name || bound ? "}" : "");
+}
+
+/* Fractions are made from integers, which no locale changes. */
+static void add_histogram(struct text *text, const twill_stats *stats, const char *name)
+{
+    text_printf(text, "# HELP twill_scheduling_delay_seconds From being runnable to running.\n"
+                      "# TYPE twill_scheduling_delay_seconds histogram\n");
+    uint64_t count = 0;
+    for (unsigned i = 0; i < TWILL_DELAY_BUCKETS; i++) {
+        char bound[32] = "+Inf";
+        if (i < TWILL_DELAY_BUCKETS - 1)
+            (void)snprintf(bound, sizeof bound, "%u.%06u", (1U << i) / 1000000, (1U << i) % 1000000);
+        count += stats->delays[i];
+        begin_sample(text, "scheduling_delay_seconds_bucket", name, bound);
+        text_printf(text, "%" PRIu64 "\n", count);
+    }
+    begin_sample(text, "scheduling_delay_seconds_sum", name, NULL);
+    text_printf(text, "%" PRIu64 ".%09" PRIu64 "\n", stats->delay_sum_ns / TWILL_SEC,
+                stats->delay_sum_ns % TWILL_SEC);
+    begin_sample(text, "scheduling_delay_seconds_count", name, NULL);
+    text_printf(text, "%" PRIu64 "\n", count);
+}
+
+ssize_t twill_stats_format(const twill_stats *stats, const char *name, char *text, size_t size)
+{
+    if (!stats || stats->size != sizeof *stats || (!text && size > 0))
+        return -EINVAL;
+    struct text whole = {0};
+    for (const struct metric *metric = metrics; metric < metrics + ARRAY_LENGTH(metrics); metric++) {
+        uint64_t value;
+        memcpy(&value, (const char *)stats + metric->offset, sizeof value);
+        text_printf(&whole, "# HELP twill_%s %s\n# TYPE twill_%s %s\n", metric->name, metric->help,
+                    metric->name, strstr(metric->name, "_total") ? "counter" : "gauge");
+        begin_sample(&whole, metric->name, name, NULL);
+        text_printf(&whole, "%" PRIu64 "\n", value);
+    }
+    add_histogram(&whole, stats, name);
+    const ssize_t result = whole.failed ? -ENOMEM : (ssize_t)whole.length;
+    if (result > 0 && size > 0)
+        (void)snprintf(text, size, "%s", whole.bytes);
+    text_free(&whole);
+    return result;
+}
