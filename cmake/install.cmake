@@ -10,6 +10,10 @@ set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/twill)
 list(TRANSFORM absent_addons REPLACE ".+" "PATTERN;\\0.h;EXCLUDE")
 install(DIRECTORY include/ TYPE INCLUDE FILES_MATCHING PATTERN *.h ${absent_addons})
 install(FILES LICENSE TYPE DOC)
+# gdb loads the second copy by itself, if the library is installed in the prefix it was built for.
+install(FILES tools/gdb/twill_gdb.py DESTINATION ${CMAKE_INSTALL_DATADIR}/twill)
+install(FILES tools/gdb/twill_gdb.py RENAME libtwill.so.${twill_VERSION}-gdb.py
+    DESTINATION ${CMAKE_INSTALL_DATADIR}/gdb/auto-load${CMAKE_INSTALL_FULL_LIBDIR})
 
 # The modules name their folders relative to themselves, so the prefix can be chosen at install time.
 file(RELATIVE_PATH prefix_from_module ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_PREFIX})

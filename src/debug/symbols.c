@@ -19,14 +19,15 @@ struct known_address {
 
 static const char *symbol_at(const struct symbols *symbols, uintptr_t address, uint64_t *offset)
 {
+    Dl_info info = {0};
+    const bool is_loaded = dladdr((const void *)address, &info);
     if (!symbols->session) {
-        Dl_info info;
-        if (!dladdr((const void *)address, &info))
-            return NULL;
         *offset = address - (uintptr_t)info.dli_saddr;
         return info.dli_sname;
     }
-    struct dwfl_module *const module = libdw.dwfl_addrmodule(symbols->session, address);
+    /* By its base, since libdw does not count zeroed variables as within a module. */
+    struct dwfl_module *const module =
+        libdw.dwfl_addrmodule(symbols->session, is_loaded ? (uintptr_t)info.dli_fbase : address);
     Elf64_Sym symbol = {0};
     const char *const name =
         module ? libdw.dwfl_module_addrinfo(module, address, offset, &symbol, NULL, NULL, NULL)

@@ -4,6 +4,15 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "sched/notes.h"
+
+static void discard(void *block)
+{
+    twill_stream *const stream = block;
+    free(stream->input.bytes);
+    free(stream->output.bytes);
+    free(stream);
+}
 
 int twill_stream_new(twill_stream **out, twill_io *io)
 {
@@ -13,6 +22,7 @@ int twill_stream_new(twill_stream **out, twill_io *io)
     if (!stream)
         return -ENOMEM;
     stream->io = io;
+    note_made(stream, discard);
     *out = stream;
     return 0;
 }
@@ -21,9 +31,8 @@ void twill_stream_free(twill_stream *stream)
 {
     if (!stream)
         return;
-    free(stream->input.bytes);
-    free(stream->output.bytes);
-    free(stream);
+    note_gone(stream);
+    discard(stream);
 }
 
 ssize_t twill_stream_copy(twill_stream *to, twill_stream *from, size_t n, twill_time deadline)
