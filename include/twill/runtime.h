@@ -28,9 +28,9 @@ typedef struct twill_options {
     twill_worker_hook on_worker_start; /* before the worker runs any fiber */
     twill_worker_hook on_worker_stop;  /* after it has run its last */
     void *hook_arg;
-    unsigned bind_workers; /* nonzero: keep worker i on the i-th allowed CPU, going round */
-    unsigned ring_depth;   /* io_uring entries, all workers together; default scales with CPUs */
-    int64_t stall_after;   /* report a fiber that holds its worker this many ns; default never */
+    unsigned bind_workers;   /* nonzero: keep worker i on the i-th allowed CPU, going round */
+    unsigned ring_depth;     /* io_uring entries, all workers together; default scales with CPUs */
+    int64_t stall_after;     /* report a fiber that holds its worker this many ns; default never */
     uint64_t measure_delays; /* nonzero: count scheduling delays for twill_runtime_stats */
 } twill_options;
 #define TWILL_OPTIONS(...) TWILL_MAKE_OPTIONS(twill_options, __VA_ARGS__)

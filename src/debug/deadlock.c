@@ -87,7 +87,8 @@ static size_t search_from(const struct report *report, struct visit *visits, siz
             continue;
         }
         visits[at].next_id = key.id + 1;
-        const struct sighting *const next = bsearch(&key, all->items, all->count, sizeof key, by_id);
+        const struct sighting *const next =
+            bsearch(&key, all->items, all->count, sizeof key, by_id);
         if (!next)
             continue;
         const size_t to = visits[at].to = (size_t)(next - all->items);

@@ -1,4 +1,5 @@
-/* Dumps are made on threads of their own: libdw needs a large stack, and a write may fail loudly. */
+/* Dumps are made on threads of their own: libdw needs a large stack, and a write may fail loudly.
+ */
 #include <fcntl.h>
 #include <semaphore.h>
 

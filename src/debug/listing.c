@@ -166,10 +166,15 @@ static void add_line(struct listing *listing, const struct sighting *sighting)
     text_printf(text, "\n");
 }
 
+static uint64_t likeness_of(const struct sighting *sighting)
+{
+    return sighting->backtrace ? sighting->backtrace->likeness : 0;
+}
+
 static int compare_stacks(const struct sighting *a, const struct sighting *b)
 {
-    const uintptr_t left[] = {a->state, a->kind, a->fn, a->spawn_site, (uintptr_t)a->backtrace};
-    const uintptr_t right[] = {b->state, b->kind, b->fn, b->spawn_site, (uintptr_t)b->backtrace};
+    const uintptr_t left[] = {a->state, a->kind, a->fn, a->spawn_site, likeness_of(a)};
+    const uintptr_t right[] = {b->state, b->kind, b->fn, b->spawn_site, likeness_of(b)};
     return memcmp(left, right, sizeof left);
 }
 

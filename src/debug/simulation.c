@@ -111,7 +111,8 @@ static bool idle(struct simulation *simulation, struct worker *worker)
     return true;
 }
 
-/* Past the step limit, woken fibers still finish their calls, which leaves every object in order. */
+/* Past the step limit, woken fibers still finish their calls, which leaves every object in order.
+ */
 static struct twill_fiber *wind_down(struct simulation *simulation, struct worker *worker)
 {
     while (simulation->picker.count > 0) {

@@ -15,8 +15,14 @@ struct metric {
     const char *help;
 };
 
-#define GAUGE(field, help) {#field, offsetof(twill_stats, field), help}
-#define COUNTER(field, help) {#field "_total", offsetof(twill_stats, field), help}
+#define GAUGE(field, help)                         \
+    {                                              \
+#field, offsetof(twill_stats, field), help \
+    }
+#define COUNTER(field, help)                                \
+    {                                                       \
+#field "_total", offsetof(twill_stats, field), help \
+    }
 
 static const struct metric metrics[] = {
     GAUGE(workers, "Worker threads."),
@@ -116,7 +122,8 @@ static void add_histogram(struct text *text, const twill_stats *stats, const cha
     for (unsigned i = 0; i < TWILL_DELAY_BUCKETS; i++) {
         char bound[32] = "+Inf";
         if (i < TWILL_DELAY_BUCKETS - 1)
-            (void)snprintf(bound, sizeof bound, "%u.%06u", (1U << i) / 1000000, (1U << i) % 1000000);
+            (void)snprintf(bound, sizeof bound, "%u.%06u", (1U << i) / 1000000,
+                           (1U << i) % 1000000);
         count += stats->delays[i];
         begin_sample(text, "scheduling_delay_seconds_bucket", name, bound);
         text_printf(text, "%" PRIu64 "\n", count);
@@ -133,7 +140,8 @@ ssize_t twill_stats_format(const twill_stats *stats, const char *name, char *tex
     if (!stats || stats->size != sizeof *stats || (!text && size > 0))
         return -EINVAL;
     struct text whole = {0};
-    for (const struct metric *metric = metrics; metric < metrics + ARRAY_LENGTH(metrics); metric++) {
+    for (const struct metric *metric = metrics; metric < metrics + ARRAY_LENGTH(metrics);
+         metric++) {
         uint64_t value;
         memcpy(&value, (const char *)stats + metric->offset, sizeof value);
         text_printf(&whole, "# HELP twill_%s %s\n# TYPE twill_%s %s\n", metric->name, metric->help,

@@ -96,7 +96,8 @@ static size_t look_up(const struct symbols *symbols, uintptr_t address,
         place.function = libdw.dwarf_diename(function);
         places[i] = place;
         place.line = (int)number_of(function, DWARF_AT_CALL_LINE);
-        place.file = libdw.dwarf_filesrc(files, number_of(function, DWARF_AT_CALL_FILE), NULL, NULL);
+        place.file =
+            libdw.dwarf_filesrc(files, number_of(function, DWARF_AT_CALL_FILE), NULL, NULL);
     }
     struct place *const outermost = &places[MAX(count, 1) - 1];
     if (!outermost->function)
@@ -106,9 +107,9 @@ static size_t look_up(const struct symbols *symbols, uintptr_t address,
 
 static bool is_internal(const struct symbols *symbols, const struct place *place)
 {
-    static const char *const layers[] = {"base/", "os/",       "arch/", "lockfree/", "fiber/",
-                                         "sched/", "wait/",    "sync/", "blocking/", "io/",
-                                         "runtime/", "debug/"};
+    static const char *const layers[] = {"base/",     "os/",    "arch/",    "lockfree/",
+                                         "fiber/",    "sched/", "wait/",    "sync/",
+                                         "blocking/", "io/",    "runtime/", "debug/"};
     Dl_info info;
     if (dladdr((const void *)place->address, &info) && strstr(info.dli_fname, "libtwill.so"))
         return true;

@@ -16,8 +16,8 @@
 #define SIZE_LIMIT ((off_t)256 * 1024 * 1024)
 #define OPENING "[{\"ph\":\"M\",\"name\":\"process_name\",\"pid\":0,\"args\":{\"name\":\"twill\"}}"
 #define CLOSING "\n]\n"
-#define FULL_NOTE                                                                                  \
-    ",\n{\"ph\":\"M\",\"name\":\"process_name\",\"pid\":1,\"args\":{\"name\":\"events dropped: "   \
+#define FULL_NOTE                                                                                \
+    ",\n{\"ph\":\"M\",\"name\":\"process_name\",\"pid\":1,\"args\":{\"name\":\"events dropped: " \
     "the file is full\"}}"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;

@@ -7,6 +7,7 @@
 
 #include "arch/context.h"
 #include "base/memory.h"
+#include "base/random.h"
 #include "debug/peek.h"
 
 /* context_start makes its call within this many bytes. */
@@ -130,12 +131,24 @@ static int by_frames(const void *a, const void *b)
                   MAX_FRAMES * sizeof(uint64_t));
 }
 
+static uint64_t likeness_of(struct symbols *symbols, const struct backtrace *trace)
+{
+    uint64_t hash = 1;
+    for (size_t i = 0; i < trace->count; i++) {
+        struct place places[MAX_INLINED];
+        if (!places[symbols_places(symbols, trace->pcs[i], places) - 1].is_internal)
+            hash = random_next(&(uint64_t){hash ^ trace->pcs[i]});
+    }
+    return hash;
+}
+
 static struct backtrace *intern(struct unwinder *unwinder, const struct backtrace *trace)
 {
     struct backtrace *const copy = trace->count > 0 ? memory_alloc(sizeof *copy) : NULL;
     if (!copy)
         return NULL;
     *copy = *trace;
+    copy->likeness = likeness_of(&unwinder->symbols, trace);
     struct backtrace *const *const found = tsearch(copy, &unwinder->backtraces, by_frames);
     if (!found || *found != copy)
         free(copy);

@@ -11,6 +11,7 @@ struct backtrace {
     size_t count;
     uint64_t pcs[MAX_FRAMES]; /* each within its call, innermost first */
     bool is_whole;            /* it reaches the fiber's entry */
+    uint64_t likeness;        /* a hash of the frames that are not twill's own */
     /* For a suspended fiber: how deep its stack was, and how far down each return address lay. */
     size_t depth;
     uint32_t slots[MAX_FRAMES];

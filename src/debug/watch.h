@@ -7,7 +7,7 @@
 struct watch {
     struct twill_runtime *runtime;
     struct watch *next;
-    unsigned number;         /* the process's runtimes count from 1 */
+    unsigned number;            /* the process's runtimes count from 1 */
     struct stall_watch *stalls; /* these two may be NULL */
     struct timeline *timeline;
 };

@@ -80,7 +80,7 @@ struct twill_fiber {
     struct list_node sibling;  /* under the scope's lock */
     char *name;                /* at rest; on the heap, and changed under `lock` */
     void *tool_context;        /* see tools.h */
-    uint64_t observer_note;     /* the observer's own */
+    uint64_t observer_note;    /* the observer's own */
 };
 
 ASSERT_STARTS_LINE(struct twill_fiber, join);

@@ -194,7 +194,7 @@ static int close_descriptor(twill_io *io)
     watch_forget(io);
     /* Closing a file may write it out, or free all its blocks. */
     const bool may_block =
-        io->kind == IO_FILE && !fiber_is_thread(wait_self()) && !wait_is_simulated();
+        io->kind == IO_FILE && !fiber_is_thread(wait_self()) && !caller_is_simulated();
     struct closing closing = {.job = {.run = close_now, .wait_kind = WAIT_CLOSE, .wait_object = io},
                               .fd = io->fd};
     if (!may_block || helpers_run(&closing.job, WAIT_GUARDED, TWILL_FOREVER) != 0)

@@ -46,7 +46,8 @@ static inline bool runtime_is_callers(const struct twill_runtime *runtime)
 static inline bool runtime_is_out_of_reach(const struct twill_runtime *runtime)
 {
     const struct observer *const observer = runtime->scheduler.observer;
-    return (caller_is_simulated() || (observer && observer->choose)) && !runtime_is_callers(runtime);
+    return (caller_is_simulated() || (observer && observer->choose)) &&
+           !runtime_is_callers(runtime);
 }
 
 #endif

@@ -312,9 +312,16 @@ static void send_after_close(void)
 int main(void)
 {
     const struct test tests[] = {
-        TEST(lock_order), TEST(lost_update), TEST(missed_signal), TEST(stolen_wakeup),
-        TEST(leaked_fiber), TEST(timeout_race), TEST(late_add_to_a_wait_group),
-        TEST(nested_read_lock), TEST(check_then_act), TEST(send_after_close),
+        TEST(lock_order),
+        TEST(lost_update),
+        TEST(missed_signal),
+        TEST(stolen_wakeup),
+        TEST(leaked_fiber),
+        TEST(timeout_race),
+        TEST(late_add_to_a_wait_group),
+        TEST(nested_read_lock),
+        TEST(check_then_act),
+        TEST(send_after_close),
     };
     return RUN_TESTS(tests);
 }

@@ -47,7 +47,8 @@ static void a_crowd_is_grouped_by_its_stacks(void)
     while (stats_of(twill_runtime_self()).fibers_waiting < 2 * half)
         CHECK_OK(twill_sleep(50 * TWILL_MS));
     const char *const text = dump_of(twill_runtime_self());
-    CHECK_LE(count_of(text, "\n"), 80);
+    if (count_of(text, "\n") > 80)
+        FAIL("the dump is too long:\n%s", text);
     char heading[64];
     (void)snprintf(heading, sizeof heading, "\n%zu fibers with the same stack:\n", half);
     CHECK(!has_backtraces() || count_of(text, heading) == 2);
@@ -185,10 +186,12 @@ static void a_stall_is_reported_once(void)
     twill_runtime *runtime;
     released = false;
     start_logging();
-    CHECK_OK(twill_runtime_new(&runtime, TWILL_OPTIONS(.workers = 1, .stall_after = 20 * TWILL_MS)));
+    CHECK_OK(
+        twill_runtime_new(&runtime, TWILL_OPTIONS(.workers = 1, .stall_after = 20 * TWILL_MS)));
     CHECK_OK(twill_sleep(60 * TWILL_MS));
     CHECK_EQ(reports, 0);
-    CHECK_OK(twill_spawn_with(NULL, spin, NULL, TWILL_FIBER_OPTIONS(.name = "hog", .runtime = runtime)));
+    CHECK_OK(
+        twill_spawn_with(NULL, spin, NULL, TWILL_FIBER_OPTIONS(.name = "hog", .runtime = runtime)));
     YIELD_UNTIL(reports > 0);
     CHECK_OK(twill_sleep(100 * TWILL_MS));
     released = true;

@@ -21,7 +21,8 @@ static long increment(twill_io *io)
     if (twill_write(io, request, sizeof request - 1, TWILL_FOREVER) != sizeof request - 1)
         return 0;
     for (size_t length = 0; !strchr(reply, '\n');) {
-        const ssize_t count = twill_read(io, reply + length, sizeof reply - 1 - length, TWILL_FOREVER);
+        const ssize_t count =
+            twill_read(io, reply + length, sizeof reply - 1 - length, TWILL_FOREVER);
         if (count <= 0)
             return 0;
         length += (size_t)count;
@@ -86,6 +87,7 @@ static void the_server_outlives_resets(void)
 
 int main(void)
 {
-    const struct test tests[] = {TEST(every_increment_counts_once), TEST(the_server_outlives_resets)};
+    const struct test tests[] = {TEST(every_increment_counts_once),
+                                 TEST(the_server_outlives_resets)};
     return RUN_TESTS(tests);
 }

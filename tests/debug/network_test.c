@@ -117,7 +117,8 @@ static int meet_each_error(void *unused)
     CHECK_EQ(twill_read(pair.client, address, 1, twill_after(TWILL_SEC)), -ETIMEDOUT);
 
     CHECK_EQ(twill_write(pair.client, "x", 1, TWILL_FOREVER), 1);
-    CHECK_EQ(twill_select(&(twill_case){.io = pair.server, .op = TWILL_READABLE}, 1, TWILL_FOREVER), 0);
+    CHECK_EQ(twill_select(&(twill_case){.io = pair.server, .op = TWILL_READABLE}, 1, TWILL_FOREVER),
+             0);
     CHECK_OK(twill_close(pair.server));
     CHECK_EQ(read_one(pair.client), -ECONNRESET);
     CHECK_EQ(twill_write(pair.client, "x", 1, TWILL_FOREVER), -EPIPE);

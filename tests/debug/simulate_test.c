@@ -199,7 +199,8 @@ static int seat_three(void *unused)
 {
     static const char *const names[] = {"a", "b", "c\n\"d\""};
     for (uintptr_t seat = 0; seat < 3; seat++)
-        CHECK_OK(twill_spawn_with(NULL, dine, (void *)seat, TWILL_FIBER_OPTIONS(.name = names[seat])));
+        CHECK_OK(
+            twill_spawn_with(NULL, dine, (void *)seat, TWILL_FIBER_OPTIONS(.name = names[seat])));
     return hang(unused);
 }
 

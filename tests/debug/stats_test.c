@@ -75,13 +75,15 @@ static void the_text_is_cumulative_and_escaped(void)
     CHECK_CONTAINS(text, "# TYPE twill_steals_total counter\ntwill_steals_total 7\n");
     CHECK_CONTAINS(text, "_bucket{le=\"0.000002\"} 3\n");
     CHECK_CONTAINS(text, "_bucket{le=\"4.194304\"} 3\n");
-    CHECK_CONTAINS(text, "_bucket{le=\"+Inf\"} 7\ntwill_scheduling_delay_seconds_sum 1.000000005\n");
+    CHECK_CONTAINS(text,
+                   "_bucket{le=\"+Inf\"} 7\ntwill_scheduling_delay_seconds_sum 1.000000005\n");
 
     CHECK_EQ(twill_stats_format(&stats, NULL, NULL, 0), length);
     CHECK_EQ(twill_stats_format(&stats, NULL, text, 7), length);
     CHECK_TEXT(text, "# HELP");
     CHECK_GE(twill_stats_format(&stats, "a\"\\\n\t\xc0\xaf", text, sizeof text), length);
-    CHECK_CONTAINS(text, "{runtime=\"a\\\"\\\\\\n\\\\u0009\xef\xbf\xbd\xef\xbf\xbd\",le=\"+Inf\"} 7\n");
+    CHECK_CONTAINS(text,
+                   "{runtime=\"a\\\"\\\\\\n\\\\u0009\xef\xbf\xbd\xef\xbf\xbd\",le=\"+Inf\"} 7\n");
 }
 
 static void a_wrong_size_is_refused(void)

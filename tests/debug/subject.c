@@ -65,7 +65,8 @@ static int run(void *mode)
     twill_fiber *listener;
     if (strcmp(mode, "stall") == 0)
         return block_the_worker();
-    if (twill_spawn_with(&listener, listen_until_closed, NULL, TWILL_FIBER_OPTIONS(.name = ODD_NAME)))
+    if (twill_spawn_with(&listener, listen_until_closed, NULL,
+                         TWILL_FIBER_OPTIONS(.name = ODD_NAME)))
         return 1;
     if (strcmp(mode, "stop") == 0)
         stop_here();
@@ -84,7 +85,8 @@ int main(int argc, char **argv)
     if (argc != 2 || twill_chan_new(&line, sizeof(int), 0) != 0)
         return 2;
     const int64_t stall_after = strcmp(argv[1], "stall") == 0 ? 50 * TWILL_MS : 0;
-    const int result = twill_run(run, argv[1], TWILL_OPTIONS(.workers = 2, .stall_after = stall_after));
+    const int result =
+        twill_run(run, argv[1], TWILL_OPTIONS(.workers = 2, .stall_after = stall_after));
     twill_chan_free(line);
     return result;
 }

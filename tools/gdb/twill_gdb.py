@@ -16,7 +16,7 @@ import gdb
 import gdb.unwinder
 
 # A suspended context: its size in words, and the registers at its start. See src/arch.
-X86_64_CONTEXT = (7, ["r15", "r14", "r13", "r12", "rbx", "rbp", "pc"])
+X86_64_CONTEXT = (7, ["r15", "r14", "r13", "r12", "rbx", "rbp", "rip"])
 AARCH64_CONTEXT = (20, ["x29", "pc"] + [f"x{n}" for n in range(19, 29)])
 ADDRESS_MASK = (1 << 48) - 1  # above it, AArch64 may sign a return address
 
@@ -133,7 +133,8 @@ def saved_registers(sp: int) -> dict[str, int]:
     is_arm = "aarch64" in inferior.architecture().name()
     words, names = AARCH64_CONTEXT if is_arm else X86_64_CONTEXT
     values = struct.unpack(f"<{len(names)}Q", bytes(inferior.read_memory(sp, 8 * len(names))))
-    registers = dict(zip(names, values), sp=sp + 8 * words)
+    registers = dict(zip(names, values))
+    registers["sp" if is_arm else "rsp"] = sp + 8 * words
     if is_arm:
         registers["pc"] &= ADDRESS_MASK
     return registers
