@@ -8,7 +8,7 @@
 /* wait_enter, for a call that a simulation has to refuse. */
 static inline int wait_enter_for_real(twill_time deadline)
 {
-    return wait_is_simulated() ? -ENOTSUP : wait_enter(deadline);
+    return caller_is_simulated() ? -ENOTSUP : wait_enter(deadline);
 }
 
 /* True if a wait that began now would end at once, by cancellation or an interrupt. */

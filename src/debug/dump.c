@@ -7,12 +7,12 @@
 
 #include "debug/listing.h"
 #include "debug/signals.h"
-#include "debug/watch.h"
+#include "debug/monitor.h"
 #include "os/clock.h"
 #include "os/thread.h"
 
 struct dump {
-    struct watch *watch;
+    struct monitor *monitor;
     twill_time virtual_now; /* 0 in a real runtime */
     int fd;
     int error;
@@ -26,9 +26,9 @@ static struct {
     struct sigaction earlier_action;
 } on_demand;
 
-static void add_runtime(struct text *text, const struct watch *watch, twill_time virtual_now)
+static void add_runtime(struct text *text, const struct monitor *monitor, twill_time virtual_now)
 {
-    struct scheduler *const scheduler = &watch->runtime->scheduler;
+    struct scheduler *const scheduler = &monitor->runtime->scheduler;
     struct listing listing = {.text = *text};
     if (listing_begin(&listing, scheduler, NULL)) {
         listing.now = virtual_now ? virtual_now : clock_now();
@@ -38,7 +38,7 @@ static void add_runtime(struct text *text, const struct watch *watch, twill_time
         text_printf(&listing.text,
                     "twill runtime %u%s: workers %u, fibers %zu (running %zu, waiting %zu, ready "
                     "%zu), queued posts %zu\n",
-                    watch->number, load_relaxed(&scheduler->paused) ? " (paused)" : "",
+                    monitor->number, load_relaxed(&scheduler->paused) ? " (paused)" : "",
                     load_relaxed(&scheduler->worker_count), listing.sightings.count,
                     counts[FIBER_RUNNING], counts[FIBER_WAITING],
                     counts[FIBER_RUNNABLE] + counts[FIBER_NEW], posts_waiting(scheduler));
@@ -52,7 +52,7 @@ static void *write_dump(void *arg)
 {
     struct dump *const dump = arg;
     struct text text = {0};
-    add_runtime(&text, dump->watch, dump->virtual_now);
+    add_runtime(&text, dump->monitor, dump->virtual_now);
     dump->error = text_write(&text, dump->fd);
     text_free(&text);
     return NULL;
@@ -64,7 +64,7 @@ int twill_dump(twill_runtime *rt, int fd)
         return -EINVAL;
     if (runtime_is_out_of_reach(rt))
         return -ENOTSUP;
-    struct dump dump = {rt->watch, caller_is_simulated() ? clock_now() : 0, fd, 0};
+    struct dump dump = {rt->monitor, caller_is_simulated() ? clock_now() : 0, fd, 0};
     pthread_t thread;
     const int error = thread_start(&thread, write_dump, &dump);
     if (error)
@@ -73,16 +73,16 @@ int twill_dump(twill_runtime *rt, int fd)
     return dump.error;
 }
 
-static void add_any_runtime(struct watch *watch, void *arg)
+static void add_any_runtime(struct monitor *monitor, void *arg)
 {
     struct text *const text = arg;
-    struct scheduler *const scheduler = &watch->runtime->scheduler;
+    struct scheduler *const scheduler = &monitor->runtime->scheduler;
     if (scheduler_worker_slots(scheduler) == 0)
         return;
     if (text->length > 0)
         text_printf(text, "\n");
     const struct worker *const first = scheduler->workers[0];
-    add_runtime(text, watch, first->simulated ? load_relaxed(&first->heartbeat) : 0);
+    add_runtime(text, monitor, first->simulated ? load_relaxed(&first->heartbeat) : 0);
 }
 
 static void on_signal(int signal_number, siginfo_t *info, void *context)
@@ -107,7 +107,7 @@ static void *dump_on_demand(void *unused)
         if (sem_wait(&on_demand.raised) != 0)
             continue;
         struct text text = {0};
-        watch_for_each(add_any_runtime, &text);
+        monitor_for_each(add_any_runtime, &text);
         if (text.length == 0)
             text_printf(&text, "twill: no runtime is running\n");
         (void)text_write(&text, on_demand.fd);

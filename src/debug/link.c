@@ -7,7 +7,6 @@
 
 #include "base/memory.h"
 #include "base/random.h"
-#include "blocking/clash.h"
 #include "debug/network.h"
 #include "os/clock.h"
 #include "sched/notes.h"

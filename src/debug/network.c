@@ -7,7 +7,6 @@
 
 #include "base/memory.h"
 #include "base/random.h"
-#include "blocking/clash.h"
 #include "debug/simulation.h"
 #include "io/address.h"
 #include "io/simulated.h"

@@ -6,7 +6,7 @@
 
 #include "debug/sighting.h"
 #include "debug/timeline.h"
-#include "debug/watch.h"
+#include "debug/monitor.h"
 #include "io/poller.h"
 
 struct metric {
@@ -95,8 +95,8 @@ int twill_runtime_stats(twill_runtime *rt, twill_stats *stats)
     scheduler_for_each_fiber(scheduler, count_fiber, stats);
     for (uint32_t i = 0; i < scheduler_worker_slots(scheduler); i++)
         count_worker(scheduler->workers[i], stats);
-    if (rt->watch->timeline)
-        timeline_add_delays(rt->watch->timeline, stats);
+    if (rt->monitor->timeline)
+        timeline_add_delays(rt->monitor->timeline, stats);
     return 0;
 }
 

@@ -13,7 +13,7 @@ struct twill_runtime {
     struct scheduler scheduler;
     OWN_LINE twill_chan *posts;
     bool borrows_thread; /* twill_run's caller is worker 0, and frees the runtime */
-    struct watch *watch; /* the debug layer's */
+    struct monitor *monitor; /* the debug layer's */
     OWN_LINE twill_waitgroup drained;
     /* Under the control lock. */
     bool pause_holds; /* a pause has succeeded, and no resume has followed */

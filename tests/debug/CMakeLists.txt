@@ -6,9 +6,9 @@ foreach(name simulate dump)
     target_compile_options(debug_${name}_test PRIVATE -g)
 endforeach()
 
-set(kv ${twill_SOURCE_DIR}/examples/kv)
-twill_add_test(debug/kv kv_test.c ${kv}/commands.c ${kv}/protocol.c ${kv}/server.c ${kv}/store.c)
-target_include_directories(debug_kv_test PRIVATE ${twill_SOURCE_DIR}/examples)
+if(TARGET examples)
+    twill_add_test(debug/kv kv_test.c LIBRARIES kv_server)
+endif()
 
 # A user's program, as one builds it for debugging, for the tools to look at.
 add_executable(debug_subject subject.c)

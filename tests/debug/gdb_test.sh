@@ -42,10 +42,17 @@ examine() {
     expect "$(tail -1 <<<"$output")" ' context_start \('
 }
 
-output=$(debug -ex 'run stop' -ex "generate-core-file $scratch/core" "$subject")
+output=$(debug -ex 'run stop' -ex "twill gcore $scratch/core" "$subject")
 [[ $output != *'ptrace: Operation not permitted'* ]] || exit 77
 expect "$output" 'Saved corefile'
 examine "$subject" "$scratch/core"
+
+# The kernel's own core file, where the system puts it in the working folder.
+if [[ $(</proc/sys/kernel/core_pattern) == core && $(ulimit -Hc) == unlimited ]]; then
+    mkdir "$scratch/crash"
+    (cd "$scratch/crash" && ulimit -c unlimited && "$subject" stop; true) 2>/dev/null || true
+    examine "$subject" "$scratch"/crash/core*
+fi
 examine -ex 'run stop' "$subject"
 
 # Built with frame pointers and asleep in a system call, a fiber is the hardest to unwind.

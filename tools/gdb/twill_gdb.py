@@ -3,14 +3,17 @@
     twill fibers              list them
     twill backtrace ID        show one's stack
     twill apply ID COMMAND    run any command, such as "frame apply level 3 info locals", on it
+    twill gcore FILE          write a core file that has the fibers' stacks
 
-They read memory and change nothing. They need twill's debug information.
+They change nothing in the process. They need twill's debug information.
 """
 
+import bisect
 import json
+import os
 import struct
 from dataclasses import dataclass
-from typing import Any, Iterator, Optional
+from typing import Any, BinaryIO, Iterator, Optional
 
 import gdb
 import gdb.unwinder
@@ -18,6 +21,7 @@ import gdb.unwinder
 # A suspended context: its size in words, and the registers at its start. See src/arch.
 X86_64_CONTEXT = (7, ["r15", "r14", "r13", "r12", "rbx", "rbp", "rip"])
 AARCH64_CONTEXT = (20, ["x29", "pc"] + [f"x{n}" for n in range(19, 29)])
+PT_LOAD = 1
 ADDRESS_MASK = (1 << 48) - 1  # above it, AArch64 may sign a return address
 
 
@@ -93,13 +97,13 @@ def descriptors(slab_pointer: Any) -> Iterator[Any]:
             return
 
 
-def fibers_of(watch: Any) -> list[Fiber]:
-    scheduler = follow(watch["runtime"], "struct twill_runtime")["scheduler"]
+def fibers_of(monitor: Any) -> list[Fiber]:
+    scheduler = follow(monitor["runtime"], "struct twill_runtime")["scheduler"]
     count = word(scheduler["worker_slots"])
     workers = [follow(scheduler["workers"][n], "struct worker") for n in range(count)]
     running = {word(worker["current"]): worker for worker in workers}
     found = [
-        Fiber(word(watch["number"]), descriptor, running.get(int(descriptor.address)))
+        Fiber(word(monitor["number"]), descriptor, running.get(int(descriptor.address)))
         for slab in [scheduler["guest_slab"]] + [worker["slab"] for worker in workers]
         for descriptor in descriptors(slab)
     ]
@@ -108,15 +112,15 @@ def fibers_of(watch: Any) -> list[Fiber]:
 
 def all_fibers() -> Iterator[Fiber]:
     try:
-        gdb.lookup_type("struct watch")
-        root = gdb.parse_and_eval("&watched_runtimes")
+        gdb.lookup_type("struct monitor")
+        root = gdb.parse_and_eval("&monitored_runtimes")
     except gdb.error as error:
         raise gdb.GdbError("twill is not loaded, or its debug information is missing") from error
     address = word(root.cast(gdb.lookup_type("unsigned long").pointer()).dereference())
     while address:
-        watch = view(address, "struct watch")
-        yield from fibers_of(watch)
-        address = word(watch["next"])
+        monitor = view(address, "struct monitor")
+        yield from fibers_of(monitor)
+        address = word(monitor["next"])
 
 
 def find_fiber(text: str) -> Fiber:
@@ -133,6 +137,8 @@ def saved_registers(sp: int) -> dict[str, int]:
     is_arm = "aarch64" in inferior.architecture().name()
     words, names = AARCH64_CONTEXT if is_arm else X86_64_CONTEXT
     values = struct.unpack(f"<{len(names)}Q", bytes(inferior.read_memory(sp, 8 * len(names))))
+    if not values[-1] and not values[1]:
+        raise gdb.GdbError('the core lacks this stack: use "twill gcore", not gdb\'s own')
     registers = dict(zip(names, values))
     registers["sp" if is_arm else "rsp"] = sp + 8 * words
     if is_arm:
@@ -204,6 +210,45 @@ def apply(fiber: Fiber, command: Optional[str]) -> None:
         raise gdb.GdbError(f"the fiber has no stack to show: it is {fiber.state()}")
 
 
+def loaded_segments(core: BinaryIO) -> list[tuple[int, int, int]]:
+    """Each one's address, size and place in the file, in order of address."""
+    header = core.read(64)
+    table, sections = struct.unpack_from("<QQ", header, 32)
+    entry_size, count = struct.unpack_from("<HH", header, 54)
+    if count == 0xFFFF:  # the real count is in the first section header
+        core.seek(sections + 44)
+        (count,) = struct.unpack("<I", core.read(4))
+    core.seek(table)
+    entries = [struct.unpack_from("<IIQQQQ", core.read(entry_size)) for _ in range(count)]
+    return sorted((at, size, place) for kind, _, place, at, _, size in entries if kind == PT_LOAD)
+
+
+def add_stacks(path: str) -> None:
+    """gdb gives up on a mapping at the first guard page in it, and leaves zeros."""
+    with open(path, "r+b") as core:
+        segments = loaded_segments(core)
+        for fiber in all_fibers():
+            top = word(fiber.descriptor["stack"])
+            if not top:
+                continue
+            start = fiber.sp or word(view(top, "struct stack")["limit"])
+            at, size, place = segments[bisect.bisect(segments, (start + 1, 0, 0)) - 1]
+            if at <= start and top <= at + size:
+                core.seek(place + start - at)
+                core.write(bytes(gdb.selected_inferior().read_memory(start, top - start)))
+
+
+class Gcore(gdb.Command):  # type: ignore[misc]
+    """Write a core file that has the fibers' stacks: twill gcore FILE."""
+
+    def invoke(self, argument: str, _from_tty: bool) -> None:
+        path = os.path.expanduser(argument.strip())
+        if not path:
+            raise gdb.GdbError("usage: twill gcore FILE")
+        gdb.execute(f"generate-core-file {path}")
+        add_stacks(path)
+
+
 class Fibers(gdb.Command):  # type: ignore[misc]
     """List twill's fibers, each as RUNTIME.ID."""
 
@@ -237,4 +282,5 @@ Twill("twill", gdb.COMMAND_STACK, prefix=True)
 Fibers("twill fibers", gdb.COMMAND_STACK)
 Backtrace("twill backtrace", gdb.COMMAND_STACK)
 Apply("twill apply", gdb.COMMAND_STACK)
+Gcore("twill gcore", gdb.COMMAND_FILES)
 gdb.unwinder.register_unwinder(None, GRAFT, replace=True)

@@ -1,4 +1,4 @@
-#include "debug/watch.h"
+#include "debug/monitor.h"
 
 #include <stdlib.h>
 
@@ -7,7 +7,7 @@
 #include "debug/timeline.h"
 
 /* The gdb extension starts from here. */
-static struct watch *volatile watched_runtimes __attribute__((used));
+static struct monitor *volatile monitored_runtimes __attribute__((used));
 static unsigned runtimes_made;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -15,7 +15,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static void start_afresh(void)
 {
     pthread_mutex_init(&lock, NULL);
-    watched_runtimes = NULL;
+    monitored_runtimes = NULL;
 }
 
 __attribute__((constructor)) static void watch_for_forks(void)
@@ -25,55 +25,55 @@ __attribute__((constructor)) static void watch_for_forks(void)
 
 int on_runtime_starting(struct twill_runtime *runtime, const twill_options *options)
 {
-    struct watch *const watch = memory_zeroed(1, sizeof *watch);
-    if (!watch)
+    struct monitor *const monitor = memory_zeroed(1, sizeof *monitor);
+    if (!monitor)
         return -ENOMEM;
     const int saved = errno;
-    runtime->watch = watch;
-    watch->runtime = runtime;
+    runtime->monitor = monitor;
+    monitor->runtime = runtime;
     pthread_mutex_lock(&lock);
-    watch->number = ++runtimes_made;
-    struct watch *volatile *end = &watched_runtimes;
+    monitor->number = ++runtimes_made;
+    struct monitor *volatile *end = &monitored_runtimes;
     while (*end)
         end = &(*end)->next;
-    *end = watch;
+    *end = monitor;
     pthread_mutex_unlock(&lock);
 
     int error = 0;
     if (!runtime->scheduler.observer)
-        error = timeline_start(&watch->timeline, &runtime->scheduler, watch->number,
+        error = timeline_start(&monitor->timeline, &runtime->scheduler, monitor->number,
                                options->measure_delays != 0);
     if (!error && options->stall_after > 0)
-        error = stall_watch_start(&watch->stalls, &runtime->scheduler, options->stall_after);
+        error = stall_watch_start(&monitor->stalls, &runtime->scheduler, options->stall_after);
     errno = saved;
     return error;
 }
 
 void on_runtime_stopped(struct twill_runtime *runtime)
 {
-    struct watch *const watch = runtime->watch;
-    if (!watch)
+    struct monitor *const monitor = runtime->monitor;
+    if (!monitor)
         return;
     const int saved = errno;
     pthread_mutex_lock(&lock);
-    struct watch *volatile *link = &watched_runtimes;
-    while (*link && *link != watch)
+    struct monitor *volatile *link = &monitored_runtimes;
+    while (*link && *link != monitor)
         link = &(*link)->next;
     if (*link)
-        *link = watch->next;
+        *link = monitor->next;
     pthread_mutex_unlock(&lock);
-    if (watch->stalls)
-        stall_watch_stop(watch->stalls);
-    if (watch->timeline)
-        timeline_stop(watch->timeline);
-    free(watch);
+    if (monitor->stalls)
+        stall_watch_stop(monitor->stalls);
+    if (monitor->timeline)
+        timeline_stop(monitor->timeline);
+    free(monitor);
     errno = saved;
 }
 
-void watch_for_each(void (*visit)(struct watch *, void *), void *arg)
+void monitor_for_each(void (*visit)(struct monitor *, void *), void *arg)
 {
     pthread_mutex_lock(&lock);
-    for (struct watch *watch = watched_runtimes; watch; watch = watch->next)
-        visit(watch, arg);
+    for (struct monitor *monitor = monitored_runtimes; monitor; monitor = monitor->next)
+        visit(monitor, arg);
     pthread_mutex_unlock(&lock);
 }
