@@ -6,8 +6,8 @@
 #include <twill/debug.h>
 
 #include "debug/listing.h"
-#include "debug/signals.h"
 #include "debug/monitor.h"
+#include "debug/signals.h"
 #include "os/clock.h"
 #include "os/thread.h"
 

@@ -4,9 +4,9 @@
 
 #include <twill/debug.h>
 
+#include "debug/monitor.h"
 #include "debug/sighting.h"
 #include "debug/timeline.h"
-#include "debug/monitor.h"
 #include "io/poller.h"
 
 struct metric {
