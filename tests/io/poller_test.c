@@ -185,6 +185,34 @@ static void a_ring_shrinks_to_fit_the_limit_on_locked_memory(void)
     check_in_child(go_with_little_locked_memory, "");
 }
 
+static int wait_in_every_way(void *unused)
+{
+    (void)unused;
+    int ends[2];
+    CHECK_OK(pipe(ends));
+    twill_io *const io = must_adopt(ends[0]);
+    struct pollfd entry = {.fd = ends[0], .events = POLLIN};
+    twill_case selected = {.io = io, .op = TWILL_READABLE};
+    deny(SYS_epoll_ctl, ENOSPC);
+    CHECK_EQ(read_a_byte(io), -ENOSPC);
+    CHECK_EQ(twill_poll(&entry, 1, TWILL_FOREVER), -ENOSPC);
+    CHECK_EQ(twill_select(&selected, 1, TWILL_FOREVER), 0);
+    CHECK_EQ(selected.result, -ENOSPC);
+    return twill_close(io);
+}
+
+static void go_without_watches(void)
+{
+    CHECK_OK(twill_run(wait_in_every_way, NULL, TWILL_OPTIONS(.workers = 1)));
+    CHECK_OK(wait_in_every_way(NULL));
+}
+
+static void a_wait_that_cannot_be_set_up_fails_and_does_not_hang(void)
+{
+    SKIP_IF(test_under_qemu() || test_under_valgrind(), "no seccomp");
+    check_in_child(go_without_watches, "");
+}
+
 static void a_pool_that_does_no_io_makes_no_ring(void)
 {
     const int64_t before = test_open_descriptors();
@@ -204,6 +232,7 @@ int main(void)
         TEST(where_rings_are_forbidden_auto_falls_back_and_a_choice_fails_clearly),
         TEST(an_old_kernel_is_enough),
         TEST(a_ring_shrinks_to_fit_the_limit_on_locked_memory),
+        TEST(a_wait_that_cannot_be_set_up_fails_and_does_not_hang),
         TEST(a_pool_that_does_no_io_makes_no_ring),
     };
     return RUN_TESTS(tests);
