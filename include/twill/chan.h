@@ -7,6 +7,7 @@
 
 TWILL_BEGIN_DECLS
 
+/** A bounded queue of items of one size. */
 typedef struct twill_chan twill_chan;
 
 /**

@@ -8,6 +8,7 @@
 
 TWILL_BEGIN_DECLS
 
+/** A handle on a fiber. It is valid until it is released, even after the fiber has ended. */
 typedef struct twill_fiber twill_fiber;
 
 /** How to start a fiber. Write TWILL_FIBER_OPTIONS(.name = "reader"). */

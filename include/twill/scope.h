@@ -7,6 +7,7 @@
 
 TWILL_BEGIN_DECLS
 
+/** A group of fibers that are cancelled together and awaited together. */
 typedef struct twill_scope twill_scope;
 
 /** How to open a scope. Write TWILL_SCOPE_OPTIONS(.limit = 8). */

@@ -10,8 +10,10 @@
 
 TWILL_BEGIN_DECLS
 
+/** A socket, pipe, terminal, file or layer over one: see <twill/io.h>. */
 typedef struct twill_io twill_io;
 
+/** What a case does: receive or send on `chan`, or wait until `io` or `pollfd` is ready. */
 enum { TWILL_RECV, TWILL_SEND, TWILL_READABLE, TWILL_WRITABLE, TWILL_POLLFD };
 
 /** One thing that twill_select may do. */

@@ -14,6 +14,7 @@ typedef int64_t twill_time;
 /** As a deadline: wait as long as it takes. */
 #define TWILL_FOREVER INT64_MAX
 
+/** A microsecond, a millisecond and a second, as in twill_after(5 * TWILL_SEC). */
 #define TWILL_US INT64_C(1000)
 #define TWILL_MS INT64_C(1000000)
 #define TWILL_SEC INT64_C(1000000000)

@@ -4,6 +4,7 @@
 
 #include <twill/base.h>
 
+/** The version of these headers. */
 #define TWILL_VERSION_MAJOR 0
 #define TWILL_VERSION_MINOR 1
 #define TWILL_VERSION_PATCH 0

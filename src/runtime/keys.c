@@ -25,7 +25,8 @@ struct fiber_locals {
 static ATOMIC(unsigned) keys_made;
 static ATOMIC(destructor) destructors[TWILL_MAX_KEYS];
 
-static pthread_once_t thread_exit_once = PTHREAD_ONCE_INIT;
+/* Not a pthread_once, which would remember a failure for good. */
+static struct spinlock thread_exit_lock;
 static pthread_key_t thread_exit_key;
 static bool has_thread_exit_key;
 
@@ -58,16 +59,14 @@ static void on_thread_exit(void *self)
     keys_destroy_values(self);
 }
 
-static void make_thread_exit_key(void)
-{
-    has_thread_exit_key = pthread_key_create(&thread_exit_key, on_thread_exit) == 0;
-}
-
 static bool arrange_thread_exit(struct twill_fiber *self)
 {
     const int saved = errno;
-    pthread_once(&thread_exit_once, make_thread_exit_key);
+    spin_lock(&thread_exit_lock);
+    if (!has_thread_exit_key)
+        has_thread_exit_key = pthread_key_create(&thread_exit_key, on_thread_exit) == 0;
     const bool arranged = has_thread_exit_key && pthread_setspecific(thread_exit_key, self) == 0;
+    spin_unlock(&thread_exit_lock);
     errno = saved;
     return arranged;
 }
