@@ -7,10 +7,11 @@ from typing import Iterator
 
 NAME = r"\b(?:twill|TWILL)_\w+"
 
-# Conditionals, which hold only machinery, and the lines that every header has.
+# Conditionals, which hold only machinery, the lines that every header has, and others' types.
 PLUMBING = re.compile(
     r"^#if(?!ndef TWILL_\w*H$)(?s:.*?)^#endif$"
-    r"|^(?:#(?:ifndef|endif|include|undef|define (?:TWILL_\w*_H$|TWILL_API))|TWILL_\w+_DECLS).*",
+    r"|^(?:#(?:ifndef|endif|include|undef|define (?:TWILL_\w*_H$|TWILL_API))|TWILL_\w+_DECLS).*"
+    r"|^struct \w+;.*",
     re.MULTILINE,
 )
 
