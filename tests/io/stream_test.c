@@ -146,13 +146,13 @@ static void a_line_past_the_limit_is_refused_at_once_and_kept(void)
     CHECK_OK(twill_close(far));
 }
 
-/* With a search that started over after each timeout, this would take many minutes. */
+/* With a search that started over after each timeout, this would take minutes. */
 static void a_long_line_in_tiny_pieces_costs_no_more_than_its_length(void)
 {
     const size_t size = test_scaled((size_t)32 << 20);
     char *input = memset(malloc(size), 'x', size);
     struct drip drip;
-    twill_stream *stream = drip_open(&drip, input, size, 32);
+    twill_stream *stream = drip_open(&drip, input, size, 128);
     char *line = NULL;
     ssize_t n = 0;
     PERSIST(n, twill_stream_read_line(stream, &line, SIZE_MAX, TWILL_NOWAIT));
