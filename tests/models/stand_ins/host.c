@@ -1,12 +1,10 @@
-/* Stands in for what else the core asks of its host: memory, CPUs, signals, I/O and logging. */
+/* Stands in for what else the core asks of its host: memory, CPUs, signals and logging. */
 #include "../checker/checker.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "io/poller.h"
 #include "os/cpus.h"
 #include "os/pages.h"
 #include "sched/overflow.h"
-#include "sync/select.h"
 
 /* The stack depot then settles for a small arena, which is quick to clear. */
 enum { LARGEST_MAPPING = 1 << 20, PAGE = 4096, CPUS = 4 };
@@ -130,20 +128,6 @@ bool overflow_watch_thread(void *signal_stack)
 
 void overflow_unwatch_thread(void)
 {
-}
-
-const struct case_kind descriptor_case_kind;
-
-int io_poller_start(struct scheduler *scheduler, const twill_options *options)
-{
-    (void)scheduler;
-    (void)options;
-    return 0;
-}
-
-void io_poller_stop(struct scheduler *scheduler)
-{
-    (void)scheduler;
 }
 
 void fatal(const char *message)

@@ -1,0 +1,57 @@
+/* Stands in for the I/O and debug layers, which do nothing in a model. */
+#include "io/poller.h"
+#include "runtime/runtime.h"
+#include "sched/notes.h"
+#include "sync/select.h"
+
+const struct case_kind descriptor_case_kind;
+
+int io_poller_start(struct scheduler *scheduler, const twill_options *options)
+{
+    (void)scheduler;
+    (void)options;
+    return 0;
+}
+
+void io_poller_stop(struct scheduler *scheduler)
+{
+    (void)scheduler;
+}
+
+int on_runtime_starting(struct twill_runtime *runtime, const twill_options *options)
+{
+    (void)runtime;
+    (void)options;
+    return 0;
+}
+
+void on_runtime_stopped(struct twill_runtime *runtime)
+{
+    (void)runtime;
+}
+
+void on_lock_taken(struct worker *worker, void *lock, enum wait_kind kind)
+{
+    (void)worker;
+    (void)lock;
+    (void)kind;
+}
+
+void on_lock_given(struct worker *worker, void *lock)
+{
+    (void)worker;
+    (void)lock;
+}
+
+void on_object_made(struct worker *worker, void *object, void (*discard)(void *))
+{
+    (void)worker;
+    (void)object;
+    (void)discard;
+}
+
+void on_object_gone(struct worker *worker, void *object)
+{
+    (void)worker;
+    (void)object;
+}
