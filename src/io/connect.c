@@ -63,10 +63,13 @@ static void start_next(struct race *race, twill_time deadline)
 /* A connection that was made and has since been closed is one all the same, with data to read. */
 static int outcome_of(const struct pollfd *attempt)
 {
+    if (!(attempt->revents & POLLERR))
+        return 0;
     int error = 0;
-    if (attempt->revents & POLLERR)
-        (void)SYSTEM(
-            getsockopt(attempt->fd, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error}));
+    const int failure = (int)SYSTEM(
+        getsockopt(attempt->fd, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error}));
+    if (failure)
+        return failure;
     return error == EPIPE ? 0 : -error;
 }
 

@@ -35,22 +35,34 @@ int io_new(twill_io **out, int fd, enum io_kind kind)
     return 0;
 }
 
+/* Returns the option's value, which is not negative, or an error. */
 static int socket_option(int fd, int name)
 {
     int value = 0;
-    (void)SYSTEM(getsockopt(fd, SOL_SOCKET, name, &value, &(socklen_t){sizeof value}));
-    return value;
+    const int error =
+        (int)SYSTEM(getsockopt(fd, SOL_SOCKET, name, &value, &(socklen_t){sizeof value}));
+    return error ? error : value;
 }
 
-static enum io_kind kind_of(int fd, mode_t mode)
+/* Returns an io_kind or an error. */
+static int kind_of(int fd)
 {
+    struct stat status;
+    const int error = (int)SYSTEM(fstat(fd, &status));
+    if (error)
+        return error;
+    const mode_t mode = status.st_mode;
     if (S_ISREG(mode) || S_ISBLK(mode) || S_ISDIR(mode))
         return IO_FILE;
     if (!S_ISSOCK(mode))
         return S_ISFIFO(mode) ? IO_PIPE : IO_DEVICE;
-    if (socket_option(fd, SO_TYPE) != SOCK_STREAM)
-        return IO_DATAGRAM;
-    return socket_option(fd, SO_PROTOCOL) == IPPROTO_TCP ? IO_TCP : IO_STREAM;
+    const int type = socket_option(fd, SO_TYPE);
+    if (type != SOCK_STREAM)
+        return type < 0 ? type : IO_DATAGRAM;
+    const int protocol = socket_option(fd, SO_PROTOCOL);
+    if (protocol != IPPROTO_TCP)
+        return protocol < 0 ? protocol : IO_STREAM;
+    return IO_TCP;
 }
 
 int twill_io_adopt(twill_io **out, int fd)
@@ -59,13 +71,13 @@ int twill_io_adopt(twill_io **out, int fd)
         return -EINVAL;
     if (caller_is_simulated())
         return -ENOTSUP;
-    struct stat status;
-    int error = (int)SYSTEM(fstat(fd, &status));
-    const int flags = error ? error : (int)SYSTEM(fcntl(fd, F_GETFL));
+    const int kind = kind_of(fd);
+    const int flags = kind < 0 ? kind : (int)SYSTEM(fcntl(fd, F_GETFL));
     if (flags < 0)
         return flags;
     twill_io *io;
-    if ((error = io_new(&io, fd, kind_of(fd, status.st_mode))))
+    int error = io_new(&io, fd, (enum io_kind)kind);
+    if (error)
         return error;
     /* On a file the flag does nothing but make io_uring refuse to wait for the disk. */
     const int wanted = io->kind == IO_FILE ? flags & ~O_NONBLOCK : flags | O_NONBLOCK;

@@ -88,7 +88,9 @@ static void a_cancelled_writer_has_been_told_of_every_byte_in_the_file(void)
 {
     for (size_t round = test_scaled(100); round > 0; round--) {
         twill_io *const file = must_adopt(memfd_create("appended", MFD_CLOEXEC));
-        twill_fiber *const writer = spawn_until_waiting(append_until_cancelled, file);
+        twill_fiber *const writer = must_spawn(append_until_cancelled, file);
+        struct stat status;
+        YIELD_UNTIL(fstat(twill_io_fd(file), &status) == 0 && status.st_size > 0);
         twill_cancel(writer);
         const int total = must_join(writer);
         CHECK_EQ(lseek(twill_io_fd(file), 0, SEEK_END), total);
