@@ -36,7 +36,8 @@ fuzz() {
     clang -g -O1 -D_GNU_SOURCE -Iinclude -Isrc -Iexamples -fsanitize=fuzzer,address,undefined \
         -fno-sanitize-recover=all "tests/fuzz/$name.c" "$@" -o "build/fuzz/$name" || return
     while IFS= read -r sample; do
-        printf '%b' "$sample" >"$corpus/sample$((++count))"
+        count=$((count + 1))
+        printf '%b' "$sample" >"$corpus/sample$count"
     done <"tests/fuzz/$name.seeds"
     if ! "${launcher[@]}" "build/fuzz/$name" "$length" "-seed=$seed" -max_len=600 -timeout=20 \
         "-artifact_prefix=build/fuzz/$name-" "$corpus" 2>"$log"; then

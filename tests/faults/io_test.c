@@ -11,14 +11,14 @@
 
 enum { EPOLL = TWILL_BACKEND_EPOLL, URING = TWILL_BACKEND_URING, AUTO = TWILL_BACKEND_AUTO };
 
-static const char text[] = "every byte once";
-enum { LENGTH = sizeof text - 1 };
+static const char message[] = "every byte once";
+enum { LENGTH = sizeof message - 1 };
 
 static int write_text(void *io)
 {
     for (size_t done = 0; done < LENGTH;) {
-        const struct iovec parts[] = {{NULL, 0}, {(void *)(text + done), LENGTH - done}};
-        const ssize_t count = done == 0 ? PERSIST(twill_write(io, text, 4, TWILL_FOREVER))
+        const struct iovec parts[] = {{NULL, 0}, {(void *)(message + done), LENGTH - done}};
+        const ssize_t count = done == 0 ? PERSIST(twill_write(io, message, 4, TWILL_FOREVER))
                                         : PERSIST(twill_writev(io, parts, 2, TWILL_FOREVER));
         done += (size_t)count;
         /* Only an error may cut a write short. */
@@ -29,7 +29,7 @@ static int write_text(void *io)
 
 static void read_text(twill_io *io)
 {
-    char got[sizeof text] = "";
+    char got[sizeof message] = "";
     for (size_t done = 0; done < LENGTH;) {
         const struct iovec parts[] = {{got + done, 1}, {got + done + 1, LENGTH - done - 1}};
         const ssize_t count = done == 0 ? PERSIST(twill_read(io, got, 2, TWILL_FOREVER))
@@ -37,7 +37,7 @@ static void read_text(twill_io *io)
         CHECK_GE(count, 1);
         done += (size_t)count;
     }
-    CHECK_TEXT(got, text);
+    CHECK_TEXT(got, message);
 }
 
 /* With one worker the reader gets there first, and has to wait. */
@@ -98,12 +98,12 @@ static int send_datagram(void *unused)
 {
     twill_io *io;
     char address[TWILL_ADDRESS_SIZE];
-    char got[sizeof text] = "";
+    char got[sizeof message] = "";
     PERSIST(twill_bind(&io, "127.0.0.1:0", NULL));
     PERSIST(twill_io_local_address(io, address, sizeof address));
-    CHECK_EQ(PERSIST(twill_send_to(io, text, LENGTH, address, TWILL_FOREVER)), LENGTH);
+    CHECK_EQ(PERSIST(twill_send_to(io, message, LENGTH, address, TWILL_FOREVER)), LENGTH);
     CHECK_EQ(PERSIST(twill_recv_from(io, got, LENGTH, address, TWILL_FOREVER)), LENGTH);
-    CHECK_TEXT(got, text);
+    CHECK_TEXT(got, message);
     ATTEMPT(twill_close(io));
     return do_nothing(unused);
 }
