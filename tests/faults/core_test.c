@@ -110,20 +110,13 @@ static int set_keys(void *destroyed)
     return 0;
 }
 
-static void *set_keys_on_thread(void *destroyed)
-{
-    set_keys(destroyed);
-    return NULL;
-}
-
 static void use_keys(void)
 {
     atomic_int destroyed = 0;
-    pthread_t thread;
+    struct test_thread thread;
     PERSIST(twill_run(set_keys, &destroyed, TWILL_OPTIONS(.workers = 1)));
-    while (pthread_create(&thread, NULL, set_keys_on_thread, &destroyed) != 0)
-        continue;
-    CHECK_OK(pthread_join(thread, NULL));
+    must_start_thread(&thread, set_keys, &destroyed);
+    CHECK_OK(must_join_thread(&thread));
     CHECK_EQ(destroyed, 12);
 }
 

@@ -70,9 +70,9 @@ static inline bool inject_fails(const struct call *call)
 }
 
 /* Begins a wrapper's definition. CMakeLists.txt finds the names to wrap by these macros. */
-#define WRAP(type, name, parameters) \
-    type __real_##name parameters;   \
-    type __wrap_##name parameters;   \
+#define WRAP(type, name, parameters)              \
+    type __real_##name parameters __asm__(#name); \
+    type __wrap_##name parameters;                \
     type __wrap_##name parameters
 
 #define CALL(name, error, is_interruptible, has_count)                               \

@@ -17,10 +17,6 @@ unsigned sweep_variant;
 static void (*running_scenario)(void);
 static struct fault running_fault;
 static bool is_child;
-static struct {
-    int64_t descriptors;
-    long blocks, threads;
-} before;
 
 bool sweep_has_failed(ssize_t result, const char *call)
 {
@@ -41,8 +37,8 @@ __attribute__((destructor(101))) static void check_nothing_is_left(void)
 {
     if (!is_child)
         return;
-    CHECK_EQ(holdings.blocks, before.blocks);
-    CHECK_EQ(holdings.unjoined_threads, before.threads);
+    CHECK_EQ(holdings.blocks, 0);
+    CHECK_EQ(holdings.unjoined_threads, 0);
     /* The table of descriptors is mapped for good, and what munmap refuses has to stay. */
     if (running_fault.kind != FAULT_NONE && strcmp(running_fault.function, "munmap") != 0)
         CHECK_EQ(holdings.mapped_bytes, inject_sightings()->mapped_after_clean_run);
@@ -50,9 +46,7 @@ __attribute__((destructor(101))) static void check_nothing_is_left(void)
 
 static void run_in_child(void)
 {
-    before.descriptors = test_open_descriptors();
-    before.blocks = holdings.blocks;
-    before.threads = holdings.unjoined_threads;
+    const int64_t descriptors = test_open_descriptors();
     is_child = true;
     inject_arm(running_fault);
     running_scenario();
@@ -64,10 +58,9 @@ static void run_in_child(void)
         inject_sightings()->mapped_after_clean_run = mapped;
     }
     /* The thread that polls for plain threads keeps two for a moment. A leak shows as a hang. */
-    while (test_open_descriptors() != before.descriptors)
+    while (test_open_descriptors() != descriptors)
         CHECK_OK(twill_sleep(TWILL_MS));
     test_watchdog_stop();
-    before.threads--;
     exit(0);
 }
 
