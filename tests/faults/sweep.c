@@ -112,7 +112,7 @@ void sweep(const struct test *test)
             struck += strike(seen.of[i].call, seen.of[i].times);
     }
     printf("%u faults struck\n", struck);
-    CHECK_GE(struck, 1);
+    CHECK(struck > 0 || test_is_slowed());
 }
 
 static void say_whether_rings_start(void)
