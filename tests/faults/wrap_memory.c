@@ -131,6 +131,6 @@ WRAP(int, pthread_detach, (pthread_t thread))
 }
 
 WRAP_PLAIN(int, pthread_key_create, (pthread_key_t * out, void (*destroy)(void *)), (out, destroy),
-           EAGAIN, 0, false)
+           EAGAIN, EAGAIN, false)
 WRAP_PLAIN(int, pthread_setspecific, (pthread_key_t key, const void *value), (key, value), ENOMEM,
            ENOMEM, false)

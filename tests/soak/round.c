@@ -2,6 +2,7 @@
 
 #include <semaphore.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "activity.h"
 #include "delay.h"
@@ -244,5 +245,6 @@ void round_dump(void)
     for (unsigned i = 0; i < now.runtime_count; i++) {
         fprintf(stderr, "runtime %p has %u workers\n", (void *)now.runtimes[i],
                 twill_runtime_workers(now.runtimes[i]));
+        (void)twill_dump(now.runtimes[i], STDERR_FILENO);
     }
 }

@@ -12,7 +12,7 @@
 /* The seed decides the round's plan. Returns how many steps its actors took. */
 uint64_t round_play(uint64_t seed);
 
-/* From any thread, for a round that hangs: prints its plan and who has not finished. */
+/* From any thread, for a round that hangs: prints its plan, who is left, and every fiber. */
 void round_dump(void);
 
 #endif

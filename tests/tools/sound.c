@@ -208,6 +208,33 @@ static void use_executor(struct shared *shared)
     MUST(twill_runtime_free(shared->runtime) == 0);
 }
 
+static int wait_for_nothing(void *unused)
+{
+    twill_sem empty = {0};
+    return twill_sem_acquire(&empty, 1, TWILL_FOREVER) + (unused != NULL);
+}
+
+static int deadlock(void *unused)
+{
+    crowd(wait_for_nothing, unused);
+    return 0;
+}
+
+static void say_nothing(const char *text, void *unused)
+{
+    (void)text, (void)unused;
+}
+
+/* Each run abandons its fibers where they stand, and the next may get the same addresses. */
+static int simulate_deadlocks(void *unused)
+{
+    twill_set_log_hook(say_nothing, NULL);
+    for (uint64_t seed = 0; seed < 3; seed++)
+        MUST(twill_simulate(deadlock, unused, seed) == -EDEADLK);
+    twill_set_log_hook(NULL, NULL);
+    return 0;
+}
+
 int sound(void *unused)
 {
     static const twill_fn bodies[] = {under_mutex,       under_rwlock,      under_sem,
@@ -222,6 +249,7 @@ int sound(void *unused)
     hand_over_by_events(&shared);
     use_executor(&shared);
     use_each_backend();
+    MUST(twill_blocking(simulate_deadlocks, NULL) == 0);
     return unused != NULL;
 }
 
