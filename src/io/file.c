@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "blocking/helpers.h"
 #include "io/operation.h"
+#include "io/poll.h"
 #include "os/system.h"
 
 struct opening {
@@ -36,13 +37,9 @@ static void discard(struct job *job)
     free(opening);
 }
 
-int twill_open(twill_io **out, const char *path, int flags, mode_t mode, twill_time deadline)
+static int try_open(twill_io **out, const char *path, int flags, mode_t mode, twill_time deadline)
 {
-    if (!out || !path)
-        return -EINVAL;
-    int error = wait_enter_for_real(deadline);
-    if (error)
-        return error;
+    int error = 0;
     const size_t path_size = strlen(path) + 1;
     struct opening *const opening = memory_alloc(sizeof *opening + path_size);
     if (!opening)
@@ -61,6 +58,17 @@ int twill_open(twill_io **out, const char *path, int flags, mode_t mode, twill_t
     if (!error && !(error = opening->error))
         *out = opening->io;
     free(opening);
+    return error;
+}
+
+int twill_open(twill_io **out, const char *path, int flags, mode_t mode, twill_time deadline)
+{
+    int error = out && path ? wait_enter_for_real(deadline) : -EINVAL;
+    /* -EAGAIN is another process's lease, which the first try has begun to break, or no helper. */
+    for (unsigned pauses = 0; !error; error = poll_back_off(NULL, &pauses, deadline)) {
+        if ((error = try_open(out, path, flags, mode, deadline)) != -EAGAIN || (flags & O_NONBLOCK))
+            break;
+    }
     return error;
 }
 

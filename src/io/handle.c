@@ -86,6 +86,8 @@ int twill_io_adopt(twill_io **out, int fd)
         return error;
     }
     io->is_adopted = true;
+    /* An epoll set may still have it from an earlier handle, and not report its end again. */
+    store_relaxed(&io->readiness->is_irregular, true);
     store_relaxed(&io->skips_cache, (flags & O_DIRECT) != 0);
     *out = io;
     return 0;

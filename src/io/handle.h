@@ -33,6 +33,7 @@ struct twill_io {
     int fd;
     struct readiness *readiness; /* a layer shares that of the handle below */
     twill_mutex turns[SIDES];
+    ATOMIC(uint32_t) turn_watchers; /* transfers that wait for a turn outside its queue */
 
     /* The writer's: what cut the last write short. */
     int write_error;
@@ -99,6 +100,11 @@ int io_take_turn(twill_io *io, enum io_side side, twill_time deadline);
 static inline void io_end_turn(twill_io *io, enum io_side side)
 {
     mutex_release(&io->turns[side]);
+    /* Pairs with the fence in await_turn, in transfer.c: we see the watcher, or it the free turn.
+     */
+    fence_after_rmw();
+    if (unlikely(load_relaxed(&io->turn_watchers) > 0))
+        readiness_wake_all(io->readiness);
     io_let_go(io);
 }
 

@@ -25,6 +25,9 @@ static ssize_t receive_in_turn(twill_io *io, struct msghdr *message, int flags, 
         message->msg_flags = 0;
         return io_read_staged(io, message->msg_iov, message->msg_iovlen);
     }
+    /* Reads still stop at the mark, but no event will tell of it once its byte is taken. */
+    if (flags & MSG_OOB)
+        store_relaxed(&io->readiness->is_irregular, true);
     const struct operation operation = {OP_RECVMSG, flags, .message = message};
     const ssize_t result = operation_perform(io, &operation, deadline);
     /* The kernel echoes this flag, which the caller may not have given. */
@@ -96,6 +99,9 @@ static ssize_t send_to_host(twill_io *io, struct iovec data, const struct endpoi
             result = send_to_address(io, data, &list->at[next++], deadline);
         while (next < list->count && result < 0 && socket_error_is_local((int)result));
         free(list);
+    } else if (io_is_aborted(io)) {
+        wait_put_back(wait_self(), result);
+        result = -EBADF;
     }
     io_let_go(io);
     return result;

@@ -1,6 +1,5 @@
 /* Signals and children. A descriptor says when to look; the taking is done by a call that cannot
  * wait. */
-#include <stdlib.h>
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -8,8 +7,6 @@
 
 #include <twill/process.h>
 
-#include "base/memory.h"
-#include "blocking/helpers.h"
 #include "io/poll.h"
 #include "io/poller.h"
 #include "os/system.h"
@@ -61,46 +58,13 @@ int twill_signal_wait(const sigset_t *set, twill_time deadline)
     return result;
 }
 
-struct vigil {
-    struct job job;
-    pid_t pid;
-};
-
-static void keep_vigil(struct job *job)
-{
-    siginfo_t info;
-    const id_t pid = (id_t)container_of(job, struct vigil, job)->pid;
-    (void)SYSTEM(waitid(P_PID, pid, &info, WEXITED | WNOWAIT));
-}
-
-static void end_vigil(struct job *job)
-{
-    free(container_of(job, struct vigil, job));
-}
-
-/* Where there is no pidfd. If the caller leaves, the helper stays until the child ends. */
-static int await_end_on_helper(pid_t pid, const void *object, twill_time deadline)
-{
-    struct vigil *const vigil = memory_alloc(sizeof *vigil);
-    if (!vigil)
-        return -ENOMEM;
-    *vigil = (struct vigil){.job = {.run = keep_vigil,
-                                    .discard = end_vigil,
-                                    .wait_kind = WAIT_CHILD,
-                                    .wait_object = object},
-                            .pid = pid};
-    const int error = helpers_run(&vigil->job, WAIT_UNTIL_SIGNALLED, deadline);
-    if (!error)
-        free(vigil);
-    return error;
-}
-
+/* Returns 0 at once where there is no pidfd to be had. */
 static int await_end(pid_t pid, twill_time deadline)
 {
     const void *const object = (const void *)(uintptr_t)pid;
     const int fd = (int)SYSTEM(syscall(SYS_pidfd_open, pid, 0));
     if (fd < 0)
-        return await_end_on_helper(pid, object, deadline);
+        return 0;
     const int error = await_readable(fd, WAIT_CHILD, object, deadline);
     (void)SYSTEM_ONCE(close(fd));
     return error;
@@ -113,7 +77,7 @@ int twill_child_wait(pid_t pid, int *status, twill_time deadline)
         const ssize_t reaped = SYSTEM(waitpid(pid, status, WNOHANG));
         if (reaped != 0)
             return (int)MIN(reaped, 0);
-        /* A child that has ended is not ours to reap until its debugger has seen that. */
+        /* Later looks are for want of a pidfd, or until the child's debugger has let it go. */
         error = looks == 0 ? await_end(pid, deadline) : poll_back_off(NULL, &pauses, deadline);
     }
     return error;

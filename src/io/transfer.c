@@ -67,10 +67,45 @@ static ssize_t pass_staged(twill_io *to, twill_io *from, size_t n)
     return result;
 }
 
+/* Returns 0 with the turn, -EAGAIN after a wake, or an error. */
+static int await_turn(twill_io *io, enum io_side side, twill_io *partner, twill_time deadline)
+{
+    struct twill_fiber *const self = wait_self();
+    struct readiness_waiter waiters[2];
+    fetch_add(&io->turn_watchers, 1, RELAXED);
+    wait_prepare(self, WAIT_UNTIL_SIGNALLED, side == SIDE_READ ? WAIT_READABLE : WAIT_WRITABLE, io);
+    readiness_enlist(io->readiness, &waiters[0], 0, self);
+    readiness_enlist(partner->readiness, &waiters[1], 0, self);
+    /* Pairs with io_end_turn. */
+    fence_seq_cst();
+    const int result = io_is_aborted(partner) ? -EBADF : io_take_turn(io, side, TWILL_NOWAIT);
+    int error = 0;
+    if (result == -ETIMEDOUT || !wait_withdraw(self))
+        error = wait_block(self, WAIT_UNTIL_SIGNALLED, deadline);
+    readiness_delist(io->readiness, &waiters[0]);
+    readiness_delist(partner->readiness, &waiters[1]);
+    fetch_sub(&io->turn_watchers, 1, RELAXED);
+    if (result == -ETIMEDOUT)
+        return error ? error : -EAGAIN;
+    wait_put_back(self, error);
+    return result;
+}
+
+/* io_take_turn, but an abort of the other handle ends the wait too. The caller holds both. */
+static int take_turn(twill_io *io, enum io_side side, twill_io *partner, twill_time deadline)
+{
+    int result = io_take_turn(io, side, TWILL_NOWAIT);
+    if (result != -ETIMEDOUT || deadline == TWILL_NOWAIT)
+        return result;
+    while ((result = await_turn(io, side, partner, deadline)) == -EAGAIN) {
+    }
+    return result;
+}
+
 /* With the source's turn. Returns as soon as the sink has taken anything. */
 static ssize_t deliver(twill_io *to, twill_io *from, size_t n, twill_time deadline)
 {
-    ssize_t result = io_take_turn(to, SIDE_WRITE, deadline);
+    ssize_t result = take_turn(to, SIDE_WRITE, from, deadline);
     if (result)
         return result;
     const struct operation send_file = {OP_SENDFILE, .sink = to->fd, .length = n};
@@ -89,10 +124,6 @@ static ssize_t deliver(twill_io *to, twill_io *from, size_t n, twill_time deadli
 
 static ssize_t transfer_in_turn(twill_io *to, twill_io *from, size_t n, twill_time deadline)
 {
-    if (io_is_aborted(to))
-        return -EBADF;
-    if (!is_spliceable(to) || !(is_spliceable(from) || from->kind == IO_FILE))
-        return -ENOTSUP;
     if (n == 0)
         return 0;
     if (from->kind == IO_FILE)
@@ -108,14 +139,23 @@ ssize_t twill_transfer(twill_io *to, twill_io *from, size_t n, twill_time deadli
     if (!to || !from)
         return -EINVAL;
     io_hold(to);
-    ssize_t result = io_take_turn(from, SIDE_READ, deadline);
-    if (result == 0) {
+    ssize_t result = io_enter(from, deadline);
+    if (result) {
+        io_let_go(to);
+        return result;
+    }
+    if (io_is_aborted(to))
+        result = -EBADF;
+    else if (!is_spliceable(to) || !(is_spliceable(from) || from->kind == IO_FILE))
+        result = -ENOTSUP;
+    else if ((result = take_turn(from, SIDE_READ, to, deadline)) == 0) {
         result = transfer_in_turn(to, from, MIN(n, LONGEST_PIECE), deadline);
         /* A select that found the source empty has no other way to hear of these. */
         if (load_relaxed(&from->staged) > 0)
             readiness_wake_all(from->readiness);
         io_end_turn(from, SIDE_READ);
     }
+    io_let_go(from);
     io_let_go(to);
     return result;
 }

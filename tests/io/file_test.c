@@ -136,6 +136,27 @@ static void a_fifo_opens_at_once_and_its_reader_waits_for_a_writer(void)
     delete_scratch(&scratch);
 }
 
+static int open_to_write(void *path)
+{
+    twill_io *io = NULL;
+    const int error = twill_open(&io, path, O_WRONLY, 0, TWILL_FOREVER);
+    return error ? error : twill_close(io);
+}
+
+static void open_waits_for_a_lease_to_be_given_up(void)
+{
+    struct scratch scratch = new_scratch();
+    const int holder = open(scratch.path, O_RDONLY | O_CREAT | O_CLOEXEC, 0600);
+    CHECK(signal(SIGIO, SIG_IGN) != SIG_ERR);
+    const bool has_lease = fcntl(holder, F_SETLEASE, F_RDLCK) == 0;
+    twill_fiber *const opener = must_spawn(open_to_write, scratch.path);
+    YIELD_UNTIL(!has_lease || fcntl(holder, F_GETLEASE) == F_UNLCK);
+    CHECK_OK(close(holder));
+    CHECK_OK(must_join(opener));
+    delete_scratch(&scratch);
+    SKIP_IF(!has_lease, "no leases here");
+}
+
 static void devices_and_folders_answer_as_the_system_does(void)
 {
     twill_io *io = NULL;
@@ -177,6 +198,7 @@ int main(void)
         FIBER_TEST(a_cancelled_writer_has_been_told_of_every_byte_in_the_file, 1),
         FIBER_TEST(a_file_operation_leaves_the_worker_free_and_close_waits_for_it, 1),
         FIBER_TEST(a_fifo_opens_at_once_and_its_reader_waits_for_a_writer, 2),
+        FIBER_TEST(open_waits_for_a_lease_to_be_given_up, 1),
         FIBER_TEST(devices_and_folders_answer_as_the_system_does, 1),
     };
     return RUN_TESTS(tests);

@@ -61,6 +61,39 @@ static void a_read_cut_short_by_urgent_data_is_not_taken_for_the_last(void)
     close_pair(pair);
 }
 
+static void the_urgent_mark_is_passed_after_its_byte_has_been_taken(void)
+{
+    const struct pair pair = tcp_pair();
+    char byte;
+    CHECK_EQ(twill_read(pair.near, &byte, 1, twill_after(TWILL_MS)), -ETIMEDOUT);
+    CHECK_EQ(send(twill_io_fd(pair.far), "before!", 7, MSG_OOB), 7);
+    CHECK_EQ(send(twill_io_fd(pair.far), "after", 5, 0), 5);
+    CHECK_EQ(poll(&(struct pollfd){.fd = twill_io_fd(pair.near), .events = POLLPRI}, 1, -1), 1);
+    struct msghdr message = {.msg_iov = &(struct iovec){&byte, 1}, .msg_iovlen = 1};
+    CHECK_EQ(twill_recvmsg(pair.near, &message, MSG_OOB, TWILL_NOWAIT), 1);
+    CHECK_OK(twill_sleep(TWILL_MS));
+    must_read(pair.near, "beforeafter");
+    close_pair(pair);
+}
+
+static void an_end_that_an_earlier_handle_was_told_of_is_still_found(void)
+{
+    struct pair pair = tcp_pair();
+    char text[16];
+    CHECK_EQ(twill_read(pair.near, text, 1, twill_after(TWILL_MS)), -ETIMEDOUT);
+    const int number = twill_io_fd(pair.near);
+    const int copy = dup(number);
+    must_write(pair.far, "abc");
+    close_end(&pair.far);
+    CHECK_OK(twill_sleep(TWILL_MS));
+    close_end(&pair.near);
+    pair.near = must_adopt(dup2(copy, number));
+    CHECK_EQ(twill_read(pair.near, text, sizeof text, TWILL_FOREVER), 3);
+    CHECK_EQ(twill_read(pair.near, text, sizeof text, TWILL_FOREVER), 0);
+    CHECK_OK(close(copy));
+    close_pair(pair);
+}
+
 static void empty_buffers_on(struct pair *pair)
 {
     char first[2];
@@ -265,6 +298,8 @@ int main(void)
         FIBER_TEST(bytes_arrive_in_order_and_then_the_end, 4),
         FIBER_TEST(data_that_comes_with_a_hang_up_is_all_read_and_then_the_end, 1),
         FIBER_TEST(a_read_cut_short_by_urgent_data_is_not_taken_for_the_last, 1),
+        FIBER_TEST(the_urgent_mark_is_passed_after_its_byte_has_been_taken, 1),
+        FIBER_TEST(an_end_that_an_earlier_handle_was_told_of_is_still_found, 1),
         FIBER_TEST(a_vector_may_begin_with_an_empty_buffer, 1),
         TEST(a_vector_may_begin_with_an_empty_buffer),
         FIBER_TEST(a_vector_goes_on_from_the_middle_of_a_buffer, 2),

@@ -90,6 +90,41 @@ static void an_idle_transfer_holds_no_pipe_and_ends_when_the_sink_is_closed(void
     close_pair(sink);
 }
 
+static int write_a_byte(void *io)
+{
+    return (int)twill_write(io, "x", 1, TWILL_FOREVER);
+}
+
+static void a_transfer_that_waits_for_its_turn_on_one_handle_ends_when_the_other_closes(void)
+{
+    struct pair source = pipe_pair();
+    struct pair sink = pipe_pair();
+    (void)fill(sink.far);
+    twill_fiber *const writer = spawn_until_waiting(write_a_byte, sink.far);
+    must_write(source.far, "x");
+    twill_fiber *const mover =
+        spawn_until_waiting(transfer_some, &(struct pair){source.near, sink.far});
+    close_end(&source.near);
+    CHECK_EQ(must_join(mover), -EBADF);
+    close_pair(sink);
+    CHECK_LE(must_join(writer), -1);
+    close_pair(source);
+}
+
+static void a_transfer_gets_its_turn_after_a_reader(void)
+{
+    const struct pair source = pipe_pair();
+    const struct pair sink = pipe_pair();
+    twill_fiber *const reader = spawn_until_waiting(read_a_byte, source.near);
+    twill_fiber *const mover =
+        spawn_until_waiting(transfer_some, &(struct pair){source.near, sink.far});
+    must_write(source.far, "abc");
+    CHECK_EQ(must_join(reader), 1);
+    CHECK_EQ(must_join(mover), 2);
+    close_pair(source);
+    close_pair(sink);
+}
+
 static void what_cannot_be_spliced_is_left_for_read_and_write(void)
 {
     const struct pair source = tcp_pair();
@@ -115,6 +150,8 @@ int main(void)
         FIBER_TEST(every_byte_of_a_file_gets_through_despite_timeouts, 2),
         FIBER_TEST(what_the_sink_did_not_take_is_still_there_to_read, 1),
         FIBER_TEST(an_idle_transfer_holds_no_pipe_and_ends_when_the_sink_is_closed, 1),
+        FIBER_TEST(a_transfer_that_waits_for_its_turn_on_one_handle_ends_when_the_other_closes, 1),
+        FIBER_TEST(a_transfer_gets_its_turn_after_a_reader, 1),
         FIBER_TEST(what_cannot_be_spliced_is_left_for_read_and_write, 1),
     };
     return RUN_TESTS(tests);
