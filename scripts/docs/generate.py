@@ -8,7 +8,7 @@ from reference import Reference
 
 # The order to read them in. A header that is not named here comes last.
 ORDER = "fiber time chan select scope locks runtime blocking io net stream process io_ops".split()
-ORDER += "tls dns".split()
+ORDER += "tls dns debug simulate".split()
 
 
 def generated_files() -> dict[Path, str]:
