@@ -102,7 +102,7 @@ static inline void io_end_turn(twill_io *io, enum io_side side)
     mutex_release(&io->turns[side]);
     /* Pairs with the fence in await_turn, in transfer.c: we see the watcher, or it the free turn.
      */
-    fence_after_rmw();
+    fence_seq_cst();
     if (unlikely(load_relaxed(&io->turn_watchers) > 0))
         readiness_wake_all(io->readiness);
     io_let_go(io);
