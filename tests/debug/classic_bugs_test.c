@@ -223,8 +223,10 @@ static int play(void *fixed)
 static int explore(bool fixed, uint64_t *seed)
 {
     start_logging();
-    const int result = twill_explore(play, fixed ? &world : NULL,
-                                     TWILL_EXPLORE_OPTIONS(.forbid_leaks = 1, .failed_seed = seed));
+    const int result =
+        twill_explore(play, fixed ? &world : NULL,
+                      TWILL_EXPLORE_OPTIONS(.seeds = fixed ? test_scaled(1000) : 1000,
+                                            .forbid_leaks = 1, .failed_seed = seed));
     /* A run that deadlocks takes its channel with it. */
     if (result != -EDEADLK)
         twill_chan_free(world.chan);

@@ -107,7 +107,7 @@ static void each_fiber_says_what_it_waits_for(void)
     twill_fiber *job;
     open_pipe();
     CHECK_OK(twill_chan_new(&chan, sizeof(int), 0));
-    CHECK_OK(twill_spawn_with(&chooser, choose, chan, NAMED("%s\n\x1b[2J\xff\xe2\x80\xae")));
+    CHECK_OK(twill_spawn_with(&chooser, choose, chan, NAMED("%s\n\x1b[2J\xff\xe2\x80\xa8")));
     CHECK_OK(twill_spawn(&job, run_job, NULL));
     YIELD_UNTIL(stats_of(twill_runtime_self()).fibers_waiting == 2);
     CHECK_OK(twill_spawn_with(NULL, sleep_for_ever, NULL, NAMED("late")));
@@ -116,7 +116,7 @@ static void each_fiber_says_what_it_waits_for(void)
     (void)snprintf(wait, sizeof wait, "waits in a select to receive from %p, for ", (void *)chan);
     CHECK_CONTAINS(text, wait);
     CHECK_CONTAINS(text, "fibers 4 (running 1, waiting 2, ready 1)");
-    CHECK_CONTAINS(text, "\"%s\\n\\u001b[2J\xef\xbf\xbd\\u202e\"");
+    CHECK_CONTAINS(text, "\"%s\\n\\u001b[2J\xef\xbf\xbd\\u2028\"");
     CHECK_CONTAINS(text, "\"late\" has yet to start");
     check_frame(text, "waits for blocking job read_pipe");
     release();
@@ -145,7 +145,9 @@ static void stuck_workers_show_where_they_are(void)
     YIELD_UNTIL(stuck == 2);
     const char *const text = dump_of(runtime);
     CHECK_EQ(count_of(text, "is running on worker"), 2);
-    check_frame(text, "    spin at dump_test.c:");
+    /* ThreadSanitizer holds back the signal from a fiber that only computes. */
+    if (!test_under_tsan())
+        check_frame(text, "    spin at dump_test.c:");
     check_frame(text, "    read_pipe at dump_test.c:");
     release();
     CHECK_OK(twill_runtime_free(runtime));
@@ -198,7 +200,8 @@ static void a_stall_is_reported_once(void)
     CHECK_OK(twill_runtime_free(runtime));
     CHECK_EQ(reports, 1);
     CHECK_CONTAINS(logged, "\"hog\" has held worker 0 for ");
-    CHECK(test_is_slowed() || strstr(logged, "    spin at dump_test.c:"));
+    if (!test_under_tsan())
+        check_frame(logged, "    spin at dump_test.c:");
 }
 
 static void a_failed_write_is_returned(void)
