@@ -13,6 +13,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/race.h"
 #include "debug/signals.h"
 #include "os/backoff.h"
 #include "os/clock.h"
@@ -63,6 +64,9 @@ static void install_handler(void)
 
 static bool ask(struct unwinder *unwinder, pid_t thread)
 {
+    /* ThreadSanitizer takes SIGSYS for a fault, and can hang if one lands in its own code. */
+    if (RACE_INSTRUMENTED || race_is_annotated())
+        return false;
     pthread_once(&installation, install_handler);
     struct sigaction action;
     if (sigaction(SIGSYS, NULL, &action) != 0 || action.sa_sigaction != on_signal)

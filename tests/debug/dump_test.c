@@ -16,6 +16,13 @@ static void check_frame(const char *text, const char *frame)
         CHECK_CONTAINS(text, frame);
 }
 
+/* Under ThreadSanitizer, twill sends no signal to a worker that is on a CPU. */
+static void check_running_frame(const char *text, const char *frame)
+{
+    if (!test_under_tsan())
+        check_frame(text, frame);
+}
+
 static APART int queue_at_gate(void *unused)
 {
     CHECK_EQ(twill_mutex_lock_until(&gate, TWILL_FOREVER), -ECANCELED);
@@ -56,7 +63,7 @@ static void a_crowd_is_grouped_by_its_stacks(void)
     check_frame(text, "    come_from_the_left at dump_test.c:");
     check_frame(text, "    come_from_the_right at dump_test.c:");
     check_frame(text, "    come was spawned by a_crowd_is_grouped_by_its_stacks at dump_test.c:");
-    check_frame(text, "    a_crowd_is_grouped_by_its_stacks at dump_test.c:");
+    check_running_frame(text, "    a_crowd_is_grouped_by_its_stacks at dump_test.c:");
 }
 
 static int choose(void *chan)
@@ -145,10 +152,8 @@ static void stuck_workers_show_where_they_are(void)
     YIELD_UNTIL(stuck == 2);
     const char *const text = dump_of(runtime);
     CHECK_EQ(count_of(text, "is running on worker"), 2);
-    /* ThreadSanitizer holds back the signal from a fiber that only computes. */
-    if (!test_under_tsan())
-        check_frame(text, "    spin at dump_test.c:");
-    check_frame(text, "    read_pipe at dump_test.c:");
+    check_running_frame(text, "    spin at dump_test.c:");
+    check_running_frame(text, "    read_pipe at dump_test.c:");
     release();
     CHECK_OK(twill_runtime_free(runtime));
     close_pipe();
@@ -200,8 +205,7 @@ static void a_stall_is_reported_once(void)
     CHECK_OK(twill_runtime_free(runtime));
     CHECK_EQ(reports, 1);
     CHECK_CONTAINS(logged, "\"hog\" has held worker 0 for ");
-    if (!test_under_tsan())
-        check_frame(logged, "    spin at dump_test.c:");
+    check_running_frame(logged, "    spin at dump_test.c:");
 }
 
 static void a_failed_write_is_returned(void)
