@@ -17,6 +17,8 @@ set(package_for_URING liburing-dev)
 set(package_for_TLS libssl-dev)
 set(package_for_DNS libc-ares-dev)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS libc6-dev)
+# Loaded at run time, for the backtraces in dumps.
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS libdw1)
 get_property(dependencies GLOBAL PROPERTY TWILL_DEPENDENCIES)
 foreach(name IN LISTS dependencies)
     string(APPEND CPACK_DEBIAN_PACKAGE_DEPENDS ", ${package_for_${name}}")

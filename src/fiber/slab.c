@@ -8,7 +8,7 @@
 
 #define CHUNK_CAPACITY ((SLAB_CHUNK_SIZE - sizeof(struct slab_chunk)) / sizeof(struct twill_fiber))
 
-enum { CARVED_AT_ONCE = 20, TRIMMED_AT_ONCE = 32 };
+enum { TRIMMED_AT_ONCE = 32 };
 
 static struct slab_chunk *chunk_new(struct slab *slab)
 {
@@ -32,16 +32,14 @@ static void chunk_delete(struct slab *slab, struct slab_chunk *chunk)
     (void)pages_unmap(chunk, SLAB_CHUNK_SIZE);
 }
 
-/* About a page at a time, so that the untouched rest costs no memory. */
+/* One at a time: the untouched rest costs no memory, and no new descriptor is ever "at hand". */
 static void chunk_carve(struct slab_chunk *chunk)
 {
-    const uint32_t from = load_relaxed(&chunk->carved);
-    const uint32_t to = (uint32_t)MIN(from + CARVED_AT_ONCE, CHUNK_CAPACITY);
-    for (uint32_t i = to; i-- > from;) {
-        chunk->fibers[i].link.next = chunk->free;
-        chunk->free = &chunk->fibers[i].link;
-    }
-    store_relaxed(&chunk->carved, to);
+    const uint32_t carved = load_relaxed(&chunk->carved);
+    if (carved == CHUNK_CAPACITY)
+        return;
+    chunk->free = &chunk->fibers[carved].link;
+    store_relaxed(&chunk->carved, carved + 1);
 }
 
 static struct slab_chunk *unshelve(struct list *shelf)

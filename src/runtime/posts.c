@@ -31,6 +31,7 @@ struct twill_fiber *posts_take(struct worker *worker, bool *no_memory)
         *no_memory = true;
         return NULL;
     }
+    fiber_number(worker, fiber);
     struct post post = {NULL, NULL, NULL};
     if (buffered_transfer_one(worker, queue, RING_RECV, (char *)&post, TWILL_NOWAIT) != 0 ||
         !post.fn) {
@@ -38,7 +39,7 @@ struct twill_fiber *posts_take(struct worker *worker, bool *no_memory)
         return post.arg;
     }
     const struct fiber_plan plan = {post.fn, post.arg, post.site, scheduler->stack_order, true};
-    fiber_init(fiber, scheduler, &plan, fiber_next_id(worker));
+    fiber_init(fiber, scheduler, &plan);
     if (unlikely(worker->observed))
         fiber_announce(worker, fiber);
     /* In place of the one that taking a fiber from a queue gives; see fiber_begin. */

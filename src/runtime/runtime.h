@@ -12,7 +12,7 @@
 struct twill_runtime {
     struct scheduler scheduler;
     OWN_LINE twill_chan *posts;
-    bool borrows_thread; /* twill_run's caller is worker 0, and frees the runtime */
+    bool borrows_thread;     /* twill_run's caller is worker 0, and frees the runtime */
     struct monitor *monitor; /* the debug layer's */
     OWN_LINE twill_waitgroup drained;
     /* Under the control lock. */

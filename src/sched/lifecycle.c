@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+enum { ID_BLOCK = 1024 };
+
 #include "sched/race_order.h"
 
 /* Posts that have not started are in the census, as are the places that workers hold in reserve. */
@@ -37,20 +39,26 @@ static int create_here(struct worker *worker, const struct fiber_plan *plan,
     }
     if (!slab_has_one_at_hand(worker->slab) && !slab_refill(worker->slab))
         return -ENOMEM;
-    if (worker->last_id % FIBER_ID_BLOCK == 0)
-        fiber_draw_ids(worker);
     *out = fiber_create_at_hand(worker, plan);
+    fiber_number(worker, *out);
     return 0;
 }
 
-void fiber_draw_ids(struct worker *worker)
+static void draw_ids(struct worker *worker)
 {
     /* Outsiders draw single ids, so the block is the part up to the next multiple. */
     ATOMIC(uint64_t) *const cursor = &worker->scheduler->last_id;
     uint64_t last = load_relaxed(cursor);
-    while (!cas(cursor, &last, round_up(last + 1, FIBER_ID_BLOCK), RELAXED)) {
+    while (!cas(cursor, &last, round_up(last + 1, ID_BLOCK), RELAXED)) {
     }
     worker->last_id = last;
+}
+
+void fiber_number(struct worker *worker, struct twill_fiber *fiber)
+{
+    if (worker->last_id % ID_BLOCK == 0)
+        draw_ids(worker);
+    store_relaxed(&fiber->id, ++worker->last_id);
 }
 
 static void drop_name(struct twill_fiber *fiber)
@@ -85,7 +93,8 @@ static int create_as_guest(struct scheduler *scheduler, const struct fiber_plan 
     spin_unlock(&scheduler->guest_slab->tenure);
     if (!fiber)
         return -ENOMEM;
-    fiber_init(fiber, scheduler, plan, fetch_add(&scheduler->last_id, 1, RELAXED) + 1);
+    store_relaxed(&fiber->id, fetch_add(&scheduler->last_id, 1, RELAXED) + 1);
+    fiber_init(fiber, scheduler, plan);
     *out = fiber;
     return 0;
 }

@@ -6,8 +6,6 @@
 #include "sched/wake.h"
 #include "sched/worker.h"
 
-#define FIBER_ID_BLOCK 1024U
-
 /* What a new fiber is to be. */
 struct fiber_plan {
     twill_fn fn;
@@ -17,12 +15,17 @@ struct fiber_plan {
     bool detached;
 };
 
-void fiber_draw_ids(struct worker *worker);
+/*
+ * Gives a descriptor a new id. The quickest spawn skips this and keeps the id of an ended fiber, so
+ * an id is unique among the living, and over a whole run only while an observer watches.
+ */
+void fiber_number(struct worker *worker, struct twill_fiber *fiber);
+
 /* May wait, so returns the worker that the fiber is then on. */
 struct worker *fiber_shed_extras(struct twill_fiber *fiber);
 
 static ALWAYS_INLINE void fiber_init(struct twill_fiber *fiber, struct scheduler *scheduler,
-                                     const struct fiber_plan *plan, uint64_t id)
+                                     const struct fiber_plan *plan)
 {
     fiber->fn = plan->fn;
     fiber->arg = plan->arg;
@@ -30,25 +33,16 @@ static ALWAYS_INLINE void fiber_init(struct twill_fiber *fiber, struct scheduler
     fiber->scheduler = scheduler;
     fiber->stack_order = plan->stack_order;
     store_relaxed(&fiber->verdict.signals, 0);
-    store_relaxed(&fiber->id, id);
     store_relaxed(&fiber->spawn_site, plan->spawn_site);
     /* Pairs with slab_for_each: a visitor that finds the fiber live sees the rest. */
     store_release(&fiber->join.state, plan->detached ? JOIN_DETACHED : JOIN_RUNNING);
-}
-
-static ALWAYS_INLINE uint64_t fiber_next_id(struct worker *worker)
-{
-    if (unlikely(worker->last_id % FIBER_ID_BLOCK == 0))
-        fiber_draw_ids(worker);
-    return ++worker->last_id;
 }
 
 /* Whether a spawn would need no refill of any kind. */
 static ALWAYS_INLINE bool fiber_has_all_at_hand(struct worker *worker)
 {
     return load_relaxed(&worker->credit) > 0 && slab_has_one_at_hand(worker->slab) &&
-           worker->last_id % FIBER_ID_BLOCK != 0 && run_queue_has_room(&worker->fresh) &&
-           !load_relaxed(&worker->scheduler->starving);
+           run_queue_has_room(&worker->fresh) && !load_relaxed(&worker->scheduler->starving);
 }
 
 static ALWAYS_INLINE struct twill_fiber *fiber_create_at_hand(struct worker *worker,
@@ -56,7 +50,7 @@ static ALWAYS_INLINE struct twill_fiber *fiber_create_at_hand(struct worker *wor
 {
     struct twill_fiber *const fiber = slab_take_at_hand(worker->slab);
     owner_add(&worker->credit, UINT32_MAX);
-    fiber_init(fiber, worker->scheduler, plan, ++worker->last_id);
+    fiber_init(fiber, worker->scheduler, plan);
     return fiber;
 }
 
