@@ -187,6 +187,19 @@ static void an_open_that_is_given_up_leaks_no_descriptor(void)
         CHECK_OK(twill_sleep(TWILL_MS));
 }
 
+/* Which of the two happens depends on the file system. */
+static void a_write_that_must_not_wait_writes_all_or_nothing(void)
+{
+    twill_io *const file = pattern_file(1);
+    const unsigned char changed = (unsigned char)~pattern_at(0);
+    const ssize_t result = twill_pwrite(file, &changed, 1, 0, TWILL_NOWAIT);
+    CHECK(result == 1 || result == -ETIMEDOUT);
+    unsigned char found = 0;
+    CHECK_EQ(twill_pread(file, &found, 1, 0, TWILL_FOREVER), 1);
+    CHECK_EQ(found, result == 1 ? changed : pattern_at(0));
+    CHECK_OK(twill_close(file));
+}
+
 int main(void)
 {
     const struct test tests[] = {
@@ -200,6 +213,7 @@ int main(void)
         FIBER_TEST(a_fifo_opens_at_once_and_its_reader_waits_for_a_writer, 2),
         FIBER_TEST(open_waits_for_a_lease_to_be_given_up, 1),
         FIBER_TEST(devices_and_folders_answer_as_the_system_does, 1),
+        FIBER_TEST(a_write_that_must_not_wait_writes_all_or_nothing, 1),
     };
     return RUN_TESTS(tests);
 }

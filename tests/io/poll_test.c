@@ -144,6 +144,13 @@ static void closing_a_handle_under_a_select_gives_that_case_ebadf(void)
     }
 }
 
+static void select_ignores_a_negative_descriptor_as_poll_does(void)
+{
+    twill_case ignored = {.pollfd = &(struct pollfd){.fd = -1, .events = POLLIN},
+                          .op = TWILL_POLLFD};
+    CHECK_EQ(twill_select(&ignored, 1, twill_after(TWILL_MS)), -ETIMEDOUT);
+}
+
 int main(void)
 {
     const struct test tests[] = {
@@ -155,6 +162,7 @@ int main(void)
         FIBER_TEST(select_waits_for_room_to_write, 1),
         FIBER_TEST(closing_a_handle_under_a_select_gives_that_case_ebadf, 1),
         FIBER_TEST(closing_a_handle_under_a_select_gives_that_case_ebadf, 2),
+        FIBER_TEST(select_ignores_a_negative_descriptor_as_poll_does, 1),
     };
     return RUN_TESTS(tests);
 }

@@ -143,6 +143,39 @@ static void what_cannot_be_spliced_is_left_for_read_and_write(void)
     close_pair(sink);
 }
 
+static void recvmsg_delivers_what_a_transfer_left_behind(void)
+{
+    const struct pair source = tcp_pair();
+    const struct pair sink = unix_pair();
+    (void)fill(sink.far);
+    must_write(source.far, "kept");
+    CHECK_EQ(twill_select(&(twill_case){.io = source.near, .op = TWILL_READABLE}, 1, TWILL_FOREVER),
+             0);
+    CHECK_EQ(twill_transfer(sink.far, source.near, 100, twill_after(TWILL_MS)), -ETIMEDOUT);
+    char text[8] = "";
+    struct msghdr message = {.msg_iov = &(struct iovec){text, sizeof text - 1}, .msg_iovlen = 1};
+    CHECK_EQ(twill_recvmsg(source.near, &message, MSG_PEEK, TWILL_FOREVER), -EBUSY);
+    CHECK_EQ(twill_recvmsg(source.near, &message, 0, TWILL_FOREVER), 4);
+    CHECK_TEXT(text, "kept");
+    close_pair(source);
+    close_pair(sink);
+}
+
+static void a_transfer_that_is_refused_moves_nothing(void)
+{
+    const struct pair source = tcp_pair();
+    const struct pair sink = unix_pair();
+    must_write(source.far, "kept");
+    CHECK_EQ(twill_transfer(NULL, source.near, 1, TWILL_FOREVER), -EINVAL);
+    CHECK_EQ(twill_transfer(sink.far, source.near, 0, TWILL_FOREVER), 0);
+    twill_io_abort(sink.far);
+    CHECK_EQ(twill_transfer(sink.far, source.near, 4, TWILL_FOREVER), -EBADF);
+    CHECK_EQ(twill_transfer(source.near, sink.far, 4, TWILL_FOREVER), -EBADF);
+    must_read(source.near, "kept");
+    close_pair(source);
+    close_pair(sink);
+}
+
 int main(void)
 {
     const struct test tests[] = {
@@ -153,6 +186,8 @@ int main(void)
         FIBER_TEST(a_transfer_that_waits_for_its_turn_on_one_handle_ends_when_the_other_closes, 1),
         FIBER_TEST(a_transfer_gets_its_turn_after_a_reader, 1),
         FIBER_TEST(what_cannot_be_spliced_is_left_for_read_and_write, 1),
+        FIBER_TEST(recvmsg_delivers_what_a_transfer_left_behind, 1),
+        FIBER_TEST(a_transfer_that_is_refused_moves_nothing, 1),
     };
     return RUN_TESTS(tests);
 }

@@ -184,6 +184,21 @@ static void each_accepted_job_runs_once_under_stress(void)
     }
 }
 
+static void posts_that_have_not_started_do_not_count_against_max_fibers(void)
+{
+    enum { LIMIT = 8, POSTS = 10 * LIMIT };
+    twill_runtime *rt = NULL;
+    CHECK_OK(twill_runtime_new(&rt, TWILL_OPTIONS(.workers = 1, .max_fibers = LIMIT)));
+    CHECK_OK(twill_runtime_pause(rt, TWILL_FOREVER));
+    for (int i = 0; i < POSTS; i++)
+        CHECK_OK(twill_post(rt, do_nothing, NULL, TWILL_FOREVER));
+    for (int i = 0; i < LIMIT; i++)
+        twill_detach(must_spawn_on(rt, do_nothing, NULL));
+    CHECK_EQ(twill_spawn_with(NULL, do_nothing, NULL, TWILL_FIBER_OPTIONS(.runtime = rt)), -EAGAIN);
+    CHECK_EQ(twill_call(rt, do_nothing, NULL), -EAGAIN);
+    CHECK_OK(twill_runtime_free(rt));
+}
+
 int main(void)
 {
     const struct test tests[] = {
@@ -195,6 +210,7 @@ int main(void)
         FIBER_TEST(cancelling_the_caller_cancels_the_call_started_or_not, 1),
         TEST(work_that_races_with_drain_runs_or_is_refused),
         TEST(each_accepted_job_runs_once_under_stress),
+        TEST(posts_that_have_not_started_do_not_count_against_max_fibers),
     };
     return RUN_TESTS(tests);
 }
