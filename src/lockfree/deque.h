@@ -79,6 +79,8 @@ static inline bool deque_push(struct deque *deque, void *item)
 static inline bool deque_is_beyond_reach(const struct deque *deque, uint32_t index, uint64_t top)
 {
     const int32_t depth = (int32_t)(index - (uint32_t)top);
+    if (depth >= (int32_t)DEQUE_BATCH)
+        return true;
     return depth > 0 && (uint32_t)depth >= deque_reach(deque->peak - (uint32_t)top);
 }
 
