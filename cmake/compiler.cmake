@@ -14,6 +14,12 @@ add_compile_options(
     "$<$<CONFIG:Release,>:-O2>")
 add_link_options(LINKER:-z,noexecstack)
 
+# Valgrind before 3.20 gives up on a program that has clang's DWARF 5 in it.
+if(CMAKE_C_COMPILER_ID STREQUAL "Clang")
+    add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-fdebug-default-version=4>")
+    add_link_options(-fdebug-default-version=4)
+endif()
+
 if(TWILL_WERROR)
     add_compile_options(-Werror)
 endif()

@@ -82,7 +82,7 @@ static enum guard_kind probe_advised_guard(const void *guard)
     if (pipe2(ends, O_CLOEXEC) != 0)
         return GUARD_UNKNOWN;
     /* A raw call, so that no sanitizer reads the guard on the kernel's behalf. */
-    const bool wrote = syscall(SYS_write, ends[1], guard, 1) == 1;
+    const bool wrote = syscall(SYS_write, ends[1], guard, sizeof(char)) == 1;
     const bool faulted = !wrote && errno == EFAULT;
     close(ends[0]);
     close(ends[1]);

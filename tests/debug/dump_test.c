@@ -25,8 +25,10 @@ static void check_running_frame(const char *text, const char *frame)
 
 static APART int queue_at_gate(void *unused)
 {
+    /* A result that no compiler can know keeps the callers' frames from becoming tail calls. */
+    const volatile int result = unused != NULL;
     CHECK_EQ(twill_mutex_lock_until(&gate, TWILL_FOREVER), -ECANCELED);
-    return unused != NULL;
+    return result;
 }
 
 static APART int come_from_the_left(void)

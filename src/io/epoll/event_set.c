@@ -26,6 +26,9 @@ enum { EVENTS_AT_ONCE = 256 };
     (EPOLLIN | EPOLLOUT | EPOLLPRI | EPOLLRDHUP | EPOLLRDNORM | EPOLLRDBAND | EPOLLWRNORM | \
      EPOLLWRBAND)
 
+/* The kernel's, and a whole word: syscall() does not widen an int. */
+#define SIGNAL_MASK_SIZE ((size_t)NSIG / 8)
+
 static ATOMIC(uint64_t) last_id;
 static ATOMIC(bool) lacks_pwait2;
 
@@ -83,7 +86,7 @@ void event_set_interrupt(struct event_set *set)
 static ssize_t collect(struct event_set *set, struct epoll_event *events, int timeout_ms)
 {
     return SYSTEM_ONCE(syscall(SYS_epoll_pwait, set->epoll_fd, events, EVENTS_AT_ONCE, timeout_ms,
-                               NULL, NSIG / 8));
+                               NULL, SIGNAL_MASK_SIZE));
 }
 
 static ssize_t collect_within(struct event_set *set, struct epoll_event *events, int64_t ns)
@@ -91,8 +94,9 @@ static ssize_t collect_within(struct event_set *set, struct epoll_event *events,
     struct timespec timeout = clock_to_timespec(ns);
     /* Valgrind 3.19 does not know this call, and prints a warning. */
     if (!load_relaxed(&lacks_pwait2) && !tools_include_valgrind()) {
-        const ssize_t count = SYSTEM_ONCE(syscall(SYSCALL_EPOLL_PWAIT2, set->epoll_fd, events,
-                                                  EVENTS_AT_ONCE, &timeout, NULL, NSIG / 8));
+        const ssize_t count =
+            SYSTEM_ONCE(syscall(SYSCALL_EPOLL_PWAIT2, set->epoll_fd, events, EVENTS_AT_ONCE,
+                                &timeout, NULL, SIGNAL_MASK_SIZE));
         /* Some seccomp filters answer a call that they do not know with EPERM. */
         if (count != -ENOSYS && count != -EPERM)
             return count;
@@ -100,7 +104,8 @@ static ssize_t collect_within(struct event_set *set, struct epoll_event *events,
     }
     /* epoll_wait counts in milliseconds, but the set can itself be polled, with a finer timeout. */
     struct pollfd whole_set = {.fd = set->epoll_fd, .events = POLLIN};
-    const ssize_t ready = SYSTEM_ONCE(syscall(SYS_ppoll, &whole_set, 1, &timeout, NULL, NSIG / 8));
+    const ssize_t ready =
+        SYSTEM_ONCE(syscall(SYS_ppoll, &whole_set, 1UL, &timeout, NULL, SIGNAL_MASK_SIZE));
     return ready > 0 ? collect(set, events, 0) : 0;
 }
 
