@@ -92,12 +92,13 @@ static int use_both(void *unused)
 
 void use_each_backend(void)
 {
-    for (int backend = TWILL_BACKEND_AUTO; backend <= TWILL_BACKEND_URING; backend++) {
+    /* AUTO goes first, and shows whether there is an io_uring to ask for. */
+    int last = TWILL_BACKEND_EPOLL;
+    for (int backend = TWILL_BACKEND_AUTO; backend <= last; backend++) {
         twill_runtime *runtime;
-        if (twill_runtime_new(&runtime, TWILL_OPTIONS(.workers = 2, .backend = backend)) != 0) {
-            MUST(backend == TWILL_BACKEND_URING);
-            continue;
-        }
+        MUST(twill_runtime_new(&runtime, TWILL_OPTIONS(.workers = 2, .backend = backend)) == 0);
+        if (twill_runtime_backend(runtime, NULL) == TWILL_BACKEND_URING)
+            last = TWILL_BACKEND_URING;
         MUST(twill_call(runtime, use_both, NULL) == 0);
         MUST(twill_runtime_free(runtime) == 0);
     }
