@@ -229,8 +229,15 @@ static bool may_spin(const struct worker *worker)
     const struct scheduler *const scheduler = worker->scheduler;
     if (scheduler_poller(scheduler) && !load_relaxed(&scheduler->poller_attended))
         return false;
-    return load_relaxed(&scheduler->awake) <= scheduler->cpus &&
-           load_relaxed(&scheduler->idle.searching) <= scheduler->cpus / 2;
+    /*
+     * Two may however many are awake, since they yield the CPU: then one is still searching while
+     * the other runs a short job, and a large pool's posters wake no more workers than a small
+     * one's.
+     */
+    const uint32_t searching = load_relaxed(&scheduler->idle.searching);
+    return scheduler->cpus > 1 &&
+           (searching <= 2 || (searching <= scheduler->cpus / 2 &&
+                               load_relaxed(&scheduler->awake) <= scheduler->cpus));
 }
 
 static struct twill_fiber *look_around(struct worker *worker, twill_time now, bool ignore_hush)
