@@ -1,5 +1,6 @@
 """Compiles and runs the programs in the pages. CONTRIBUTING.md says how a page marks them."""
 
+import os
 import re
 import signal
 import socket
@@ -51,6 +52,20 @@ def run_to_the_end(program: Path, expected: str | None) -> None:
         raise Failure(f"it printed something else:\n{result.stdout}")
 
 
+def run_to_its_bug(program: Path) -> None:
+    result = subprocess.run(
+        [program],
+        cwd=program.parent,
+        env={**os.environ, "EXPLORE": "1"},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        timeout=PATIENCE,
+    )
+    if result.returncode == 0 or "TWILL_SEED=" not in result.stderr:
+        raise Failure(f"exploration named no failing seed:\n{result.stderr}")
+
+
 def converse(port: int, session: str) -> None:
     with socket.create_connection(("127.0.0.1", port), PATIENCE) as client:
         replies = client.makefile("r", encoding="utf-8")
@@ -91,12 +106,14 @@ def programs_in(page: Page) -> Iterator[tuple[CodeBlock, str | None]]:
 
 
 def try_program(block: CodeBlock, expected: str | None, libraries: Path) -> None:
-    if block.info not in ("c", "c server"):
-        raise Failure("a C block is marked c, c server or c fragment")
+    if block.info not in ("c", "c server", "c buggy"):
+        raise Failure("a C block is marked c, c server, c buggy or c fragment")
     with tempfile.TemporaryDirectory(prefix="twill.") as folder:
         program = compile_program(block, libraries, Path(folder))
         if block.info == "c server":
             run_server(program, expected or ECHO)
+        elif block.info == "c buggy":
+            run_to_its_bug(program)
         else:
             run_to_the_end(program, expected)
 
