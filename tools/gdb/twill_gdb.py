@@ -110,12 +110,17 @@ def fibers_of(monitor: Any) -> list[Fiber]:
     return sorted(found, key=lambda fiber: fiber.id)
 
 
+def list_of_runtimes() -> gdb.Value:
+    # Link-time optimization describes the variable twice, once with no address, and an expression
+    # may find either.
+    for symbol in gdb.lookup_static_symbols("monitored_runtimes"):
+        if symbol.addr_class == gdb.SYMBOL_LOC_STATIC:
+            return symbol.value().address
+    raise gdb.GdbError("twill is not loaded, or its debug information is missing")
+
+
 def all_fibers() -> Iterator[Fiber]:
-    try:
-        gdb.lookup_type("struct monitor")
-        root = gdb.parse_and_eval("&monitored_runtimes")
-    except gdb.error as error:
-        raise gdb.GdbError("twill is not loaded, or its debug information is missing") from error
+    root = list_of_runtimes()
     address = word(root.cast(gdb.lookup_type("unsigned long").pointer()).dereference())
     while address:
         monitor = view(address, "struct monitor")
