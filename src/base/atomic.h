@@ -28,7 +28,7 @@
  */
 #if __has_include(<sys/single_threaded.h>)
 #include <sys/single_threaded.h>
-#define process_has_one_thread() (__libc_single_threaded != 0)
+#define process_has_one_thread() likely(__libc_single_threaded)
 #else
 #define process_has_one_thread() false
 #endif
@@ -54,20 +54,27 @@
 #define fetch_and(at, value, order) \
     READ_MODIFY_WRITE(at, before_ &(value), atomic_fetch_and_explicit(at, value, order))
 
+#define LOCKED_CAS(at, expected, value, order)      \
+    likely(atomic_compare_exchange_strong_explicit( \
+        at, expected, value, order, (order) == ACQUIRE || (order) == ACQ_REL ? ACQUIRE : RELAXED))
+
 /* Strong. On failure it refreshes *expected, acquiring if `order` does. */
-#define cas(at, expected, value, order)                                  \
-    (process_has_one_thread() ? __extension__({                          \
-        const __typeof__(load_relaxed(at)) found_ = load_relaxed(at);    \
-        const bool matches_ = found_ == *(expected);                     \
-        if (likely(matches_))                                            \
-            store_relaxed(at, value);                                    \
-        else                                                             \
-            *(expected) = found_;                                        \
-        matches_;                                                        \
-    })                                                                   \
-                              : atomic_compare_exchange_strong_explicit( \
-                                    at, expected, value, order,          \
-                                    (order) == ACQUIRE || (order) == ACQ_REL ? ACQUIRE : RELAXED))
+#define cas(at, expected, value, order)                               \
+    (process_has_one_thread() ? __extension__({                       \
+        const __typeof__(load_relaxed(at)) found_ = load_relaxed(at); \
+        const bool matches_ = found_ == *(expected);                  \
+        if (likely(matches_))                                         \
+            store_relaxed(at, value);                                 \
+        else                                                          \
+            *(expected) = found_;                                     \
+        matches_;                                                     \
+    })                                                                \
+                              : LOCKED_CAS(at, expected, value, order))
+
+/* The same, where the caller has just read *expected, so that only another thread can fail it. */
+#define cas_just_read(at, expected, value, order)                \
+    (process_has_one_thread() ? (store_relaxed(at, value), true) \
+                              : LOCKED_CAS(at, expected, value, order))
 
 /* Adds to a counter that has one writer and any number of readers. */
 #define owner_add(at, amount) store_relaxed(at, load_relaxed(at) + (amount))

@@ -98,21 +98,6 @@ static void free_belongings(struct twill_fiber *fiber, void *unused)
     free(fiber->locals);
 }
 
-/* Makes the slab take its descriptors for free, those of unjoined fibers too. */
-static void write_off(struct slab *slab)
-{
-    slab_collect(slab);
-    LIST_FOR_EACH (node, &slab->chunks) {
-        struct slab_chunk *const chunk = container_of(node, struct slab_chunk, listing);
-        if (chunk != slab->current && chunk->used > 0) {
-            if (!chunk->free)
-                slab_reshelve(slab, chunk, true);
-            slab_reshelve(slab, chunk, false);
-        }
-        chunk->used = 0;
-    }
-}
-
 void simulation_abandon(struct worker *worker)
 {
     struct scheduler *const scheduler = worker->scheduler;
@@ -122,8 +107,8 @@ void simulation_abandon(struct worker *worker)
     ledger_for_each_hold(ledger, release_if_static);
     scheduler_for_each_fiber(scheduler, free_belongings, NULL);
     ledger_destroy(ledger, true);
-    write_off(worker->slab);
-    write_off(scheduler->guest_slab);
+    slab_write_off(worker->slab);
+    slab_write_off(scheduler->guest_slab);
 
     worker_return_credit(worker, 0);
     (void)census_close(&scheduler->census);

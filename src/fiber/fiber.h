@@ -50,40 +50,43 @@ struct twill_fiber {
     /* What a switch and a wake touch. */
     OWN_LINE struct context context;
     struct inbox_node link; /* in an inbox, a worker's pinned queue or a free list */
-    twill_fn fn;
-    void *arg;
-    struct stack *stack; /* NULL until it first runs */
+    struct stack *stack;    /* NULL until it first runs */
     struct scheduler *scheduler;
     struct verdict verdict;
-    int outcome; /* of the current wait: 0, unless its winner says otherwise */
-
-    OWN_LINE ATOMIC(uint64_t) id;
-    ATOMIC(const void *) spawn_site;
-    /* These three mean something while the verdict is open. */
-    ATOMIC(const void *) wait_object;
-    ATOMIC(twill_time) wait_since; /* the worker's last reading of the clock */
-    ATOMIC(uint8_t) wait_kind;
+    int outcome;      /* of the current wait: 0, unless its winner says otherwise */
+    uint16_t pins;    /* at rest */
+    uint16_t shields; /* at rest */
     uint8_t stack_order;
-    uint16_t pinned_to;
-    uint16_t pins;               /* at rest */
-    uint16_t shields;            /* at rest */
-    struct fiber_locals *locals; /* at rest */
-    struct list open_scopes;     /* at rest; changed under `lock` */
-    struct spinlock lock;        /* a canceller holds it throughout */
-    struct parker parker;        /* a plain thread's */
+    bool has_extras; /* at rest; set with anything else that is, and for a twill_call */
+    /* These three mean something while the verdict is open. */
+    ATOMIC(uint8_t) wait_kind;
+    ATOMIC(const void *) wait_object;
+    OWN_LINE ATOMIC(twill_time) wait_since; /* the worker's last reading of the clock */
 
-    /* What other fibers write while this one runs. */
-    OWN_LINE struct join_word join;
+    /* The rest of what a spawn and a join touch. */
+    twill_fn fn;
+    void *arg;
+    ATOMIC(const void *) spawn_site;
+    struct join_word join;
     int result;
-    int final_errno;
-    struct twill_scope *scope; /* at rest */
-    struct list_node sibling;  /* under the scope's lock */
-    char *name;                /* at rest; on the heap, and changed under `lock` */
-    void *tool_context;        /* see tools.h */
-    uint64_t observer_note;    /* the observer's own */
+    int final_errno; /* if it had extras */
+    ATOMIC(uint64_t) id;
+    struct spinlock lock; /* a canceller holds it throughout */
+    union {
+        uint16_t pinned_to;   /* a fiber's */
+        struct parker parker; /* a plain thread's */
+    };
+
+    /* What most fibers never touch. */
+    OWN_LINE struct fiber_locals *locals; /* at rest */
+    struct list open_scopes;              /* at rest; changed under `lock` */
+    struct twill_scope *scope;            /* at rest */
+    struct list_node sibling;             /* under the scope's lock */
+    char *name;                           /* at rest; on the heap, and changed under `lock` */
+    void *tool_context;                   /* see tools.h */
+    uint64_t observer_note;               /* the observer's own */
 };
 
-ASSERT_STARTS_LINE(struct twill_fiber, join);
 static_assert(sizeof(struct twill_fiber) == (size_t)3 * CACHE_LINE, "a descriptor is three lines");
 
 static inline bool fiber_is_thread(const struct twill_fiber *fiber)

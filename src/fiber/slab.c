@@ -60,17 +60,47 @@ struct slab *slab_new(void)
     return NULL;
 }
 
+static void reshelve(struct slab *slab, struct slab_chunk *chunk, bool was_full)
+{
+    if (chunk == slab->current)
+        return;
+    if (was_full)
+        list_append(&slab->partial, &chunk->shelf);
+    if (chunk->used == 0) {
+        list_remove(&slab->partial, &chunk->shelf);
+        list_append(&slab->empty, &chunk->shelf);
+        surplus_add(&slab->spare);
+    }
+}
+
+static void return_to_chunk(struct slab *slab, struct twill_fiber *fiber)
+{
+    struct slab_chunk *const chunk = slab_chunk_of(fiber);
+    const bool was_full = !chunk->free;
+    fiber->link.next = chunk->free;
+    chunk->free = &fiber->link;
+    chunk->used--;
+    reshelve(slab, chunk, was_full);
+}
+
 static void free_each(struct slab *slab, struct inbox_node *link)
 {
     while (link) {
         struct twill_fiber *const fiber = fiber_of_link(link);
         link = link->next;
-        slab_free(slab, fiber);
+        return_to_chunk(slab, fiber);
     }
+}
+
+static void empty_hand(struct slab *slab)
+{
+    free_each(slab, slab->at_hand);
+    slab->at_hand = NULL;
 }
 
 void slab_collect(struct slab *slab)
 {
+    empty_hand(slab);
     free_each(slab, inbox_take(&slab->returns));
 }
 
@@ -91,15 +121,16 @@ bool slab_refill(struct slab *slab)
     return chunk != NULL;
 }
 
-void slab_reshelve(struct slab *slab, struct slab_chunk *chunk, bool was_full)
+void slab_write_off(struct slab *slab)
 {
-    if (was_full) {
-        list_append(&slab->partial, &chunk->shelf);
-        return;
+    slab_collect(slab);
+    LIST_FOR_EACH (node, &slab->chunks) {
+        struct slab_chunk *const chunk = container_of(node, struct slab_chunk, listing);
+        if (chunk->used > 0) {
+            chunk->used = 0;
+            reshelve(slab, chunk, !chunk->free);
+        }
     }
-    list_remove(&slab->partial, &chunk->shelf);
-    list_append(&slab->empty, &chunk->shelf);
-    surplus_add(&slab->spare);
 }
 
 bool slab_trim(struct slab *slab)
@@ -135,6 +166,7 @@ static void leave_orphan(struct slab *slab)
 void slab_abandon(struct slab *slab)
 {
     spin_lock(&slab->tenure);
+    empty_hand(slab);
     free_each(slab, inbox_seal(&slab->returns));
     LIST_FOR_EACH (node, &slab->chunks)
         slab->orphans += container_of(node, struct slab_chunk, listing)->used;

@@ -24,6 +24,7 @@ struct slab_chunk {
 };
 
 struct slab {
+    struct inbox_node *at_hand; /* lately freed, and still counted as used by their chunks */
     struct slab_chunk *current;
     struct list partial;
     struct list empty;
@@ -48,51 +49,64 @@ void slab_free_remote(struct twill_fiber *fiber);
 
 /* The rest needs the tenure. */
 
-/* Takes in what others have freed. */
+/* Returns to their chunks the descriptors at hand, and those that others have freed. */
 void slab_collect(struct slab *slab);
 /* Unmaps some chunks that went unused since the last period. True if more are left. */
 bool slab_trim(struct slab *slab);
 bool slab_refill(struct slab *slab);
-void slab_reshelve(struct slab *slab, struct slab_chunk *chunk, bool was_full);
+/* Takes every descriptor for free, those of unjoined fibers too. Only slab_abandon may follow. */
+void slab_write_off(struct slab *slab);
 
 static inline struct slab_chunk *slab_chunk_of(const struct twill_fiber *fiber)
 {
     return (struct slab_chunk *)((uintptr_t)fiber & ~(SLAB_CHUNK_SIZE - 1));
 }
 
-static inline bool slab_has_one_at_hand(const struct slab *slab)
+static inline void slab_put_at_hand(struct slab *slab, struct inbox_node *link)
 {
-    return slab->current->free != NULL;
+    link->next = slab->at_hand;
+    slab->at_hand = link;
+}
+
+/* False if that would take a refill. */
+static ALWAYS_INLINE bool slab_get_one_at_hand(struct slab *slab)
+{
+    if (likely(slab->at_hand))
+        return true;
+    struct slab_chunk *const chunk = slab->current;
+    struct inbox_node *const link = chunk->free;
+    if (!link)
+        return false;
+    chunk->free = link->next;
+    chunk->used++;
+    slab_put_at_hand(slab, link);
+    return true;
+}
+
+static inline bool slab_ensure_one_at_hand(struct slab *slab)
+{
+    return slab_get_one_at_hand(slab) || (slab_refill(slab) && slab_get_one_at_hand(slab));
 }
 
 static inline struct twill_fiber *slab_take_at_hand(struct slab *slab)
 {
-    struct slab_chunk *const chunk = slab->current;
-    struct inbox_node *const link = chunk->free;
-    chunk->free = link->next;
-    chunk->used++;
+    struct inbox_node *const link = slab->at_hand;
+    slab->at_hand = link->next;
     return container_of(link, struct twill_fiber, link);
 }
 
 static inline struct twill_fiber *slab_alloc(struct slab *slab)
 {
-    return likely(slab_has_one_at_hand(slab)) || slab_refill(slab) ? slab_take_at_hand(slab) : NULL;
+    return slab_ensure_one_at_hand(slab) ? slab_take_at_hand(slab) : NULL;
 }
 
 /* `slab` is the caller's, whichever one the fiber came from. */
 static inline void slab_free(struct slab *slab, struct twill_fiber *fiber)
 {
-    struct slab_chunk *const chunk = slab_chunk_of(fiber);
-    if (unlikely(chunk->slab != slab)) {
+    if (likely(slab_chunk_of(fiber)->slab == slab))
+        slab_put_at_hand(slab, &fiber->link);
+    else
         slab_free_remote(fiber);
-        return;
-    }
-    const bool was_full = !chunk->free;
-    fiber->link.next = chunk->free;
-    chunk->free = &fiber->link;
-    chunk->used--;
-    if (unlikely((was_full || chunk->used == 0) && chunk != slab->current))
-        slab_reshelve(slab, chunk, was_full);
 }
 
 #endif

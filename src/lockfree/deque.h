@@ -49,6 +49,12 @@ static inline uint32_t deque_length(struct deque *deque)
     return length > 0 ? (uint32_t)length : 0;
 }
 
+/* deque_length for the owner, between its own operations. */
+static inline uint32_t deque_span(struct deque *deque)
+{
+    return load_relaxed(&deque->bottom) - (uint32_t)load_relaxed(&deque->top);
+}
+
 /* Owner. Moves the items, which must fit, to a buffer of 2^order slots. Also the first set-up. */
 static inline void deque_set_buffer(struct deque *deque, deque_slot *slots, unsigned order)
 {
@@ -62,17 +68,35 @@ static inline void deque_set_buffer(struct deque *deque, deque_slot *slots, unsi
     store_release(&deque->buffer, (uintptr_t)slots | order);
 }
 
-/* Owner. False if the buffer is full. */
-static inline bool deque_push(struct deque *deque, void *item)
+static ALWAYS_INLINE void deque_append(struct deque *deque, deque_slot *slot, uint32_t bottom,
+                                       void *item)
+{
+    store_relaxed(slot, item);
+    /* Pairs with deque_steal, as every store to bottom does: the items below it are visible. */
+    store_release(&deque->bottom, bottom + 1);
+}
+
+/* Owner. Thieves only make more. */
+static inline bool deque_has_room(struct deque *deque)
 {
     const uint32_t bottom = load_relaxed(&deque->bottom);
     /* Pairs with the CAS in deque_steal: the thief has copied the slot that we may now reuse. */
-    const uint32_t top = (uint32_t)load_acquire(&deque->top);
-    if (unlikely(bottom - top > deque->mask))
+    return bottom - (uint32_t)load_acquire(&deque->top) <= deque->mask;
+}
+
+/* Owner, after deque_has_room. The item is not NULL. */
+static inline void deque_push_into_room(struct deque *deque, void *item)
+{
+    const uint32_t bottom = load_relaxed(&deque->bottom);
+    deque_append(deque, &deque->slots[bottom & deque->mask], bottom, item);
+}
+
+/* Owner. False if the buffer is full. */
+static inline bool deque_push(struct deque *deque, void *item)
+{
+    if (unlikely(!deque_has_room(deque)))
         return false;
-    store_relaxed(&deque->slots[bottom & deque->mask], item);
-    /* Pairs with deque_steal, as every store to bottom does: the items below it are visible. */
-    store_release(&deque->bottom, bottom + 1);
+    deque_push_into_room(deque, item);
     return true;
 }
 
@@ -91,11 +115,14 @@ static ALWAYS_INLINE void *deque_pop(struct deque *deque)
     uint64_t top = load_relaxed(&deque->top);
     if (bottom == (uint32_t)top)
         return NULL;
-    if ((int32_t)(bottom - deque->peak) > 0)
-        deque->peak = bottom;
     const uint32_t last = bottom - 1;
     void *const item = load_relaxed(&deque->slots[last & deque->mask]);
+    ASSUME(item != NULL);
     store_release(&deque->bottom, last);
+    if (process_has_one_thread())
+        return item;
+    if ((int32_t)(bottom - deque->peak) > 0)
+        deque->peak = bottom;
     if (deque_is_beyond_reach(deque, last, top)) {
         /* Pairs with the fence in deque_steal: we see the thief's top, or it sees our bottom. */
         fence_seq_cst();
@@ -114,17 +141,32 @@ static ALWAYS_INLINE void *deque_pop(struct deque *deque)
     return NULL;
 }
 
-/* Owner. Takes the oldest item, or gives NULL. */
-static ALWAYS_INLINE void *deque_shift(struct deque *deque)
+/* Owner. Takes the oldest item, or gives NULL. If it takes one, it pushes `successor`, if any. */
+static ALWAYS_INLINE void *deque_rotate(struct deque *deque, void *successor)
 {
+    deque_slot *const slots = deque->slots;
+    const uint32_t mask = deque->mask;
+    const uint32_t bottom = load_relaxed(&deque->bottom);
     uint64_t top = load_relaxed(&deque->top);
-    while ((uint32_t)top != load_relaxed(&deque->bottom)) {
-        void *const item = load_relaxed(&deque->slots[(uint32_t)top & deque->mask]);
-        /* Pairs with deque_steal: a thief that sees the new top sees a bottom no older. */
-        if (likely(cas(&deque->top, &top, top + 1, RELEASE)))
-            return item;
+    while ((uint32_t)top != bottom) {
+        void *const item = load_relaxed(&slots[(uint32_t)top & mask]);
+        /*
+         * Pairs with deque_steal both ways: a thief that sees the new top sees a bottom no older,
+         * and has copied any slot that we may now reuse.
+         */
+        if (!cas_just_read(&deque->top, &top, top + 1, ACQ_REL))
+            continue;
+        ASSUME(item != NULL);
+        if (successor)
+            deque_append(deque, &slots[bottom & mask], bottom, successor);
+        return item;
     }
     return NULL;
+}
+
+static ALWAYS_INLINE void *deque_shift(struct deque *deque)
+{
+    return deque_rotate(deque, NULL);
 }
 
 /* Takes the older half, at most DEQUE_BATCH, and returns the count; 0 also after a lost race. */

@@ -81,10 +81,14 @@ static inline void park_stack_publish(struct park_stack *stack, struct park_slot
     uintptr_t top = load_relaxed(&stack->top);
     uintptr_t bits;
     do {
-        slot->next = park_newest_arrival(top);
-        bits = top == 0 ? PARK_SOLE : top & PARK_BITS & ~PARK_SOLE;
+        slot->next = NULL;
+        bits = PARK_SOLE;
+        if (unlikely(top != 0)) {
+            slot->next = park_newest_arrival(top);
+            bits = top & PARK_BITS & ~PARK_SOLE;
+        }
         /* Pairs with whoever takes the slot from `top`. */
-    } while (unlikely(!cas(&stack->top, &top, (uintptr_t)slot | bits, RELEASE)));
+    } while (!cas_just_read(&stack->top, &top, (uintptr_t)slot | bits, RELEASE));
     /*
      * Pairs with the waker's fence: it sees our slot, or our second look sees its change. It is
      * also the fence after verdict_open, which pairs with the one in verdict_signal.
@@ -194,15 +198,21 @@ park_stack_wake_among_many(struct park_stack *stack, uint64_t count)
     }
 }
 
+/* Takes the slot out if it is the only one, for the caller to win. `top` has just been read. */
+static ALWAYS_INLINE bool park_stack_take_sole(struct park_stack *stack, uintptr_t top)
+{
+    /* Pairs with park_stack_publish. Nothing is read from the slot first, so reuse is harmless. */
+    return likely(top & PARK_SOLE) && cas_just_read(&stack->top, &top, (uintptr_t)0, ACQUIRE);
+}
+
 /* Wins up to `count` sleepers, or has the holder do so; it may win more on others' behalf. */
 static ALWAYS_INLINE struct park_wakes park_stack_wake(struct park_stack *stack, uint64_t count)
 {
     struct park_wakes wakes = {NULL, count};
-    uintptr_t top = load_relaxed(&stack->top);
+    const uintptr_t top = load_relaxed(&stack->top);
     if (likely(top == 0))
         return wakes;
-    /* Pairs with park_stack_publish. Nothing is read from the slot first, so reuse is harmless. */
-    if (!(top & PARK_SOLE) || !cas(&stack->top, &top, (uintptr_t)0, ACQUIRE))
+    if (!park_stack_take_sole(stack, top))
         return park_stack_wake_among_many(stack, count);
     if (likely(park_slot_win(park_newest_arrival(top)))) {
         wakes.first = park_newest_arrival(top);

@@ -39,13 +39,20 @@ struct ring {
     OWN_LINE char *cells;
     size_t cell_size;
     uint64_t capacity;
-    uint64_t lap; /* a power of two, at least 2 and the capacity */
+    uint64_t lap;  /* a power of two, at least 2 and the capacity */
+    uint64_t mask; /* lap - 1 */
 };
 
 /* The cells that one claim took. */
 struct ring_span {
     uint64_t first;
     size_t count;
+};
+
+/* The one cell that ring_claim_one took. */
+struct ring_hold {
+    struct ring_cell *cell;
+    uint64_t position;
 };
 
 /* The ring and the cells start zeroed. */
@@ -55,16 +62,17 @@ static inline void ring_init(struct ring *ring, void *cells, size_t cell_size, u
     ring->cell_size = cell_size;
     ring->capacity = capacity;
     ring->lap = UINT64_C(1) << log2_ceiling(MAX(capacity, 2));
+    ring->mask = ring->lap - 1;
 }
 
 static inline uint64_t ring_index(const struct ring *ring, uint64_t position)
 {
-    return position & (ring->lap - 1);
+    return position & ring->mask;
 }
 
 static inline uint64_t ring_base(const struct ring *ring, uint64_t position)
 {
-    return position & ~(ring->lap - 1);
+    return position & ~ring->mask;
 }
 
 static inline uint64_t ring_next(const struct ring *ring, uint64_t position)
@@ -86,7 +94,7 @@ static inline void *ring_item(struct ring_cell *cell)
 /* Zero if the cell waits for `side` at this position, negative if not yet, positive if no more. */
 static inline int64_t ring_lead(const struct ring *ring, enum ring_side side, uint64_t position)
 {
-    /* Pairs with ring_pass_on: the item is written, or has been read. */
+    /* Pairs with ring_pass_on_hold: the item is written, or has been read. */
     const uint64_t stamp = load_acquire(&ring_cell_at(ring, position)->stamp);
     return (int64_t)(stamp - ring_base(ring, position) - (side == RING_RECV));
 }
@@ -103,37 +111,86 @@ static inline enum ring_status ring_why_not(struct ring *ring, enum ring_side si
     return tail & RING_CLOSED_BIT ? RING_CLOSED : RING_BLOCKED;
 }
 
+static inline ATOMIC(uint64_t) * ring_end(struct ring *ring, enum ring_side side)
+{
+    return side == RING_SEND ? &ring->tail : &ring->head;
+}
+
+/* What a claim would give, and at which position. */
+static ALWAYS_INLINE enum ring_status ring_look(struct ring *ring, enum ring_side side,
+                                                uint64_t *first)
+{
+    /* Pairs with ring_close, as in ring_why_not. */
+    *first = load_acquire(ring_end(ring, side));
+    if (side == RING_SEND && unlikely(*first & RING_CLOSED_BIT))
+        return RING_CLOSED;
+    const int64_t lead = ring_lead(ring, side, *first);
+    if (lead == 0)
+        return RING_CLAIMED;
+    return lead > 0 ? RING_CONTENDED : ring_why_not(ring, side, *first);
+}
+
+/* Moves an end from `first`, where the caller has just seen it. Ends in a fence if it does. */
+static ALWAYS_INLINE bool ring_advance(struct ring *ring, enum ring_side side, uint64_t first,
+                                       uint64_t after)
+{
+    if (!cas_just_read(ring_end(ring, side), &first, after, RELAXED))
+        return false;
+    /* Pairs with the fence in park_stack_publish: we see the sleeper, or it sees our claim. */
+    fence_after_rmw();
+    return true;
+}
+
 /* Claims from one to `most` cells in a row, and ends in a fence if it does. */
 static ALWAYS_INLINE enum ring_status ring_claim(struct ring *ring, enum ring_side side,
                                                  size_t most, struct ring_span *span)
 {
-    ATOMIC(uint64_t) *const end = side == RING_SEND ? &ring->tail : &ring->head;
-    /* Pairs with ring_close, as in ring_why_not. */
-    uint64_t first = load_acquire(end);
-    if (side == RING_SEND && unlikely(first & RING_CLOSED_BIT))
-        return RING_CLOSED;
-    const int64_t lead = ring_lead(ring, side, first);
-    if (lead != 0)
-        return lead > 0 ? RING_CONTENDED : ring_why_not(ring, side, first);
+    uint64_t first;
+    const enum ring_status status = ring_look(ring, side, &first);
+    if (status != RING_CLAIMED)
+        return status;
     size_t count = 1;
     uint64_t after = ring_next(ring, first);
     for (; count < most && ring_lead(ring, side, after) == 0; count++)
         after = ring_next(ring, after);
-    if (unlikely(!cas(end, &first, after, RELAXED)))
+    if (!ring_advance(ring, side, first, after))
         return RING_CONTENDED;
-    /* Pairs with the fence in park_stack_publish: we see the sleeper, or it sees our claim. */
-    fence_after_rmw();
     span->first = first;
     span->count = count;
     return RING_CLAIMED;
 }
 
+/*
+ * ring_claim for one cell, which works out where that is only once. `cell_size` is the ring's, and
+ * is best a constant. Whatever is wrong with the cell it calls RING_BLOCKED; ring_look tells more.
+ */
+static ALWAYS_INLINE enum ring_status ring_claim_one(struct ring *ring, enum ring_side side,
+                                                     size_t cell_size, struct ring_hold *hold)
+{
+    const uint64_t position = load_relaxed(ring_end(ring, side));
+    const uint64_t index = ring_index(ring, position);
+    *hold =
+        (struct ring_hold){(struct ring_cell *)(void *)(ring->cells + index * cell_size), position};
+    /* Pairs with ring_pass_on_hold. With the closed bit, a position matches no stamp. */
+    if (unlikely(load_acquire(&hold->cell->stamp) + index - (side == RING_RECV) != position))
+        return RING_BLOCKED;
+    const uint64_t last = unlikely(index + 1 == ring->capacity) ? position | ring->mask : position;
+    return ring_advance(ring, side, position, last + 1) ? RING_CLAIMED : RING_CONTENDED;
+}
+
+static inline void ring_pass_on_hold(const struct ring *ring, enum ring_side side,
+                                     struct ring_hold hold)
+{
+    const uint64_t before =
+        side == RING_SEND ? ring_base(ring, hold.position) : hold.position | ring->mask;
+    /* Pairs with ring_lead and ring_claim_one. */
+    store_release(&hold.cell->stamp, before + 1);
+}
+
 /* Hands a claimed cell to the other side. After the last one the ring may be gone. */
 static inline void ring_pass_on(const struct ring *ring, enum ring_side side, uint64_t position)
 {
-    const uint64_t stamp = ring_base(ring, position) + (side == RING_SEND ? 1 : ring->lap);
-    /* Pairs with ring_lead. */
-    store_release(&ring_cell_at(ring, position)->stamp, stamp);
+    ring_pass_on_hold(ring, side, (struct ring_hold){ring_cell_at(ring, position), position});
 }
 
 /*

@@ -86,6 +86,7 @@ static bool make_room(struct twill_fiber *self, size_t needed)
     memset(locals->values + before, 0, (count - before) * sizeof(void *));
     locals->count = count;
     self->locals = locals;
+    self->has_extras = true;
     return true;
 }
 

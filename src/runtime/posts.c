@@ -8,7 +8,7 @@
 
 #include "runtime/runtime.h"
 #include "sched/lifecycle.h"
-#include "sync/buffered.h"
+#include "sync/buffered_one.h"
 #include "sync/cancel.h"
 #include "sync/join.h"
 
@@ -33,13 +33,12 @@ struct twill_fiber *posts_take(struct worker *worker, bool *no_memory)
     }
     fiber_number(worker, fiber);
     struct post post = {NULL, NULL, NULL};
-    if (buffered_transfer_one(worker, queue, RING_RECV, (char *)&post, TWILL_NOWAIT) != 0 ||
-        !post.fn) {
+    if (buffered_transfer_one(queue, RING_RECV, (char *)&post, TWILL_NOWAIT) != 0 || !post.fn) {
         slab_free(worker->slab, fiber);
         return post.arg;
     }
     const struct fiber_plan plan = {post.fn, post.arg, post.site, scheduler->stack_order, true};
-    fiber_init(fiber, scheduler, &plan);
+    fiber_init(fiber, &plan);
     if (unlikely(worker->observed))
         fiber_announce(worker, fiber);
     /* In place of the one that taking a fiber from a queue gives; see fiber_begin. */
@@ -87,6 +86,7 @@ int twill_call(twill_runtime *rt, twill_fn fn, void *arg)
     const int error = fiber_create(scheduler, &plan, false, &fiber);
     if (error)
         return error;
+    fiber->has_extras = true;
     if (wait_is_cancelled(wait_self()))
         cancel_fiber(fiber);
     fiber_announce(is_inside ? this_worker() : NULL, fiber);

@@ -36,9 +36,12 @@ static NOINLINE int spawn_in_general(twill_fiber **out, twill_fn fn, void *arg, 
         free(name);
         return error;
     }
-    spin_lock(&fiber->lock);
-    fiber->name = name;
-    spin_unlock(&fiber->lock);
+    if (name) {
+        fiber->has_extras = true;
+        spin_lock(&fiber->lock);
+        fiber->name = name;
+        spin_unlock(&fiber->lock);
+    }
     /* Before the launch, so that the fiber can read its own handle. */
     if (out)
         *out = fiber;
@@ -46,19 +49,32 @@ static NOINLINE int spawn_in_general(twill_fiber **out, twill_fn fn, void *arg, 
     return 0;
 }
 
+static ALWAYS_INLINE int spawn_at_hand(struct worker *quick, twill_fiber **out, twill_fn fn,
+                                       void *arg, const void *site)
+{
+    const struct fiber_plan plan = {fn, arg, site, quick->scheduler->stack_order, !out};
+    struct twill_fiber *const fiber = fiber_create_at_hand(quick, &plan);
+    if (likely(out))
+        *out = fiber;
+    deque_push_into_room(&quick->fresh.deque, fiber);
+    idle_share(quick);
+    return 0;
+}
+
+static NOINLINE int spawn_from_chunk(twill_fiber **out, twill_fn fn, void *arg, const void *site)
+{
+    struct worker *const worker = quick_worker();
+    if (fn && worker && slab_get_one_at_hand(worker->slab) && fiber_has_all_at_hand(worker))
+        return spawn_at_hand(worker, out, fn, arg, site);
+    return spawn_in_general(out, fn, arg, site, NULL);
+}
+
 int twill_spawn(twill_fiber **out, twill_fn fn, void *arg)
 {
     struct worker *const worker = quick_worker();
-    if (unlikely(!fn || !worker || !fiber_has_all_at_hand(worker)))
-        return spawn_in_general(out, fn, arg, __builtin_return_address(0), NULL);
-    const struct fiber_plan plan = {fn, arg, __builtin_return_address(0),
-                                    worker->scheduler->stack_order, !out};
-    struct twill_fiber *const fiber = fiber_create_at_hand(worker, &plan);
-    if (out)
-        *out = fiber;
-    (void)deque_push(&worker->fresh.deque, fiber);
-    idle_share(worker);
-    return 0;
+    if (likely(fn) && likely(worker) && fiber_has_all_at_hand(worker))
+        return spawn_at_hand(worker, out, fn, arg, __builtin_return_address(0));
+    return spawn_from_chunk(out, fn, arg, __builtin_return_address(0));
 }
 
 int twill_spawn_with(twill_fiber **out, twill_fn fn, void *arg, const twill_fiber_options *options)

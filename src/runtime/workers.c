@@ -118,6 +118,7 @@ int twill_pin(int worker)
     else if (!control_reserve_worker(here->scheduler, index))
         return -EINVAL;
     self->pins = 1;
+    self->has_extras = true;
     self->pinned_to = (uint16_t)index;
     if (index != here->index) {
         fiber_send(here->scheduler, self);

@@ -33,7 +33,7 @@ static inline void idle_announce(struct scheduler *scheduler)
 static ALWAYS_INLINE void idle_share(struct worker *worker)
 {
     struct scheduler *const scheduler = worker->scheduler;
-    if (!idle_set_needs_wake(&scheduler->idle))
+    if (likely(!idle_set_needs_wake(&scheduler->idle)))
         return;
     if (load_relaxed(&worker->heartbeat) >= load_relaxed(&worker->hushed_until) ||
         !load_relaxed(&scheduler->has_watcher))

@@ -37,10 +37,10 @@ static int create_here(struct worker *worker, const struct fiber_plan *plan,
         census_add(&scheduler->census, scheduler->credit_batch * CENSUS_FIBER);
         owner_add(&worker->credit, scheduler->credit_batch);
     }
-    if (!slab_has_one_at_hand(worker->slab) && !slab_refill(worker->slab))
+    if (!slab_ensure_one_at_hand(worker->slab))
         return -ENOMEM;
+    fiber_number(worker, fiber_of_link(worker->slab->at_hand));
     *out = fiber_create_at_hand(worker, plan);
-    fiber_number(worker, *out);
     return 0;
 }
 
@@ -58,6 +58,7 @@ void fiber_number(struct worker *worker, struct twill_fiber *fiber)
 {
     if (worker->last_id % ID_BLOCK == 0)
         draw_ids(worker);
+    fiber->scheduler = worker->scheduler;
     store_relaxed(&fiber->id, ++worker->last_id);
 }
 
@@ -72,6 +73,7 @@ static void drop_name(struct twill_fiber *fiber)
 
 NOINLINE struct worker *fiber_shed_extras(struct twill_fiber *fiber)
 {
+    fiber->final_errno = errno;
     on_fiber_exit(fiber);
     struct worker *const worker = this_worker();
     if (fiber->pins > 0) {
@@ -80,6 +82,7 @@ NOINLINE struct worker *fiber_shed_extras(struct twill_fiber *fiber)
     }
     fiber->pins = 0;
     fiber->shields = 0;
+    fiber->has_extras = false;
     if (fiber->name)
         drop_name(fiber);
     return worker;
@@ -94,7 +97,8 @@ static int create_as_guest(struct scheduler *scheduler, const struct fiber_plan 
     if (!fiber)
         return -ENOMEM;
     store_relaxed(&fiber->id, fetch_add(&scheduler->last_id, 1, RELAXED) + 1);
-    fiber_init(fiber, scheduler, plan);
+    fiber->scheduler = scheduler;
+    fiber_init(fiber, plan);
     *out = fiber;
     return 0;
 }

@@ -16,21 +16,20 @@ struct fiber_plan {
 };
 
 /*
- * Gives a descriptor a new id. The quickest spawn skips this and keeps the id of an ended fiber, so
- * an id is unique among the living, and over a whole run only while an observer watches.
+ * Gives a descriptor its scheduler and a new id. The quickest spawn skips this and keeps an ended
+ * fiber's, so an id is unique among the living, and over a whole run only while an observer
+ * watches.
  */
 void fiber_number(struct worker *worker, struct twill_fiber *fiber);
 
 /* May wait, so returns the worker that the fiber is then on. */
 struct worker *fiber_shed_extras(struct twill_fiber *fiber);
 
-static ALWAYS_INLINE void fiber_init(struct twill_fiber *fiber, struct scheduler *scheduler,
-                                     const struct fiber_plan *plan)
+static ALWAYS_INLINE void fiber_init(struct twill_fiber *fiber, const struct fiber_plan *plan)
 {
     fiber->fn = plan->fn;
     fiber->arg = plan->arg;
     fiber->stack = NULL;
-    fiber->scheduler = scheduler;
     fiber->stack_order = plan->stack_order;
     store_relaxed(&fiber->verdict.signals, 0);
     store_relaxed(&fiber->spawn_site, plan->spawn_site);
@@ -41,16 +40,17 @@ static ALWAYS_INLINE void fiber_init(struct twill_fiber *fiber, struct scheduler
 /* Whether a spawn would need no refill of any kind. */
 static ALWAYS_INLINE bool fiber_has_all_at_hand(struct worker *worker)
 {
-    return load_relaxed(&worker->credit) > 0 && slab_has_one_at_hand(worker->slab) &&
-           run_queue_has_room(&worker->fresh) && !load_relaxed(&worker->scheduler->starving);
+    return likely(deque_has_room(&worker->fresh.deque)) &&
+           likely(load_relaxed(&worker->credit) > 0) &&
+           likely(!load_relaxed(&worker->scheduler->starving)) && likely(worker->slab->at_hand);
 }
 
 static ALWAYS_INLINE struct twill_fiber *fiber_create_at_hand(struct worker *worker,
                                                               const struct fiber_plan *plan)
 {
     struct twill_fiber *const fiber = slab_take_at_hand(worker->slab);
+    fiber_init(fiber, plan);
     owner_add(&worker->credit, UINT32_MAX);
-    fiber_init(fiber, worker->scheduler, plan);
     return fiber;
 }
 
@@ -101,20 +101,12 @@ static ALWAYS_INLINE void fiber_begin(struct worker *worker, struct twill_fiber 
         fetch_or(&fiber->verdict.signals, SIGNAL_CANCEL, RELAXED);
 }
 
-/* One test, since most fibers have none of these. */
-static ALWAYS_INLINE bool fiber_has_extras(const struct twill_fiber *fiber)
-{
-    return ((uintptr_t)fiber->locals | (uintptr_t)fiber->open_scopes.first |
-            (uintptr_t)fiber->scope | (uintptr_t)fiber->name | fiber->pins | fiber->shields) != 0;
-}
-
 /* Returns the worker that it ends on. Afterwards the descriptor belongs to the joiner. */
 static ALWAYS_INLINE struct worker *fiber_end(struct twill_fiber *fiber, int result, bool observed)
 {
     struct worker *worker = this_worker();
     fiber->result = result;
-    fiber->final_errno = *worker->errno_at;
-    if (unlikely(fiber_has_extras(fiber)))
+    if (unlikely(fiber->has_extras))
         worker = fiber_shed_extras(fiber);
     if (observed) {
         worker->ended_tool_context = fiber->tool_context;
@@ -125,7 +117,7 @@ static ALWAYS_INLINE struct worker *fiber_end(struct twill_fiber *fiber, int res
     if (ending.detached)
         fiber_free(worker, fiber);
     else if (ending.joiner)
-        fiber_wake(worker, fiber_of_verdict(ending.joiner));
+        fiber_wake(fiber_of_verdict(ending.joiner));
     owner_add(&worker->credit, 1);
     return worker;
 }

@@ -19,7 +19,7 @@ struct worker *rounds_budget_spent(struct worker *worker);
 /* Starts a call that can wait, and so may switch: a fiber that never has to wait still yields. */
 static ALWAYS_INLINE struct worker *rounds_spend(struct worker *worker)
 {
-    return likely(--worker->budget > 0) ? worker : rounds_budget_spent(worker);
+    return likely(--worker->budget >= 0) ? worker : rounds_budget_spent(worker);
 }
 
 #endif

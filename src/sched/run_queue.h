@@ -31,19 +31,6 @@ static inline bool run_queue_push(struct run_queue *queue, struct twill_fiber *f
     return true;
 }
 
-/* For the owner, between its own operations. */
-static inline bool run_queue_is_empty(struct run_queue *queue)
-{
-    return load_relaxed(&queue->deque.bottom) == (uint32_t)load_relaxed(&queue->deque.top);
-}
-
-/* For the owner. Thieves only make more. */
-static inline bool run_queue_has_room(struct run_queue *queue)
-{
-    struct deque *const deque = &queue->deque;
-    return load_relaxed(&deque->bottom) - (uint32_t)load_relaxed(&deque->top) <= deque->mask;
-}
-
 static inline uint32_t run_queue_length(struct run_queue *queue)
 {
     return deque_length(&queue->deque);

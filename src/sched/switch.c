@@ -25,10 +25,16 @@ static struct resumption stack_main(void *first_worker, void *first_fiber)
     struct worker *worker = first_worker;
     struct twill_fiber *fiber = first_fiber;
     struct stack *const stack = fiber->stack;
+    const uint8_t order = fiber->stack_order;
     for (;;) {
         worker = run_to_end(worker, fiber, false);
-        fiber = switch_may_be_direct(worker) ? worker_pick(worker) : NULL;
-        if (!fiber || fiber->stack || fiber->stack_order != stack->order)
+        fiber = NULL;
+        if (!switch_may_be_direct(worker))
+            break;
+        if (unlikely(!(fiber = worker_pick_new(worker))) &&
+            (!(fiber = worker_pick(worker)) || fiber->stack))
+            break;
+        if (unlikely(fiber->stack_order != order))
             break;
         fiber->stack = stack;
     }
@@ -136,12 +142,12 @@ void switch_from_home(struct worker *worker, struct twill_fiber *fiber)
     if (unlikely(worker->observed)) {
         run_observed(worker, fiber, sp);
     } else {
-        worker->direct = worker->scheduler;
+        quick_worker_of_thread = worker;
         if (sp)
             context_switch(&worker->home.context, sp, worker);
         else
             context_start(worker, fiber, &worker->home.context, fiber->stack, stack_main);
-        worker->direct = NULL;
+        quick_worker_of_thread = NULL;
     }
     worker->current = &worker->home;
 }

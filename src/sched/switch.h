@@ -38,28 +38,41 @@ static ALWAYS_INLINE struct worker *switch_away(struct worker *worker, struct tw
     return switch_to(worker, self, switch_may_be_direct(worker) ? worker_pick(worker) : NULL);
 }
 
+/*
+ * These bracket a wait in a function that its public call reaches by tail calls alone, and that
+ * ends in `return switch_return_to(site)`. Fibers that wait in one place still return as usual,
+ * which keeps their outer returns predictable too.
+ */
+static ALWAYS_INLINE void switch_note_site(struct worker *worker, const void *site)
+{
+    worker->last_wait_site = site;
+}
+
+static ALWAYS_INLINE int switch_return_to(const void *site)
+{
+    return this_worker()->last_wait_site == site ? 0 : context_return_by_jump();
+}
+
 /* Home queues the fiber only after choosing another, so that the yield really switches. */
 struct worker *switch_yield_at_home(struct worker *worker);
 
 struct worker *switch_yield(struct worker *worker, struct twill_fiber *self);
 
-/* Whether a yield need look only at the ready queue. `worker` is a quick_worker(). */
-static ALWAYS_INLINE bool switch_yield_is_simple(struct worker *worker)
+/* Yields if that need look only at the ready queue. Otherwise it gives false, having done nothing.
+ */
+static ALWAYS_INLINE bool switch_yield_simply(struct worker *quick, struct twill_fiber *self)
 {
-    return likely(load_relaxed(&worker->turns) + 1 < worker->turn_limit &&
-                  worker->current->pins == 0 && !load_relaxed(&worker->next) &&
-                  run_queue_is_empty(&worker->fresh));
-}
-
-static ALWAYS_INLINE void switch_yield_simply(struct worker *worker, struct twill_fiber *self)
-{
-    owner_add(&worker->turns, 1);
-    struct twill_fiber *const next = deque_shift(&worker->ready.deque);
-    if (!next)
-        return;
-    /* The shift has made room. */
-    (void)deque_push(&worker->ready.deque, self);
-    switch_to(worker, self, next);
+    const uint64_t turn = load_relaxed(&quick->turns) + 1;
+    const uintptr_t complications =
+        (uintptr_t)load_relaxed(&quick->next) | deque_span(&quick->fresh.deque) | self->pins;
+    if (unlikely(turn >= quick->turn_limit) || unlikely(complications != 0))
+        return false;
+    store_relaxed(&quick->turns, turn);
+    ASSUME(self != NULL);
+    struct twill_fiber *const next = deque_rotate(&quick->ready.deque, self);
+    if (next)
+        switch_to(quick, self, next);
+    return true;
 }
 
 /* For the start of a call that never switches, except in a simulation, where any call may. */

@@ -18,12 +18,19 @@ void fiber_send(struct scheduler *scheduler, struct twill_fiber *fiber)
         idle_wake_worker(owner);
 }
 
-void fiber_wake_indirectly(struct worker *worker, struct twill_fiber *fiber)
+NOINLINE void fiber_wake_behind(struct worker *worker, struct twill_fiber *fiber)
+{
+    fiber_requeue(worker, fiber);
+    idle_share(worker);
+}
+
+NOINLINE void fiber_wake_indirectly(struct twill_fiber *fiber)
 {
     if (fiber_is_thread(fiber)) {
         on_thread_woken(fiber);
         return;
     }
+    struct worker *const worker = this_worker();
     struct scheduler *const scheduler = fiber->scheduler;
     const bool is_inside = worker && worker->scheduler == scheduler;
     struct observer *const observer = scheduler->observer;

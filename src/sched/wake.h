@@ -8,7 +8,8 @@
 /* For a fiber of this worker's own runtime: through the inbox, or to the worker it is pinned to. */
 void fiber_send(struct scheduler *scheduler, struct twill_fiber *fiber);
 
-void fiber_wake_indirectly(struct worker *worker, struct twill_fiber *fiber);
+void fiber_wake_indirectly(struct twill_fiber *fiber);
+void fiber_wake_behind(struct worker *worker, struct twill_fiber *fiber);
 
 /* To the back of the queue, telling no other worker. */
 static inline void fiber_requeue(struct worker *worker, struct twill_fiber *fiber)
@@ -17,22 +18,27 @@ static inline void fiber_requeue(struct worker *worker, struct twill_fiber *fibe
         fiber_send(worker->scheduler, fiber);
 }
 
+/* fiber_wake, for a caller that has quick_worker() at hand. */
+static ALWAYS_INLINE void fiber_wake_from(struct worker *quick, struct twill_fiber *fiber)
+{
+    if (unlikely(!quick) || unlikely(quick->scheduler != fiber->scheduler) ||
+        unlikely(fiber->pins > 0)) {
+        fiber_wake_indirectly(fiber);
+    } else if (unlikely(load_relaxed(&quick->next))) {
+        fiber_wake_behind(quick, fiber);
+    } else {
+        worker_put_next(quick, fiber);
+        idle_share(quick);
+    }
+}
+
 /*
  * Resumes a fiber or a plain thread whose verdict the caller has won. It need not be off its stack
- * yet: see arch/context.h. `worker` is this_worker().
+ * yet: see arch/context.h.
  */
-static ALWAYS_INLINE void fiber_wake(struct worker *worker, struct twill_fiber *fiber)
+static ALWAYS_INLINE void fiber_wake(struct twill_fiber *fiber)
 {
-    if (unlikely(!worker || fiber_is_thread(fiber) || worker->direct != fiber->scheduler ||
-                 fiber->pins > 0)) {
-        fiber_wake_indirectly(worker, fiber);
-        return;
-    }
-    if (likely(!load_relaxed(&worker->next)))
-        worker_put_next(worker, fiber);
-    else
-        fiber_requeue(worker, fiber);
-    idle_share(worker);
+    fiber_wake_from(quick_worker(), fiber);
 }
 
 /* At home: these take in what was sent. The first is true if there was anything. */

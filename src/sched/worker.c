@@ -13,6 +13,7 @@
 #include "sched/wake.h"
 
 NAMED_IN_ASSEMBLY FRESH_THREAD_LOCAL struct worker *worker_of_thread;
+NAMED_IN_ASSEMBLY FRESH_THREAD_LOCAL struct worker *quick_worker_of_thread;
 
 struct worker *worker_new(struct scheduler *scheduler, unsigned index)
 {
@@ -61,6 +62,7 @@ void worker_return_credit(struct worker *worker, uint32_t kept)
 NOINLINE void worker_forget_thread(void)
 {
     worker_of_thread = NULL;
+    quick_worker_of_thread = NULL;
 }
 
 /* Without a clock read or a look at another worker. */

@@ -44,7 +44,7 @@ struct worker {
     OWN_LINE struct twill_fiber *current; /* &home when no fiber runs */
     int *errno_at;
     struct scheduler *scheduler;
-    struct scheduler *direct; /* the same while a fiber runs unobserved, and otherwise NULL */
+    const void *last_wait_site; /* see switch_return_to */
     struct slab *slab;
     uint64_t turn_limit; /* from this turn on, switches go home */
     int64_t budget;      /* operations until the running fiber is asked whether it should yield */
@@ -113,6 +113,7 @@ ASSERT_STARTS_LINE(struct worker, pinned_inbox);
 static_assert(offsetof(struct worker, next) == CACHE_LINE, "a switch uses one private line");
 
 extern FRESH_THREAD_LOCAL struct worker *worker_of_thread;
+extern FRESH_THREAD_LOCAL struct worker *quick_worker_of_thread;
 
 /* NULL on a plain thread. Anything that can switch makes the result stale. */
 static ALWAYS_INLINE struct worker *this_worker(void)
@@ -128,8 +129,9 @@ static ALWAYS_INLINE struct worker *this_worker(void)
  */
 static ALWAYS_INLINE struct worker *quick_worker(void)
 {
-    struct worker *const worker = this_worker();
-    return likely(worker && worker->direct) ? worker : NULL;
+    struct worker *worker;
+    READ_FRESH(worker, quick_worker_of_thread);
+    return worker;
 }
 
 /* NULL if there is no memory. */
@@ -154,24 +156,38 @@ static inline bool worker_has_queued(struct worker *worker)
 /* Only the owner fills the slot, and only when it is empty. */
 static inline void worker_put_next(struct worker *worker, struct twill_fiber *fiber)
 {
-    /* Pairs with worker_take_next. */
+    /* Pairs with worker_take_seen_next. */
     store_release(&worker->next, fiber);
+}
+
+static ALWAYS_INLINE bool worker_take_seen_next(struct worker *worker, struct twill_fiber *seen)
+{
+    /* Pairs with worker_put_next. */
+    return cas_just_read(&worker->next, &seen, NULL, ACQUIRE);
 }
 
 /* For the owner or a thief. */
 static inline struct twill_fiber *worker_take_next(struct worker *worker)
 {
-    /* Pairs with worker_put_next. */
-    return load_relaxed(&worker->next) ? exchange(&worker->next, NULL, ACQUIRE) : NULL;
+    struct twill_fiber *const fiber = load_relaxed(&worker->next);
+    return fiber && worker_take_seen_next(worker, fiber) ? fiber : NULL;
+}
+
+/* worker_pick, if only new fibers are queued; otherwise NULL. */
+static ALWAYS_INLINE struct twill_fiber *worker_pick_new(struct worker *worker)
+{
+    const uintptr_t others =
+        (uintptr_t)load_relaxed(&worker->next) | deque_span(&worker->ready.deque);
+    return likely(others == 0) ? deque_pop(&worker->fresh.deque) : NULL;
 }
 
 /* Takes a fiber from the worker's own queues, or gives NULL. */
 static ALWAYS_INLINE struct twill_fiber *worker_pick(struct worker *worker)
 {
-    struct twill_fiber *fiber = worker_take_next(worker);
-    if (fiber)
+    struct twill_fiber *fiber = load_relaxed(&worker->next);
+    if (likely(fiber) && worker_take_seen_next(worker, fiber))
         return fiber;
-    if (worker->fresh_streak >= FRESH_STREAK_LIMIT) {
+    if (unlikely(worker->fresh_streak >= FRESH_STREAK_LIMIT)) {
         worker->fresh_streak = 0;
         if ((fiber = deque_shift(&worker->ready.deque)))
             return fiber;

@@ -3,29 +3,12 @@
 #include "os/backoff.h"
 #include "sync/contention.h"
 
-static struct chan_waiter *waiter_of_slot(struct park_slot *slot)
-{
-    return container_of(slot, struct chan_waiter, slot);
-}
-
-static bool may_serve(struct park_slot *slot)
-{
-    /* Pairs with buffered_allow_serving. */
-    return load_acquire(&waiter_of_slot(slot)->may_be_served);
-}
-
-static void mark_served(struct park_slot *slot, size_t moved)
-{
-    waiter_of_slot(slot)->moved = moved;
-    waiter_of_slot(slot)->answer = CHAN_SERVED;
-}
-
 /* While the channel is still sure to exist. */
 static void mark_unserved(struct twill_chan *chan, struct park_slot *slot)
 {
     for (; slot; slot = slot->next) {
-        if (waiter_of_slot(slot)->answer == CHAN_NO_ANSWER) {
-            waiter_of_slot(slot)->answer = CHAN_TRY_AGAIN;
+        if (buffered_waiter_of(slot)->answer == CHAN_NO_ANSWER) {
+            buffered_waiter_of(slot)->answer = CHAN_TRY_AGAIN;
             fetch_add(&chan->wakes_pending, 1, RELAXED);
         }
     }
@@ -40,29 +23,10 @@ static ALWAYS_INLINE void resume_each(struct park_slot *slot)
     }
 }
 
-static NOINLINE void wake_to_try_again(struct twill_chan *chan, struct park_slot *slot)
+NOINLINE void buffered_wake_to_try_again(struct twill_chan *chan, struct park_slot *slot)
 {
     mark_unserved(chan, slot);
     resume_each(slot);
-}
-
-/* False if no receiver could take the item. */
-static ALWAYS_INLINE bool hand_over(struct worker *worker, struct twill_chan *chan,
-                                    const char *item)
-{
-    if (!ring_is_blocked(&chan->ring, RING_RECV) || load_relaxed(&chan->has_batch_receivers))
-        return false;
-    struct park_slot *const slot = park_stack_wake(&chan->sleepers[RING_RECV], 1).first;
-    /* Still empty and open, now that the receiver is ours: nothing is overtaken. */
-    if (unlikely(!slot || slot->next || !may_serve(slot) ||
-                 !ring_is_blocked(&chan->ring, RING_RECV))) {
-        wake_to_try_again(chan, slot);
-        return false;
-    }
-    chan_copy_item(chan, waiter_of_slot(slot)->items, item);
-    mark_served(slot, 1);
-    fiber_wake(worker, fiber_of_verdict(slot->verdict));
-    return true;
 }
 
 static void copy_span(struct twill_chan *chan, enum ring_side side, char *items,
@@ -86,18 +50,18 @@ static size_t refill(struct twill_chan *chan, struct ring_span span, struct park
     uint64_t position = span.first;
     size_t filled = 0;
     for (struct park_slot *slot = senders; slot && filled < span.count; slot = slot->next) {
-        const struct chan_waiter *const sender = waiter_of_slot(slot);
+        const struct chan_waiter *const sender = buffered_waiter_of(slot);
         const size_t room = span.count - filled;
         const size_t share = --senders_left < room ? room - senders_left : 1;
         size_t moved = 0;
-        while (moved < MIN(share, sender->count) && may_serve(slot) &&
+        while (moved < MIN(share, sender->count) && buffered_may_serve(slot) &&
                ring_reclaim(&chan->ring, position)) {
             chan_copy_item(chan, ring_item(ring_cell_at(&chan->ring, position)),
                            sender->items + moved++ * chan->item_size);
             position = ring_next(&chan->ring, position);
         }
         if (moved > 0)
-            mark_served(slot, moved);
+            buffered_mark_served(slot, moved);
         filled += moved;
     }
     return filled;
@@ -178,18 +142,11 @@ static ssize_t attempt(struct twill_chan *chan, enum ring_side side, char *items
     }
 }
 
-static ALWAYS_INLINE bool enlist(struct twill_chan *chan, enum ring_side side,
-                                 struct chan_waiter *waiter, struct twill_fiber *self)
-{
-    race_release(chan);
-    park_stack_publish(&chan->sleepers[side], &waiter->slot, &self->verdict);
-    return ring_is_blocked(&chan->ring, side);
-}
-
 bool buffered_enlist(struct twill_chan *chan, enum ring_side side, struct chan_waiter *waiter,
                      struct twill_fiber *self)
 {
-    return enlist(chan, side, waiter, self);
+    race_release(chan);
+    return buffered_enlist_unobserved(chan, side, waiter, self);
 }
 
 NOINLINE void buffered_leave(struct twill_chan *chan, enum ring_side side,
@@ -201,40 +158,45 @@ NOINLINE void buffered_leave(struct twill_chan *chan, enum ring_side side,
     for (;;) {
         struct park_wakes wakes;
         const bool left = park_stack_try_leave(&chan->sleepers[side], &waiter->slot, &wakes);
-        wake_to_try_again(chan, wakes.first);
+        buffered_wake_to_try_again(chan, wakes.first);
         if (left)
             return;
         backoff_wait(&backoff);
     }
 }
 
-/*
- * Returns the count that a waker moved for the caller, or an error, or 0 for it to try again. A
- * woken sleeper always does try, whatever has happened since, so no wake is dropped.
- */
-static ALWAYS_INLINE ssize_t sleep_once(struct worker *worker, struct twill_chan *chan,
-                                        enum ring_side side, char *items, size_t count,
-                                        twill_time deadline)
+ssize_t buffered_end_sleep(struct twill_chan *chan, enum ring_side side, struct chan_waiter *waiter,
+                           int error)
 {
-    struct twill_fiber *const self = wait_self_on(worker);
+    if (waiter->answer == CHAN_SERVED || waiter->answer == CHAN_CLOSED) {
+        race_acquire(chan);
+        return waiter->answer == CHAN_SERVED ? (ssize_t)waiter->moved : -EPIPE;
+    }
+    buffered_leave(chan, side, waiter);
+    return error;
+}
+
+ssize_t buffered_sleep_enlisted(struct twill_chan *chan, enum ring_side side,
+                                struct chan_waiter *waiter, bool is_blocked, twill_time deadline)
+{
+    struct twill_fiber *const self = fiber_of_verdict(waiter->slot.verdict);
+    int error = 0;
+    if (likely(is_blocked) || !wait_withdraw(self)) {
+        buffered_allow_serving(waiter);
+        error = wait_block_fenced(this_worker(), self, WAIT_UNTIL_SIGNALLED, deadline);
+    }
+    return buffered_end_sleep(chan, side, waiter, error);
+}
+
+static ssize_t sleep_once(struct twill_chan *chan, enum ring_side side, char *items, size_t count,
+                          twill_time deadline)
+{
+    struct twill_fiber *const self = wait_self();
     struct chan_waiter waiter;
     chan_waiter_init(&waiter, items, count);
-    wait_prepare_on(worker, self, WAIT_UNTIL_SIGNALLED, chan_wait_kind(side), chan);
-    int error = 0;
-    if (likely(enlist(chan, side, &waiter, self)) || !wait_withdraw(self)) {
-        buffered_allow_serving(&waiter);
-        error = wait_block_fenced(worker, self, WAIT_UNTIL_SIGNALLED, deadline);
-    }
-    if (likely(waiter.answer == CHAN_SERVED)) {
-        race_acquire(chan);
-        return (ssize_t)waiter.moved;
-    }
-    if (waiter.answer == CHAN_CLOSED) {
-        race_acquire(chan);
-        return -EPIPE;
-    }
-    buffered_leave(chan, side, &waiter);
-    return error;
+    wait_prepare(self, WAIT_UNTIL_SIGNALLED, chan_wait_kind(side), chan);
+    const bool is_blocked = buffered_enlist(chan, side, &waiter, self);
+    return buffered_sleep_enlisted(chan, side, &waiter, is_blocked, deadline);
 }
 
 NOINLINE ssize_t buffered_transfer(struct twill_chan *chan, enum ring_side side, char *items,
@@ -246,39 +208,10 @@ NOINLINE ssize_t buffered_transfer(struct twill_chan *chan, enum ring_side side,
             return -ETIMEDOUT;
         if (count > 1 && side == RING_RECV && !load_relaxed(&chan->has_batch_receivers))
             store_relaxed(&chan->has_batch_receivers, true);
-        if ((moved = sleep_once(this_worker(), chan, side, items, count, deadline)) != 0)
+        if ((moved = sleep_once(chan, side, items, count, deadline)) != 0)
             break;
     }
     return moved;
-}
-
-static NOINLINE int transfer_one(struct twill_chan *chan, char *item, twill_time deadline,
-                                 enum ring_side side)
-{
-    return chan_status(buffered_transfer(chan, side, item, 1, deadline));
-}
-
-NOINLINE int buffered_retry_one(struct twill_chan *chan, char *item, twill_time deadline,
-                                enum ring_side side, enum ring_status first_try)
-{
-    if (first_try == RING_CONTENDED || first_try == RING_IN_FLIGHT)
-        contention_stand_back();
-    return transfer_one(chan, item, deadline, side);
-}
-
-NOINLINE int buffered_send_to_sleeper(struct twill_chan *chan, char *item, twill_time deadline,
-                                      struct worker *worker)
-{
-    wait_charge(worker);
-    return likely(hand_over(worker, chan, item)) ? 0
-                                                 : transfer_one(chan, item, deadline, RING_SEND);
-}
-
-NOINLINE int buffered_await_item(struct twill_chan *chan, char *item, twill_time deadline,
-                                 struct worker *worker)
-{
-    const ssize_t moved = sleep_once(worker, chan, RING_RECV, item, 1, deadline);
-    return likely(moved != 0) ? chan_status(moved) : transfer_one(chan, item, deadline, RING_RECV);
 }
 
 static void wake_for_close(struct twill_chan *chan, enum ring_side side)
@@ -286,11 +219,11 @@ static void wake_for_close(struct twill_chan *chan, enum ring_side side)
     struct park_slot *const woken = park_stack_wake(&chan->sleepers[side], PARK_EVERYONE).first;
     if (side == RING_SEND || ring_length(&chan->ring) == 0) {
         for (struct park_slot *slot = woken; slot; slot = slot->next) {
-            if (may_serve(slot))
-                waiter_of_slot(slot)->answer = CHAN_CLOSED;
+            if (buffered_may_serve(slot))
+                buffered_waiter_of(slot)->answer = CHAN_CLOSED;
         }
     }
-    wake_to_try_again(chan, woken);
+    buffered_wake_to_try_again(chan, woken);
 }
 
 bool buffered_close(struct twill_chan *chan)

@@ -22,49 +22,55 @@ bool buffered_enlist(struct twill_chan *chan, enum ring_side side, struct chan_w
                      struct twill_fiber *self);
 void buffered_leave(struct twill_chan *chan, enum ring_side side, struct chan_waiter *waiter);
 
-bool buffered_close(struct twill_chan *chan);
+/*
+ * Returns the count that a waker moved for the caller, or an error, or 0 for it to try again. A
+ * woken sleeper always does try, whatever has happened since, so no wake is dropped.
+ */
+ssize_t buffered_end_sleep(struct twill_chan *chan, enum ring_side side, struct chan_waiter *waiter,
+                           int error);
+/* Sleeps if the second look said so, and returns as buffered_end_sleep does. */
+ssize_t buffered_sleep_enlisted(struct twill_chan *chan, enum ring_side side,
+                                struct chan_waiter *waiter, bool is_blocked, twill_time deadline);
 
-/* The ways out of buffered_transfer_one. They return 0 or an error, so each is a tail call. */
-int buffered_send_to_sleeper(struct twill_chan *chan, char *item, twill_time deadline,
-                             struct worker *worker);
-int buffered_await_item(struct twill_chan *chan, char *item, twill_time deadline,
-                        struct worker *worker);
-int buffered_retry_one(struct twill_chan *chan, char *item, twill_time deadline,
-                       enum ring_side side, enum ring_status first_try);
+/* Resumes a chain of sleepers that the caller has won and not served. */
+void buffered_wake_to_try_again(struct twill_chan *chan, struct park_slot *slot);
+
+/* The second half of an operation that has claimed one cell. Returns 0. */
 int buffered_finish_one(struct twill_chan *chan, char *item, uint64_t position,
                         enum ring_side side);
 
+bool buffered_close(struct twill_chan *chan);
+
+/* buffered_enlist, where no tool needs telling. */
+static ALWAYS_INLINE bool buffered_enlist_unobserved(struct twill_chan *chan, enum ring_side side,
+                                                     struct chan_waiter *waiter,
+                                                     struct twill_fiber *self)
+{
+    park_stack_publish(&chan->sleepers[side], &waiter->slot, &self->verdict);
+    return ring_is_blocked(&chan->ring, side);
+}
+
+static inline struct chan_waiter *buffered_waiter_of(struct park_slot *slot)
+{
+    return container_of(slot, struct chan_waiter, slot);
+}
+
 static inline void buffered_allow_serving(struct chan_waiter *waiter)
 {
-    /* Pairs with may_serve in buffered.c. */
+    /* Pairs with buffered_may_serve. */
     store_release(&waiter->may_be_served, true);
 }
 
-/*
- * buffered_transfer for one item, with the common case in line. `worker` is this_worker(), whose
- * budget it charges. Returns 0 or an error.
- */
-static ALWAYS_INLINE int buffered_transfer_one(struct worker *worker, struct twill_chan *chan,
-                                               enum ring_side side, char *item, twill_time deadline)
+static inline bool buffered_may_serve(struct park_slot *slot)
 {
-    const struct park_stack *const others = &chan->sleepers[other_side(side)];
-    if (side == RING_SEND && unlikely(!park_stack_is_empty(others)))
-        return buffered_send_to_sleeper(chan, item, deadline, worker);
-    struct ring_span span;
-    const enum ring_status status = ring_claim(&chan->ring, side, 1, &span);
-    if (unlikely(status == RING_BLOCKED && deadline == TWILL_NOWAIT))
-        return -ETIMEDOUT;
-    if (side == RING_RECV && unlikely(status == RING_BLOCKED))
-        return buffered_await_item(chan, item, deadline, worker);
-    wait_charge(worker);
-    if (unlikely(status != RING_CLAIMED))
-        return buffered_retry_one(chan, item, deadline, side, status);
-    if (unlikely(!park_stack_is_empty(others) || !chan->carries_words))
-        return buffered_finish_one(chan, item, span.first, side);
-    void *const stored = ring_item(ring_cell_at(&chan->ring, span.first));
-    memcpy(side == RING_SEND ? stored : item, side == RING_SEND ? item : stored, sizeof(uint64_t));
-    ring_pass_on(&chan->ring, side, span.first);
-    return 0;
+    /* Pairs with buffered_allow_serving. */
+    return load_acquire(&buffered_waiter_of(slot)->may_be_served);
+}
+
+static inline void buffered_mark_served(struct park_slot *slot, size_t moved)
+{
+    buffered_waiter_of(slot)->moved = moved;
+    buffered_waiter_of(slot)->answer = CHAN_SERVED;
 }
 
 #endif

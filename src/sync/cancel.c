@@ -104,7 +104,9 @@ bool twill_cancelled(void)
 
 void twill_shield(void)
 {
-    if (++wait_self()->shields == 0)
+    struct twill_fiber *const self = wait_self();
+    self->has_extras = true;
+    if (++self->shields == 0)
         fatal("twill_shield: nested more than 65535 deep");
 }
 

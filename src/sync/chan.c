@@ -7,7 +7,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "sched/notes.h"
-#include "sync/buffered.h"
+#include "sync/buffered_one.h"
 #include "sync/rendezvous.h"
 
 /* A ring up to this size shares the channel's allocation; a larger one is left untouched. */
@@ -44,6 +44,9 @@ int twill_chan_new(twill_chan **out, size_t item_size, size_t capacity)
         chan->sleepers[RING_SEND].order = PARK_OLDEST_FIRST;
     chan->item_size = item_size;
     chan->carries_words = item_size == sizeof(uint64_t) && !race_is_annotated();
+    if (capacity > 0 && !race_is_annotated() &&
+        (item_size == sizeof(uint32_t) || item_size == sizeof(uint64_t)))
+        chan->word_size = (uint8_t)item_size;
     store_relaxed(&chan->holds, 1);
     note_made(chan, discard);
     *out = chan;
@@ -108,24 +111,33 @@ static ssize_t transfer_many(struct twill_chan *chan, enum ring_side side, char 
     return buffered_transfer(chan, side, items, count, deadline);
 }
 
+static NOINLINE int transfer_one_entered(struct twill_chan *chan, char *item, twill_time deadline,
+                                         enum ring_side side)
+{
+    if (chan_is_rendezvous(chan))
+        return chan_status(rendezvous_transfer(chan, side, item, 1, deadline));
+    return side == RING_SEND ? buffered_transfer_one(chan, RING_SEND, item, deadline)
+                             : buffered_transfer_one(chan, RING_RECV, item, deadline);
+}
+
 static NOINLINE int transfer_one_in_general(struct twill_chan *chan, char *item,
                                             twill_time deadline, enum ring_side side)
 {
     const int error = chan && item ? wait_enter(deadline) : -EINVAL;
-    if (error)
-        return error;
-    if (chan_is_rendezvous(chan))
-        return chan_status(rendezvous_transfer(chan, side, item, 1, deadline));
-    return buffered_transfer_one(this_worker(), chan, side, item, deadline);
+    return error ? error : transfer_one_entered(chan, item, deadline, side);
 }
 
 static ALWAYS_INLINE int transfer_one(struct twill_chan *chan, enum ring_side side, char *item,
                                       twill_time deadline)
 {
-    struct worker *const worker = wait_enter_quickly();
-    if (unlikely(!worker || !chan || !item || chan_is_rendezvous(chan)))
+    struct worker *const worker = likely(item) ? wait_enter_quickly() : NULL;
+    if (unlikely(!worker))
         return transfer_one_in_general(chan, item, deadline, side);
-    return buffered_transfer_one(worker, chan, side, item, deadline);
+    if (unlikely(!chan))
+        return -EINVAL;
+    if (unlikely(chan->word_size != sizeof(uint64_t)))
+        return transfer_one_entered(chan, item, deadline, side);
+    return buffered_transfer_one_as(worker, sizeof(uint64_t), chan, side, item, deadline);
 }
 
 /* Both sides share their code, and the sending side only reads. */

@@ -24,6 +24,7 @@ struct twill_chan {
     };
     OWN_LINE size_t item_size;
     bool carries_words; /* an item is copied in line: it is 8 bytes, and no tool needs telling */
+    uint8_t word_size;  /* 4 or 8 for a ring of such items that no tool watches; otherwise 0 */
     ATOMIC(bool) has_batch_receivers; /* who would rather take many than be handed one */
     OWN_LINE ATOMIC(uint32_t) holds;  /* the user's, and those of calls that may outlast it */
     ATOMIC(size_t) wakes_pending;

@@ -17,8 +17,8 @@ static void await_last_store(const struct twill_fiber *fiber)
         backoff_wait(&backoff);
 }
 
-static int wait_once(struct twill_fiber *self, struct twill_fiber *fiber, enum wait_mode mode,
-                     twill_time deadline)
+static ALWAYS_INLINE int wait_once(struct twill_fiber *self, struct twill_fiber *fiber,
+                                   enum wait_mode mode, twill_time deadline)
 {
     struct worker *const worker = this_worker();
     wait_prepare_on(worker, self, mode, WAIT_JOIN, fiber);
@@ -35,21 +35,29 @@ static int wait_once(struct twill_fiber *self, struct twill_fiber *fiber, enum w
     return 0;
 }
 
-int join_await(struct twill_fiber *fiber, twill_time deadline)
+static NOINLINE int cancel_and_await(struct twill_fiber *self, struct twill_fiber *fiber,
+                                     twill_time deadline)
+{
+    cancel_fiber(fiber);
+    return wait_once(self, fiber, WAIT_GUARDED, deadline);
+}
+
+static ALWAYS_INLINE int await(struct twill_fiber *fiber, twill_time deadline)
 {
     struct twill_fiber *const self = wait_self();
     if (unlikely(fiber == self))
         return -EDEADLK;
     if (unlikely(deadline == TWILL_NOWAIT))
         return -ETIMEDOUT;
-    int error = unlikely(wait_is_cancelled(self))
-                    ? -ECANCELED
-                    : wait_once(self, fiber, WAIT_UNTIL_CANCELLED, deadline);
-    if (unlikely(error == -ECANCELED)) {
-        cancel_fiber(fiber);
-        error = wait_once(self, fiber, WAIT_GUARDED, deadline);
-    }
-    return error;
+    const int error = unlikely(wait_is_cancelled(self))
+                          ? -ECANCELED
+                          : wait_once(self, fiber, WAIT_UNTIL_CANCELLED, deadline);
+    return unlikely(error == -ECANCELED) ? cancel_and_await(self, fiber, deadline) : error;
+}
+
+int join_await(struct twill_fiber *fiber, twill_time deadline)
+{
+    return await(fiber, deadline);
 }
 
 static NOINLINE int join_in_general(twill_fiber *fiber, int *result, twill_time deadline)
@@ -58,7 +66,7 @@ static NOINLINE int join_in_general(twill_fiber *fiber, int *result, twill_time 
         return -EINVAL;
     struct worker *worker = wait_enter_guarded(deadline);
     if (!join_has_ended(&fiber->join)) {
-        const int error = join_await(fiber, deadline);
+        const int error = await(fiber, deadline);
         if (unlikely(error))
             return error;
         worker = this_worker();
@@ -72,13 +80,12 @@ static NOINLINE int join_in_general(twill_fiber *fiber, int *result, twill_time 
 
 int twill_join(twill_fiber *fiber, int *result, twill_time deadline)
 {
-    struct worker *const worker = wait_enter_guarded_quickly();
-    if (unlikely(!worker || !fiber) || !join_has_ended(&fiber->join) ||
+    struct worker *const worker = likely(fiber) ? wait_enter_guarded_quickly() : NULL;
+    if (unlikely(!worker) || unlikely(!join_has_ended(&fiber->join)) ||
         unlikely(spin_is_locked(&fiber->lock)))
         return join_in_general(fiber, result, deadline);
     if (result)
         *result = fiber->result;
-    wait_charge(worker);
     slab_free(worker->slab, fiber);
     return 0;
 }

@@ -80,9 +80,7 @@ static NOINLINE void lock_in_general(twill_mutex *mutex)
 void twill_mutex_lock(twill_mutex *m)
 {
     struct worker *const worker = wait_enter_guarded_quickly();
-    if (likely(worker && mutex_try_lock(word_of(m))))
-        wait_charge(worker);
-    else
+    if (unlikely(!worker || !mutex_try_lock(word_of(m))))
         lock_in_general(m);
 }
 

@@ -48,9 +48,7 @@ static ALWAYS_INLINE void take_for_sure(twill_rwlock *lock, enum wait_kind kind,
     struct worker *const worker = wait_enter_guarded_quickly();
     if (unlikely(!worker))
         take_in_general(lock, kind);
-    else if (likely(permits_try_take(permits_of(lock), 0, count, ALL)))
-        wait_charge(worker);
-    else
+    else if (unlikely(!permits_try_take(permits_of(lock), 0, count, ALL)))
         take_after_collision(lock, kind, count);
 }
 

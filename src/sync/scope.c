@@ -48,6 +48,7 @@ int twill_scope_open(twill_scope **out, const twill_scope_options *options)
     race_release(scope);
     spin_lock(&self->lock);
     list_append(&self->open_scopes, &scope->opened);
+    self->has_extras = true;
     spin_unlock(&self->lock);
     if (wait_is_cancelled(self))
         cancel_scope(scope, -ECANCELED);
@@ -115,6 +116,7 @@ int twill_scope_spawn(twill_scope *scope, twill_fn fn, void *arg, twill_time dea
         return error;
     }
     child->scope = scope;
+    child->has_extras = true;
     list_append(&scope->children, &child->sibling);
     spin_unlock(lock);
     fiber_launch(child);

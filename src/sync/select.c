@@ -10,7 +10,7 @@
 #include "base/random.h"
 #include "os/clock.h"
 #include "sched/notes.h"
-#include "sync/buffered.h"
+#include "sync/buffered_one.h"
 #include "sync/rendezvous.h"
 
 enum { HANDFUL = 8, NO_CASE = TWILL_MAX_CASES };
@@ -35,11 +35,9 @@ static bool attempt(twill_case *selected)
         result = chan_status(
             rendezvous_transfer(chan, side_of(selected), selected->item, 1, TWILL_NOWAIT));
     else if (selected->op == TWILL_SEND)
-        result =
-            buffered_transfer_one(this_worker(), chan, RING_SEND, selected->item, TWILL_NOWAIT);
+        result = buffered_transfer_one(chan, RING_SEND, selected->item, TWILL_NOWAIT);
     else
-        result =
-            buffered_transfer_one(this_worker(), chan, RING_RECV, selected->item, TWILL_NOWAIT);
+        result = buffered_transfer_one(chan, RING_RECV, selected->item, TWILL_NOWAIT);
     if (result == -ETIMEDOUT)
         return false;
     selected->result = result;

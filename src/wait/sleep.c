@@ -53,9 +53,10 @@ static NOINLINE int yield_in_general(void)
 int twill_yield(void)
 {
     struct worker *const worker = quick_worker();
-    if (unlikely(!worker || !switch_yield_is_simple(worker)))
+    if (unlikely(!worker))
         return yield_in_general();
     struct twill_fiber *const self = worker->current;
-    switch_yield_simply(worker, self);
+    if (unlikely(!switch_yield_simply(worker, self)))
+        return yield_in_general();
     return wait_is_cancelled(self) ? -ECANCELED : 0;
 }

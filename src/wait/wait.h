@@ -69,14 +69,11 @@ static ALWAYS_INLINE int wait_enter(twill_time deadline)
                                                                                     : 0;
 }
 
-/*
- * The common case of wait_enter_guarded, in line; NULL means that the caller must use that.
- * Otherwise the caller goes on to wait_charge, unless it sleeps.
- */
+/* The common case of wait_enter_guarded, in line; NULL means that the caller must use that. */
 static ALWAYS_INLINE struct worker *wait_enter_guarded_quickly(void)
 {
     struct worker *const worker = quick_worker();
-    return likely(worker && worker->budget > 1) ? worker : NULL;
+    return likely(worker) && likely(--worker->budget >= 0) ? worker : NULL;
 }
 
 /* The same for wait_enter. */
@@ -84,12 +81,6 @@ static ALWAYS_INLINE struct worker *wait_enter_quickly(void)
 {
     struct worker *const worker = wait_enter_guarded_quickly();
     return likely(worker && load_relaxed(&worker->current->verdict.signals) == 0) ? worker : NULL;
-}
-
-static ALWAYS_INLINE void wait_charge(struct worker *worker)
-{
-    if (likely(worker))
-        worker->budget--;
 }
 
 /* All of wait_prepare but opening the verdict, for protocols that do that themselves. */
@@ -150,7 +141,7 @@ static inline bool wait_claim(struct twill_fiber *waiter)
 /* The waiter, and everything in its frame, may be gone at once. */
 static ALWAYS_INLINE void wait_resume(struct twill_fiber *waiter)
 {
-    fiber_wake(this_worker(), waiter);
+    fiber_wake(waiter);
 }
 
 /* Raises SIGNAL_CANCEL or SIGNAL_INTERRUPT, and ends the fiber's wait if that heeds it. */

@@ -127,6 +127,26 @@ static void a_stolen_slot_is_filled_again(void)
     expect_each_ran_once();
 }
 
+static void rotate(void)
+{
+    shared.tasks[shared.pushed].is_ready = true;
+    shared.pushed += run(deque_rotate(&shared.deque, &shared.tasks[shared.pushed]));
+}
+
+static void rotate_twice_and_pop(void)
+{
+    rotate();
+    rotate();
+    (void)pop();
+}
+
+static void the_owner_rotates_under_a_thief(void)
+{
+    begin_with(model_choose(2) ? 1 : 1 << SMALL_ORDER);
+    RUN_THREADS(rotate_twice_and_pop, steal_twice);
+    expect_each_ran_once();
+}
+
 static void push_or_grow(void)
 {
     if (push())
@@ -178,6 +198,7 @@ int main(int argc, char **argv)
         MODEL(two_thieves_race_the_owner, .threads = 3, .preemptions = 3),
         MODEL(a_popped_slot_is_filled_again, .threads = 2, .preemptions = 4),
         MODEL(a_stolen_slot_is_filled_again, .threads = 2, .preemptions = 4),
+        MODEL(the_owner_rotates_under_a_thief, .threads = 2, .preemptions = 4),
         MODEL(the_buffer_is_replaced_under_a_thief, .threads = 2, .preemptions = 3),
         MODEL(any_mix_of_operations_loses_nothing, .threads = 4, .runs = 50000),
     };

@@ -108,6 +108,41 @@ static void fibers_wake_each_other_across_workers(void)
     end_runtime();
 }
 
+static int receive_until_closed(void *arg)
+{
+    (void)arg;
+    int received = 0;
+    for (;;) {
+        uint64_t item = JOBS;
+        const int result = twill_chan_recv(shared.chan, &item, TWILL_FOREVER);
+        if (result == -EPIPE || result == -ECANCELED)
+            return received;
+        EXPECT(result == 0 ? item == (uint64_t)received++ : result == -EINTR);
+    }
+}
+
+/* With no deadline, a fiber waits by a path of its own. */
+static void a_waiting_receiver_is_served_signalled_or_closed_on(void)
+{
+    begin(1 + model_choose(2), 1);
+    EXPECT(twill_chan_new(&shared.chan, sizeof(uint64_t), JOBS) == 0);
+    twill_fiber *const receiver = spawn(receive_until_closed, NULL);
+    twill_fiber *const sender = model_choose(2) ? spawn(send_jobs, NULL) : NULL;
+    dawdle_up_to(200);
+    if (model_choose(2))
+        twill_interrupt(receiver);
+    EXPECT((sender ? join(sender) : send_jobs(NULL)) == 0);
+    dawdle_up_to(50);
+    if (model_choose(2))
+        twill_cancel(receiver);
+    else
+        EXPECT(twill_chan_close(shared.chan) == 0);
+    const size_t received = (size_t)join(receiver);
+    EXPECT(received + twill_chan_length(shared.chan) == JOBS);
+    twill_chan_free(shared.chan);
+    end_runtime();
+}
+
 static int await_go(void *arg)
 {
     (void)arg;
@@ -128,6 +163,29 @@ static void a_timer_races_a_waker(void)
     twill_sem_release(&shared.go, 1);
     const int result = join(fiber);
     EXPECT(twill_sem_acquire(&shared.go, 1, TWILL_NOWAIT) == (result == 0 ? -ETIMEDOUT : 0));
+    end_runtime();
+}
+
+static int await_go_and_count_run(void *runs)
+{
+    EXPECT(await_go(NULL) == 0);
+    return count_run(runs);
+}
+
+static int wake_one_and_dawdle(void *arg)
+{
+    (void)arg;
+    twill_fiber *const sleeper = spawn(await_go_and_count_run, &shared.total);
+    nap_up_to(2);
+    twill_sem_release(&shared.go, 1);
+    dawdle_up_to(200);
+    return join(sleeper);
+}
+
+static void a_run_next_fiber_is_stolen_or_run(void)
+{
+    begin(2, 1);
+    EXPECT(join(spawn(wake_one_and_dawdle, NULL)) == 1);
     end_runtime();
 }
 
@@ -301,6 +359,8 @@ int main(int argc, char **argv)
         MODEL(stolen_fibers_run_once, .threads = 2, .runs = 3000),
         MODEL(fibers_wake_each_other_across_workers, .threads = 2, .runs = 3000),
         MODEL(a_timer_races_a_waker, .threads = 2, .runs = 10000),
+        MODEL(a_waiting_receiver_is_served_signalled_or_closed_on, .threads = 2, .runs = 10000),
+        MODEL(a_run_next_fiber_is_stolen_or_run, .threads = 2, .runs = 10000),
         MODEL(a_pinned_fiber_wakes_its_own_worker, .threads = 2, .runs = 3000),
         MODEL(a_runtime_is_freed_while_an_outside_waker_returns, .threads = 3, .runs = 10000),
         MODEL(freeing_a_runtime_cancels_fibers_as_they_start, .threads = 2, .runs = 10000),

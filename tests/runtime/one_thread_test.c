@@ -6,6 +6,7 @@
 #include <sys/single_threaded.h>
 
 #include "support/bodies.h"
+#include "support/rally.h"
 
 enum { TRADERS = 6, TOKENS = 3 };
 
@@ -45,6 +46,7 @@ static size_t trades_so_far(struct market *market)
 
 static void gain_threads_midway(void)
 {
+    a_rally_keeps_each_players_count_and_errno();
     struct market market = {.tokens = must_make_chan(sizeof(int), TOKENS),
                             .quota = test_scaled(20000)};
     twill_sem_release(&market.sem, 2);

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "support/bodies.h"
+#include "support/rally.h"
 
 static void capacity_is_exact_on_every_lap(void)
 {
@@ -254,6 +255,8 @@ int main(void)
         FIBER_TEST(capacity_is_exact_on_every_lap, 1),
         FIBER_TEST(unaligned_items_of_any_size_arrive_whole, 1),
         FIBER_TEST(unaligned_items_of_any_size_arrive_whole, 2),
+        FIBER_TEST(a_rally_keeps_each_players_count_and_errno, 1),
+        FIBER_TEST(a_rally_keeps_each_players_count_and_errno, 2),
         TEST(a_closed_channel_refuses_sends_and_gives_up_its_items_first),
         FIBER_TEST(a_closed_channel_refuses_sends_and_gives_up_its_items_first, 1),
         FIBER_TEST(close_wakes_every_blocked_sender_and_receiver, 1),

@@ -1,0 +1,101 @@
+#include "sync/buffered_one.h"
+
+#include "sync/contention.h"
+
+/* False if no receiver could take the item. */
+static bool hand_over(struct twill_chan *chan, const char *item)
+{
+    if (!ring_is_blocked(&chan->ring, RING_RECV) || load_relaxed(&chan->has_batch_receivers))
+        return false;
+    struct park_slot *const slot = park_stack_wake(&chan->sleepers[RING_RECV], 1).first;
+    if (unlikely(!slot || slot->next || !buffered_may_hand_over(chan, slot))) {
+        buffered_wake_to_try_again(chan, slot);
+        return false;
+    }
+    chan_copy_item(chan, buffered_waiter_of(slot)->items, item);
+    buffered_mark_served(slot, 1);
+    wait_resume(fiber_of_verdict(slot->verdict));
+    return true;
+}
+
+static NOINLINE int transfer_one(struct twill_chan *chan, char *item, twill_time deadline,
+                                 enum ring_side side)
+{
+    return chan_status(buffered_transfer(chan, side, item, 1, deadline));
+}
+
+NOINLINE int buffered_retry_one(struct twill_chan *chan, char *item, twill_time deadline,
+                                enum ring_side side, enum ring_status first_try)
+{
+    const enum ring_status status =
+        first_try == RING_BLOCKED ? ring_look(&chan->ring, side, &(uint64_t){0}) : first_try;
+    if (status == RING_BLOCKED && deadline == TWILL_NOWAIT)
+        return -ETIMEDOUT;
+    if (status != RING_BLOCKED && status != RING_CLOSED)
+        contention_stand_back();
+    return transfer_one(chan, item, deadline, side);
+}
+
+NOINLINE int buffered_send_to_sleeper(struct twill_chan *chan, char *item, twill_time deadline)
+{
+    return hand_over(chan, item) ? 0 : transfer_one(chan, item, deadline, RING_SEND);
+}
+
+NOINLINE int buffered_wake_and_send(struct twill_chan *chan, char *item, twill_time deadline,
+                                    struct park_slot *receiver)
+{
+    buffered_wake_to_try_again(chan, receiver);
+    return transfer_one(chan, item, deadline, RING_SEND);
+}
+
+/* From the description of the wait, so that it need not be kept across the switch. */
+static struct twill_chan *awaited_by(const struct chan_waiter *waiter)
+{
+    const struct twill_fiber *const self = fiber_of_verdict(waiter->slot.verdict);
+    return (struct twill_chan *)(uintptr_t)load_relaxed(&self->wait_object);
+}
+
+static int receive_unless_done(struct twill_chan *chan, const struct chan_waiter *waiter,
+                               ssize_t moved)
+{
+    return moved != 0 ? chan_status(moved)
+                      : transfer_one(chan, waiter->items, TWILL_FOREVER, RING_RECV);
+}
+
+static NOINLINE int await_with_care(struct chan_waiter *waiter, bool is_blocked)
+{
+    struct twill_chan *const chan = awaited_by(waiter);
+    return receive_unless_done(
+        chan, waiter, buffered_sleep_enlisted(chan, RING_RECV, waiter, is_blocked, TWILL_FOREVER));
+}
+
+static NOINLINE int wake_up_unserved(struct chan_waiter *waiter)
+{
+    struct twill_chan *const chan = awaited_by(waiter);
+    const int error = wait_error(fiber_of_verdict(waiter->slot.verdict));
+    return receive_unless_done(chan, waiter, buffered_end_sleep(chan, RING_RECV, waiter, error));
+}
+
+/* For a quick_worker()'s fiber, with no deadline. */
+NOINLINE int buffered_await_item(struct twill_chan *chan, char *item)
+{
+    struct worker *const quick = quick_worker();
+    ASSUME(quick != NULL);
+    struct twill_fiber *const self = quick->current;
+    {
+        struct chan_waiter waiter;
+        chan_waiter_init(&waiter, item, 1);
+        wait_prepare_on(quick, self, WAIT_UNTIL_SIGNALLED, WAIT_RECV, chan);
+        if (unlikely(!buffered_enlist_unobserved(chan, RING_RECV, &waiter, self)))
+            return await_with_care(&waiter, false);
+        if (unlikely(verdict_pending(&self->verdict, WAIT_UNTIL_SIGNALLED)))
+            return await_with_care(&waiter, true);
+        buffered_allow_serving(&waiter);
+        switch_note_site(quick, __builtin_return_address(0));
+        switch_away(quick, self);
+        if (unlikely(waiter.answer != CHAN_SERVED))
+            return wake_up_unserved(&waiter);
+    }
+    /* The waiter is out of scope, or this could be no tail call. */
+    return switch_return_to(__builtin_return_address(0));
+}
