@@ -12,13 +12,24 @@
 /* A yield this long went to a thread that computes: the CPUs are oversubscribed. */
 #define LOST_SLICE (500 * TWILL_US)
 
-enum { PAUSES_BETWEEN_LOOKS = 4, MAX_PENALTY = 255, SHY_FOR_SLICES = 100 };
+/* Such losses are set against the sleeps saved, so that a rare one changes nothing. */
+#define SAVED_BY_A_SPIN (10 * TWILL_US)
+#define TOLERATED_DEBT (16 * TWILL_MS)
+#define GREATEST_DEBT (128 * TWILL_MS)
+
+enum { PAUSES_BETWEEN_LOOKS = 4, MAX_PENALTY = 255, SHY_FOR_DEBTS = 8 };
 
 struct lingering linger_begin(struct linger_habit *habit, twill_time now)
 {
     const bool skips = habit->skips > 0;
     habit->skips -= skips;
     return (struct lingering){skips || now < habit->shy_until ? NULL : habit, now};
+}
+
+void linger_note_loss(struct linger_habit *habit, int64_t lost, twill_time now)
+{
+    habit->debt = MIN(habit->debt + lost, GREATEST_DEBT);
+    habit->shy_until = now + SHY_FOR_DEBTS * (habit->debt - TOLERATED_DEBT);
 }
 
 bool linger_goes_on(struct lingering *linger, twill_time *now)
@@ -39,12 +50,15 @@ bool linger_goes_on(struct lingering *linger, twill_time *now)
         sched_yield();
     *now = clock_now();
     if (*now - before > LOST_SLICE)
-        habit->shy_until = *now + MIN((*now - before) * SHY_FOR_SLICES, TWILL_SEC);
+        linger_note_loss(habit, *now - before, *now);
     return true;
 }
 
 void linger_end(struct lingering *linger)
 {
-    if (linger->habit)
-        linger->habit->penalty /= 2;
+    struct linger_habit *const habit = linger->habit;
+    if (!habit)
+        return;
+    habit->penalty /= 2;
+    habit->debt = MAX(habit->debt - SAVED_BY_A_SPIN, 0);
 }

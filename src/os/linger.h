@@ -11,6 +11,7 @@
 struct linger_habit {
     uint32_t skips;   /* waits to go before the next spin */
     uint32_t penalty; /* what the last failure cost in skips; it doubles */
+    int64_t debt;     /* time lost by yielding, less the time saved since */
     twill_time shy_until;
 };
 
@@ -23,6 +24,9 @@ struct lingering linger_begin(struct linger_habit *habit, twill_time now);
 
 /* Lets a moment pass and updates *now. False, and the spin has failed, when it is time to sleep. */
 bool linger_goes_on(struct lingering *linger, twill_time *now);
+
+/* For a yield that gave the CPU away for this long. */
+void linger_note_loss(struct linger_habit *habit, int64_t lost, twill_time now);
 
 /* For when the answer has come. */
 void linger_end(struct lingering *linger);
