@@ -87,7 +87,7 @@ static void stop_searching(struct worker *worker, twill_time now)
     if (!idle_set_stop_searching(&scheduler->idle, 1) ||
         park_stack_is_empty(&scheduler->idle.sleepers))
         return;
-    if (has_outside_work(worker) || steal_is_possible(worker, true, now))
+    if (has_outside_work(worker) || steal_is_possible(worker, now))
         idle_wake_one(scheduler);
     else if (load_relaxed(&scheduler->awake) > 1)
         ask_for_watcher(scheduler);
@@ -98,6 +98,7 @@ static void stop_searching(struct worker *worker, twill_time now)
 static void get_up(struct worker *worker)
 {
     spin_lock(&worker->slab->tenure);
+    roster_add(&worker->scheduler->roster, worker->index);
     fetch_add(&worker->scheduler->awake, 1, RELAXED);
     /* Pairs with the fences of lying down and of control_pause: they see us, or we see them. */
     fence_after_rmw();
@@ -107,6 +108,7 @@ static void stand_down(struct worker *worker)
 {
     store_relaxed(&worker->heartbeat, 0);
     store_relaxed(&worker->hushed_until, 0);
+    roster_remove(&worker->scheduler->roster, worker->index);
     /* Pairs with control_pause, whose caller then sees what this worker's fibers did. */
     fetch_sub(&worker->scheduler->awake, 1, RELEASE);
     spin_unlock(&worker->slab->tenure);
@@ -209,7 +211,7 @@ static enum slumber sleep_once(struct worker *worker, twill_time now, bool has_w
     struct duties duties = {false, NULL};
     bool was_chosen = false;
     const bool sleeps =
-        !is_called(worker) && !has_outside_work(worker) && !steal_is_possible(worker, false, now);
+        !is_called(worker) && !has_outside_work(worker) && !steal_is_possible(worker, now);
     if (sleeps) {
         duties = take_duties(scheduler, has_worked);
         was_chosen = doze(worker, duties, now);

@@ -12,6 +12,7 @@
 #include "os/cpus.h"
 #include "sched/callbacks.h"
 #include "sched/census.h"
+#include "sched/roster.h"
 
 struct scheduler {
     /* Fixed once the workers start. */
@@ -42,6 +43,7 @@ struct scheduler {
     ATOMIC(bool) has_watcher;
     ATOMIC(bool) watch_wanted;
     ATOMIC(bool) poller_attended; /* a worker sleeps in it */
+    OWN_LINE struct roster roster;
 
     /* Written by outside threads. */
     OWN_LINE struct inbox inbox;

@@ -82,27 +82,26 @@ static void rescue(struct worker *stuck, twill_time now)
         poller->rescue(poller, stuck);
 }
 
-/* Each call starts at another worker, so that thieves spread out. */
-static struct worker *next_peer(struct worker *thief, uint32_t slots)
+/* Each starts after the last one visited, so that thieves spread out. */
+static struct roster_tour tour_of_peers(const struct worker *thief)
 {
-    if (++thief->peer >= slots)
-        thief->peer = 0;
-    return thief->scheduler->workers[thief->peer];
+    const struct scheduler *const scheduler = thief->scheduler;
+    return roster_tour(&scheduler->roster, scheduler_worker_slots(scheduler), thief->peer + 1);
 }
 
-/* Sleepers have no work, so a large pool that is mostly asleep need not be walked. */
-static uint32_t count_victims(const struct scheduler *scheduler, uint32_t awake_anyway)
+static struct worker *next_peer(struct worker *thief, struct roster_tour *tour)
 {
-    return load_relaxed(&scheduler->awake) > awake_anyway ? scheduler_worker_slots(scheduler) : 0;
+    while (roster_next(tour, &thief->peer)) {
+        if (thief->peer != thief->index)
+            return thief->scheduler->workers[thief->peer];
+    }
+    return NULL;
 }
 
 bool steal_from_any(struct worker *thief, twill_time now, bool ignore_hush)
 {
-    const uint32_t slots = count_victims(thief->scheduler, 1);
-    for (uint32_t visited = 0; visited < slots; visited++) {
-        struct worker *const victim = next_peer(thief, slots);
-        if (victim == thief)
-            continue;
+    struct roster_tour tour = tour_of_peers(thief);
+    for (struct worker *victim; (victim = next_peer(thief, &tour));) {
         if (is_stuck(victim, now))
             rescue(victim, now);
         if (worker_has_queued(thief))
@@ -131,8 +130,9 @@ bool steal_judge_loot(struct worker *thief, twill_time now)
 
 void steal_to_balance(struct worker *thief, twill_time now)
 {
-    struct worker *const peer = next_peer(thief, scheduler_worker_slots(thief->scheduler));
-    if (peer == thief)
+    struct roster_tour tour = tour_of_peers(thief);
+    struct worker *const peer = next_peer(thief, &tour);
+    if (!peer)
         return;
     if (is_stuck(peer, now)) {
         rescue(peer, now);
@@ -144,12 +144,11 @@ void steal_to_balance(struct worker *thief, twill_time now)
         (void)steal_batch(thief, &peer->ready, &thief->ready);
 }
 
-bool steal_is_possible(const struct worker *thief, bool thief_is_awake, twill_time now)
+bool steal_is_possible(struct worker *thief, twill_time now)
 {
-    const uint32_t slots = count_victims(thief->scheduler, thief_is_awake);
-    for (uint32_t i = 0; i < slots; i++) {
-        struct worker *const victim = thief->scheduler->workers[i];
-        if (victim != thief && worker_has_queued(victim) && !is_hushed(victim, now))
+    struct roster_tour tour = tour_of_peers(thief);
+    for (struct worker *victim; (victim = next_peer(thief, &tour));) {
+        if (worker_has_queued(victim) && !is_hushed(victim, now))
             return true;
     }
     return false;
