@@ -13,7 +13,7 @@ import record
 from catalog import all_rows
 from chart import draw_chart
 from contenders import Program
-from model import Failed, Results, RowKey
+from model import Failed, Results, Row, RowKey
 from sampling import take_samples
 from table import format_results
 
@@ -41,6 +41,11 @@ class GoalTest(unittest.TestCase):
         for tokio, met in ((50, True), (49, False)):
             results = results_of({key: {"twill": 10, "go": 100, "tokio": tokio}})
             self.assertEqual(verdicts(key, results), [met])
+
+    def test_a_change_of_speed_between_neighbours_spoils_only_its_own_round(self) -> None:
+        key = ("yield", 1)
+        results = Results({}, {key: {"twill": [10, 20, 20], "go": [60, 60, 120]}})
+        self.assertEqual(results.lead(ROWS[key]), 6)
 
     def test_a_goal_without_its_figures_is_not_judged(self) -> None:
         key = ("call", 32)
@@ -70,7 +75,7 @@ class RunTest(unittest.TestCase):
         self.addCleanup(folder.cleanup)
         self.folder = Path(folder.name)
 
-    def sample(self, **scripts: str) -> tuple[Results, list[str]]:
+    def sample(self, *others: Row, **scripts: str) -> tuple[Results, list[str]]:
         programs = {name: Program(self.folder / name, "") for name in scripts}
         for name, program in programs.items():
             program.path.write_text(
@@ -79,13 +84,18 @@ class RunTest(unittest.TestCase):
             program.path.chmod(0o700)
         results = results_of({})
         with contextlib.redirect_stderr(io.StringIO()):
-            return results, take_samples([self.row], programs, 2, 0.01, results)
+            return results, take_samples([self.row, *others], programs, 2, 0.01, results)
 
     def test_contenders_take_turns(self) -> None:
         results, failures = self.sample(twill="echo ns 2", go="echo ns 30")
         order = (self.folder / "order").read_text().split()
         self.assertEqual(order, ["twill", "go", "go", "twill"])
         self.assertEqual((results.lead(self.row), failures), (15, []))
+
+    def test_a_row_runs_next_to_its_baseline(self) -> None:
+        calls = (ROWS["call", workers] for workers in (2, 4, 32))
+        self.sample(*calls, twill='echo "$2" >>"${0%/*}/workers"; echo ns 2')
+        self.assertEqual((self.folder / "workers").read_text().split()[:4], ["1", "2", "32", "4"])
 
     def test_a_crash_or_nonsense_fails_and_a_skip_does_not(self) -> None:
         results, failures = self.sample(

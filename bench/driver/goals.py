@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from model import TITLES, TWILL, Results, Row, RowKey, Verdict
+from model import TITLES, TWILL, Results, Row, RowKey, Verdict, paired_ratio
 
 
 @dataclass(frozen=True)
@@ -43,9 +43,7 @@ class Bound:
 
 
 def _twill_ratio(results: Results, numerator: RowKey, denominator: RowKey) -> float | None:
-    above = results.median(numerator, TWILL)
-    below = results.median(denominator, TWILL)
-    return above / below if above is not None and below else None
+    return paired_ratio(results.of(numerator, TWILL), results.of(denominator, TWILL))
 
 
 @dataclass(frozen=True)

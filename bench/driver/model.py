@@ -76,6 +76,14 @@ class Row:
         return (TWILL, *self.peers)
 
 
+def paired_ratio(above: list[float], below: list[float]) -> float | None:
+    """The median of each round's ratio, since the machine's speed changes between rounds."""
+    pairs = list(zip(above, below))
+    if not pairs or min(below) <= 0:
+        return None
+    return statistics.median(one / other for one, other in pairs)
+
+
 @dataclass
 class Results:
     """The samples of each row and contender, and the conditions that they were taken under."""
@@ -104,9 +112,9 @@ class Results:
     def lead(self, row: Row, over: tuple[str, ...] = ()) -> float | None:
         """How many times twill's cost the best of `over` has; by default, the best peer."""
         rivals = over or [peer for peer in row.peers if peer not in FLOORS]
-        costs = [cost for peer in rivals if (cost := self.median(row.key, peer)) is not None]
-        own = self.median(row.key, TWILL)
-        return min(costs) / own if costs and own and own > 0 else None
+        own = self.of(row.key, TWILL)
+        leads = (paired_ratio(self.of(row.key, peer), own) for peer in rivals)
+        return min((lead for lead in leads if lead is not None), default=None)
 
 
 class Goal(Protocol):

@@ -29,17 +29,31 @@ class Cell:
         return ", ".join([f"{TITLES[self.contender]}: {' '.join(self.run.arguments())}", *extras])
 
 
+def _peers_run(row: Row) -> Run:
+    return replace(row.run, backend=None)
+
+
 def _contests(rows: Sequence[Row], programs: dict[str, Program]) -> list[list[Cell]]:
     """Groups the cells whose figures are compared, so that they run back to back."""
+    by_key = {row.key: row for row in rows}
+    hosts = {
+        _peers_run(row): _peers_run(by_key[goal.baseline])
+        for row in rows
+        for goal in row.goals
+        if goal.baseline in by_key
+    }
     contests: dict[Run, dict[tuple[str, Run], Cell]] = {}
     for row in rows:
-        peers_run = replace(row.run, backend=None)
+        cells = contests.setdefault(hosts.get(_peers_run(row), _peers_run(row)), {})
         for contender in row.contenders:
             if contender in programs:
-                run = row.run if contender == TWILL else peers_run
-                cells = contests.setdefault(peers_run, {})
+                run = row.run if contender == TWILL else _peers_run(row)
                 cells.setdefault((contender, run), Cell(contender, run)).rows.append(row)
-    return [list(cells.values()) for cells in contests.values()]
+    return [
+        sorted(cells.values(), key=lambda cell: list(TITLES).index(cell.contender))
+        for cells in contests.values()
+        if cells
+    ]
 
 
 def _schedule(contests: list[list[Cell]], rounds: int) -> Iterator[tuple[int, Cell]]:

@@ -76,7 +76,7 @@ def _summary(rows: Sequence[Row], results: Results) -> str:
     verdicts = [goal.judge(row, results) for row in rows for goal in row.goals]
     judged = [verdict.met for verdict in verdicts if verdict]
     return (
-        "Medians, ± half the range. The lead is the best peer's cost divided by twill's.\n"
+        "Medians, ± half the range. The lead is the best peer's cost over twill's, by round.\n"
         f"Goals: {sum(judged)} met, {len(judged) - sum(judged)} missed,"
         f" {len(verdicts) - len(judged)} not judged.\n"
         + "; ".join(f"{name}: {value}" for name, value in results.conditions.items())
