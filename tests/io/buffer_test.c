@@ -27,7 +27,7 @@ static void give_up_a_read(const struct pair *pair, twill_time deadline, int exp
     CHECK_EQ(twill_read(pair->near, &given_up, 1, deadline), expected);
     spoil_dead_frames();
     CHECK_EQ(send(twill_io_fd(pair->far), "x", 1, 0), 1);
-    must_read(pair->near, "x");
+    hear(pair->near, "x");
     CHECK_EQ(given_up, UNTOUCHED);
 }
 

@@ -36,12 +36,12 @@ static void a_layer_is_a_handle_like_any_other(void)
     twill_io *const layer = shout_over(pair.near);
     CHECK_EQ(twill_writev(layer, (struct iovec[]){{"", 0}, {"ab", 2}, {"c", 1}}, 3, TWILL_FOREVER),
              3);
-    must_read(pair.far, "ABC");
+    hear(pair.far, "ABC");
     twill_case readable = {.io = layer, .op = TWILL_READABLE};
     CHECK_EQ(twill_select(&readable, 1, twill_after(TWILL_MS)), -ETIMEDOUT);
-    must_write(pair.far, "quiet");
+    say(pair.far, "quiet");
     CHECK_EQ(twill_select(&readable, 1, TWILL_FOREVER), 0);
-    must_read(layer, "quiet");
+    hear(layer, "quiet");
 
     char address[TWILL_ADDRESS_SIZE];
     CHECK_OK(twill_io_peer_address(layer, address, sizeof address));
@@ -53,7 +53,7 @@ static void a_layer_is_a_handle_like_any_other(void)
     CHECK(!twill_io_state(pair.far, &shout_ops) && !twill_io_state(layer, &(twill_io_ops){0}));
 
     CHECK_OK(twill_close(layer));
-    must_read(pair.far, ".");
+    hear(pair.far, ".");
     CHECK_EQ(read_a_byte(pair.far), 0);
     CHECK_OK(twill_close(pair.far));
 }

@@ -51,7 +51,7 @@ static int read_once_cancelled(void *arg)
     CHECK_EQ(twill_write(pair->far, "x", 1, TWILL_FOREVER), -ECANCELED);
     CHECK_EQ(twill_read(pair->near, &byte, 1, TWILL_NOWAIT), 1);
     twill_shield();
-    must_read(pair->near, "b");
+    hear(pair->near, "b");
     twill_unshield();
     return 0;
 }
@@ -228,8 +228,8 @@ static void no_client_is_lost_when_an_accept_is_cancelled_as_it_connects(void)
         if (result)
             CHECK_OK(accept_one(&acceptance));
         pair.near = acceptance.client;
-        must_write(pair.far, "me");
-        must_read(pair.near, "me");
+        say(pair.far, "me");
+        hear(pair.near, "me");
         close_pair(pair);
     }
     CHECK_OK(twill_close(server.listener));

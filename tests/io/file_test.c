@@ -18,21 +18,21 @@ static void a_file_is_written_and_read_at_its_position(void)
     CHECK_EQ(twill_open(&file, scratch.path, O_RDONLY, 0, TWILL_FOREVER), -ENOENT);
     CHECK_OK(twill_open(&file, scratch.path, O_WRONLY | O_CREAT | O_EXCL, 0600, TWILL_FOREVER));
     CHECK_EQ(fcntl(twill_io_fd(file), F_GETFD), FD_CLOEXEC);
-    must_write(file, "one ");
+    say(file, "one ");
     CHECK_EQ(twill_writev(file, (struct iovec[]){{"two", 3}, {" 3", 2}}, 2, TWILL_FOREVER), 5);
     CHECK_EQ(twill_pwrite(file, "O", 1, 0, TWILL_FOREVER), 1);
-    must_write(file, "!");
+    say(file, "!");
     CHECK_EQ(read_a_byte(file), -EBADF);
     CHECK_OK(twill_close(file));
 
     CHECK_OK(twill_open(&file, scratch.path, O_RDONLY, 0, twill_after(60 * TWILL_SEC)));
     forget_cached_pages(file, 0);
     char text[32] = "";
-    must_read(file, "One ");
+    hear(file, "One ");
     CHECK_EQ(twill_pread(file, text, sizeof text, 1, TWILL_FOREVER), 9);
     CHECK_EQ(twill_pread(file, text, 1, 10, TWILL_FOREVER), 0);
     CHECK_EQ(twill_pread(file, text, 1, -1, TWILL_FOREVER), -EINVAL);
-    must_read(file, "two 3!");
+    hear(file, "two 3!");
     CHECK_EQ(read_a_byte(file), 0);
     CHECK_OK(twill_close(file));
     delete_scratch(&scratch);
@@ -116,7 +116,7 @@ static void a_file_operation_leaves_the_worker_free_and_close_waits_for_it(void)
 
 static int read_from_fifo(void *fifo)
 {
-    must_read(fifo, "late");
+    hear(fifo, "late");
     return read_a_byte(fifo);
 }
 
@@ -129,7 +129,7 @@ static void a_fifo_opens_at_once_and_its_reader_waits_for_a_writer(void)
     CHECK_OK(twill_open(&pair.near, scratch.path, O_RDONLY, 0, TWILL_FOREVER));
     twill_fiber *const reader = spawn_until_waiting(read_from_fifo, pair.near);
     CHECK_OK(twill_open(&pair.far, scratch.path, O_WRONLY, 0, TWILL_FOREVER));
-    must_write(pair.far, "late");
+    say(pair.far, "late");
     close_end(&pair.far);
     CHECK_OK(must_join(reader));
     close_pair(pair);
@@ -161,7 +161,7 @@ static void devices_and_folders_answer_as_the_system_does(void)
 {
     twill_io *io = NULL;
     CHECK_OK(twill_open(&io, "/dev/null", O_RDWR, 0, TWILL_FOREVER));
-    must_write(io, "gone");
+    say(io, "gone");
     CHECK_EQ(read_a_byte(io), 0);
     CHECK_OK(twill_close(io));
     CHECK_OK(twill_open(&io, "/dev/full", O_WRONLY, 0, TWILL_FOREVER));
@@ -171,7 +171,7 @@ static void devices_and_folders_answer_as_the_system_does(void)
     CHECK_EQ(read_a_byte(io), -EISDIR);
     CHECK_OK(twill_close(io));
     CHECK_OK(twill_open(&io, "/proc/self/status", O_RDONLY, 0, TWILL_FOREVER));
-    must_read(io, "Name:");
+    hear(io, "Name:");
     CHECK_OK(twill_close(io));
 }
 

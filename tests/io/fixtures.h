@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "fiber/fiber.h"
-#include "support/fibers.h"
+#include "support/dialogue.h"
 
 struct server {
     twill_io *listener;
@@ -90,27 +90,6 @@ static inline void close_end(twill_io **end)
 {
     CHECK_OK(twill_close(*end));
     *end = NULL;
-}
-
-static inline void must_write(twill_io *io, const char *text)
-{
-    CHECK_EQ(twill_write(io, text, strlen(text), TWILL_FOREVER), strlen(text));
-}
-
-static inline void read_exactly(twill_io *io, void *buffer, size_t size)
-{
-    for (size_t done = 0; done < size;) {
-        const ssize_t count = twill_read(io, (char *)buffer + done, size - done, TWILL_FOREVER);
-        CHECK_GE(count, 1);
-        done += (size_t)count;
-    }
-}
-
-static inline void must_read(twill_io *io, const char *expected)
-{
-    char text[128] = "";
-    read_exactly(io, text, strlen(expected));
-    CHECK_TEXT(text, expected);
 }
 
 /* A fiber's body. Returns what twill_read does. */

@@ -44,12 +44,12 @@ static void a_waiter_gets_ebadf_and_the_numbers_next_owner_is_untouched(void)
         /* It is a higher one if a worker has just taken that number for a ring. */
         twill_io *const heir = must_adopt(fcntl(twill_io_fd(fresh.near), F_DUPFD, number));
         twill_fiber *const reader = must_spawn(read_a_byte, heir);
-        must_write(old.far, "stale");
+        say(old.far, "stale");
         CHECK_OK(twill_close(old.far));
         CHECK_EQ(must_join(waiter), -EBADF);
-        must_write(fresh.far, "12");
+        say(fresh.far, "12");
         CHECK_EQ(must_join(reader), 1);
-        must_read(heir, "2");
+        hear(heir, "2");
         CHECK_OK(twill_close(heir));
         CHECK_OK(close(copy));
         close_pair(fresh);
@@ -84,7 +84,7 @@ static void close_does_not_wait_for_the_peer_even_if_told_to_linger(void)
     const size_t sent = fill(pair.far);
     CHECK_OK(twill_close(pair.far));
     char *const received = malloc(sent);
-    read_exactly(pair.near, received, sent);
+    hear_bytes(pair.near, received, sent);
     free(received);
     CHECK_OK(twill_close(pair.near));
 }
@@ -105,7 +105,7 @@ static void read_on(twill_runtime *rt, const struct pair *pair)
 {
     twill_fiber *const reader = must_spawn_on(rt, read_a_short_word, pair->near);
     await_waiting(reader);
-    must_write(pair->far, "word");
+    say(pair->far, "word");
     CHECK_EQ(must_join(reader), 4);
 }
 
@@ -117,8 +117,8 @@ static void a_handle_outlives_one_runtime_and_serves_the_next(void)
         twill_runtime *const rt = must_start_runtime(2);
         read_on(rt, &pair);
         CHECK_OK(twill_runtime_free(rt));
-        must_write(pair.far, "plain");
-        must_read(pair.near, "plain");
+        say(pair.far, "plain");
+        hear(pair.near, "plain");
     }
     close_pair(pair);
 }
@@ -153,8 +153,8 @@ static void plain_threads_converse_with_no_runtime_and_can_be_aborted(void)
     struct test_thread echoer;
     must_start_thread(&echoer, echo_bytes, pair.near);
     for (size_t round = test_scaled(2000); round > 0; round--) {
-        must_write(pair.far, "p");
-        must_read(pair.far, "p");
+        say(pair.far, "p");
+        hear(pair.far, "p");
     }
     twill_io_abort(pair.near);
     CHECK_EQ(must_join_thread(&echoer), -EBADF);

@@ -17,8 +17,8 @@ static void serve_at(const char *address, const char *prefix)
     const struct server server = must_listen(address);
     CHECK(strncmp(server.address, prefix, strlen(prefix)) == 0);
     const struct pair pair = pair_through(&server);
-    must_write(pair.far, "hello");
-    must_read(pair.near, "hello");
+    say(pair.far, "hello");
+    hear(pair.near, "hello");
     char text[TWILL_ADDRESS_SIZE];
     CHECK_OK(twill_io_peer_address(pair.far, text, sizeof text));
     CHECK_TEXT(text, server.address);
@@ -83,7 +83,7 @@ static int accept_and_greet(void *listener)
 {
     twill_io *client = NULL;
     CHECK_OK(twill_accept(listener, &client, TWILL_FOREVER));
-    must_write(client, "hi");
+    say(client, "hi");
     return twill_close(client);
 }
 
@@ -97,7 +97,7 @@ static void several_fibers_accept_at_once(void)
     for (size_t i = 0; i < COUNT_OF(acceptors); i++)
         CHECK_OK(twill_connect(&clients[i], server.address, TWILL_FOREVER));
     for (size_t i = 0; i < COUNT_OF(acceptors); i++) {
-        must_read(clients[i], "hi");
+        hear(clients[i], "hi");
         CHECK_OK(twill_close(clients[i]));
         CHECK_OK(must_join(acceptors[i]));
     }
@@ -119,8 +119,8 @@ static void accept_without_descriptors_fails_slowly_and_recovers(void)
     CHECK_GE(twill_now() - start, 30 * TWILL_MS);
     CHECK_OK(setrlimit(RLIMIT_NOFILE, &limit));
     CHECK_OK(twill_accept(server.listener, &pair.near, TWILL_FOREVER));
-    must_write(pair.far, "still here");
-    must_read(pair.near, "still here");
+    say(pair.far, "still here");
+    hear(pair.near, "still here");
     close_pair(pair);
     CHECK_OK(twill_close(server.listener));
 }

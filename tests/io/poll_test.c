@@ -57,7 +57,7 @@ static void polling_a_handles_descriptor_does_not_disturb_the_handle(void)
     twill_fiber *const reader = spawn_until_waiting(read_a_byte, pair.near);
     struct pollfd entry = {.fd = twill_io_fd(pair.near), .events = POLLIN};
     CHECK_EQ(twill_poll(&entry, 1, twill_after(TWILL_MS)), -ETIMEDOUT);
-    must_write(pair.far, "x");
+    say(pair.far, "x");
     CHECK_EQ(must_join(reader), 1);
     close_pair(pair);
 }
@@ -76,7 +76,7 @@ static int supply(void *arg)
         if (which == 0)
             CHECK_OK(twill_chan_send(sources->chan, "x", TWILL_FOREVER));
         else if (which == 1)
-            must_write(sources->socket.far, "x");
+            say(sources->socket.far, "x");
         else
             CHECK_EQ(write(sources->pipe[1], "x", 1), 1);
     }
@@ -127,7 +127,7 @@ static void select_waits_for_room_to_write(void)
     twill_fiber *const selector =
         spawn_until_waiting(select_one, &(twill_case){.io = pair.far, .op = TWILL_WRITABLE});
     char *const received = malloc(sent);
-    read_exactly(pair.near, received, sent);
+    hear_bytes(pair.near, received, sent);
     free(received);
     CHECK_OK(must_join(selector));
     close_pair(pair);

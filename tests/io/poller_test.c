@@ -85,7 +85,7 @@ static int use_sockets_and_a_file(void *unused)
     const twill_time soon = twill_after(200 * TWILL_US);
     CHECK_EQ(twill_join(reader, NULL, soon), -ETIMEDOUT);
     CHECK_GE(twill_now(), soon);
-    must_write(pair.far, "x");
+    say(pair.far, "x");
     CHECK_EQ(must_join(reader), 1);
     close_pair(pair);
     const uint64_t for_sockets = submissions();

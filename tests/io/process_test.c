@@ -86,7 +86,7 @@ static int count_with_io_under_way(void *unused)
     const int count = descriptors_after_exec();
     twill_cancel(signalled);
     CHECK_EQ(must_join(signalled), -ECANCELED);
-    must_write(pair.far, "x");
+    say(pair.far, "x");
     CHECK_EQ(must_join(reader), 1);
     close_pair(pair);
     CHECK_OK(twill_close(file));
@@ -102,9 +102,9 @@ static void a_program_run_from_a_fiber_inherits_no_descriptor(void)
 static int answer_in_the_child(void *inherited)
 {
     CHECK_OK(twill_close(pattern_file(1)));
-    must_write(inherited, "?");
-    must_read(inherited, "!");
-    must_write(inherited, "done");
+    say(inherited, "?");
+    hear(inherited, "!");
+    say(inherited, "done");
     return 0;
 }
 
@@ -121,13 +121,13 @@ static void the_child_of_a_fork_does_io_on_a_runtime_of_its_own(void)
     const pid_t pid = fork();
     if (pid == 0)
         _exit(twill_run(answer_in_the_child, pair.near, TWILL_OPTIONS(.workers = 2)) != 0);
-    must_read(pair.far, "?");
-    must_write(pair.far, "!");
-    must_read(pair.far, "done");
+    hear(pair.far, "?");
+    say(pair.far, "!");
+    hear(pair.far, "done");
     int status = -1;
     CHECK_OK(twill_child_wait(pid, &status, TWILL_FOREVER));
     CHECK_OK(status);
-    must_write(other.far, "x");
+    say(other.far, "x");
     CHECK_EQ(must_join(bystander), 1);
     close_pair(pair);
     close_pair(other);

@@ -46,7 +46,7 @@ static void data_that_comes_with_a_hang_up_is_all_read_and_then_the_end(void)
 
 static int read_round_the_mark(void *io)
 {
-    must_read(io, "beforeafter");
+    hear(io, "beforeafter");
     return 0;
 }
 
@@ -72,7 +72,7 @@ static void the_urgent_mark_is_passed_after_its_byte_has_been_taken(void)
     struct msghdr message = {.msg_iov = &(struct iovec){&byte, 1}, .msg_iovlen = 1};
     CHECK_EQ(twill_recvmsg(pair.near, &message, MSG_OOB, TWILL_NOWAIT), 1);
     CHECK_OK(twill_sleep(TWILL_MS));
-    must_read(pair.near, "beforeafter");
+    hear(pair.near, "beforeafter");
     close_pair(pair);
 }
 
@@ -83,7 +83,7 @@ static void an_end_that_an_earlier_handle_was_told_of_is_still_found(void)
     CHECK_EQ(twill_read(pair.near, text, 1, twill_after(TWILL_MS)), -ETIMEDOUT);
     const int number = twill_io_fd(pair.near);
     const int copy = dup(number);
-    must_write(pair.far, "abc");
+    say(pair.far, "abc");
     close_end(&pair.far);
     CHECK_OK(twill_sleep(TWILL_MS));
     close_end(&pair.near);
@@ -155,7 +155,7 @@ static void whole_blocks_on(struct pair *pair)
     for (size_t i = 0; i < WRITERS; i++)
         writers[i] = must_spawn(write_own_block, pair->far);
     for (size_t i = 0; i < WRITERS; i++) {
-        read_exactly(pair->near, block, BLOCK);
+        hear_bytes(pair->near, block, BLOCK);
         CHECK(memcmp(block, block + 1, BLOCK - 1) == 0);
     }
     for (size_t i = 0; i < WRITERS; i++)
@@ -172,7 +172,7 @@ static void shared_reads_on(struct pair *pair)
     twill_fiber *readers[10];
     for (size_t i = 0; i < COUNT_OF(readers); i++)
         readers[i] = spawn_until_waiting(read_a_byte, pair->near);
-    must_write(pair->far, "0123456789");
+    say(pair->far, "0123456789");
     for (size_t i = 0; i < COUNT_OF(readers); i++)
         CHECK_EQ(must_join(readers[i]), 1);
 }
@@ -203,7 +203,7 @@ static void writes_to_nobody_on(struct pair *pair)
 
     const struct pair source = pipe_pair();
     twill_io *const file = pattern_file(100);
-    must_write(source.far, "x");
+    say(source.far, "x");
     check_broken(twill_transfer(pair->far, source.near, 1, TWILL_FOREVER));
     check_broken(twill_transfer(pair->far, file, 1, TWILL_FOREVER));
     close_pair(source);
@@ -224,12 +224,12 @@ static void no_kind_of_write_to_a_closed_peer_raises_sigpipe(void)
 static void shutdown_ends_one_direction_only(void)
 {
     const struct pair pair = tcp_pair();
-    must_write(pair.far, "question");
+    say(pair.far, "question");
     CHECK_OK(twill_shutdown(pair.far, SHUT_WR, TWILL_FOREVER));
-    must_read(pair.near, "question");
+    hear(pair.near, "question");
     CHECK_EQ(read_a_byte(pair.near), 0);
-    must_write(pair.near, "answer");
-    must_read(pair.far, "answer");
+    say(pair.near, "answer");
+    hear(pair.far, "answer");
     CHECK_EQ(twill_shutdown(pair.far, 17, TWILL_FOREVER), -EINVAL);
     close_pair(pair);
 }
@@ -249,7 +249,7 @@ static void a_terminal_gives_each_of_the_lines_that_came_together(void)
     SKIP_IF(openpty(&keyboard, &terminal, NULL, NULL, NULL) != 0, "no pseudo-terminals");
     const struct pair pair = {must_adopt(terminal), must_adopt(keyboard)};
     twill_fiber *const reader = spawn_until_waiting(read_two_lines, pair.near);
-    must_write(pair.far, "one\nsecond\n");
+    say(pair.far, "one\nsecond\n");
     CHECK_OK(must_join(reader));
     close_pair(pair);
 }

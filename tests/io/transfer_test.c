@@ -59,13 +59,13 @@ static void what_the_sink_did_not_take_is_still_there_to_read(void)
     const struct pair source = tcp_pair();
     const struct pair sink = unix_pair();
     (void)fill(sink.far);
-    must_write(source.far, "first ");
+    say(source.far, "first ");
     twill_case readable = {.io = source.near, .op = TWILL_READABLE};
     CHECK_EQ(twill_select(&readable, 1, TWILL_FOREVER), 0);
     CHECK_EQ(twill_transfer(sink.far, source.near, 100, twill_after(TWILL_MS)), -ETIMEDOUT);
     CHECK_EQ(twill_select(&readable, 1, TWILL_NOWAIT), 0);
-    must_write(source.far, "second");
-    must_read(source.near, "first second");
+    say(source.far, "second");
+    hear(source.near, "first second");
     close_pair(source);
     close_pair(sink);
 }
@@ -101,7 +101,7 @@ static void a_transfer_that_waits_for_its_turn_on_one_handle_ends_when_the_other
     struct pair sink = pipe_pair();
     (void)fill(sink.far);
     twill_fiber *const writer = spawn_until_waiting(write_a_byte, sink.far);
-    must_write(source.far, "x");
+    say(source.far, "x");
     twill_fiber *const mover =
         spawn_until_waiting(transfer_some, &(struct pair){source.near, sink.far});
     close_end(&source.near);
@@ -118,7 +118,7 @@ static void a_transfer_gets_its_turn_after_a_reader(void)
     twill_fiber *const reader = spawn_until_waiting(read_a_byte, source.near);
     twill_fiber *const mover =
         spawn_until_waiting(transfer_some, &(struct pair){source.near, sink.far});
-    must_write(source.far, "abc");
+    say(source.far, "abc");
     CHECK_EQ(must_join(reader), 1);
     CHECK_EQ(must_join(mover), 2);
     close_pair(source);
@@ -130,14 +130,14 @@ static void what_cannot_be_spliced_is_left_for_read_and_write(void)
     const struct pair source = tcp_pair();
     const struct pair sink = pipe_pair();
     twill_io *const file = pattern_file(1);
-    must_write(source.far, "kept");
+    say(source.far, "kept");
     CHECK_EQ(twill_transfer(file, source.near, 4, TWILL_FOREVER), -ENOTSUP);
-    must_read(source.near, "kept");
+    hear(source.near, "kept");
 
     CHECK_EQ(send(twill_io_fd(source.far), "!", 1, MSG_OOB), 1);
-    must_write(source.far, "past the mark");
+    say(source.far, "past the mark");
     CHECK_EQ(twill_transfer(sink.far, source.near, 100, TWILL_FOREVER), -ENOTSUP);
-    must_read(source.near, "past the mark");
+    hear(source.near, "past the mark");
     CHECK_OK(twill_close(file));
     close_pair(source);
     close_pair(sink);
@@ -148,7 +148,7 @@ static void recvmsg_delivers_what_a_transfer_left_behind(void)
     const struct pair source = tcp_pair();
     const struct pair sink = unix_pair();
     (void)fill(sink.far);
-    must_write(source.far, "kept");
+    say(source.far, "kept");
     CHECK_EQ(twill_select(&(twill_case){.io = source.near, .op = TWILL_READABLE}, 1, TWILL_FOREVER),
              0);
     CHECK_EQ(twill_transfer(sink.far, source.near, 100, twill_after(TWILL_MS)), -ETIMEDOUT);
@@ -165,13 +165,13 @@ static void a_transfer_that_is_refused_moves_nothing(void)
 {
     const struct pair source = tcp_pair();
     const struct pair sink = unix_pair();
-    must_write(source.far, "kept");
+    say(source.far, "kept");
     CHECK_EQ(twill_transfer(NULL, source.near, 1, TWILL_FOREVER), -EINVAL);
     CHECK_EQ(twill_transfer(sink.far, source.near, 0, TWILL_FOREVER), 0);
     twill_io_abort(sink.far);
     CHECK_EQ(twill_transfer(sink.far, source.near, 4, TWILL_FOREVER), -EBADF);
     CHECK_EQ(twill_transfer(source.near, sink.far, 4, TWILL_FOREVER), -EBADF);
-    must_read(source.near, "kept");
+    hear(source.near, "kept");
     close_pair(source);
     close_pair(sink);
 }

@@ -11,7 +11,7 @@ struct errand {
 static int receive_and_say_so(void *arg)
 {
     struct errand *const errand = arg;
-    must_read(errand->pair.near, "x");
+    hear(errand->pair.near, "x");
     errand->is_done = true;
     return 0;
 }
@@ -98,7 +98,7 @@ static void disperse(struct crowd *crowd)
     static const int results[] = {1, -ECANCELED, -EBADF};
     for (size_t i = 0; i < CROWD; i++) {
         if (results[i % 3] == 1)
-            must_write(crowd->pairs[i].far, "x");
+            say(crowd->pairs[i].far, "x");
         else if (results[i % 3] == -ECANCELED)
             twill_cancel(crowd->readers[i]);
         else
@@ -158,8 +158,8 @@ static void a_fiber_that_moves_between_workers_can_be_cancelled(void)
         twill_cancel(reader);
         CHECK_EQ(must_join(reader), -ECANCELED);
     }
-    must_write(pair.far, "nobody took this");
-    must_read(pair.near, "nobody took this");
+    say(pair.far, "nobody took this");
+    hear(pair.near, "nobody took this");
     close_pair(pair);
 }
 
@@ -205,7 +205,7 @@ static void a_runtime_that_only_waits_for_io_stops_waking(void)
     await_waiting(reader);
     for (int64_t before = -1, now; (now = test_switches_of_other_threads()) != before; before = now)
         CHECK_OK(twill_sleep(300 * TWILL_MS));
-    must_write(pair.far, "x");
+    say(pair.far, "x");
     CHECK_EQ(must_join(reader), 1);
     CHECK_OK(twill_runtime_free(rt));
     close_pair(pair);
