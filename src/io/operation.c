@@ -9,6 +9,8 @@
 #include "os/sigpipe.h"
 #include "os/system.h"
 
+const char io_any_socket;
+
 static ssize_t read_vector(const twill_io *io, const struct operation *operation)
 {
     const int count = (int)operation->length;
@@ -45,17 +47,21 @@ ssize_t operation_call(const twill_io *io, const struct operation *operation)
     const int flags = operation->flags | MSG_DONTWAIT;
     switch (operation->kind) {
     case OP_RECV:
-        return SYSTEM(recv(io->fd, operation->buffer, operation->length, flags));
+        return SYSTEM_DIRECT(SYS_recvfrom, recv, io->fd, operation->buffer, operation->length,
+                             flags);
     case OP_RECVMSG:
-        return SYSTEM(recvmsg(io->fd, operation->message, flags | MSG_CMSG_CLOEXEC));
+        return SYSTEM_DIRECT(SYS_recvmsg, recvmsg, io->fd, operation->message,
+                             flags | MSG_CMSG_CLOEXEC);
     case OP_READV:
         return read_vector(io, operation);
     case OP_ACCEPT:
         return SYSTEM(accept4(io->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC));
     case OP_SEND:
-        return SYSTEM(send(io->fd, operation->buffer, operation->length, flags | MSG_NOSIGNAL));
+        return SYSTEM_DIRECT(SYS_sendto, send, io->fd, operation->buffer, operation->length,
+                             flags | MSG_NOSIGNAL);
     case OP_SENDMSG:
-        return SYSTEM(sendmsg(io->fd, operation->message, flags | MSG_NOSIGNAL));
+        return SYSTEM_DIRECT(SYS_sendmsg, sendmsg, io->fd, operation->message,
+                             flags | MSG_NOSIGNAL);
     case OP_WRITEV:
         return write_vector(io, operation);
     case OP_FSYNC:

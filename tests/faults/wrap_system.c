@@ -40,6 +40,11 @@ WRAP_PLAIN(int, socket, (int family, int type, int protocol), (family, type, pro
 WRAP_PLAIN(pid_t, waitpid, (pid_t id, int *status, int flags), (id, status, flags), -1, 0, true)
 /* clang-format on */
 
+/* Where this exists, the library takes it that its calls are watched, and makes none directly. */
+WRAP(void, __interceptor_recv, (void))
+{
+}
+
 /* A transfer's size becomes 1. */
 #define WRAP_COUNTED(type, name, parameters, arguments, error)                                 \
     WRAP(type, name, parameters)                                                               \

@@ -1,0 +1,60 @@
+#include "arch/system_call.h"
+
+#include "base/compiler.h"
+
+#if defined(__x86_64__)
+
+/* How many frames the caller can return through before it meets the kernel's entries again. */
+enum { HARMLESS_RETURNS = 16 };
+
+/*
+ * Each call leaves a prediction that leads to a loop, from which the predictor cannot run on. The
+ * word that the calls overwrite is in the red zone, so it is put back. Asking for the frame's
+ * address makes unwinders go by rbp, which leaves rsp free to move.
+ */
+static ALWAYS_INLINE void overwrite_return_predictions(void)
+{
+    __asm__ volatile("mov -8(%%rsp), %%r11\n"
+                     ".rept %c[count]\n"
+                     "call 2f\n"
+                     "1: jmp 1b\n"
+                     "2: pop %%rcx\n"
+                     ".endr\n"
+                     "mov %%r11, -8(%%rsp)"
+                     :
+                     : [count] "i"(HARMLESS_RETURNS), "r"(__builtin_frame_address(0))
+                     : "rcx", "r11", "memory");
+}
+
+NOINLINE long system_call(long number, long a, long b, long c, long d, long e, long f)
+{
+    register long r10 __asm__("r10") = d;
+    register long r8 __asm__("r8") = e;
+    register long r9 __asm__("r9") = f;
+    __asm__ volatile("syscall"
+                     : "+a"(number)
+                     : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
+                     : "rcx", "r11", "memory");
+    overwrite_return_predictions();
+    return number;
+}
+
+#else
+
+long system_call(long number, long a, long b, long c, long d, long e, long f)
+{
+    register long x8 __asm__("x8") = number;
+    register long x0 __asm__("x0") = a;
+    register long x1 __asm__("x1") = b;
+    register long x2 __asm__("x2") = c;
+    register long x3 __asm__("x3") = d;
+    register long x4 __asm__("x4") = e;
+    register long x5 __asm__("x5") = f;
+    __asm__ volatile("svc #0"
+                     : "+r"(x0)
+                     : "r"(x8), "r"(x1), "r"(x2), "r"(x3), "r"(x4), "r"(x5)
+                     : "memory");
+    return x0;
+}
+
+#endif
