@@ -8,6 +8,7 @@
 
 #define TIME_SLICE (50 * TWILL_US)
 #define POLL_PERIOD (250 * TWILL_US)
+#define BACKLOG_POLL_PERIOD (4 * TWILL_MS)
 #define BALANCE_PERIOD TWILL_MS
 #define LONGEST_AGING_PERIOD (128 * TWILL_MS)
 
@@ -83,13 +84,20 @@ static struct twill_fiber *take_fairly(struct worker *worker, twill_time now)
     return fiber;
 }
 
+/* Behind a full batch, further events may as well queue in the kernel, where nothing goes cold. */
+static bool poll_is_due(const struct worker *worker, twill_time now)
+{
+    const bool is_served = load_relaxed(&worker->turns) >= worker->poll_turn;
+    return now - worker->polled_at >= (is_served ? POLL_PERIOD : BACKLOG_POLL_PERIOD);
+}
+
 static void attend_to_io(struct worker *worker, twill_time now)
 {
     struct poller *const poller = scheduler_poller(worker->scheduler);
     if (!poller)
         return;
     poller->flush(poller, worker);
-    if (now - worker->polled_at < POLL_PERIOD || load_relaxed(&worker->scheduler->poller_attended))
+    if (!poll_is_due(worker, now) || load_relaxed(&worker->scheduler->poller_attended))
         return;
     worker->polled_at = now;
     poller->poll(poller, worker, TWILL_NOWAIT);
