@@ -26,7 +26,7 @@ void io_init(twill_io *io, int fd, enum io_kind kind, struct readiness *readines
 int io_new(twill_io **out, int fd, enum io_kind kind)
 {
     struct readiness *const readiness = readiness_of(fd);
-    twill_io *const io = readiness ? memory_alloc(sizeof *io) : NULL;
+    twill_io *const io = readiness ? memory_lines(sizeof *io) : NULL;
     if (!io)
         return -ENOMEM;
     readiness_renew(readiness);
@@ -119,10 +119,15 @@ int io_enter(twill_io *io, twill_time deadline)
     return error;
 }
 
-/* An abort need not wake those in line: the one ahead leaves, and each then finds out in turn. */
 int io_take_turn(twill_io *io, enum io_side side, twill_time deadline)
 {
     io_hold(io);
+    return io_await_turn(io, side, deadline);
+}
+
+/* An abort need not wake those in line: the one ahead leaves, and each then finds out in turn. */
+int io_await_turn(twill_io *io, enum io_side side, twill_time deadline)
+{
     int error = io_refusal(io);
     if (likely(!error) && likely(!(error = twill_mutex_lock_until(&io->turns[side], deadline)))) {
         if (likely(!io_is_aborted(io)))
@@ -132,6 +137,14 @@ int io_take_turn(twill_io *io, enum io_side side, twill_time deadline)
     }
     io_let_go(io);
     return error;
+}
+
+void io_end_turn(twill_io *io, enum io_side side)
+{
+    mutex_release(&io->turns[side]);
+    /* Pairs with the fence in transfer.c's await_turn: we see the watcher, or it the free turn. */
+    fence_seq_cst();
+    io_leave_turn(io);
 }
 
 static void abort_handle(twill_io *io, bool reaches_below)

@@ -12,6 +12,7 @@
 #include "base/race.h"
 #include "blocking/waiting.h"
 #include "io/readiness.h"
+#include "lockfree/mutex_word.h"
 #include "sync/mutex.h"
 
 enum io_kind {
@@ -35,18 +36,22 @@ struct twill_io {
     twill_mutex turns[SIDES];
     ATOMIC(uint32_t) turn_watchers; /* transfers that wait for a turn outside its queue */
 
-    /* The writer's: what cut the last write short. */
-    int write_error;
+    int write_error;       /* the writer's: what cut the last write short */
+    ATOMIC(size_t) staged; /* the reader's: bytes in `staging` */
+
+    /* Plain reads and writes touch nothing from here on. */
     const struct twill_fiber *interrupted_writer;
 
     /* The reader's: what has been taken from the kernel and not yet delivered. */
-    ATOMIC(size_t) staged; /* bytes in `staging` */
     int staging[2];        /* twill_transfer's pipe, or -1 */
     ATOMIC(int) unclaimed; /* an accepted connection, or -1 */
     twill_time accepts_from;
 
     struct twill_fiber *closer;
 };
+
+static_assert(offsetof(struct twill_io, interrupted_writer) <= CACHE_LINE,
+              "a call touches one line");
 
 /* Owns fd on success. Returns 0 or -ENOMEM. */
 int io_new(twill_io **out, int fd, enum io_kind kind);
@@ -96,16 +101,47 @@ int io_enter(twill_io *io, twill_time deadline);
 
 /* Starts a call, and waits for its turn. On success, io_end_turn ends it. */
 int io_take_turn(twill_io *io, enum io_side side, twill_time deadline);
+/* The same for a caller that has made the io_hold, which this undoes if it fails. */
+int io_await_turn(twill_io *io, enum io_side side, twill_time deadline);
+void io_end_turn(twill_io *io, enum io_side side);
 
-static inline void io_end_turn(twill_io *io, enum io_side side)
+static inline struct mutex_word *io_turn_word(twill_io *io, enum io_side side)
 {
-    mutex_release(&io->turns[side]);
-    /* Pairs with the fence in await_turn, in transfer.c: we see the watcher, or it the free turn.
-     */
-    fence_seq_cst();
+    return (struct mutex_word *)(void *)&io->turns[side];
+}
+
+/* Once the turn has been released, and a fence has followed. */
+static ALWAYS_INLINE void io_leave_turn(twill_io *io)
+{
     if (unlikely(load_relaxed(&io->turn_watchers) > 0))
         readiness_wake_all(io->readiness);
     io_let_go(io);
+}
+
+/* io_take_turn, with the common case in line. */
+static ALWAYS_INLINE int io_take_turn_quickly(twill_io *io, enum io_side side, twill_time deadline)
+{
+    if (unlikely(!wait_enter_quickly()))
+        return io_take_turn(io, side, deadline);
+    io_hold(io);
+    if (unlikely(!mutex_try_lock(io_turn_word(io, side))))
+        return io_await_turn(io, side, deadline);
+    if (likely(!io_is_aborted(io)))
+        return 0;
+    io_end_turn(io, side);
+    return -EBADF;
+}
+
+/* io_end_turn, likewise. */
+static ALWAYS_INLINE void io_end_turn_quickly(twill_io *io, enum io_side side)
+{
+    if (unlikely(!quick_worker()) || unlikely(!mutex_try_unlock_alone(io_turn_word(io, side)))) {
+        io_end_turn(io, side);
+        return;
+    }
+    /* Pairs with the fence in await_turn, as the one in io_end_turn does. */
+    fence_after_rmw();
+    io_leave_turn(io);
 }
 
 #endif

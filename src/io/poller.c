@@ -9,6 +9,9 @@
 #include "io/epoll/stand_in.h"
 #include "io/uring/backend.h"
 
+/* A request that is answered through a ring takes two, and the rounds take some of their own. */
+enum { TURNS_FOR_EACH_EVENT = 3 };
+
 static_assert(offsetof(struct io_poller, callbacks) == 0, "io_poller_of relies on it");
 
 static struct io_poller *from_callbacks(struct poller *callbacks)
@@ -25,7 +28,8 @@ static void flush(struct poller *callbacks, struct worker *worker)
 
 static void poll_for_all(struct poller *callbacks, struct worker *worker, twill_time deadline)
 {
-    event_set_poll(&from_callbacks(callbacks)->set, deadline);
+    const uint64_t full_batch = event_set_poll(&from_callbacks(callbacks)->set, deadline);
+    worker->poll_turn = load_relaxed(&worker->turns) + full_batch * TURNS_FOR_EACH_EVENT;
     /* A completion cuts its own thread's sleep short, with no event to show for it. */
     flush(callbacks, worker);
 }

@@ -86,11 +86,10 @@ static ssize_t move_some(twill_io *io, enum io_side side, const struct cursor *c
     return operation_perform(io, &operation, deadline);
 }
 
-/* Returns the count. *stop is what ended it short: an error, or 0 for a call that moved nothing. */
-static size_t move_all(twill_io *io, enum io_side side, struct cursor *cursor, twill_time deadline,
-                       ssize_t *stop)
+/* Adds to `total`. *stop is what ended it short: an error, or 0 for a call that moved nothing. */
+static size_t move_all(twill_io *io, enum io_side side, struct cursor *cursor, size_t total,
+                       twill_time deadline, ssize_t *stop)
 {
-    size_t total = 0;
     *stop = 0;
     while (cursor->count > 0) {
         const ssize_t moved =
@@ -110,7 +109,7 @@ static ssize_t move_in_file(twill_io *io, enum io_side side, struct cursor *curs
                             twill_time deadline)
 {
     ssize_t stop;
-    const size_t total = move_all(io, side, cursor, deadline, &stop);
+    const size_t total = move_all(io, side, cursor, 0, deadline, &stop);
     if (total == 0)
         return stop;
     wait_put_back(wait_self(), stop);
@@ -176,12 +175,11 @@ ssize_t twill_readv(twill_io *io, const struct iovec *v, int n, twill_time deadl
     return result;
 }
 
-static ssize_t write_in_turn(twill_io *io, struct cursor *cursor, twill_time deadline)
+/* `total` bytes have gone already. */
+static ssize_t finish_write(twill_io *io, struct cursor *cursor, size_t total, twill_time deadline)
 {
-    ssize_t stop = io_take_write_error(io, deadline);
-    if (unlikely(stop))
-        return stop;
-    const size_t total = move_all(io, SIDE_WRITE, cursor, deadline, &stop);
+    ssize_t stop;
+    total = move_all(io, SIDE_WRITE, cursor, total, deadline, &stop);
     if (likely(cursor->count == 0))
         return (ssize_t)total;
     if (stop == 0)
@@ -192,6 +190,13 @@ static ssize_t write_in_turn(twill_io *io, struct cursor *cursor, twill_time dea
     return (ssize_t)total;
 }
 
+ssize_t io_write_rest(twill_io *io, const void *buf, size_t n, size_t sent, twill_time deadline)
+{
+    const struct iovec whole = {(void *)buf, n};
+    struct cursor cursor = {&whole, 1, sent, AT_FILE_POSITION};
+    return finish_write(io, &cursor, sent, deadline);
+}
+
 ssize_t twill_writev(twill_io *io, const struct iovec *v, int n, twill_time deadline)
 {
     struct cursor cursor;
@@ -200,19 +205,10 @@ ssize_t twill_writev(twill_io *io, const struct iovec *v, int n, twill_time dead
     ssize_t result = io_take_turn(io, SIDE_WRITE, deadline);
     if (result)
         return result;
-    result = write_in_turn(io, &cursor, deadline);
+    if (likely(!(result = io_take_write_error(io, deadline))))
+        result = finish_write(io, &cursor, 0, deadline);
     io_end_turn(io, SIDE_WRITE);
     return result;
-}
-
-ssize_t twill_read(twill_io *io, void *buf, size_t n, twill_time deadline)
-{
-    return twill_readv(io, &(struct iovec){buf, n}, 1, deadline);
-}
-
-ssize_t twill_write(twill_io *io, const void *buf, size_t n, twill_time deadline)
-{
-    return twill_writev(io, &(struct iovec){(void *)buf, n}, 1, deadline);
 }
 
 /* These take no turn, so any number may be in flight on one file. */

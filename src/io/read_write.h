@@ -10,4 +10,7 @@ ssize_t io_read_staged(twill_io *io, const struct iovec *vector, size_t count);
 /* What cut the last write short, if this write is to report it; otherwise 0. */
 int io_take_write_error(twill_io *io, twill_time deadline);
 
+/* Goes on with a twill_write of which fewer than n bytes are `sent`, and gives its result. */
+ssize_t io_write_rest(twill_io *io, const void *buf, size_t n, size_t sent, twill_time deadline);
+
 #endif

@@ -63,8 +63,9 @@ void readiness_reset_after_fork(void)
     }
 }
 
-/* Called with the lock, which it releases. */
-static void wake(struct readiness *readiness, uint32_t events, bool wakes_all)
+/* With the lock. Returns those of the listed waiters that it has won. */
+static NOINLINE struct list win_waiters(struct readiness *readiness, uint32_t events,
+                                        bool wakes_all)
 {
     struct list won = {NULL};
     struct list_node *next;
@@ -80,6 +81,25 @@ static void wake(struct readiness *readiness, uint32_t events, bool wakes_all)
             list_append(&won, node);
         }
     }
+    return won;
+}
+
+/* With the lock. NULL if there is none, or its wait has ended some other way. */
+static ALWAYS_INLINE struct twill_fiber *win_reader(struct readiness *readiness)
+{
+    struct twill_fiber *const reader = load_relaxed(&readiness->reader);
+    store_relaxed(&readiness->reader, NULL);
+    return reader && wait_claim(reader) ? reader : NULL;
+}
+
+/* Called with the lock, which it releases. */
+static ALWAYS_INLINE void wake_waiters(struct readiness *readiness, uint32_t events, bool wakes_all)
+{
+    if (likely(list_is_empty(&readiness->waiters))) {
+        spin_unlock(&readiness->lock);
+        return;
+    }
+    const struct list won = win_waiters(readiness, events, wakes_all);
     spin_unlock(&readiness->lock);
     wait_queue_resume(won);
 }
@@ -90,7 +110,7 @@ static void count_edge(struct readiness *readiness, enum io_side side)
     store_release(&readiness->edges[side], load_relaxed(&readiness->edges[side]) + 1);
 }
 
-void readiness_publish(struct readiness *readiness, uint32_t events)
+struct twill_fiber *readiness_note(struct readiness *readiness, uint32_t events)
 {
     spin_lock(&readiness->lock);
     if (unlikely(events & READ_EVENTS & ~(uint32_t)POLLIN))
@@ -99,11 +119,23 @@ void readiness_publish(struct readiness *readiness, uint32_t events)
         count_edge(readiness, SIDE_READ);
     if (events & WRITE_EVENTS)
         count_edge(readiness, SIDE_WRITE);
-    wake(readiness, events, false);
+    struct twill_fiber *const reader = events & READ_EVENTS ? win_reader(readiness) : NULL;
+    wake_waiters(readiness, events, false);
+    return reader;
+}
+
+void readiness_dismiss_reader(struct readiness *readiness)
+{
+    spin_lock(&readiness->lock);
+    store_relaxed(&readiness->reader, NULL);
+    spin_unlock(&readiness->lock);
 }
 
 void readiness_wake_all(struct readiness *readiness)
 {
     spin_lock(&readiness->lock);
-    wake(readiness, 0, true);
+    struct twill_fiber *const reader = win_reader(readiness);
+    wake_waiters(readiness, 0, true);
+    if (reader)
+        wait_resume(reader);
 }

@@ -27,6 +27,8 @@ struct readiness {
     OWN_LINE struct spinlock lock;
     /* Since an end, an error or urgent data, a short read no longer shows that nothing is left. */
     ATOMIC(bool) is_irregular;
+    /* A waiter for READ_EVENTS that has no node, so that waking it does not touch its stack. */
+    ATOMIC(struct twill_fiber *) reader; /* changed under the lock */
     struct list waiters;
     ATOMIC(uint64_t) edges[SIDES];
     ATOMIC(uint64_t) drained_at; /* the read edges that came before the last short read */
@@ -51,9 +53,13 @@ struct readiness *readiness_of(int fd);
 void readiness_renew(struct readiness *readiness);
 void readiness_reset_after_fork(void);
 
-/* Notes events, and resumes those who wait for them. */
-void readiness_publish(struct readiness *readiness, uint32_t events);
+/* Notes events, and resumes those who wait for them; but a `reader` is returned, for the caller to
+ * resume. */
+struct twill_fiber *readiness_note(struct readiness *readiness, uint32_t events);
 void readiness_wake_all(struct readiness *readiness);
+
+/* For a `reader` whose wait has ended by some other cause than a publish or a wake. */
+void readiness_dismiss_reader(struct readiness *readiness);
 
 /* After wait_prepare. The caller then sees whatever came before an earlier publish or wake. */
 static inline void readiness_enlist(struct readiness *readiness, struct readiness_waiter *waiter,

@@ -46,6 +46,20 @@ static inline struct pair tcp_pair(void)
     return pair;
 }
 
+/* As a connection is between requests: each end has had to wait, and has been read until empty. */
+static inline struct pair used_tcp_pair(void)
+{
+    const struct pair pair = tcp_pair();
+    twill_io *const ends[] = {pair.near, pair.far};
+    for (size_t i = 0; i < COUNT_OF(ends); i++) {
+        char text[2];
+        CHECK_EQ(twill_read(ends[i], text, sizeof text, twill_after(TWILL_US)), -ETIMEDOUT);
+        say(ends[1 - i], "x");
+        CHECK_EQ(twill_read(ends[i], text, sizeof text, TWILL_FOREVER), 1);
+    }
+    return pair;
+}
+
 static inline twill_io *must_adopt(int fd)
 {
     twill_io *io = NULL;
@@ -73,11 +87,11 @@ static inline void close_pair(struct pair pair)
     CHECK_OK(twill_close(pair.far));
 }
 
-/* Runs body on a TCP connection, a Unix one and a pipe. It sets any end that it closes to NULL. */
+/* Runs body on TCP connections, a Unix one and a pipe. It sets any end that it closes to NULL. */
 static inline void for_each_stream(void (*body)(struct pair *))
 {
-    struct pair (*const makers[])(void) = {tcp_pair, unix_pair, pipe_pair};
-    static const char *const names[] = {"tcp", "unix", "pipe"};
+    struct pair (*const makers[])(void) = {tcp_pair, used_tcp_pair, unix_pair, pipe_pair};
+    static const char *const names[] = {"tcp", "used tcp", "unix", "pipe"};
     for (size_t i = 0; i < COUNT_OF(makers); i++) {
         test_set_detail(names[i]);
         struct pair pair = makers[i]();

@@ -50,7 +50,7 @@ static void io_goes_on_beside_two_fibers_that_wake_each_other(void)
 static void serve_a_stuck_worker(bool blocks)
 {
     for (size_t round = test_scaled(60); round > 0; round--) {
-        struct errand errand = {.pair = tcp_pair()};
+        struct errand errand = {.pair = round % 2 ? used_tcp_pair() : unix_pair()};
         twill_fiber *const reader = spawn_until_waiting(receive_and_say_so, &errand);
         CHECK_EQ(write(twill_io_fd(errand.pair.far), "x", 1), 1);
         while (!errand.is_done)
@@ -149,9 +149,8 @@ static int read_and_hop(void *io)
     }
 }
 
-static void a_fiber_that_moves_between_workers_can_be_cancelled(void)
+static void cancel_hopping_readers(struct pair pair)
 {
-    const struct pair pair = tcp_pair();
     for (size_t round = test_scaled(300); round > 0; round--) {
         twill_fiber *const reader = must_spawn(read_and_hop, pair.near);
         CHECK_OK(twill_sleep((int64_t)round * TWILL_US));
@@ -163,9 +162,16 @@ static void a_fiber_that_moves_between_workers_can_be_cancelled(void)
     close_pair(pair);
 }
 
+static void a_fiber_that_moves_between_workers_can_be_cancelled(void)
+{
+    cancel_hopping_readers(tcp_pair());
+    cancel_hopping_readers(unix_pair());
+}
+
 static int converse(void *stop)
 {
-    const struct pair pair = tcp_pair();
+    static atomic_uint talkers;
+    const struct pair pair = talkers++ % 2 ? tcp_pair() : unix_pair();
     twill_io *const file = pattern_file(1);
     twill_fiber *const reader = must_spawn(read_pattern, pair.near);
     size_t sent = 0;

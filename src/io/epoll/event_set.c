@@ -16,7 +16,13 @@
 
 /* The same on every architecture. Headers before Linux 5.11 lack it. */
 enum { SYSCALL_EPOLL_PWAIT2 = 441 };
-enum { EVENTS_AT_ONCE = 256 };
+
+/*
+ * A poll that may wait has nothing else to do, and takes few enough events that their fibers run
+ * before they are cold again. One that may not competes with other work, and takes more.
+ */
+enum { EVENTS_WHEN_IDLE = 32, EVENTS_WHEN_BUSY = 128 };
+enum { PREFETCHED_STACK_LINES = 5 };
 
 /* An event's data is one of these, or a readiness record's address. */
 #define BELL ((uint64_t)0)
@@ -83,10 +89,10 @@ void event_set_interrupt(struct event_set *set)
     (void)SYSTEM(syscall(SYS_write, set->bell_fd, &one, sizeof one));
 }
 
-static ssize_t collect(struct event_set *set, struct epoll_event *events, int timeout_ms)
+static ssize_t collect(struct event_set *set, struct epoll_event *events, int room, int timeout_ms)
 {
-    return SYSTEM_ONCE(syscall(SYS_epoll_pwait, set->epoll_fd, events, EVENTS_AT_ONCE, timeout_ms,
-                               NULL, SIGNAL_MASK_SIZE));
+    return SYSTEM_RAW_ONCE(SYS_epoll_pwait, set->epoll_fd, events, room, timeout_ms, NULL,
+                           SIGNAL_MASK_SIZE);
 }
 
 static ssize_t collect_within(struct event_set *set, struct epoll_event *events, int64_t ns)
@@ -94,9 +100,8 @@ static ssize_t collect_within(struct event_set *set, struct epoll_event *events,
     struct timespec timeout = clock_to_timespec(ns);
     /* Valgrind 3.19 does not know this call, and prints a warning. */
     if (!load_relaxed(&lacks_pwait2) && !tools_include_valgrind()) {
-        const ssize_t count =
-            SYSTEM_ONCE(syscall(SYSCALL_EPOLL_PWAIT2, set->epoll_fd, events, EVENTS_AT_ONCE,
-                                &timeout, NULL, SIGNAL_MASK_SIZE));
+        const ssize_t count = SYSTEM_RAW_ONCE(SYSCALL_EPOLL_PWAIT2, set->epoll_fd, events,
+                                              EVENTS_WHEN_IDLE, &timeout, NULL, SIGNAL_MASK_SIZE);
         /* Some seccomp filters answer a call that they do not know with EPERM. */
         if (count != -ENOSYS && count != -EPERM)
             return count;
@@ -106,38 +111,82 @@ static ssize_t collect_within(struct event_set *set, struct epoll_event *events,
     struct pollfd whole_set = {.fd = set->epoll_fd, .events = POLLIN};
     const ssize_t ready =
         SYSTEM_ONCE(syscall(SYS_ppoll, &whole_set, 1UL, &timeout, NULL, SIGNAL_MASK_SIZE));
-    return ready > 0 ? collect(set, events, 0) : 0;
+    return ready > 0 ? collect(set, events, EVENTS_WHEN_IDLE, 0) : 0;
 }
 
-static void dispatch(struct event_set *set, const struct epoll_event *event, bool may_wait)
+/* NULL for an event of twill's own. */
+static struct readiness *readiness_in(const struct epoll_event *event)
 {
     const uint64_t data = event->data.u64;
-    if (data & SOURCE_TAG) {
+    return data & SOURCE_TAG ? NULL : (struct readiness *)(uintptr_t)data;
+}
+
+static NOINLINE void serve_own(struct event_set *set, uint64_t data, bool may_wait)
+{
+    if (data != BELL) {
         struct event_source *const source = (struct event_source *)(uintptr_t)(data - SOURCE_TAG);
         /* Pairs with event_set_add_source. */
         (void)load_acquire(&set->sources);
         source->serve(source);
-    } else if (data != BELL) {
-        readiness_publish((struct readiness *)(uintptr_t)data, event->events);
     } else if (may_wait) {
         uint64_t rings;
         (void)SYSTEM(syscall(SYS_read, set->bell_fd, &rings, sizeof rings));
     }
 }
 
-void event_set_poll(struct event_set *set, twill_time deadline)
+/* The stack from just below the saved registers up to the caller of twill_read, and the handle. */
+static void prefetch_turn(const struct twill_fiber *reader)
 {
-    struct epoll_event events[EVENTS_AT_ONCE];
+    const uintptr_t sp = (uintptr_t)load_relaxed(&reader->context.sp);
+    for (uintptr_t line = 0; line < PREFETCHED_STACK_LINES; line++)
+        __builtin_prefetch((const void *)(sp + (line - 1) * CACHE_LINE));
+    __builtin_prefetch(load_relaxed(&reader->wait_object));
+    __builtin_prefetch(&reader->wait_since);
+}
+
+/*
+ * Among many connections, all that belongs to each is cold. Misses overlap only between locked
+ * instructions, so the prefetches have passes of their own.
+ */
+static void dispatch(struct event_set *set, const struct epoll_event *events, size_t count,
+                     bool may_wait)
+{
+    for (size_t i = 0; i < count; i++) {
+        const struct readiness *const readiness = readiness_in(&events[i]);
+        if (likely(readiness))
+            __builtin_prefetch(load_relaxed(&readiness->reader));
+    }
+    struct twill_fiber *readers[EVENTS_WHEN_BUSY];
+    size_t won = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct readiness *const readiness = readiness_in(&events[i]);
+        if (unlikely(!readiness))
+            serve_own(set, events[i].data.u64, may_wait);
+        else if ((readers[won] = readiness_note(readiness, events[i].events)))
+            won++;
+    }
+    for (size_t i = 0; i < won; i++)
+        prefetch_turn(readers[i]);
+    for (size_t i = 0; i < won; i++)
+        wait_resume(readers[i]);
+}
+
+unsigned event_set_poll(struct event_set *set, twill_time deadline)
+{
+    struct epoll_event events[EVENTS_WHEN_BUSY];
+    const bool may_wait = deadline != TWILL_NOWAIT;
+    const int room = may_wait ? EVENTS_WHEN_IDLE : EVENTS_WHEN_BUSY;
     ssize_t count;
-    if (deadline == TWILL_NOWAIT || deadline == TWILL_FOREVER) {
-        count = collect(set, events, deadline == TWILL_NOWAIT ? 0 : -1);
+    if (!may_wait || deadline == TWILL_FOREVER) {
+        count = collect(set, events, room, may_wait ? -1 : 0);
     } else {
         const twill_time now = clock_now();
         count = collect_within(set, events, deadline > now ? deadline - now : 0);
     }
     fetch_add(&set->polls, 1, RELAXED);
-    if (count > 0)
-        fetch_add(&set->events, (uint64_t)count, RELAXED);
-    for (ssize_t i = 0; i < count; i++)
-        dispatch(set, &events[i], deadline != TWILL_NOWAIT);
+    if (count <= 0)
+        return 0;
+    fetch_add(&set->events, (uint64_t)count, RELAXED);
+    dispatch(set, events, (size_t)count, may_wait);
+    return count == room ? (unsigned)room : 0;
 }

@@ -27,8 +27,11 @@ int event_set_add(struct event_set *set, int fd, struct readiness *readiness);
 int event_set_add_source(struct event_set *set, int fd, struct event_source *source);
 void event_set_remove(struct event_set *set, int fd);
 
-/* These two keep the promises of `poll` and `interrupt` in sched/callbacks.h. */
-void event_set_poll(struct event_set *set, twill_time deadline);
+/*
+ * These two keep the promises of `poll` and `interrupt` in sched/callbacks.h. The first returns how
+ * many events it took if that was all it had room for, and otherwise 0.
+ */
+unsigned event_set_poll(struct event_set *set, twill_time deadline);
 void event_set_interrupt(struct event_set *set);
 
 #endif

@@ -52,3 +52,9 @@ ssize_t uring_perform(struct rings *rings, twill_io *io, const struct operation 
     (void)rings, (void)io, (void)operation, (void)deadline;
     return -EAGAIN;
 }
+
+ssize_t uring_send(struct rings *rings, twill_io *io, const void *buf, size_t n)
+{
+    (void)rings, (void)io, (void)buf, (void)n;
+    return -EAGAIN;
+}

@@ -149,6 +149,11 @@ static int await_socket(struct ring *ring, struct request *request, twill_io *io
     return error;
 }
 
+static bool was_stopped(const struct request *request)
+{
+    return request->result == -ECANCELED || request->result == -EINTR || request->result == -EAGAIN;
+}
+
 static ssize_t perform(struct rings *rings, twill_io *io, const struct operation *operation,
                        twill_time deadline)
 {
@@ -159,11 +164,9 @@ static ssize_t perform(struct rings *rings, twill_io *io, const struct operation
         ring_start(ring, &request, io, operation);
         const int error = request.runs_to_its_end ? wait_block(self, WAIT_GUARDED, TWILL_FOREVER)
                                                   : await_socket(ring, &request, io, deadline);
-        const bool was_stopped =
-            request.result == -ECANCELED || request.result == -EINTR || request.result == -EAGAIN;
-        if (likely(!was_stopped) || io_is_aborted(io)) {
+        if (likely(!was_stopped(&request)) || io_is_aborted(io)) {
             wait_put_back(self, error);
-            return was_stopped ? -EBADF : request.result;
+            return was_stopped(&request) ? -EBADF : request.result;
         }
         if (error || request.result == -EAGAIN)
             return error ? error : -EAGAIN;
@@ -191,16 +194,28 @@ static COLD void tell_tools_of_read(const struct operation *operation, size_t by
 ssize_t uring_perform(struct rings *rings, twill_io *io, const struct operation *operation,
                       twill_time deadline)
 {
-    /* ThreadSanitizer orders all sends before later receives, but only those that it sees. */
-    static const char any_socket;
     if (!suits_a_ring(operation) || (io->kind != IO_FILE && wait_is_signalled(wait_self())))
         return -EAGAIN;
     if (operation_side(operation) == SIDE_WRITE)
-        race_release(&any_socket);
+        race_release(&io_any_socket);
     const ssize_t result = perform(rings, io, operation, deadline);
     if (operation_side(operation) == SIDE_READ)
-        race_acquire(&any_socket);
+        race_acquire(&io_any_socket);
     if (result >= 0 && tools_include_valgrind())
         tell_tools_of_read(operation, (size_t)result);
     return result;
+}
+
+ssize_t uring_send(struct rings *rings, twill_io *io, const void *buf, size_t n)
+{
+    struct ring *const ring = own_ring(rings);
+    if (unlikely(!ring))
+        return -EAGAIN;
+    struct twill_fiber *const self = this_worker()->current;
+    struct request request;
+    race_release(&io_any_socket);
+    (void)io_poller_use(self->scheduler);
+    ring_start_send(ring, &request, io, buf, n);
+    (void)wait_block_fenced(this_worker(), self, WAIT_GUARDED, TWILL_FOREVER);
+    return unlikely(was_stopped(&request)) ? -EAGAIN : request.result;
 }

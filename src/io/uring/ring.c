@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "os/backoff.h"
+#include "os/system.h"
 
 /* The last came with Linux 5.12. */
 #define NEEDED_FEATURES                                                    \
@@ -58,6 +59,18 @@ static void serve(struct event_source *source)
     reap(container_of(source, struct ring, source));
 }
 
+/* As io_uring_submit, but by way of system_call. */
+static int enter(struct io_uring *uring)
+{
+    if (unlikely(system_is_watched()))
+        return io_uring_submit(uring);
+    uring->sq.sqe_head = uring->sq.sqe_tail;
+    /* Pairs with the kernel's load of the tail, after which it reads the entries. */
+    io_uring_smp_store_release(uring->sq.ktail, uring->sq.sqe_tail);
+    return (int)system_call(SYS_io_uring_enter, uring->ring_fd, io_uring_sq_ready(uring), 0, 0, 0,
+                            0);
+}
+
 /* With submit_lock. The caller has no wait prepared, or reaping could resume it. */
 static void submit(struct ring *ring)
 {
@@ -66,7 +79,7 @@ static void submit(struct ring *ring)
     const int saved = errno;
     struct backoff backoff = {0};
     while (io_uring_sq_ready(&ring->uring) > 0) {
-        const int count = io_uring_submit(&ring->uring);
+        const int count = enter(&ring->uring);
         if (count > 0) {
             owner_add(&ring->submissions, (uint64_t)count);
             continue;
@@ -120,27 +133,51 @@ static void describe(struct io_uring_sqe *entry, int fd, const struct operation 
     }
 }
 
-void ring_start(struct ring *ring, struct request *request, const twill_io *io,
-                const struct operation *operation)
+/* Takes submit_lock, does wait_prepare, and returns the entry to describe the request in. */
+static ALWAYS_INLINE struct io_uring_sqe *open_entry(struct ring *ring, struct request *request,
+                                                     enum wait_mode mode, enum wait_kind kind,
+                                                     const twill_io *io)
 {
-    struct twill_fiber *const self = wait_self();
-    *request = (struct request){
-        .waiter.fiber = self, .list = &ring->in_flight, .runs_to_its_end = io->kind == IO_FILE};
+    const struct worker *const worker = this_worker();
+    *request = (struct request){.waiter.fiber = worker->current,
+                                .list = &ring->in_flight,
+                                .runs_to_its_end = mode == WAIT_GUARDED};
     spin_lock(&ring->submit_lock);
     make_room(ring);
-    if (request->runs_to_its_end)
-        wait_prepare(self, WAIT_GUARDED, WAIT_FILE, io);
-    else
-        wait_prepare(self, WAIT_UNTIL_SIGNALLED,
-                     operation_side(operation) == SIDE_READ ? WAIT_READABLE : WAIT_WRITABLE, io);
+    wait_prepare_on(worker, worker->current, mode, kind, io);
     spin_lock(&ring->reap_lock);
     list_append(&ring->in_flight, &request->waiter.node);
     spin_unlock(&ring->reap_lock);
-    struct io_uring_sqe *const entry = io_uring_get_sqe(&ring->uring);
-    describe(entry, io->fd, operation);
+    return io_uring_get_sqe(&ring->uring);
+}
+
+static ALWAYS_INLINE void close_entry(struct ring *ring, struct request *request,
+                                      struct io_uring_sqe *entry)
+{
     io_uring_sqe_set_data(entry, request);
     store_relaxed(&ring->has_queued, true);
     spin_unlock(&ring->submit_lock);
+}
+
+void ring_start(struct ring *ring, struct request *request, const twill_io *io,
+                const struct operation *operation)
+{
+    const enum wait_kind kind =
+        operation_side(operation) == SIDE_READ ? WAIT_READABLE : WAIT_WRITABLE;
+    const bool is_file = io->kind == IO_FILE;
+    struct io_uring_sqe *const entry =
+        open_entry(ring, request, is_file ? WAIT_GUARDED : WAIT_UNTIL_SIGNALLED,
+                   is_file ? WAIT_FILE : kind, io);
+    describe(entry, io->fd, operation);
+    close_entry(ring, request, entry);
+}
+
+void ring_start_send(struct ring *ring, struct request *request, const twill_io *io,
+                     const void *buf, size_t n)
+{
+    struct io_uring_sqe *const entry = open_entry(ring, request, WAIT_GUARDED, WAIT_WRITABLE, io);
+    io_uring_prep_send(entry, io->fd, buf, MIN(n, LONGEST_TRANSFER), MSG_DONTWAIT | MSG_NOSIGNAL);
+    close_entry(ring, request, entry);
 }
 
 /*

@@ -50,6 +50,9 @@ void ring_delete(struct ring *ring);
  */
 void ring_start(struct ring *ring, struct request *request, const twill_io *io,
                 const struct operation *operation);
+/* The same for a send that gives -EAGAIN rather than wait for room. Its wait is WAIT_GUARDED. */
+void ring_start_send(struct ring *ring, struct request *request, const twill_io *io,
+                     const void *buf, size_t n);
 /* For a fiber whose wait has ended. Cancels the request unless it is done, and waits until it is.
  */
 void ring_finish(struct ring *ring, struct request *request, const twill_io *io);
