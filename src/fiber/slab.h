@@ -100,10 +100,15 @@ static inline struct twill_fiber *slab_alloc(struct slab *slab)
     return slab_ensure_one_at_hand(slab) ? slab_take_at_hand(slab) : NULL;
 }
 
+static inline bool slab_holds(const struct slab *slab, const struct twill_fiber *fiber)
+{
+    return slab_chunk_of(fiber)->slab == slab;
+}
+
 /* `slab` is the caller's, whichever one the fiber came from. */
 static inline void slab_free(struct slab *slab, struct twill_fiber *fiber)
 {
-    if (likely(slab_chunk_of(fiber)->slab == slab))
+    if (likely(slab_holds(slab, fiber)))
         slab_put_at_hand(slab, &fiber->link);
     else
         slab_free_remote(fiber);

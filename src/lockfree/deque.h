@@ -113,7 +113,7 @@ static ALWAYS_INLINE void *deque_pop(struct deque *deque)
 {
     const uint32_t bottom = load_relaxed(&deque->bottom);
     uint64_t top = load_relaxed(&deque->top);
-    if (bottom == (uint32_t)top)
+    if (unlikely(bottom == (uint32_t)top))
         return NULL;
     const uint32_t last = bottom - 1;
     void *const item = load_relaxed(&deque->slots[last & deque->mask]);

@@ -49,6 +49,13 @@ static NOINLINE int spawn_in_general(twill_fiber **out, twill_fn fn, void *arg, 
     return 0;
 }
 
+/* For a tail call, so that a spawn needs no frame. */
+static NOINLINE int share_spawn(struct worker *worker)
+{
+    idle_wake_one(worker->scheduler);
+    return 0;
+}
+
 static ALWAYS_INLINE int spawn_at_hand(struct worker *quick, twill_fiber **out, twill_fn fn,
                                        void *arg, const void *site)
 {
@@ -57,8 +64,7 @@ static ALWAYS_INLINE int spawn_at_hand(struct worker *quick, twill_fiber **out, 
     if (likely(out))
         *out = fiber;
     deque_push_into_room(&quick->fresh.deque, fiber);
-    idle_share(quick);
-    return 0;
+    return idle_wants_a_share(quick) ? share_spawn(quick) : 0;
 }
 
 static NOINLINE int spawn_from_chunk(twill_fiber **out, twill_fn fn, void *arg, const void *site)

@@ -29,15 +29,19 @@ static inline void idle_announce(struct scheduler *scheduler)
         idle_wake_one(scheduler);
 }
 
+static ALWAYS_INLINE bool idle_wants_a_share(const struct worker *worker)
+{
+    const struct scheduler *const scheduler = worker->scheduler;
+    return unlikely(idle_set_needs_wake(&scheduler->idle)) &&
+           (load_relaxed(&worker->heartbeat) >= load_relaxed(&worker->hushed_until) ||
+            !load_relaxed(&scheduler->has_watcher));
+}
+
 /* After queueing a fiber on this worker. */
 static ALWAYS_INLINE void idle_share(struct worker *worker)
 {
-    struct scheduler *const scheduler = worker->scheduler;
-    if (likely(!idle_set_needs_wake(&scheduler->idle)))
-        return;
-    if (load_relaxed(&worker->heartbeat) >= load_relaxed(&worker->hushed_until) ||
-        !load_relaxed(&scheduler->has_watcher))
-        idle_wake_one(scheduler);
+    if (idle_wants_a_share(worker))
+        idle_wake_one(worker->scheduler);
 }
 
 /* Before running on with timers or I/O that nobody else may know to look after. */

@@ -19,6 +19,12 @@ static void cache_stack(struct worker *worker, struct stack *stack)
         stack_cache_spill(&worker->stacks, &worker->scheduler->stacks, stack->order);
 }
 
+/* Out of line, which leaves the registers to the loop below. */
+static NOINLINE struct twill_fiber *pick_any(struct worker *worker)
+{
+    return worker_pick(worker);
+}
+
 /* The bottom of a stack. It runs new fibers back to back, so one that never waits costs a call. */
 static struct resumption stack_main(void *first_worker, void *first_fiber)
 {
@@ -32,7 +38,7 @@ static struct resumption stack_main(void *first_worker, void *first_fiber)
         if (!switch_may_be_direct(worker))
             break;
         if (unlikely(!(fiber = worker_pick_new(worker))) &&
-            (!(fiber = worker_pick(worker)) || fiber->stack))
+            (!(fiber = pick_any(worker)) || fiber->stack))
             break;
         if (unlikely(fiber->stack_order != order))
             break;
@@ -65,17 +71,22 @@ static struct resumption observed_stack_main(void *first_worker, void *first_fib
     __builtin_unreachable();
 }
 
-static struct worker *go_home(struct worker *worker, struct twill_fiber *self)
+static NOINLINE struct worker *go_home_observed(struct worker *worker, struct twill_fiber *self,
+                                                void *home)
 {
-    void *const home = context_take(&worker->home.context);
-    if (likely(!worker->observed))
-        return context_switch(&self->context, home, worker);
     race_end_turn(worker, self->pins > 0);
     tools_leave_fiber(&worker->tools, self);
     worker = context_switch(&self->context, home, worker);
     tools_reach_fiber(self);
     race_begin_turn(worker, self->pins > 0);
     return worker;
+}
+
+static struct worker *go_home(struct worker *worker, struct twill_fiber *self)
+{
+    void *const home = context_take(&worker->home.context);
+    return likely(!worker->observed) ? context_switch(&self->context, home, worker)
+                                     : go_home_observed(worker, self, home);
 }
 
 struct worker *switch_with_care(struct worker *worker, struct twill_fiber *self,

@@ -17,10 +17,10 @@ static void await_last_store(const struct twill_fiber *fiber)
         backoff_wait(&backoff);
 }
 
-static ALWAYS_INLINE int wait_once(struct twill_fiber *self, struct twill_fiber *fiber,
-                                   enum wait_mode mode, twill_time deadline)
+static ALWAYS_INLINE int wait_once(struct worker *worker, struct twill_fiber *self,
+                                   struct twill_fiber *fiber, enum wait_mode mode,
+                                   twill_time deadline)
 {
-    struct worker *const worker = this_worker();
     wait_prepare_on(worker, self, mode, WAIT_JOIN, fiber);
     const uintptr_t met = join_enlist(&fiber->join, &self->verdict);
     if (unlikely(met != JOIN_RUNNING)) {
@@ -39,55 +39,72 @@ static NOINLINE int cancel_and_await(struct twill_fiber *self, struct twill_fibe
                                      twill_time deadline)
 {
     cancel_fiber(fiber);
-    return wait_once(self, fiber, WAIT_GUARDED, deadline);
+    return wait_once(this_worker(), self, fiber, WAIT_GUARDED, deadline);
 }
 
-static ALWAYS_INLINE int await(struct twill_fiber *fiber, twill_time deadline)
+static ALWAYS_INLINE int await(struct worker *worker, struct twill_fiber *fiber,
+                               twill_time deadline)
 {
-    struct twill_fiber *const self = wait_self();
+    struct twill_fiber *const self = wait_self_on(worker);
     if (unlikely(fiber == self))
         return -EDEADLK;
     if (unlikely(deadline == TWILL_NOWAIT))
         return -ETIMEDOUT;
     const int error = unlikely(wait_is_cancelled(self))
                           ? -ECANCELED
-                          : wait_once(self, fiber, WAIT_UNTIL_CANCELLED, deadline);
+                          : wait_once(worker, self, fiber, WAIT_UNTIL_CANCELLED, deadline);
     return unlikely(error == -ECANCELED) ? cancel_and_await(self, fiber, deadline) : error;
 }
 
 int join_await(struct twill_fiber *fiber, twill_time deadline)
 {
-    return await(fiber, deadline);
+    return await(this_worker(), fiber, deadline);
+}
+
+static NOINLINE int collect_in_general(twill_fiber *fiber, int *result)
+{
+    race_acquire(fiber);
+    if (result)
+        *result = fiber->result;
+    fiber_free(this_worker(), fiber);
+    return 0;
 }
 
 static NOINLINE int join_in_general(twill_fiber *fiber, int *result, twill_time deadline)
 {
     if (unlikely(!fiber))
         return -EINVAL;
-    struct worker *worker = wait_enter_guarded(deadline);
-    if (!join_has_ended(&fiber->join)) {
-        const int error = await(fiber, deadline);
-        if (unlikely(error))
-            return error;
-        worker = this_worker();
-    }
-    race_acquire(fiber);
+    (void)wait_enter_guarded(deadline);
+    const int error = join_has_ended(&fiber->join) ? 0 : join_await(fiber, deadline);
+    return error ? error : collect_in_general(fiber, result);
+}
+
+static ALWAYS_INLINE int collect(struct worker *quick, twill_fiber *fiber, int *result)
+{
+    if (unlikely(spin_is_locked(&fiber->lock)) || unlikely(!slab_holds(quick->slab, fiber)))
+        return collect_in_general(fiber, result);
     if (result)
         *result = fiber->result;
-    fiber_free(worker, fiber);
+    slab_put_at_hand(quick->slab, &fiber->link);
     return 0;
+}
+
+static NOINLINE int join_without_deadline(twill_fiber *fiber, int *result, struct worker *quick)
+{
+    ASSUME(quick != NULL);
+    const int error = await(quick, fiber, TWILL_FOREVER);
+    return unlikely(error) ? error : collect(quick_worker(), fiber, result);
 }
 
 int twill_join(twill_fiber *fiber, int *result, twill_time deadline)
 {
     struct worker *const worker = likely(fiber) ? wait_enter_guarded_quickly() : NULL;
-    if (unlikely(!worker) || unlikely(!join_has_ended(&fiber->join)) ||
-        unlikely(spin_is_locked(&fiber->lock)))
+    if (unlikely(!worker))
         return join_in_general(fiber, result, deadline);
-    if (result)
-        *result = fiber->result;
-    slab_free(worker->slab, fiber);
-    return 0;
+    if (likely(join_has_ended(&fiber->join)))
+        return collect(worker, fiber, result);
+    return deadline == TWILL_FOREVER ? join_without_deadline(fiber, result, worker)
+                                     : join_in_general(fiber, result, deadline);
 }
 
 void twill_detach(twill_fiber *fiber)
