@@ -82,13 +82,11 @@ struct subtree {
     uint64_t sum;
 };
 
-static int sum_subtree(void *arg)
+static int sum_subtree(void *arg);
+
+/* Kept apart, or gcc has every leaf save and restore this function's registers. */
+static __attribute__((noinline)) int sum_children(struct subtree *tree)
 {
-    struct subtree *tree = arg;
-    if (tree->leaves == 1) {
-        tree->sum = tree->first_leaf;
-        return 0;
-    }
     struct subtree children[SKYNET_FAN_OUT];
     twill_fiber *fibers[SKYNET_FAN_OUT];
     const uint64_t share = tree->leaves / SKYNET_FAN_OUT;
@@ -100,6 +98,15 @@ static int sum_subtree(void *arg)
         MUST(twill_join(fibers[i], NULL, TWILL_FOREVER));
         tree->sum += children[i].sum;
     }
+    return 0;
+}
+
+static int sum_subtree(void *arg)
+{
+    struct subtree *tree = arg;
+    if (tree->leaves > 1)
+        return sum_children(tree);
+    tree->sum = tree->first_leaf;
     return 0;
 }
 
