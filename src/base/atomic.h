@@ -25,8 +25,11 @@
  * A process with one thread needs no locked instructions, and the C library's own locks leave them
  * out too. Only that thread can start another, so the answer cannot change under it. It follows
  * that a signal handler must not share a read-modify-write with the code that it interrupts.
+ *
+ * Code that runs between system calls is cold, and there the test costs more than it saves. A file
+ * of such code defines ATOMICS_ALWAYS_LOCKED before it includes anything.
  */
-#if __has_include(<sys/single_threaded.h>)
+#if __has_include(<sys/single_threaded.h>) && !defined(ATOMICS_ALWAYS_LOCKED)
 #include <sys/single_threaded.h>
 #define process_has_one_thread() likely(__libc_single_threaded)
 #else

@@ -1,3 +1,5 @@
+#define ATOMICS_ALWAYS_LOCKED
+
 #include "io/readiness.h"
 
 #include <sys/mman.h>

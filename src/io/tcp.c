@@ -6,6 +6,8 @@
  * The read waits as epoll/backend.c does, whatever the backend: a receive left waiting on a ring
  * costs more, as the kernel arms a poll for each and interrupts the worker to finish it.
  */
+#define ATOMICS_ALWAYS_LOCKED
+
 #include <limits.h>
 
 #include "io/epoll/backend.h"

@@ -1,3 +1,5 @@
+#define ATOMICS_ALWAYS_LOCKED
+
 #include "io/uring/backend.h"
 
 #include <stdlib.h>
