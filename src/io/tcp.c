@@ -116,14 +116,15 @@ ssize_t twill_read(twill_io *io, void *buf, size_t n, twill_time deadline)
     return result;
 }
 
-/* One send, which does not wait for room. */
-static ALWAYS_INLINE ssize_t send_some(twill_io *io, const void *buf, size_t n, twill_time deadline)
+/* The rings, if the caller is a fiber that may wait for its send to go with others. */
+static ALWAYS_INLINE struct rings *rings_to_batch_on(const twill_io *io, twill_time deadline)
 {
-    const struct worker *const worker = this_worker();
-    if (likely(worker) && io_poller_rings_for(worker->scheduler, io) &&
-        likely(deadline != TWILL_NOWAIT) && likely(!fiber_is_thread(worker->current)))
-        return uring_send(io_poller_of(worker->scheduler)->rings, io, buf, n);
-    return SYSTEM_DIRECT(SYS_sendto, send, io->fd, buf, n, MSG_DONTWAIT | MSG_NOSIGNAL);
+    struct worker *const worker = this_worker();
+    struct rings *const rings = likely(worker) ? io_poller_rings_for(worker->scheduler, io) : NULL;
+    if (!rings || unlikely(deadline == TWILL_NOWAIT) || unlikely(fiber_is_thread(worker->current)))
+        return NULL;
+    /* A batch of one or two costs more than it saves, and would only hold the reply back. */
+    return run_queue_length(&worker->ready) >= 2 || rings_have_queued(rings, worker) ? rings : NULL;
 }
 
 static ALWAYS_INLINE ssize_t send_all(twill_io *io, const void *buf, size_t n, twill_time deadline)
@@ -131,7 +132,10 @@ static ALWAYS_INLINE ssize_t send_all(twill_io *io, const void *buf, size_t n, t
     const int error = unlikely(io->write_error) ? io_take_write_error(io, deadline) : 0;
     if (error)
         return error;
-    const ssize_t sent = send_some(io, buf, n, deadline);
+    struct rings *const rings = rings_to_batch_on(io, deadline);
+    const ssize_t sent =
+        rings ? uring_send(rings, io, buf, n)
+              : SYSTEM_DIRECT(SYS_sendto, send, io->fd, buf, n, MSG_DONTWAIT | MSG_NOSIGNAL);
     if (likely(sent == (ssize_t)n) || (sent < 0 && sent != -EAGAIN))
         return sent;
     return io_write_rest(io, buf, n, (size_t)MAX(sent, 0), deadline);

@@ -1,4 +1,6 @@
 /* Reads and writes on a TCP connection that is in use, which take a path of their own. */
+#include <signal.h>
+
 #include "fixtures.h"
 #include "io/poller.h"
 #include "runtime/runtime.h"
@@ -117,26 +119,85 @@ static int say_a_word(void *io)
     return 0;
 }
 
-static void writes_go_through_a_ring_only_if_that_backend_was_asked_for(void)
+/* Fibers that are always ready, so that a send looks like the first of a batch. */
+struct company {
+    twill_fiber *fibers[4];
+    atomic_uint started;
+    atomic_bool is_dismissed;
+};
+
+static int keep_yielding(void *arg)
+{
+    struct company *const company = arg;
+    company->started++;
+    YIELD_UNTIL(company->is_dismissed);
+    return 0;
+}
+
+static void gather(struct company *company)
+{
+    for (size_t i = 0; i < COUNT_OF(company->fibers); i++)
+        company->fibers[i] = must_spawn(keep_yielding, company);
+    YIELD_UNTIL(company->started == COUNT_OF(company->fibers));
+}
+
+static void dismiss(struct company *company)
+{
+    company->is_dismissed = true;
+    for (size_t i = 0; i < COUNT_OF(company->fibers); i++)
+        CHECK_OK(must_join(company->fibers[i]));
+}
+
+static uint64_t submissions_for_a_write(const struct pair *pair)
 {
     const struct scheduler *const scheduler = &twill_runtime_self()->scheduler;
-    const struct pair pair = used_tcp_pair();
     const uint64_t before = io_poller_counts(scheduler).submissions;
-    say(pair.far, "word");
-    CHECK_EQ(io_poller_counts(scheduler).submissions - before,
-             io_poller_of(scheduler)->asked == TWILL_BACKEND_URING);
-    hear(pair.near, "word");
+    say(pair->far, "word");
+    hear(pair->near, "word");
+    return io_poller_counts(scheduler).submissions - before;
+}
+
+static void only_the_uring_backend_batches_writes_and_only_among_ready_fibers(void)
+{
+    const int asked = io_poller_of(&twill_runtime_self()->scheduler)->asked;
+    const struct pair pair = used_tcp_pair();
+    struct company company = {0};
+    CHECK_EQ(submissions_for_a_write(&pair), 0);
+    gather(&company);
+    CHECK_EQ(submissions_for_a_write(&pair), asked == TWILL_BACKEND_URING);
+    dismiss(&company);
     close_pair(pair);
 }
 
 static void a_write_that_finds_no_room_keeps_its_deadline(void)
 {
     const struct pair pair = used_tcp_pair();
+    struct company company = {0};
+    gather(&company);
     ssize_t result;
     do
         (void)fill(pair.far);
     while ((result = twill_write(pair.far, "x", 1, twill_after(TWILL_MS))) == 1);
     CHECK_EQ(result, -ETIMEDOUT);
+    dismiss(&company);
+    close_pair(pair);
+}
+
+static void a_batched_write_goes_on_after_a_short_send_and_raises_no_sigpipe(void)
+{
+    CHECK(signal(SIGPIPE, SIG_DFL) != SIG_ERR);
+    struct pair pair = used_tcp_pair();
+    struct company company = {0};
+    gather(&company);
+    const size_t size = 16 << 20;
+    unsigned char *const bytes = new_pattern(size);
+    twill_fiber *const reader = must_spawn(read_pattern, pair.near);
+    CHECK_EQ(twill_write(pair.far, bytes, size, TWILL_FOREVER), size);
+    CHECK_OK(twill_shutdown(pair.far, SHUT_WR, TWILL_FOREVER));
+    CHECK_EQ(twill_write(pair.far, "x", 1, TWILL_FOREVER), -EPIPE);
+    dismiss(&company);
+    CHECK_EQ(must_join(reader), size);
+    free(bytes);
     close_pair(pair);
 }
 
@@ -146,9 +207,13 @@ static void another_worker_sends_what_a_stuck_one_has_queued(void)
     const struct pair pair = used_tcp_pair();
     struct pollfd arrival = {.fd = twill_io_fd(pair.near), .events = POLLIN};
     for (size_t round = test_scaled(60); round > 0; round--) {
+        struct company company = {0};
+        gather(&company);
         twill_fiber *const writer = must_spawn(say_a_word, pair.far);
         CHECK_OK(twill_yield());
+        company.is_dismissed = true;
         SPIN_UNTIL(poll(&arrival, 1, 0) == 1);
+        dismiss(&company);
         CHECK_OK(must_join(writer));
         hear(pair.near, "word");
     }
@@ -176,8 +241,9 @@ int main(void)
         FIBER_TEST(no_edge_is_missed_as_a_reader_goes_to_sleep, 1),
         FIBER_TEST(no_edge_is_missed_as_a_reader_goes_to_sleep, 3),
         FIBER_TEST(a_crowd_is_served_by_a_worker_that_never_idles, 1),
-        FIBER_TEST(writes_go_through_a_ring_only_if_that_backend_was_asked_for, 1),
+        FIBER_TEST(only_the_uring_backend_batches_writes_and_only_among_ready_fibers, 1),
         FIBER_TEST(a_write_that_finds_no_room_keeps_its_deadline, 1),
+        FIBER_TEST(a_batched_write_goes_on_after_a_short_send_and_raises_no_sigpipe, 1),
         FIBER_TEST(another_worker_sends_what_a_stuck_one_has_queued, 2),
         FIBER_TEST(bad_buffers_are_refused_and_empty_ones_do_nothing, 1),
     };

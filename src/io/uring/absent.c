@@ -31,6 +31,12 @@ const char *rings_explain(int refusal)
     return "twill was built without liburing";
 }
 
+bool rings_have_queued(const struct rings *rings, const struct worker *worker)
+{
+    (void)rings, (void)worker;
+    return false;
+}
+
 void rings_flush(struct rings *rings, const struct worker *worker)
 {
     (void)rings, (void)worker;

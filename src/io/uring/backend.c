@@ -100,6 +100,12 @@ const char *rings_explain(int refusal)
     }
 }
 
+bool rings_have_queued(const struct rings *rings, const struct worker *worker)
+{
+    const struct ring *const ring = existing_ring(rings, worker->index);
+    return ring && load_relaxed(&ring->has_queued);
+}
+
 void rings_flush(struct rings *rings, const struct worker *worker)
 {
     struct ring *const ring = existing_ring(rings, worker->index);

@@ -16,6 +16,7 @@ void rings_delete(struct rings *rings);
 int rings_check(struct rings *rings);
 const char *rings_explain(int refusal);
 
+bool rings_have_queued(const struct rings *rings, const struct worker *worker);
 /* At home. Submits what the worker's fibers have queued, and resumes those that are done. */
 void rings_flush(struct rings *rings, const struct worker *worker);
 /* At home. Returns once no operation depends on the calling thread. */
