@@ -26,7 +26,7 @@ static ALWAYS_INLINE void overwrite_return_predictions(void)
                      : "rcx", "r11", "memory");
 }
 
-NOINLINE long system_call(long number, long a, long b, long c, long d, long e, long f)
+HOT NOINLINE long system_call(long number, long a, long b, long c, long d, long e, long f)
 {
     register long r10 __asm__("r10") = d;
     register long r8 __asm__("r8") = e;
@@ -41,7 +41,7 @@ NOINLINE long system_call(long number, long a, long b, long c, long d, long e, l
 
 #else
 
-long system_call(long number, long a, long b, long c, long d, long e, long f)
+HOT long system_call(long number, long a, long b, long c, long d, long e, long f)
 {
     register long x8 __asm__("x8") = number;
     register long x0 __asm__("x0") = a;

@@ -15,6 +15,8 @@
 
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 #define NOINLINE __attribute__((noinline))
+/* For what a server runs with every request. The linker keeps these together, on few pages. */
+#define HOT __attribute__((hot))
 #define COLD __attribute__((cold, noinline))
 #define NORETURN __attribute__((noreturn))
 #define PRINTF_LIKE(text, first) __attribute__((format(printf, text, first)))

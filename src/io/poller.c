@@ -19,14 +19,14 @@ static struct io_poller *from_callbacks(struct poller *callbacks)
     return container_of(callbacks, struct io_poller, callbacks);
 }
 
-static void flush(struct poller *callbacks, struct worker *worker)
+static HOT void flush(struct poller *callbacks, struct worker *worker)
 {
     struct rings *const rings = from_callbacks(callbacks)->rings;
     if (rings)
         rings_flush(rings, worker);
 }
 
-static void poll_for_all(struct poller *callbacks, struct worker *worker, twill_time deadline)
+static HOT void poll_for_all(struct poller *callbacks, struct worker *worker, twill_time deadline)
 {
     const uint64_t full_batch = event_set_poll(&from_callbacks(callbacks)->set, deadline);
     worker->poll_turn = load_relaxed(&worker->turns) + full_batch * TURNS_FOR_EACH_EVENT;

@@ -112,7 +112,7 @@ static void count_edge(struct readiness *readiness, enum io_side side)
     store_release(&readiness->edges[side], load_relaxed(&readiness->edges[side]) + 1);
 }
 
-struct twill_fiber *readiness_note(struct readiness *readiness, uint32_t events)
+HOT struct twill_fiber *readiness_note(struct readiness *readiness, uint32_t events)
 {
     spin_lock(&readiness->lock);
     if (unlikely(events & READ_EVENTS & ~(uint32_t)POLLIN))

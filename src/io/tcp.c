@@ -103,7 +103,7 @@ static ALWAYS_INLINE ssize_t receive(twill_io *io, void *buf, size_t n, twill_ti
     }
 }
 
-ssize_t twill_read(twill_io *io, void *buf, size_t n, twill_time deadline)
+HOT ssize_t twill_read(twill_io *io, void *buf, size_t n, twill_time deadline)
 {
     if (!is_plain_tcp(io, buf, n))
         return read_as_vector(io, buf, n, deadline);
@@ -141,7 +141,7 @@ static ALWAYS_INLINE ssize_t send_all(twill_io *io, const void *buf, size_t n, t
     return io_write_rest(io, buf, n, (size_t)MAX(sent, 0), deadline);
 }
 
-ssize_t twill_write(twill_io *io, const void *buf, size_t n, twill_time deadline)
+HOT ssize_t twill_write(twill_io *io, const void *buf, size_t n, twill_time deadline)
 {
     if (!is_plain_tcp(io, buf, n))
         return write_as_vector(io, buf, n, deadline);

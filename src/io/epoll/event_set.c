@@ -173,7 +173,7 @@ static void dispatch(struct event_set *set, const struct epoll_event *events, si
         wait_resume(readers[i]);
 }
 
-unsigned event_set_poll(struct event_set *set, twill_time deadline)
+HOT unsigned event_set_poll(struct event_set *set, twill_time deadline)
 {
     struct epoll_event events[EVENTS_WHEN_BUSY];
     const bool may_wait = deadline != TWILL_NOWAIT;

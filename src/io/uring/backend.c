@@ -106,7 +106,7 @@ bool rings_have_queued(const struct rings *rings, const struct worker *worker)
     return ring && load_relaxed(&ring->has_queued);
 }
 
-void rings_flush(struct rings *rings, const struct worker *worker)
+HOT void rings_flush(struct rings *rings, const struct worker *worker)
 {
     struct ring *const ring = existing_ring(rings, worker->index);
     if (ring)
@@ -214,7 +214,7 @@ ssize_t uring_perform(struct rings *rings, twill_io *io, const struct operation 
     return result;
 }
 
-ssize_t uring_send(struct rings *rings, twill_io *io, const void *buf, size_t n)
+HOT ssize_t uring_send(struct rings *rings, twill_io *io, const void *buf, size_t n)
 {
     struct ring *const ring = own_ring(rings);
     if (unlikely(!ring))

@@ -29,7 +29,7 @@ static void complete(struct request *request, int result, struct list *won)
     }
 }
 
-static void reap(struct ring *ring)
+static HOT void reap(struct ring *ring)
 {
     struct list won = {NULL};
     spin_lock(&ring->reap_lock);
@@ -74,7 +74,7 @@ static int enter(struct io_uring *uring)
 }
 
 /* With submit_lock. The caller has no wait prepared, or reaping could resume it. */
-static void submit(struct ring *ring)
+static HOT void submit(struct ring *ring)
 {
     if (this_worker()->index != ring->owner)
         store_relaxed(&ring->is_shared, true);
@@ -174,8 +174,8 @@ void ring_start(struct ring *ring, struct request *request, const twill_io *io,
     close_entry(ring, request, entry);
 }
 
-void ring_start_send(struct ring *ring, struct request *request, const twill_io *io,
-                     const void *buf, size_t n)
+HOT void ring_start_send(struct ring *ring, struct request *request, const twill_io *io,
+                         const void *buf, size_t n)
 {
     struct io_uring_sqe *const entry = open_entry(ring, request, WAIT_GUARDED, WAIT_WRITABLE, io);
     io_uring_prep_send(entry, io->fd, buf, MIN(n, LONGEST_TRANSFER), MSG_DONTWAIT | MSG_NOSIGNAL);
@@ -215,7 +215,7 @@ void ring_finish(struct ring *ring, struct request *request, const twill_io *io)
         (void)wait_block(self, WAIT_GUARDED, TWILL_FOREVER);
 }
 
-void ring_flush(struct ring *ring)
+HOT void ring_flush(struct ring *ring)
 {
     /* Whoever has the lock may be stuck in the kernel, and a rescuer must not join it. */
     if (load_relaxed(&ring->has_queued)) {
