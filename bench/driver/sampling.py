@@ -6,12 +6,13 @@ import shutil
 import sys
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 from contenders import Program
 from model import TITLES, TWILL, Failed, Results, Row, Run, Skipped
 from process import sample_program
-from serve import sample_server
+from serve import compare_cpu, sample_server
 
 
 @dataclass
@@ -56,13 +57,18 @@ def _contests(rows: Sequence[Row], programs: dict[str, Program]) -> list[list[Ce
     ]
 
 
-def _schedule(contests: list[list[Cell]], rounds: int) -> Iterator[tuple[int, Cell]]:
+def _schedule(contests: list[list[Cell]], rounds: int) -> Iterator[tuple[int, Cell, list[Cell]]]:
+    """Gives the round, a cell, and with a contest's last cell all that ran in that round."""
     for index in range(rounds):
         for cells in contests:
             first = index % len(cells)  # nobody always goes first
-            for cell in cells[first:] + cells[:first]:
-                if index < cell.run.rounds_for(cell.contender, rounds):
-                    yield index + 1, cell
+            due = [
+                cell
+                for cell in cells[first:] + cells[:first]
+                if index < cell.run.rounds_for(cell.contender, rounds)
+            ]
+            for cell in due:
+                yield index + 1, cell, due if cell is due[-1] else []
 
 
 class Progress:
@@ -95,13 +101,28 @@ class Progress:
         print(message, file=sys.stderr)
 
 
+def _is_server_cpu(row: Row) -> bool:
+    return bool(row.run.connections) and row.metric == "cpu"
+
+
 def _sample(cell: Cell, program: Program, seconds: float, results: Results) -> None:
     sampler = sample_server if cell.run.connections else sample_program
     metrics = sampler(program.path, cell.run, seconds)
     for row in cell.rows:
+        if _is_server_cpu(row):
+            continue
         if row.metric not in metrics:
             raise Failed(f"it does not report {row.metric}")
         results.add(row.key, cell.contender, metrics[row.metric])
+
+
+def _compare_servers(
+    cells: list[Cell], programs: dict[str, Program], seconds: float, results: Results
+) -> None:
+    costs = compare_cpu([(programs[cell.contender].path, cell.run) for cell in cells], seconds)
+    for cell, cost in zip(cells, costs):
+        for row in filter(_is_server_cpu, cell.rows):
+            results.add(row.key, cell.contender, cost)
 
 
 def take_samples(
@@ -111,18 +132,34 @@ def take_samples(
     schedule = list(_schedule(_contests(rows, programs), rounds))
     progress = Progress(len(schedule), rounds)
     failures = []
-    for round_number, cell in schedule:
+
+    @contextmanager
+    def attempt(title: str, cells: list[Cell]) -> Iterator[None]:
+        try:
+            yield
+            return
+        except Skipped as reason:
+            progress.say(f"Skipping {title}: {reason}")
+        except Failed as error:
+            failures.append(f"{title}: {error}")
+            progress.say(f"FAILED {failures[-1]}")
+        for each in cells:
+            each.abandoned = True
+
+    for round_number, cell, contest in schedule:
         progress.step(round_number, cell)
         try:
-            if not cell.abandoned:
-                _sample(cell, programs[cell.contender], seconds, results)
-        except Skipped as reason:
-            cell.abandoned = True
-            progress.say(f"Skipping {cell}: {reason}")
-        except Failed as error:
-            cell.abandoned = True
-            failures.append(f"{cell}: {error}")
-            progress.say(f"FAILED {failures[-1]}")
+            with attempt(str(cell), [cell]):
+                if not cell.abandoned:
+                    _sample(cell, programs[cell.contender], seconds, results)
+            servers = [
+                each
+                for each in contest
+                if not each.abandoned and any(map(_is_server_cpu, each.rows))
+            ]
+            with attempt("the servers' CPU", servers):
+                if servers:
+                    _compare_servers(servers, programs, seconds, results)
         except KeyboardInterrupt:
             failures.append("interrupted")
             break

@@ -1,11 +1,13 @@
-"""One sample of a server under wrk, on loopback."""
+"""Samples of servers under wrk, on loopback."""
 
 from __future__ import annotations
 
 import ctypes
 import http.client
+import math
 import mmap
 import os
+import random
 import re
 import resource
 import select
@@ -14,7 +16,7 @@ import signal
 import subprocess
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from model import Failed, Run, Skipped
@@ -23,6 +25,9 @@ from process import PATIENCE_SECONDS, Metrics, environment, explain_exit, parse_
 HOST = "127.0.0.1"
 BODY = b"Hello, world!"
 SPARE_DESCRIPTORS = 100
+LOAD_TO_SAMPLE_TIME = 10
+SHORTEST_TURN_SECONDS = 0.012
+TURN_SECONDS_A_CONNECTION = 25e-6  # about two requests on each
 NANOSECONDS = {"us": 1e3, "ms": 1e6, "s": 1e9, "m": 60e9}
 
 
@@ -120,33 +125,88 @@ def _finish_load(server: Server, wrk: subprocess.Popen[str], connections: int) -
     return float(p99[1]) * NANOSECONDS[p99[2]]
 
 
-def _measure(server: Server, connections: int, cpus: Sequence[int], seconds: float) -> Metrics:
-    _check_reply(server.port)
-    resident_before = server.resident_bytes()
-    options = [f"-t{min(len(cpus), 4)}", f"-c{connections}", "-d1h", "--timeout=10s", "--latency"]
-    with _started(["wrk", *options, f"http://{HOST}:{server.port}/"], cpus) as wrk:
-        _await_steady_load(server, wrk, connections)
-        requests_before, cpu_before = server.requests(), server.cpu_ns()
-        # Long enough for each connection to make several requests.
-        time.sleep(seconds * max(3, connections / 1000))
-        requests, cpu = server.requests() - requests_before, server.cpu_ns() - cpu_before
-        resident = server.resident_bytes() - resident_before
-        p99 = _finish_load(server, wrk, connections)
-    if requests == 0:
-        raise Failed("the server stopped answering")
-    return {"cpu": cpu / requests, "p99": p99, "resident": resident / connections}
-
-
-def sample_server(program: Path, run: Run, seconds: float) -> Metrics:
+@contextmanager
+def _serving(program: Path, run: Run, seconds: float) -> Iterator[Server]:
     assert run.connections
     if not shutil.which("wrk"):
         raise Skipped("it needs wrk")
     _allow_descriptors(run.connections + SPARE_DESCRIPTORS)
-    cpus = sorted(os.sched_getaffinity(0))
-    server_cpus, client_cpus = cpus[: run.workers], cpus[run.workers :] or cpus
-    command = [str(program), *run.arguments()]
+    cpus = sorted(os.sched_getaffinity(0))[: run.workers]
     try:
-        with _started(command, server_cpus, environment(run, seconds)) as process:
-            return _measure(Server(process), run.connections, client_cpus, seconds)
+        with _started([str(program), *run.arguments()], cpus, environment(run, seconds)) as process:
+            yield Server(process)
     except (OSError, http.client.HTTPException, subprocess.TimeoutExpired) as error:
         raise Failed(str(error)) from error
+
+
+@contextmanager
+def _loading(server: Server, run: Run) -> Iterator[subprocess.Popen[str]]:
+    assert run.connections
+    allowed = sorted(os.sched_getaffinity(0))
+    cpus = allowed[run.workers :] or allowed
+    options = [f"-t{min(len(cpus), 4)}", f"-c{run.connections}", "-d1h", "--timeout=10s"]
+    with _started(["wrk", *options, "--latency", f"http://{HOST}:{server.port}/"], cpus) as wrk:
+        _await_steady_load(server, wrk, run.connections)
+        yield wrk
+
+
+def sample_server(program: Path, run: Run, seconds: float) -> Metrics:
+    """Checks a server's work, and gives its latency and memory under an unbroken load."""
+    assert run.connections
+    with _serving(program, run, seconds) as server:
+        _check_reply(server.port)
+        resident_before = server.resident_bytes()
+        with _loading(server, run) as wrk:
+            # Long enough for each connection to make several requests.
+            time.sleep(seconds * max(3, run.connections / 1000))
+            resident = server.resident_bytes() - resident_before
+            p99 = _finish_load(server, wrk, run.connections)
+    return {"p99": p99, "resident": resident / run.connections}
+
+
+class _Entrant:
+    """A server whose wrk is stopped between its turns."""
+
+    def __init__(self, server: Server, wrk: subprocess.Popen[str], turn_seconds: float) -> None:
+        self._server, self._wrk, self._turn_seconds = server, wrk, turn_seconds
+        self._pause()
+        self._requests_before = server.requests()
+        self._cpu_ns = 0
+
+    def _pause(self) -> None:
+        self._wrk.send_signal(signal.SIGSTOP)
+        time.sleep(self._turn_seconds / 16)  # for the server to answer what has been sent
+
+    def take_turn(self) -> None:
+        before = self._server.cpu_ns()
+        self._wrk.send_signal(signal.SIGCONT)
+        time.sleep(self._turn_seconds)
+        self._pause()
+        self._cpu_ns += self._server.cpu_ns() - before
+
+    def cpu_a_request(self) -> float:
+        requests = self._server.requests() - self._requests_before
+        if requests == 0:
+            raise Failed("a server stopped answering")
+        return self._cpu_ns / requests
+
+
+def compare_cpu(servers: Sequence[tuple[Path, Run]], seconds: float) -> list[float]:
+    """Gives each server's CPU time a request.
+
+    The machine's speed changes within a second by more than the servers differ. So all run at once,
+    and are put under load one at a time, in short turns.
+    """
+    connections = max(run.connections or 0 for _, run in servers)
+    turn_seconds = max(SHORTEST_TURN_SECONDS, TURN_SECONDS_A_CONNECTION * connections)
+    with ExitStack() as stack:
+        entrants = []
+        for program, run in servers:
+            server = stack.enter_context(_serving(program, run, seconds))
+            wrk = stack.enter_context(_loading(server, run))
+            entrants.append(_Entrant(server, wrk, turn_seconds))
+        for _ in range(math.ceil(seconds * LOAD_TO_SAMPLE_TIME / turn_seconds)):
+            for entrant in random.sample(entrants, len(entrants)):
+                entrant.take_turn()
+        costs = [entrant.cpu_a_request() for entrant in entrants]
+    return costs
