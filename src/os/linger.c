@@ -16,6 +16,9 @@
 #define SAVED_BY_A_SPIN (10 * TWILL_US)
 #define TOLERATED_DEBT (16 * TWILL_MS)
 #define GREATEST_DEBT (128 * TWILL_MS)
+#define FORGIVEN_AFTER (4 * TWILL_SEC)
+/* Anything longer is a stop or a throttle, which would have held up a sleeper too. */
+#define LONGEST_SLICE (4 * TWILL_MS)
 
 enum { PAUSES_BETWEEN_LOOKS = 4, MAX_PENALTY = 255, SHY_FOR_DEBTS = 8 };
 
@@ -23,12 +26,20 @@ struct lingering linger_begin(struct linger_habit *habit, twill_time now)
 {
     const bool skips = habit->skips > 0;
     habit->skips -= skips;
-    return (struct lingering){skips || now < habit->shy_until ? NULL : habit, now};
+    return (struct lingering){skips || now < habit->shy_until ? NULL : habit, now, 0};
 }
 
-void linger_note_loss(struct linger_habit *habit, int64_t lost, twill_time now)
+struct lingering linger_again(struct linger_habit *habit, twill_time now)
 {
-    habit->debt = MIN(habit->debt + lost, GREATEST_DEBT);
+    habit->skips = 0;
+    return linger_begin(habit, now);
+}
+
+static void note_loss(struct linger_habit *habit, int64_t lost, twill_time now)
+{
+    if (now - habit->shy_until > FORGIVEN_AFTER)
+        habit->debt = 0;
+    habit->debt = MIN(habit->debt + MIN(lost, LONGEST_SLICE), GREATEST_DEBT);
     habit->shy_until = now + SHY_FOR_DEBTS * (habit->debt - TOLERATED_DEBT);
 }
 
@@ -49,16 +60,19 @@ bool linger_goes_on(struct lingering *linger, twill_time *now)
     else
         sched_yield();
     *now = clock_now();
-    if (*now - before > LOST_SLICE)
-        linger_note_loss(habit, *now - before, *now);
+    linger->last_step = *now - before;
     return true;
 }
 
-void linger_end(struct lingering *linger)
+void linger_end(struct lingering *linger, twill_time now)
 {
     struct linger_habit *const habit = linger->habit;
     if (!habit)
         return;
     habit->penalty /= 2;
-    habit->debt = MAX(habit->debt - SAVED_BY_A_SPIN, 0);
+    /* Only here, since a lost slice does no harm unless an answer has had to wait for it. */
+    if (linger->last_step > LOST_SLICE)
+        note_loss(habit, linger->last_step, now);
+    else
+        habit->debt = MAX(habit->debt - SAVED_BY_A_SPIN, 0);
 }

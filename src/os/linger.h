@@ -18,17 +18,17 @@ struct linger_habit {
 struct lingering {
     struct linger_habit *habit; /* NULL once the spin is over, or if it never began */
     twill_time began;
+    int64_t last_step; /* how long the last pause or yield took */
 };
 
 struct lingering linger_begin(struct linger_habit *habit, twill_time now);
+/* The same after a sleep so brief that it was the waste, whatever became of earlier spins. */
+struct lingering linger_again(struct linger_habit *habit, twill_time now);
 
 /* Lets a moment pass and updates *now. False, and the spin has failed, when it is time to sleep. */
 bool linger_goes_on(struct lingering *linger, twill_time *now);
 
-/* For a yield that gave the CPU away for this long. */
-void linger_note_loss(struct linger_habit *habit, int64_t lost, twill_time now);
-
 /* For when the answer has come. */
-void linger_end(struct lingering *linger);
+void linger_end(struct lingering *linger, twill_time now);
 
 #endif

@@ -10,6 +10,7 @@
 #include "sched/wake.h"
 
 #define WATCH_PERIOD TWILL_MS
+#define BRIEF_SLEEP (50 * TWILL_US)
 
 struct duties {
     bool watches;
@@ -257,17 +258,22 @@ static struct twill_fiber *look_around(struct worker *worker, twill_time now, bo
 /* A searcher before and after. NULL if the worker is called away. */
 static struct twill_fiber *search(struct worker *worker, twill_time *now)
 {
-    struct lingering linger = {NULL, 0};
+    struct lingering linger = {NULL, 0, 0};
     if (!steal_judge_loot(worker, *now) && may_spin(worker))
         linger = linger_begin(&worker->habit, *now);
     enum slumber last = SLEPT;
+    bool slept_briefly = false;
     struct backoff backoff = {0};
     for (bool has_worked = true; !is_called(worker);) {
         struct twill_fiber *const fiber = look_around(worker, *now, last == SLEPT_AS_WATCHER);
         if (fiber) {
-            linger_end(&linger);
+            linger_end(&linger, *now);
             return fiber;
         }
+        /* Woken so soon and in vain, it would be again, each time at a cost to a busy thread. */
+        if (slept_briefly && may_spin(worker))
+            linger = linger_again(&worker->habit, *now);
+        slept_briefly = false;
         if (linger_goes_on(&linger, now))
             continue;
         /* Work that kept us up and is not there for the taking is in another thread's hands. */
@@ -277,7 +283,9 @@ static struct twill_fiber *search(struct worker *worker, twill_time *now)
             backoff.step = 0;
         last = sleep_once(worker, *now, has_worked);
         has_worked = false;
+        const twill_time lay_down_at = *now;
         *now = clock_now();
+        slept_briefly = last != NEVER_SLEPT && *now - lay_down_at < BRIEF_SLEEP;
     }
     return NULL;
 }

@@ -77,7 +77,7 @@ static bool linger_for_permit(struct twill_fiber *self, twill_time deadline, twi
         if (*now >= deadline || !linger_goes_on(&linger, now))
             return false;
     }
-    linger_end(&linger);
+    linger_end(&linger, *now);
     return true;
 }
 

@@ -5,44 +5,50 @@
 
 #define SLICE (3 * TWILL_MS)
 
-static bool would_linger(struct linger_habit *habit, twill_time now)
+/* True if the thread lingered, in which case its answer was there after a step of this length. */
+static bool linger_for(struct linger_habit *habit, int64_t step, twill_time now)
 {
-    return linger_begin(habit, now).habit != NULL;
+    struct lingering linger = linger_begin(habit, now);
+    linger.last_step = step;
+    linger_end(&linger, now + step);
+    return linger.habit != NULL;
 }
 
 static void a_rare_lost_slice_changes_nothing(void)
 {
     struct linger_habit habit = {0};
     for (twill_time now = TWILL_SEC; now < 2 * TWILL_SEC; now += 2 * SLICE) {
-        linger_note_loss(&habit, SLICE, now);
-        for (int spins = 0; spins < 1000; spins++) {
-            struct lingering linger = linger_begin(&habit, now);
-            CHECK(linger.habit != NULL);
-            linger_end(&linger);
-        }
+        CHECK(linger_for(&habit, SLICE, now));
+        for (int spins = 0; spins < 1000; spins++)
+            CHECK(linger_for(&habit, TWILL_US, now + SLICE));
     }
 }
 
-static void beside_a_thread_that_computes_little_time_is_lost(void)
+static void a_stopped_process_lingers_as_before(void)
+{
+    struct linger_habit habit = {0};
+    CHECK(linger_for(&habit, TWILL_SEC, TWILL_SEC));
+    CHECK(linger_for(&habit, TWILL_US, 2 * TWILL_SEC));
+}
+
+static void beside_a_thread_that_computes_little_time_is_lost_and_later_forgiven(void)
 {
     struct linger_habit habit = {0};
     const twill_time end = 60 * TWILL_SEC;
     int64_t lost = 0;
-    for (twill_time now = TWILL_SEC; now < end; now += SLICE) {
-        if (would_linger(&habit, now)) {
-            linger_note_loss(&habit, SLICE, now + SLICE);
-            lost += SLICE;
-        }
-    }
+    for (twill_time now = TWILL_SEC; now < end; now += SLICE)
+        lost += linger_for(&habit, SLICE, now) ? SLICE : 0;
     CHECK_LE(lost, end / 100);
-    CHECK(would_linger(&habit, end + TWILL_SEC));
+    CHECK(linger_for(&habit, SLICE, 2 * end));
+    CHECK(linger_for(&habit, TWILL_US, 2 * end + SLICE));
 }
 
 int main(void)
 {
     const struct test tests[] = {
         TEST(a_rare_lost_slice_changes_nothing),
-        TEST(beside_a_thread_that_computes_little_time_is_lost),
+        TEST(a_stopped_process_lingers_as_before),
+        TEST(beside_a_thread_that_computes_little_time_is_lost_and_later_forgiven),
     };
     return RUN_TESTS(tests);
 }
