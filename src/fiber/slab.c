@@ -32,7 +32,7 @@ static void chunk_delete(struct slab *slab, struct slab_chunk *chunk)
     (void)pages_unmap(chunk, SLAB_CHUNK_SIZE);
 }
 
-/* One at a time: the untouched rest costs no memory, and no new descriptor is ever "at hand". */
+/* One at a time: the untouched rest costs no memory, and slab_alloc takes each new one at once. */
 static void chunk_carve(struct slab_chunk *chunk)
 {
     const uint32_t carved = load_relaxed(&chunk->carved);

@@ -83,11 +83,6 @@ static ALWAYS_INLINE bool slab_get_one_at_hand(struct slab *slab)
     return true;
 }
 
-static inline bool slab_ensure_one_at_hand(struct slab *slab)
-{
-    return slab_get_one_at_hand(slab) || (slab_refill(slab) && slab_get_one_at_hand(slab));
-}
-
 static inline struct twill_fiber *slab_take_at_hand(struct slab *slab)
 {
     struct inbox_node *const link = slab->at_hand;
@@ -95,9 +90,12 @@ static inline struct twill_fiber *slab_take_at_hand(struct slab *slab)
     return container_of(link, struct twill_fiber, link);
 }
 
+/* The only source of zeroed descriptors. The caller gives it a scheduler before it frees it. */
 static inline struct twill_fiber *slab_alloc(struct slab *slab)
 {
-    return slab_ensure_one_at_hand(slab) ? slab_take_at_hand(slab) : NULL;
+    const bool has_one =
+        slab_get_one_at_hand(slab) || (slab_refill(slab) && slab_get_one_at_hand(slab));
+    return has_one ? slab_take_at_hand(slab) : NULL;
 }
 
 static inline bool slab_holds(const struct slab *slab, const struct twill_fiber *fiber)

@@ -119,6 +119,7 @@ static ALWAYS_INLINE void *deque_pop(struct deque *deque)
     void *const item = load_relaxed(&deque->slots[last & deque->mask]);
     ASSUME(item != NULL);
     store_release(&deque->bottom, last);
+    /* No thief has seen any bottom, so `peak` need not cover this one. */
     if (process_has_one_thread())
         return item;
     if ((int32_t)(bottom - deque->peak) > 0)
@@ -172,11 +173,11 @@ static ALWAYS_INLINE void *deque_shift(struct deque *deque)
 /* Takes the older half, at most DEQUE_BATCH, and returns the count; 0 also after a lost race. */
 static inline uint32_t deque_steal(struct deque *deque, void **items)
 {
-    /* Pairs with the owner's CASes in deque_pop and deque_shift. */
+    /* Pairs with the owner's CASes in deque_pop and deque_rotate. */
     uint64_t top = load_acquire(&deque->top);
     /* Pairs with the fence in deque_pop. */
     fence_seq_cst();
-    /* These pair with deque_push and deque_set_buffer. */
+    /* These pair with deque_append and deque_set_buffer. */
     const int32_t length = (int32_t)(load_acquire(&deque->bottom) - (uint32_t)top);
     if (length <= 0)
         return 0;
@@ -186,7 +187,7 @@ static inline uint32_t deque_steal(struct deque *deque, void **items)
     const uint32_t count = deque_reach((uint32_t)length);
     for (uint32_t i = 0; i < count; i++)
         items[i] = load_relaxed(&slots[((uint32_t)top + i) & mask]);
-    /* Pairs with deque_push, which reuses the slots only after our copies. */
+    /* Pairs with deque_has_room and deque_rotate: the slots are reused only after our copies. */
     return cas(&deque->top, &top, top + count, RELEASE) ? count : 0;
 }
 

@@ -202,7 +202,7 @@ static inline bool ring_reclaim(struct ring *ring, uint64_t position)
     uint64_t tail = position + ring->lap;
     if (!cas(&ring->tail, &tail, ring_next(ring, tail), RELAXED))
         return false;
-    /* Pairs with the fence in park_stack_publish, as in ring_claim. */
+    /* Pairs with the fence in park_stack_publish, as in ring_advance. */
     fence_after_rmw();
     return true;
 }
@@ -217,7 +217,7 @@ static inline bool ring_is_blocked(struct ring *ring, enum ring_side side)
 /* False if it was closed already. Ends in a fence. */
 static inline bool ring_close(struct ring *ring)
 {
-    /* Pairs with the loads of the tail in ring_claim and ring_why_not. */
+    /* Pairs with the loads of the tail in ring_look and ring_why_not. */
     const uint64_t before = fetch_or(&ring->tail, RING_CLOSED_BIT, RELEASE);
     /* Pairs with the fence in park_stack_publish: we see the sleeper, or it sees the bit. */
     fence_after_rmw();

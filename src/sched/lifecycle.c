@@ -37,10 +37,13 @@ static int create_here(struct worker *worker, const struct fiber_plan *plan,
         census_add(&scheduler->census, scheduler->credit_batch * CENSUS_FIBER);
         owner_add(&worker->credit, scheduler->credit_batch);
     }
-    if (!slab_ensure_one_at_hand(worker->slab))
+    struct twill_fiber *const fiber = slab_alloc(worker->slab);
+    if (!fiber)
         return -ENOMEM;
-    fiber_number(worker, fiber_of_link(worker->slab->at_hand));
-    *out = fiber_create_at_hand(worker, plan);
+    owner_add(&worker->credit, UINT32_MAX);
+    fiber_number(worker, fiber);
+    fiber_init(fiber, plan);
+    *out = fiber;
     return 0;
 }
 

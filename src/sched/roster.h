@@ -11,6 +11,8 @@
 
 enum { ROSTER_WORD_BITS = 64 };
 
+static_assert(TWILL_MAX_WORKERS % ROSTER_WORD_BITS == 0, "the roster is whole words");
+
 struct roster {
     ATOMIC(uint64_t) words[TWILL_MAX_WORKERS / ROSTER_WORD_BITS];
 };

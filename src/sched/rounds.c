@@ -27,6 +27,12 @@ static uint32_t fit_to_slice(uint32_t count, int64_t elapsed, uint32_t least, ui
     return (uint32_t)MIN(MAX(count * TIME_SLICE / elapsed, least), most);
 }
 
+static void renew_budget(struct worker *worker, twill_time now)
+{
+    worker->budget = worker->budget_size;
+    worker->budget_given_at = now;
+}
+
 void rounds_restart(struct worker *worker, twill_time now)
 {
     store_relaxed(&worker->heartbeat, now);
@@ -111,6 +117,9 @@ struct twill_fiber *rounds_make(struct worker *worker)
     worker->turns_per_round = fit_to_slice(worker->turns_per_round, elapsed, MIN_TURNS, MAX_TURNS);
     worker->rounds_turn = load_relaxed(&worker->turns) + worker->turns_per_round;
 
+    /* Calls that never wait spend the budget too, and cannot renew it. */
+    if (worker->budget < 0 && !worker->simulated)
+        renew_budget(worker, now);
     if (load_relaxed(&worker->credit) > 2 * worker->scheduler->credit_batch)
         worker_return_credit(worker, worker->scheduler->credit_batch);
     timer_wheel_fire(&worker->timers, now);
@@ -134,8 +143,7 @@ NOINLINE struct worker *rounds_budget_spent(struct worker *worker)
     const twill_time now = clock_now();
     worker->budget_size =
         fit_to_slice(worker->budget_size, now - worker->budget_given_at, MIN_BUDGET, MAX_BUDGET);
-    worker->budget = worker->budget_size;
-    worker->budget_given_at = now;
+    renew_budget(worker, now);
     if (now - load_relaxed(&worker->heartbeat) < TIME_SLICE || worker->current == &worker->home)
         return worker;
     owner_add(&worker->turns, 1);

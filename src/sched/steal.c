@@ -144,11 +144,12 @@ void steal_to_balance(struct worker *thief, twill_time now)
         (void)steal_batch(thief, &peer->ready, &thief->ready);
 }
 
-bool steal_is_possible(struct worker *thief, twill_time now)
+bool steal_is_possible(const struct worker *thief, twill_time now)
 {
     struct roster_tour tour = tour_of_peers(thief);
-    for (struct worker *victim; (victim = next_peer(thief, &tour));) {
-        if (worker_has_queued(victim) && !is_hushed(victim, now))
+    for (uint32_t index; roster_next(&tour, &index);) {
+        struct worker *const victim = thief->scheduler->workers[index];
+        if (victim != thief && worker_has_queued(victim) && !is_hushed(victim, now))
             return true;
     }
     return false;

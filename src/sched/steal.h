@@ -27,6 +27,6 @@ static inline void steal_note_contention(struct worker *worker)
 void steal_to_balance(struct worker *thief, twill_time now);
 
 /* Whether some worker other than the caller has fibers worth stealing. */
-bool steal_is_possible(struct worker *thief, twill_time now);
+bool steal_is_possible(const struct worker *thief, twill_time now);
 
 #endif

@@ -25,6 +25,18 @@ static NOINLINE struct twill_fiber *pick_any(struct worker *worker)
     return worker_pick(worker);
 }
 
+/* Gives the fiber to run next, or NULL. True if that has yet to begin, as all in `fresh` have. */
+static ALWAYS_INLINE bool pick_successor(struct worker *worker, struct twill_fiber **out)
+{
+    *out = NULL;
+    if (!switch_may_be_direct(worker))
+        return false;
+    if (likely(*out = worker_pick_new(worker)))
+        return true;
+    *out = pick_any(worker);
+    return *out && !(*out)->stack;
+}
+
 /* The bottom of a stack. It runs new fibers back to back, so one that never waits costs a call. */
 static struct resumption stack_main(void *first_worker, void *first_fiber)
 {
@@ -34,13 +46,7 @@ static struct resumption stack_main(void *first_worker, void *first_fiber)
     const uint8_t order = fiber->stack_order;
     for (;;) {
         worker = run_to_end(worker, fiber, false);
-        fiber = NULL;
-        if (!switch_may_be_direct(worker))
-            break;
-        if (unlikely(!(fiber = worker_pick_new(worker))) &&
-            (!(fiber = pick_any(worker)) || fiber->stack))
-            break;
-        if (unlikely(fiber->stack_order != order))
+        if (!pick_successor(worker, &fiber) || unlikely(fiber->stack_order != order))
             break;
         fiber->stack = stack;
     }

@@ -58,8 +58,7 @@ struct worker *switch_yield_at_home(struct worker *worker);
 
 struct worker *switch_yield(struct worker *worker, struct twill_fiber *self);
 
-/* Yields if that need look only at the ready queue. Otherwise it gives false, having done nothing.
- */
+/* Yields if that need look only at the ready queue; otherwise it does nothing and gives false. */
 static ALWAYS_INLINE bool switch_yield_simply(struct worker *quick, struct twill_fiber *self)
 {
     const uint64_t turn = load_relaxed(&quick->turns) + 1;

@@ -86,8 +86,7 @@ struct worker {
     bool lacks_memory;
     twill_time budget_given_at;
     twill_time polled_at;
-    uint64_t
-        poll_turn; /* by which a full batch of events will have been served; the poller sets it */
+    uint64_t poll_turn; /* by then the poller's last full batch will have been served */
     twill_time balanced_at;
     twill_time aged_at;
     int64_t aging_period;

@@ -31,7 +31,7 @@ NOINLINE int buffered_retry_one(struct twill_chan *chan, char *item, twill_time 
         first_try == RING_BLOCKED ? ring_look(&chan->ring, side, &(uint64_t){0}) : first_try;
     if (status == RING_BLOCKED && deadline == TWILL_NOWAIT)
         return -ETIMEDOUT;
-    if (status != RING_BLOCKED && status != RING_CLOSED)
+    if (status == RING_CONTENDED || status == RING_IN_FLIGHT)
         contention_stand_back();
     return transfer_one(chan, item, deadline, side);
 }

@@ -15,14 +15,6 @@ int buffered_await_item(struct twill_chan *chan, char *item);
 int buffered_retry_one(struct twill_chan *chan, char *item, twill_time deadline,
                        enum ring_side side, enum ring_status first_try);
 
-static ALWAYS_INLINE void buffered_copy_word(void *to, const void *from, size_t word_size)
-{
-    if (word_size == sizeof(uint64_t))
-        memcpy(to, from, sizeof(uint64_t));
-    else
-        memcpy(to, from, sizeof(uint32_t));
-}
-
 /* For a receiver that the caller has won. The ring is empty and open, so nothing is overtaken. */
 static ALWAYS_INLINE bool buffered_may_hand_over(struct twill_chan *chan, struct park_slot *slot)
 {
@@ -43,7 +35,7 @@ static ALWAYS_INLINE int buffered_send_word_to_sleeper(struct worker *quick, siz
         return buffered_wake_and_send(chan, item, deadline, NULL);
     if (!buffered_may_hand_over(chan, slot))
         return buffered_wake_and_send(chan, item, deadline, slot);
-    buffered_copy_word(buffered_waiter_of(slot)->items, item, word_size);
+    chan_copy_word(buffered_waiter_of(slot)->items, item, word_size);
     buffered_mark_served(slot, 1);
     fiber_wake_from(quick, receiver);
     return 0;
@@ -73,8 +65,7 @@ static ALWAYS_INLINE int buffered_transfer_one_as(struct worker *quick, size_t w
     if (unlikely(!word_size) || unlikely(!park_stack_is_empty(others)))
         return buffered_finish_one(chan, item, hold.position, side);
     void *const stored = ring_item(hold.cell);
-    buffered_copy_word(side == RING_SEND ? stored : item, side == RING_SEND ? item : stored,
-                       word_size);
+    chan_copy_word(side == RING_SEND ? stored : item, side == RING_SEND ? item : stored, word_size);
     ring_pass_on_hold(&chan->ring, side, hold);
     return 0;
 }

@@ -43,10 +43,9 @@ int twill_chan_new(twill_chan **out, size_t item_size, size_t capacity)
     if (capacity > 0)
         chan->sleepers[RING_SEND].order = PARK_OLDEST_FIRST;
     chan->item_size = item_size;
-    chan->carries_words = item_size == sizeof(uint64_t) && !race_is_annotated();
-    if (capacity > 0 && !race_is_annotated() &&
-        (item_size == sizeof(uint32_t) || item_size == sizeof(uint64_t)))
+    if ((item_size == sizeof(uint32_t) || item_size == sizeof(uint64_t)) && !race_is_annotated())
         chan->word_size = (uint8_t)item_size;
+    chan->is_ring_of_longs = capacity > 0 && chan->word_size == sizeof(uint64_t);
     store_relaxed(&chan->holds, 1);
     note_made(chan, discard);
     *out = chan;
@@ -135,7 +134,7 @@ static ALWAYS_INLINE int transfer_one(struct twill_chan *chan, enum ring_side si
         return transfer_one_in_general(chan, item, deadline, side);
     if (unlikely(!chan))
         return -EINVAL;
-    if (unlikely(chan->word_size != sizeof(uint64_t)))
+    if (unlikely(!chan->is_ring_of_longs))
         return transfer_one_entered(chan, item, deadline, side);
     return buffered_transfer_one_as(worker, sizeof(uint64_t), chan, side, item, deadline);
 }

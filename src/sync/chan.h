@@ -23,8 +23,8 @@ struct twill_chan {
         } rendezvous;
     };
     OWN_LINE size_t item_size;
-    bool carries_words; /* an item is copied in line: it is 8 bytes, and no tool needs telling */
-    uint8_t word_size;  /* 4 or 8 for a ring of such items that no tool watches; otherwise 0 */
+    uint8_t word_size; /* 4 or 8 if items are that size and no tool needs telling; otherwise 0 */
+    bool is_ring_of_longs;            /* one test for the shortest path */
     ATOMIC(bool) has_batch_receivers; /* who would rather take many than be handed one */
     OWN_LINE ATOMIC(uint32_t) holds;  /* the user's, and those of calls that may outlast it */
     ATOMIC(size_t) wakes_pending;
@@ -81,10 +81,18 @@ static inline void chan_waiter_init(struct chan_waiter *waiter, char *items, siz
 
 void chan_copy_bytes(const struct twill_chan *chan, void *to, const void *from, size_t size);
 
+static ALWAYS_INLINE void chan_copy_word(void *to, const void *from, size_t word_size)
+{
+    if (word_size == sizeof(uint64_t))
+        memcpy(to, from, sizeof(uint64_t));
+    else
+        memcpy(to, from, sizeof(uint32_t));
+}
+
 static ALWAYS_INLINE void chan_copy_item(const struct twill_chan *chan, void *to, const void *from)
 {
-    if (likely(chan->carries_words))
-        memcpy(to, from, sizeof(uint64_t));
+    if (likely(chan->word_size))
+        chan_copy_word(to, from, chan->word_size);
     else
         chan_copy_bytes(chan, to, from, chan->item_size);
 }

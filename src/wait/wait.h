@@ -69,7 +69,10 @@ static ALWAYS_INLINE int wait_enter(twill_time deadline)
                                                                                     : 0;
 }
 
-/* The common case of wait_enter_guarded, in line; NULL means that the caller must use that. */
+/*
+ * The common case of wait_enter_guarded, in line; NULL means that the caller must use that. It
+ * charges the budget, and a second charge on a slower path does no harm.
+ */
 static ALWAYS_INLINE struct worker *wait_enter_guarded_quickly(void)
 {
     struct worker *const worker = quick_worker();
