@@ -12,7 +12,7 @@
     .globl \name
     .hidden \name
     .type \name, @function
-    .p2align 5
+    .p2align 6
 \name:
     .cfi_startproc
     LANDING_PAD

@@ -23,6 +23,8 @@
 
 #define CACHE_LINE 64
 #define OWN_LINE alignas(CACHE_LINE)
+/* For the shortest paths, whose speed otherwise moves by a tenth with where they happen to land. */
+#define STARTS_LINE __attribute__((aligned(CACHE_LINE)))
 #define ASSERT_STARTS_LINE(type, field) \
     static_assert(offsetof(type, field) % CACHE_LINE == 0, #field " must start a cache line")
 /* No other field of type shares field's line; `following` is the one declared after it. */

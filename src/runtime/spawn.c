@@ -75,7 +75,7 @@ static NOINLINE int spawn_from_chunk(twill_fiber **out, twill_fn fn, void *arg, 
     return spawn_in_general(out, fn, arg, site, NULL);
 }
 
-int twill_spawn(twill_fiber **out, twill_fn fn, void *arg)
+STARTS_LINE int twill_spawn(twill_fiber **out, twill_fn fn, void *arg)
 {
     struct worker *const worker = quick_worker();
     if (likely(fn) && likely(worker) && fiber_has_all_at_hand(worker))

@@ -38,7 +38,7 @@ static ALWAYS_INLINE bool pick_successor(struct worker *worker, struct twill_fib
 }
 
 /* The bottom of a stack. It runs new fibers back to back, so one that never waits costs a call. */
-static struct resumption stack_main(void *first_worker, void *first_fiber)
+static STARTS_LINE struct resumption stack_main(void *first_worker, void *first_fiber)
 {
     struct worker *worker = first_worker;
     struct twill_fiber *fiber = first_fiber;

@@ -77,7 +77,7 @@ static NOINLINE int wake_up_unserved(struct chan_waiter *waiter)
 }
 
 /* For a quick_worker()'s fiber, with no deadline. */
-NOINLINE int buffered_await_item(struct twill_chan *chan, char *item)
+STARTS_LINE NOINLINE int buffered_await_item(struct twill_chan *chan, char *item)
 {
     struct worker *const quick = quick_worker();
     ASSUME(quick != NULL);

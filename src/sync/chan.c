@@ -145,12 +145,12 @@ static char *sent(const void *items)
     return (char *)(uintptr_t)items;
 }
 
-int twill_chan_send(twill_chan *chan, const void *item, twill_time deadline)
+STARTS_LINE int twill_chan_send(twill_chan *chan, const void *item, twill_time deadline)
 {
     return transfer_one(chan, RING_SEND, sent(item), deadline);
 }
 
-int twill_chan_recv(twill_chan *chan, void *item, twill_time deadline)
+STARTS_LINE int twill_chan_recv(twill_chan *chan, void *item, twill_time deadline)
 {
     return transfer_one(chan, RING_RECV, item, deadline);
 }

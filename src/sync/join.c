@@ -96,7 +96,7 @@ static NOINLINE int join_without_deadline(twill_fiber *fiber, int *result, struc
     return unlikely(error) ? error : collect(quick_worker(), fiber, result);
 }
 
-int twill_join(twill_fiber *fiber, int *result, twill_time deadline)
+STARTS_LINE int twill_join(twill_fiber *fiber, int *result, twill_time deadline)
 {
     struct worker *const worker = likely(fiber) ? wait_enter_guarded_quickly() : NULL;
     if (unlikely(!worker))

@@ -77,7 +77,7 @@ static NOINLINE void lock_in_general(twill_mutex *mutex)
     (void)lock(mutex, WAIT_GUARDED, TWILL_FOREVER);
 }
 
-void twill_mutex_lock(twill_mutex *m)
+STARTS_LINE void twill_mutex_lock(twill_mutex *m)
 {
     struct worker *const worker = wait_enter_guarded_quickly();
     if (unlikely(!worker || !mutex_try_lock(word_of(m))))
@@ -124,7 +124,7 @@ static NOINLINE void unlock_in_general(twill_mutex *mutex)
     mutex_release(mutex);
 }
 
-void twill_mutex_unlock(twill_mutex *m)
+STARTS_LINE void twill_mutex_unlock(twill_mutex *m)
 {
     if (likely(quick_worker()))
         unlock(m);

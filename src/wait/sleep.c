@@ -50,7 +50,7 @@ static NOINLINE int yield_in_general(void)
     return wait_is_cancelled(self) ? -ECANCELED : 0;
 }
 
-int twill_yield(void)
+STARTS_LINE int twill_yield(void)
 {
     struct worker *const worker = quick_worker();
     if (unlikely(!worker))
