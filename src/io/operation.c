@@ -110,5 +110,11 @@ ssize_t operation_perform(twill_io *io, const struct operation *operation, twill
                                     : io_poller_rings_for(self->scheduler, io);
     if (rings && (result = uring_perform(rings, io, operation, deadline)) != -EAGAIN)
         return result;
-    return epoll_perform(io, operation, deadline);
+    /* The other end may be on a ring. */
+    if (io->kind == IO_TCP && operation_side(operation) == SIDE_WRITE)
+        race_release(&io_any_socket);
+    result = epoll_perform(io, operation, deadline);
+    if (io->kind == IO_TCP && operation_side(operation) == SIDE_READ)
+        race_acquire(&io_any_socket);
+    return result;
 }

@@ -148,6 +148,7 @@ HOT ssize_t twill_write(twill_io *io, const void *buf, size_t n, twill_time dead
     ssize_t result = io_take_turn_quickly(io, SIDE_WRITE, deadline);
     if (unlikely(result))
         return result;
+    race_release(&io_any_socket);
     result = send_all(io, buf, n, deadline);
     io_end_turn_quickly(io, SIDE_WRITE);
     return result;

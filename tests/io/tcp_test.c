@@ -14,32 +14,24 @@ static int read_a_word(void *io)
     return (int)twill_read(io, text, sizeof text, TWILL_FOREVER);
 }
 
-static int await_a_token(void *chan)
-{
-    char token = 0;
-    const int error = twill_chan_recv(chan, &token, TWILL_FOREVER);
-    return error ? error : token;
-}
-
 struct detour {
     twill_io *io;
-    twill_chan *chan;
     atomic_bool has_given_up;
 };
 
-static int give_up_and_await_a_token(void *arg)
+static int give_up_and_sleep(void *arg)
 {
     struct detour *const detour = arg;
     CHECK_EQ(read_a_word(detour->io), -EINTR);
     detour->has_given_up = true;
-    return await_a_token(detour->chan);
+    return twill_sleep(3600 * TWILL_SEC);
 }
 
 static void data_for_a_read_that_gave_up_does_not_end_the_fibers_next_wait(void)
 {
     const struct pair pair = used_tcp_pair();
-    struct detour detour = {.io = pair.near, .chan = must_make_chan(1, 1)};
-    twill_fiber *const reader = spawn_until_waiting(give_up_and_await_a_token, &detour);
+    struct detour detour = {.io = pair.near};
+    twill_fiber *const reader = spawn_until_waiting(give_up_and_sleep, &detour);
     twill_interrupt(reader);
     YIELD_UNTIL(detour.has_given_up);
     await_waiting(reader);
@@ -47,11 +39,9 @@ static void data_for_a_read_that_gave_up_does_not_end_the_fibers_next_wait(void)
     const uint64_t edges = readiness_edges(readiness, SIDE_READ);
     say(pair.far, "late");
     YIELD_UNTIL(readiness_edges(readiness, SIDE_READ) != edges);
-    CHECK(verdict_is_open(&reader->verdict));
-    CHECK_OK(twill_chan_send(detour.chan, "t", TWILL_FOREVER));
-    CHECK_EQ(must_join(reader), 't');
+    twill_cancel(reader);
+    CHECK_EQ(must_join(reader), -ECANCELED);
     hear(pair.near, "late");
-    twill_chan_free(detour.chan);
     close_pair(pair);
 }
 

@@ -221,7 +221,6 @@ HOT ssize_t uring_send(struct rings *rings, twill_io *io, const void *buf, size_
         return -EAGAIN;
     struct twill_fiber *const self = this_worker()->current;
     struct request request;
-    race_release(&io_any_socket);
     (void)io_poller_use(self->scheduler);
     ring_start_send(ring, &request, io, buf, n);
     (void)wait_block_fenced(this_worker(), self, WAIT_GUARDED, TWILL_FOREVER);
