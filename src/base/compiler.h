@@ -15,7 +15,7 @@
 
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 #define NOINLINE __attribute__((noinline))
-/* For what a server runs with every request. The linker keeps these together, on few pages. */
+/* For what runs around every sleep and request. The linker keeps these together, on few pages. */
 #define HOT __attribute__((hot))
 #define COLD __attribute__((cold, noinline))
 #define NORETURN __attribute__((noreturn))

@@ -98,7 +98,7 @@ static void empty_hand(struct slab *slab)
     slab->at_hand = NULL;
 }
 
-void slab_collect(struct slab *slab)
+HOT void slab_collect(struct slab *slab)
 {
     empty_hand(slab);
     free_each(slab, inbox_take(&slab->returns));

@@ -7,7 +7,7 @@
 static _Thread_local const twill_time *virtual_now __attribute__((tls_model("initial-exec")));
 
 /* Never inlined: a caller would keep the thread-local's address across a switch. */
-NOINLINE twill_time clock_now(void)
+HOT NOINLINE twill_time clock_now(void)
 {
     if (unlikely(virtual_now))
         return *virtual_now;

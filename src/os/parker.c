@@ -1,20 +1,17 @@
 #include "os/parker.h"
 
 #include <linux/futex.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "os/clock.h"
+#include "os/system.h"
 
 /* Returns the error, if any. */
 static int futex(struct parker *parker, int op, uint32_t value, const struct timespec *until)
 {
-    const int saved = errno;
-    const long result =
-        syscall(SYS_futex, &parker->state, op, value, until, NULL, FUTEX_BITSET_MATCH_ANY);
-    const int error = result < 0 ? errno : 0;
-    errno = saved;
-    return error;
+    const ssize_t result =
+        SYSTEM_RAW_ONCE(SYS_futex, &parker->state, op, value, until, NULL, FUTEX_BITSET_MATCH_ANY);
+    return result < 0 ? (int)-result : 0;
 }
 
 bool parker_begin(struct parker *parker, enum parker_state where)
@@ -23,13 +20,13 @@ bool parker_begin(struct parker *parker, enum parker_state where)
     return cas(&parker->state, &expected, (uint32_t)where, RELAXED);
 }
 
-bool parker_end(struct parker *parker)
+HOT bool parker_end(struct parker *parker)
 {
     /* Pairs with the exchange in parker_unpark. */
     return exchange(&parker->state, PARKER_EMPTY, ACQUIRE) == PARKER_PERMIT;
 }
 
-bool parker_park(struct parker *parker, twill_time deadline)
+HOT bool parker_park(struct parker *parker, twill_time deadline)
 {
     if (parker_begin(parker, PARKER_ON_FUTEX)) {
         const struct timespec until = clock_to_timespec(MAX(deadline, 0));
@@ -41,7 +38,7 @@ bool parker_park(struct parker *parker, twill_time deadline)
     return parker_end(parker);
 }
 
-bool parker_unpark(struct parker *parker)
+HOT bool parker_unpark(struct parker *parker)
 {
     /* Pairs with parker_take and parker_end: the thread sees why it was woken. */
     const uint32_t before = exchange(&parker->state, PARKER_PERMIT, RELEASE);

@@ -17,7 +17,7 @@ size_t posts_waiting(struct scheduler *scheduler)
     return ring_length(&runtime_of(scheduler)->posts->ring);
 }
 
-struct twill_fiber *posts_take(struct worker *worker, bool *no_memory)
+HOT struct twill_fiber *posts_take(struct worker *worker, bool *no_memory)
 {
     struct scheduler *const scheduler = worker->scheduler;
     twill_chan *const queue = runtime_of(scheduler)->posts;

@@ -32,7 +32,7 @@ static void rouse_each(struct park_slot *slot)
     }
 }
 
-NOINLINE void idle_wake_one(struct scheduler *scheduler)
+HOT NOINLINE void idle_wake_one(struct scheduler *scheduler)
 {
     rouse_each(idle_set_wake_one(&scheduler->idle));
 }
@@ -82,7 +82,7 @@ static bool is_called(struct worker *worker)
 }
 
 /* The last searcher passes the search on, or at least sees to a watcher. */
-static void stop_searching(struct worker *worker, twill_time now)
+static HOT void stop_searching(struct worker *worker, twill_time now)
 {
     struct scheduler *const scheduler = worker->scheduler;
     if (!idle_set_stop_searching(&scheduler->idle, 1) ||
@@ -96,7 +96,7 @@ static void stop_searching(struct worker *worker, twill_time now)
         idle_ensure_watched(worker);
 }
 
-static void get_up(struct worker *worker)
+static HOT void get_up(struct worker *worker)
 {
     spin_lock(&worker->slab->tenure);
     roster_add(&worker->scheduler->roster, worker->index);
@@ -125,7 +125,7 @@ void idle_clock_in(struct worker *worker)
     stop_searching(worker, now);
 }
 
-void idle_clock_out(struct worker *worker)
+HOT void idle_clock_out(struct worker *worker)
 {
     worker_return_credit(worker, 0);
     stand_down(worker);
@@ -290,7 +290,7 @@ static struct twill_fiber *search(struct worker *worker, twill_time *now)
     return NULL;
 }
 
-struct twill_fiber *idle_find_work(struct worker *worker)
+HOT struct twill_fiber *idle_find_work(struct worker *worker)
 {
     struct poller *const poller = scheduler_poller(worker->scheduler);
     twill_time now = clock_now();

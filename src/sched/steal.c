@@ -89,7 +89,7 @@ static struct roster_tour tour_of_peers(const struct worker *thief)
     return roster_tour(&scheduler->roster, scheduler_worker_slots(scheduler), thief->peer + 1);
 }
 
-static struct worker *next_peer(struct worker *thief, struct roster_tour *tour)
+static HOT struct worker *next_peer(struct worker *thief, struct roster_tour *tour)
 {
     while (roster_next(tour, &thief->peer)) {
         if (thief->peer != thief->index)
@@ -98,7 +98,7 @@ static struct worker *next_peer(struct worker *thief, struct roster_tour *tour)
     return NULL;
 }
 
-bool steal_from_any(struct worker *thief, twill_time now, bool ignore_hush)
+HOT bool steal_from_any(struct worker *thief, twill_time now, bool ignore_hush)
 {
     struct roster_tour tour = tour_of_peers(thief);
     for (struct worker *victim; (victim = next_peer(thief, &tour));) {
@@ -121,7 +121,7 @@ bool steal_from_any(struct worker *thief, twill_time now, bool ignore_hush)
     return false;
 }
 
-bool steal_judge_loot(struct worker *thief, twill_time now)
+HOT bool steal_judge_loot(struct worker *thief, twill_time now)
 {
     const struct loot loot = thief->loot;
     thief->loot.victim = NULL;

@@ -95,8 +95,8 @@ static struct worker *go_home(struct worker *worker, struct twill_fiber *self)
                                      : go_home_observed(worker, self, home);
 }
 
-struct worker *switch_with_care(struct worker *worker, struct twill_fiber *self,
-                                struct twill_fiber *next)
+HOT struct worker *switch_with_care(struct worker *worker, struct twill_fiber *self,
+                                    struct twill_fiber *next)
 {
     if (next == self)
         return worker;
@@ -151,7 +151,7 @@ static void run_observed(struct worker *worker, struct twill_fiber *fiber, void 
         observer->turn_ended(observer, worker);
 }
 
-void switch_from_home(struct worker *worker, struct twill_fiber *fiber)
+HOT void switch_from_home(struct worker *worker, struct twill_fiber *fiber)
 {
     void *const sp = fiber->stack ? await_suspension(fiber) : NULL;
     if (!sp && !starved_bind_stack(worker, fiber))

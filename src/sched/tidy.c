@@ -30,7 +30,7 @@ static bool tidy_slice(struct worker *worker, twill_time now)
     return false;
 }
 
-void tidy_attend(struct worker *worker, twill_time now)
+HOT void tidy_attend(struct worker *worker, twill_time now)
 {
     if (now >= worker->tidy_at)
         worker->tidy_at = tidy_slice(worker, now) ? now + PAUSE_BETWEEN_SLICES : TWILL_FOREVER;

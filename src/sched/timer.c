@@ -120,7 +120,7 @@ static ALWAYS_INLINE void advance(struct timer_wheel *wheel, twill_time now, str
     spin_unlock(&wheel->lock);
 }
 
-void timer_wheel_fire(struct timer_wheel *wheel, twill_time now)
+HOT void timer_wheel_fire(struct timer_wheel *wheel, twill_time now)
 {
     advance(wheel, now, NULL);
 }

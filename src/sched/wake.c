@@ -2,7 +2,7 @@
 
 #include "sched/starved.h"
 
-void fiber_send(struct scheduler *scheduler, struct twill_fiber *fiber)
+HOT void fiber_send(struct scheduler *scheduler, struct twill_fiber *fiber)
 {
     if (fiber->pins == 0) {
         (void)inbox_push(&scheduler->inbox, &fiber->link);
@@ -24,7 +24,7 @@ NOINLINE void fiber_wake_behind(struct worker *worker, struct twill_fiber *fiber
     idle_share(worker);
 }
 
-NOINLINE void fiber_wake_indirectly(struct twill_fiber *fiber)
+HOT NOINLINE void fiber_wake_indirectly(struct twill_fiber *fiber)
 {
     if (fiber_is_thread(fiber)) {
         on_thread_woken(fiber);
@@ -48,7 +48,7 @@ NOINLINE void fiber_wake_indirectly(struct twill_fiber *fiber)
     scheduler_release(scheduler, CENSUS_VISITOR);
 }
 
-bool worker_take_inbox(struct worker *worker)
+HOT bool worker_take_inbox(struct worker *worker)
 {
     struct inbox_node *link = inbox_take_in_order(&worker->scheduler->inbox);
     const bool any = link != NULL;
@@ -60,7 +60,7 @@ bool worker_take_inbox(struct worker *worker)
     return any;
 }
 
-struct twill_fiber *worker_take_pinned(struct worker *worker)
+HOT struct twill_fiber *worker_take_pinned(struct worker *worker)
 {
     if (!worker->pinned && !(worker->pinned = inbox_take_in_order(&worker->pinned_inbox)))
         return NULL;
@@ -71,7 +71,7 @@ struct twill_fiber *worker_take_pinned(struct worker *worker)
     return fiber;
 }
 
-struct twill_fiber *worker_take_post(struct worker *worker)
+HOT struct twill_fiber *worker_take_post(struct worker *worker)
 {
     /* Posts start in order, so none overtakes one that waits for a stack. */
     if (unlikely(load_relaxed(&worker->scheduler->starving)))

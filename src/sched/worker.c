@@ -147,7 +147,7 @@ static NOINLINE void become(struct worker *worker)
     worker->errno_at = &errno;
 }
 
-void worker_serve(struct worker *worker)
+HOT void worker_serve(struct worker *worker)
 {
     struct scheduler *const scheduler = worker->scheduler;
     const bool lent_signal_stack = overflow_watch_thread(worker->signal_stack);

@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 
 #include "../checker/checker.h"
+#include "arch/system_call.h"
 #include "os/backoff.h"
 #include "os/clock.h"
 #include "os/thread.h"
@@ -105,6 +106,16 @@ long model_syscall(long number, ...)
     const twill_time deadline = until ? until->tv_sec * TWILL_SEC + until->tv_nsec : TWILL_FOREVER;
     errno = futex_wait(STEP(address, __ATOMIC_RELAXED), value, deadline);
     return errno == 0 ? 0 : -1;
+}
+
+long system_call(long number, long a, long b, long c, long d, long e, long f)
+{
+    (void)e, (void)f;
+    const int saved = errno;
+    const long result =
+        model_syscall(number, (void *)a, (int)b, (uint32_t)c, (void *)d) < 0 ? -errno : 0;
+    errno = saved;
+    return result;
 }
 
 int model_mutex_lock(pthread_mutex_t *mutex)
