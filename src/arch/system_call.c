@@ -10,7 +10,8 @@ enum { HARMLESS_RETURNS = 16 };
 /*
  * Each call leaves a prediction that leads to a loop, from which the predictor cannot run on. The
  * word that the calls overwrite is in the red zone, so it is put back. Asking for the frame's
- * address makes unwinders go by rbp, which leaves rsp free to move.
+ * address makes unwinders go by rbp, which leaves rsp free to move. Like the context switch, this
+ * rules out shadow stacks.
  */
 static ALWAYS_INLINE void overwrite_return_predictions(void)
 {

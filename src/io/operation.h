@@ -41,8 +41,7 @@ static inline enum io_side operation_side(const struct operation *operation)
     return operation->kind <= OP_ACCEPT ? SIDE_READ : SIDE_WRITE;
 }
 
-/* ThreadSanitizer orders sends before later receives, but sees none on a ring. This names that
- * order. */
+/* Names the order from sends to later receives, which ThreadSanitizer cannot see on a ring. */
 extern const char io_any_socket;
 
 /* Makes the call on this thread. Anything but a file gives -EAGAIN and does not block. */

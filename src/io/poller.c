@@ -9,8 +9,8 @@
 #include "io/epoll/stand_in.h"
 #include "io/uring/backend.h"
 
-/* A request that is answered through a ring takes two, and the rounds take some of their own. */
-enum { TURNS_FOR_EACH_EVENT = 3 };
+/* So that a worker which has served its batch goes idle, and polls as an idle one does. */
+enum { SPARE_TURNS = 4 };
 
 static_assert(offsetof(struct io_poller, callbacks) == 0, "io_poller_of relies on it");
 
@@ -28,8 +28,9 @@ static HOT void flush(struct poller *callbacks, struct worker *worker)
 
 static HOT void poll_for_all(struct poller *callbacks, struct worker *worker, twill_time deadline)
 {
-    const uint64_t full_batch = event_set_poll(&from_callbacks(callbacks)->set, deadline);
-    worker->poll_turn = load_relaxed(&worker->turns) + full_batch * TURNS_FOR_EACH_EVENT;
+    const bool is_full = event_set_poll(&from_callbacks(callbacks)->set, deadline);
+    worker->poll_turn =
+        is_full ? load_relaxed(&worker->turns) + run_queue_length(&worker->ready) + SPARE_TURNS : 0;
     /* A completion cuts its own thread's sleep short, with no event to show for it. */
     flush(callbacks, worker);
 }
@@ -118,7 +119,8 @@ static void write_why(struct io_poller *poller, int refusal)
     const size_t size = sizeof poller->why;
     if (poller->asked != TWILL_BACKEND_AUTO)
         snprintf(why, size, "%s, as %s asks",
-                 poller->rings ? "io_uring for sockets and files" : on_epoll,
+                 poller->rings ? "io_uring for sockets and files, but epoll for TCP reads"
+                               : on_epoll,
                  poller->is_by_variable ? "TWILL_BACKEND" : "the backend option");
     else if (refusal)
         snprintf(why, size, "%s, as io_uring cannot start: %s", on_epoll, rings_explain(refusal));

@@ -126,10 +126,11 @@ HOT struct twill_fiber *readiness_note(struct readiness *readiness, uint32_t eve
     return reader;
 }
 
-void readiness_dismiss_reader(struct readiness *readiness)
+void readiness_dismiss_reader(struct readiness *readiness, const struct twill_fiber *self)
 {
     spin_lock(&readiness->lock);
-    store_relaxed(&readiness->reader, NULL);
+    if (load_relaxed(&readiness->reader) == self)
+        store_relaxed(&readiness->reader, NULL);
     spin_unlock(&readiness->lock);
 }
 

@@ -7,6 +7,7 @@
  *
  * A caller reads its side's count of edges, tries the system call, enlists, and sleeps if the count
  * is unchanged. The count changes under the lock that enlisting takes, so no edge is missed.
+ * One caller may enlist as the `reader`, under the same lock, and the others as `waiters`.
  */
 #ifndef TWILL_IO_READINESS_H
 #define TWILL_IO_READINESS_H
@@ -53,15 +54,14 @@ struct readiness *readiness_of(int fd);
 void readiness_renew(struct readiness *readiness);
 void readiness_reset_after_fork(void);
 
-/* Notes events, and resumes those who wait for them; but a `reader` is returned, for the caller to
- * resume. */
+/* Notes events and resumes their waiters, but for a `reader`, which it returns instead. */
 struct twill_fiber *readiness_note(struct readiness *readiness, uint32_t events);
 void readiness_wake_all(struct readiness *readiness);
 
-/* For a `reader` whose wait has ended by some other cause than a publish or a wake. */
-void readiness_dismiss_reader(struct readiness *readiness);
+/* For a `reader` whose wait has ended by some other cause than an event or a wake. */
+void readiness_dismiss_reader(struct readiness *readiness, const struct twill_fiber *self);
 
-/* After wait_prepare. The caller then sees whatever came before an earlier publish or wake. */
+/* After wait_prepare. The caller then sees whatever came before an earlier event or wake. */
 static inline void readiness_enlist(struct readiness *readiness, struct readiness_waiter *waiter,
                                     uint32_t events, struct twill_fiber *self)
 {

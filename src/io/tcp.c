@@ -51,8 +51,7 @@ static ALWAYS_INLINE bool can_await_edge(const twill_io *io, twill_time deadline
                   io_poller_of(worker->scheduler)->set.id);
 }
 
-/* Waits until there have been more read edges than `edges`, or an abort. Holding the turn makes the
- * caller the only `reader`. */
+/* Waits until there have been more read edges than `edges`, or an abort. */
 static ALWAYS_INLINE int await_edge(twill_io *io, uint64_t edges, twill_time deadline)
 {
     struct readiness *const readiness = io->readiness;
@@ -62,6 +61,11 @@ static ALWAYS_INLINE int await_edge(twill_io *io, uint64_t edges, twill_time dea
     if (unlikely(readiness_edges(readiness, SIDE_READ) != edges) || io_is_aborted(io)) {
         spin_unlock(&readiness->lock);
         return 0;
+    }
+    /* Only another handle on the same descriptor can have taken the place. */
+    if (unlikely(load_relaxed(&readiness->reader))) {
+        spin_unlock(&readiness->lock);
+        return epoll_await(io, SIDE_READ, edges, NULL, deadline);
     }
     wait_prepare_on(worker, self, WAIT_UNTIL_SIGNALLED, WAIT_READABLE, io);
     store_relaxed(&readiness->reader, self);
@@ -73,7 +77,7 @@ static ALWAYS_INLINE int await_edge(twill_io *io, uint64_t edges, twill_time dea
 
 static NOINLINE ssize_t give_up_waiting(twill_io *io, void *buf, size_t n, int error)
 {
-    readiness_dismiss_reader(io->readiness);
+    readiness_dismiss_reader(io->readiness, wait_self());
     if (io_is_aborted(io)) {
         wait_put_back(wait_self(), error);
         return -EBADF;

@@ -32,7 +32,7 @@
         final_;                                  \
     })
 
-/* Every sanitizer defines this. It has to see the C library's calls, to check buffers and order. */
+/* Defined by the sanitizers that have to see the C library's calls, to check buffers and order. */
 WEAK void __interceptor_recv(void);
 
 static inline bool system_is_watched(void)

@@ -62,6 +62,22 @@ static void one_event_wakes_both_a_reader_and_a_select(void)
     close_pair(pair);
 }
 
+static void two_handles_on_one_descriptor_both_hear_of_it(void)
+{
+    const struct pair pair = used_tcp_pair();
+    twill_io twin;
+    io_init(&twin, pair.near->fd, IO_TCP, pair.near->readiness);
+    twill_fiber *const first = spawn_until_waiting(read_a_byte, pair.near);
+    twill_fiber *const quitter = spawn_until_waiting(read_a_byte, &twin);
+    twill_cancel(quitter);
+    CHECK_EQ(must_join(quitter), -ECANCELED);
+    twill_fiber *const second = spawn_until_waiting(read_a_byte, &twin);
+    say(pair.far, "xy");
+    CHECK_EQ(must_join(first), 1);
+    CHECK_EQ(must_join(second), 1);
+    close_pair(pair);
+}
+
 static int echo_words(void *io)
 {
     char text[16];
@@ -85,6 +101,15 @@ static void no_edge_is_missed_as_a_reader_goes_to_sleep(void)
     close_pair(pair);
 }
 
+/* A batch that has been served must not hold off the next poll for more than a few turns. */
+static bool has_been_woken(const twill_fiber *reader)
+{
+    struct worker *const worker = this_worker();
+    CHECK_LE(worker->poll_turn,
+             load_relaxed(&worker->turns) + run_queue_length(&worker->ready) + 8);
+    return !verdict_is_open(&reader->verdict);
+}
+
 static void a_crowd_is_served_by_a_worker_that_never_idles(void)
 {
     static struct pair pairs[CROWD];
@@ -96,7 +121,7 @@ static void a_crowd_is_served_by_a_worker_that_never_idles(void)
     for (size_t i = 0; i < CROWD; i++)
         CHECK_EQ(write(twill_io_fd(pairs[i].far), "word", 4), 4);
     for (size_t i = 0; i < CROWD; i++)
-        YIELD_UNTIL(!verdict_is_open(&readers[i]->verdict));
+        YIELD_UNTIL(has_been_woken(readers[i]));
     for (size_t i = 0; i < CROWD; i++) {
         CHECK_EQ(must_join(readers[i]), 4);
         close_pair(pairs[i]);
@@ -228,6 +253,7 @@ int main(void)
     const struct test tests[] = {
         FIBER_TEST(data_for_a_read_that_gave_up_does_not_end_the_fibers_next_wait, 1),
         FIBER_TEST(one_event_wakes_both_a_reader_and_a_select, 1),
+        FIBER_TEST(two_handles_on_one_descriptor_both_hear_of_it, 1),
         FIBER_TEST(no_edge_is_missed_as_a_reader_goes_to_sleep, 1),
         FIBER_TEST(no_edge_is_missed_as_a_reader_goes_to_sleep, 3),
         FIBER_TEST(a_crowd_is_served_by_a_worker_that_never_idles, 1),

@@ -173,7 +173,7 @@ static void dispatch(struct event_set *set, const struct epoll_event *events, si
         wait_resume(readers[i]);
 }
 
-HOT unsigned event_set_poll(struct event_set *set, twill_time deadline)
+HOT bool event_set_poll(struct event_set *set, twill_time deadline)
 {
     struct epoll_event events[EVENTS_WHEN_BUSY];
     const bool may_wait = deadline != TWILL_NOWAIT;
@@ -187,8 +187,8 @@ HOT unsigned event_set_poll(struct event_set *set, twill_time deadline)
     }
     fetch_add(&set->polls, 1, RELAXED);
     if (count <= 0)
-        return 0;
+        return false;
     fetch_add(&set->events, (uint64_t)count, RELAXED);
     dispatch(set, events, (size_t)count, may_wait);
-    return count == room ? (unsigned)room : 0;
+    return count == room;
 }

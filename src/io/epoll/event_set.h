@@ -28,10 +28,10 @@ int event_set_add_source(struct event_set *set, int fd, struct event_source *sou
 void event_set_remove(struct event_set *set, int fd);
 
 /*
- * These two keep the promises of `poll` and `interrupt` in sched/callbacks.h. The first returns how
- * many events it took if that was all it had room for, and otherwise 0.
+ * These two keep the promises of `poll` and `interrupt` in sched/callbacks.h. The first is true if
+ * it took as many events as it had room for.
  */
-unsigned event_set_poll(struct event_set *set, twill_time deadline);
+bool event_set_poll(struct event_set *set, twill_time deadline);
 void event_set_interrupt(struct event_set *set);
 
 #endif

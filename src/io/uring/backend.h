@@ -27,8 +27,7 @@ void rings_count(const struct rings *rings, struct io_counts *counts);
 /* For a fiber that may wait. It gives -EAGAIN, having moved nothing, if a ring will not do. */
 ssize_t uring_perform(struct rings *rings, twill_io *io, const struct operation *operation,
                       twill_time deadline);
-/* The same for a send that does not wait for room, and so ends with its batch and needs no
- * deadline. */
+/* The same for a send that does not wait for room, so it ends with its batch, with no deadline. */
 ssize_t uring_send(struct rings *rings, twill_io *io, const void *buf, size_t n);
 
 #endif
