@@ -12,7 +12,6 @@
 #include "base/race.h"
 #include "blocking/waiting.h"
 #include "io/readiness.h"
-#include "lockfree/mutex_word.h"
 #include "sync/mutex.h"
 
 enum io_kind {
@@ -105,11 +104,6 @@ int io_take_turn(twill_io *io, enum io_side side, twill_time deadline);
 int io_await_turn(twill_io *io, enum io_side side, twill_time deadline);
 void io_end_turn(twill_io *io, enum io_side side);
 
-static inline struct mutex_word *io_turn_word(twill_io *io, enum io_side side)
-{
-    return (struct mutex_word *)(void *)&io->turns[side];
-}
-
 /* Once the turn has been released, and a fence has followed. */
 static ALWAYS_INLINE void io_leave_turn(twill_io *io)
 {
@@ -124,7 +118,7 @@ static ALWAYS_INLINE int io_take_turn_quickly(twill_io *io, enum io_side side, t
     if (unlikely(!wait_enter_quickly()))
         return io_take_turn(io, side, deadline);
     io_hold(io);
-    if (unlikely(!mutex_try_lock(io_turn_word(io, side))))
+    if (unlikely(!mutex_try_lock(mutex_word_of(&io->turns[side]))))
         return io_await_turn(io, side, deadline);
     if (likely(!io_is_aborted(io)))
         return 0;
@@ -135,7 +129,8 @@ static ALWAYS_INLINE int io_take_turn_quickly(twill_io *io, enum io_side side, t
 /* io_end_turn, likewise. */
 static ALWAYS_INLINE void io_end_turn_quickly(twill_io *io, enum io_side side)
 {
-    if (unlikely(!quick_worker()) || unlikely(!mutex_try_unlock_alone(io_turn_word(io, side)))) {
+    if (unlikely(!quick_worker()) ||
+        unlikely(!mutex_try_unlock_alone(mutex_word_of(&io->turns[side])))) {
         io_end_turn(io, side);
         return;
     }

@@ -11,11 +11,6 @@
 
 static_assert(sizeof(struct mutex_word) == sizeof(twill_mutex), "the mutex is one word");
 
-static struct mutex_word *word_of(twill_mutex *mutex)
-{
-    return (struct mutex_word *)(void *)mutex;
-}
-
 static bool spin_for(struct mutex_word *word, const struct mutex_waiter *waiter)
 {
     for (unsigned tries = 0; !mutex_try_lock_as(word, waiter); tries++) {
@@ -64,8 +59,8 @@ static NOINLINE int lock_contended(struct mutex_word *word, enum wait_mode mode,
 
 static ALWAYS_INLINE int lock(twill_mutex *mutex, enum wait_mode mode, twill_time deadline)
 {
-    if (unlikely(!mutex_try_lock(word_of(mutex))))
-        return lock_contended(word_of(mutex), mode, deadline);
+    if (unlikely(!mutex_try_lock(mutex_word_of(mutex))))
+        return lock_contended(mutex_word_of(mutex), mode, deadline);
     race_acquire(mutex);
     note_taken(mutex, WAIT_MUTEX);
     return 0;
@@ -80,7 +75,7 @@ static NOINLINE void lock_in_general(twill_mutex *mutex)
 STARTS_LINE void twill_mutex_lock(twill_mutex *m)
 {
     struct worker *const worker = wait_enter_guarded_quickly();
-    if (unlikely(!worker || !mutex_try_lock(word_of(m))))
+    if (unlikely(!worker || !mutex_try_lock(mutex_word_of(m))))
         lock_in_general(m);
 }
 
@@ -107,8 +102,8 @@ static NOINLINE void unlock_contended(struct mutex_word *word)
 
 static ALWAYS_INLINE void unlock(twill_mutex *mutex)
 {
-    if (unlikely(!mutex_try_unlock_alone(word_of(mutex))))
-        unlock_contended(word_of(mutex));
+    if (unlikely(!mutex_try_unlock_alone(mutex_word_of(mutex))))
+        unlock_contended(mutex_word_of(mutex));
 }
 
 void mutex_release(twill_mutex *mutex)

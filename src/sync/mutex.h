@@ -3,6 +3,13 @@
 
 #include <twill/locks.h>
 
+#include "lockfree/mutex_word.h"
+
+static inline struct mutex_word *mutex_word_of(twill_mutex *mutex)
+{
+    return (struct mutex_word *)(void *)mutex;
+}
+
 /* twill_mutex_unlock, but it does not switch even in a simulation. */
 void mutex_release(twill_mutex *mutex);
 
