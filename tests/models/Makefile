@@ -12,6 +12,8 @@ CACHE := $(shell command -v ccache)
 REPLACED := $(addprefix src/, os/backoff.c os/cgroup.c os/clock.c os/cpus.c os/pages.c os/thread.c \
     sched/overflow.c)
 CORE := $(filter-out $(REPLACED), $(wildcard $(patsubst %, src/%/*.c, os fiber sched wait sync runtime)))
+IO := $(patsubst %, src/io/%.c, custom handle operation poller read_write readiness tcp uring/absent) \
+    $(wildcard src/io/epoll/*.c)
 CHECKER := $(wildcard $(HERE)/checker/*.c $(HERE)/checker/*.cpp $(HERE)/stand_ins/*.c) \
     src/arch/$(shell uname -m).S
 MODELS := $(patsubst $(HERE)/%.c, $(OUT)/%, $(wildcard $(HERE)/*_model.c))
@@ -21,12 +23,17 @@ FLAGS := -g1 -MMD -MP -fno-pie -D_GNU_SOURCE -U_FORTIFY_SOURCE -Wall -Wextra -Ii
 # A function that keeps its frame is checked for uses of that frame after it has returned.
 CHECKED := -std=c11 -O1 -fno-inline-functions-called-once -fsanitize=thread \
     -I$(HERE)/stand_ins -include base/atomic.h -Wno-maybe-uninitialized
-WRAPPED := context_switch context_start wait_thread_self
+WRAPPED := context_switch context_start wait_thread_self getsockopt
 
 all: $(MODELS)
 
 $(OUT)/%_model: $(OUT)/checked/$(HERE)/%_model.c.o $(CHECKER:%=$(OUT)/plain/%.o) $(OUT)/core.a
-	g++ -no-pie $(WRAPPED:%=-Wl,--wrap=%) -o $@ $^
+	g++ -no-pie $(WRAPPED:%=-Wl,--wrap=%) -o $@ $(filter %.o, $^) $(OUT)/core.a
+
+# Only these two have the I/O layer, and in the first each fiber has a thread in place of a worker.
+$(OUT)/readiness_model $(OUT)/sockets_model: $(IO:%=$(OUT)/checked/%.o)
+$(OUT)/readiness_model: $(OUT)/plain/$(HERE)/stand_ins/lone_fibers/lone_fibers.c.o
+$(OUT)/readiness_model: WRAPPED += switch_with_care fiber_wake_indirectly
 
 $(OUT)/core.a: $(CORE:%=$(OUT)/checked/%.o)
 	rm -f $@ && ar rc $@ $^

@@ -17,7 +17,8 @@ static twill_runtime *runtime;
 static inline void start_runtime(unsigned workers, size_t queue_capacity)
 {
     EXPECT(twill_runtime_new(&runtime, TWILL_OPTIONS(.workers = workers, .stack_size = 32 * 1024,
-                                                     .queue_capacity = queue_capacity)) == 0);
+                                                     .queue_capacity = queue_capacity,
+                                                     .backend = TWILL_BACKEND_EPOLL)) == 0);
 }
 
 static inline void end_runtime(void)

@@ -90,5 +90,19 @@ void trace_print(bool deadlocked, bool with_steps);
 
 void clock_begin_execution(void);
 void descriptors_begin_execution(void);
+void kernel_begin_execution(void);
+
+/* threads_wait_at, by the clock. A negative time is no limit. */
+bool clock_wait_at(const void *address, int64_t ns, uintptr_t caller);
+
+/* No call that is modelled has need of more arguments. */
+struct kernel_call {
+    long number;
+    long arguments[4];
+    uintptr_t caller;
+};
+
+/* Any call but the futex. Returns the result or a negative errno. */
+long kernel_serve(struct kernel_call call);
 
 #endif

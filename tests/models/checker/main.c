@@ -36,6 +36,7 @@ static void run_execution(void)
     threads_begin_execution(run, is_random ? (unsigned)(run % LONGEST_GAPS) : 0);
     clock_begin_execution();
     descriptors_begin_execution();
+    kernel_begin_execution();
     current->body();
     checked_thread = NULL;
 }

@@ -1,4 +1,6 @@
-/* Stands in for the I/O and debug layers, which do nothing in a model. */
+/* Stands in for the layers above the runtime. Models of I/O link the real poller instead. */
+#include "../model.h"
+#include "blocking/helpers.h"
 #include "io/poller.h"
 #include "runtime/runtime.h"
 #include "sched/notes.h"
@@ -6,16 +8,24 @@
 
 const struct case_kind descriptor_case_kind;
 
-int io_poller_start(struct scheduler *scheduler, const twill_options *options)
+WEAK int io_poller_start(struct scheduler *scheduler, const twill_options *options)
 {
     (void)scheduler;
     (void)options;
     return 0;
 }
 
-void io_poller_stop(struct scheduler *scheduler)
+WEAK void io_poller_stop(struct scheduler *scheduler)
 {
     (void)scheduler;
+}
+
+int helpers_run(struct job *job, enum wait_mode mode, twill_time deadline)
+{
+    (void)job;
+    (void)mode;
+    (void)deadline;
+    model_fail("a model has no helper threads");
 }
 
 int on_runtime_starting(struct twill_runtime *runtime, const twill_options *options)

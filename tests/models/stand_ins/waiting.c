@@ -6,6 +6,7 @@
 
 #include "../checker/checker.h"
 #include "arch/system_call.h"
+#include "base/compiler.h"
 #include "os/backoff.h"
 #include "os/clock.h"
 #include "os/thread.h"
@@ -75,47 +76,61 @@ int model_sched_yield(void)
     return 0;
 }
 
-/* Returns 0 or an errno value. It orders no memory. */
-static int futex_wait(struct atomic_access word, uint32_t expected, twill_time deadline)
+bool clock_wait_at(const void *address, int64_t ns, uintptr_t caller)
 {
-    if (atomics_load_newest(word) != expected)
-        return EAGAIN;
-    trace_step("sleep", word.address, 0, word.caller);
-    if (threads_wait_at(word.address, deadline - now <= LONGEST_TIMEOUT))
-        return 0;
-    trace_step("time out", word.address, 0, word.caller);
-    now = deadline > now ? deadline : now;
-    return ETIMEDOUT;
+    const bool is_timed = ns >= 0 && ns <= LONGEST_TIMEOUT;
+    const twill_time deadline = is_timed ? now + ns : TWILL_FOREVER;
+    trace_step("sleep", address, 0, caller);
+    if (threads_wait_at(address, is_timed))
+        return true;
+    trace_step("time out", address, 0, caller);
+    (void)clock_spin_until(deadline);
+    return false;
 }
 
-long model_syscall(long number, ...)
+/* It orders no memory. */
+static long futex(struct kernel_call call)
 {
-    va_list arguments;
-    va_start(arguments, number);
-    const void *const address = va_arg(arguments, void *);
-    const int operation = va_arg(arguments, int);
-    const uint32_t value = va_arg(arguments, uint32_t);
-    const struct timespec *const until = va_arg(arguments, const struct timespec *);
-    va_end(arguments);
-    EXPECT(number == SYS_futex);
+    const struct atomic_access word = {(void *)call.arguments[0], 4, __ATOMIC_RELAXED, call.caller};
+    const int operation = (int)call.arguments[1];
+    const uint32_t value = (uint32_t)call.arguments[2];
+    const struct timespec *const until = (const struct timespec *)call.arguments[3];
     if (operation == FUTEX_WAKE_PRIVATE) {
-        threads_wake_at(address, value);
+        threads_wake_at(word.address, value);
         return 0;
     }
     EXPECT(operation == FUTEX_WAIT_BITSET_PRIVATE);
-    const twill_time deadline = until ? until->tv_sec * TWILL_SEC + until->tv_nsec : TWILL_FOREVER;
-    errno = futex_wait(STEP(address, __ATOMIC_RELAXED), value, deadline);
-    return errno == 0 ? 0 : -1;
+    if (atomics_load_newest(word) != value)
+        return -EAGAIN;
+    const int64_t ns = until ? MAX(until->tv_sec * TWILL_SEC + until->tv_nsec - now, 0) : -1;
+    return clock_wait_at(word.address, ns, call.caller) ? 0 : -ETIMEDOUT;
+}
+
+static long serve(struct kernel_call call)
+{
+    return call.number == SYS_futex ? futex(call) : kernel_serve(call);
+}
+
+/* As the real one does, it takes words that the caller may not have passed. */
+long model_syscall(long number, ...)
+{
+    struct kernel_call call = {.number = number, .caller = CALLER};
+    va_list arguments;
+    va_start(arguments, number);
+    for (size_t i = 0; i < ARRAY_LENGTH(call.arguments); i++)
+        call.arguments[i] = va_arg(arguments, long);
+    va_end(arguments);
+    const long result = serve(call);
+    if (result >= 0)
+        return result;
+    errno = (int)-result;
+    return -1;
 }
 
 long system_call(long number, long a, long b, long c, long d, long e, long f)
 {
     (void)e, (void)f;
-    const int saved = errno;
-    const long result =
-        model_syscall(number, (void *)a, (int)b, (uint32_t)c, (void *)d) < 0 ? -errno : 0;
-    errno = saved;
-    return result;
+    return serve((struct kernel_call){number, {a, b, c, d}, CALLER});
 }
 
 int model_mutex_lock(pthread_mutex_t *mutex)
@@ -169,6 +184,13 @@ int model_thread_join(pthread_t thread, void **result)
     while (atomics_load_newest(STEP(&launch->has_ended, __ATOMIC_ACQUIRE)) == 0)
         (void)threads_wait_at(&launch->has_ended, false);
     model_free(launch);
+    return 0;
+}
+
+/* The thread's block stays, since this is called with the process's own pthread_self. */
+int model_thread_detach(pthread_t thread)
+{
+    (void)thread;
     return 0;
 }
 

@@ -22,8 +22,10 @@
 #define memcpy model_memcpy
 #define memset model_memset
 #define syscall model_syscall
+#define close model_close
 #define sched_yield model_sched_yield
 #define pthread_join model_thread_join
+#define pthread_detach model_thread_detach
 #define pthread_mutex_lock model_mutex_lock
 #define pthread_mutex_unlock model_mutex_unlock
 #define pthread_cond_wait model_cond_wait

@@ -1,0 +1,66 @@
+/* Wraps, through the linker, the slow ways of switching and of waking, and forces both. */
+#include "lone_fibers.h"
+
+#include "../../checker/checker.h"
+#include "base/memory.h"
+#include "os/clock.h"
+#include "sched/worker.h"
+
+/* A fiber has no other use for its parker, whose word here counts the resumes not yet taken. */
+#define RESUMES(fiber, order) ((struct atomic_access){(void *)&(fiber)->parker, 4, order, CALLER})
+
+void __real_fiber_wake_indirectly(struct twill_fiber *fiber);
+
+struct twill_fiber *lone_fiber_new(struct scheduler *scheduler)
+{
+    struct twill_fiber *const fiber = memory_lines(sizeof *fiber);
+    fiber->scheduler = scheduler;
+    /* So no waker queues it for itself. */
+    fiber->pins = 1;
+    return fiber;
+}
+
+void lone_fiber_enter(struct twill_fiber *fiber)
+{
+    /* With a turn_limit of 0, it never looks for another fiber to switch to. */
+    struct worker *const worker = memory_lines(sizeof *worker);
+    worker->current = fiber;
+    worker->errno_at = &errno;
+    worker->scheduler = fiber->scheduler;
+    worker->budget = INT64_MAX;
+    timer_wheel_init(&worker->timers);
+    worker_of_thread = quick_worker_of_thread = worker;
+}
+
+void lone_fiber_leave(void)
+{
+    struct worker *const worker = this_worker();
+    EXPECT(load_relaxed(&worker->current->parker.state) == 0);
+    EXPECT(!verdict_is_open(&worker->current->verdict));
+    worker_forget_thread();
+    model_free(worker);
+}
+
+struct worker *__wrap_switch_with_care(struct worker *worker, struct twill_fiber *self,
+                                       const struct twill_fiber *next)
+{
+    EXPECT(next == NULL);
+    while (atomics_load_newest(RESUMES(self, __ATOMIC_ACQUIRE)) == 0) {
+        const bool has_timer = timer_wheel_earliest(&worker->timers) != TWILL_FOREVER;
+        if (!clock_wait_at(&self->parker, has_timer ? 0 : -1, CALLER))
+            timer_wheel_fire(&worker->timers, clock_spin_until(model_deadline()));
+    }
+    (void)atomics_rmw(RESUMES(self, __ATOMIC_RELAXED), RMW_SUB, 1);
+    return worker;
+}
+
+void __wrap_fiber_wake_indirectly(struct twill_fiber *fiber)
+{
+    if (fiber_is_thread(fiber)) {
+        __real_fiber_wake_indirectly(fiber);
+        return;
+    }
+    if (atomics_rmw(RESUMES(fiber, __ATOMIC_RELEASE), RMW_ADD, 1) != 0)
+        model_fail("a fiber is resumed twice");
+    threads_wake_at(&fiber->parker, 1);
+}
