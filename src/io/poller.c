@@ -9,9 +9,6 @@
 #include "io/epoll/stand_in.h"
 #include "io/uring/backend.h"
 
-/* So that a worker which has served its batch goes idle, and polls as an idle one does. */
-enum { SPARE_TURNS = 4 };
-
 static_assert(offsetof(struct io_poller, callbacks) == 0, "io_poller_of relies on it");
 
 static struct io_poller *from_callbacks(struct poller *callbacks)
@@ -26,13 +23,13 @@ static HOT void flush(struct poller *callbacks, struct worker *worker)
         rings_flush(rings, worker);
 }
 
-static HOT void poll_for_all(struct poller *callbacks, struct worker *worker, twill_time deadline)
+static HOT bool poll_for_all(struct poller *callbacks, struct worker *worker, twill_time deadline,
+                             size_t room)
 {
-    const bool is_full = event_set_poll(&from_callbacks(callbacks)->set, deadline);
-    worker->poll_turn =
-        is_full ? load_relaxed(&worker->turns) + run_queue_length(&worker->ready) + SPARE_TURNS : 0;
+    const bool is_full = event_set_poll(&from_callbacks(callbacks)->set, deadline, room);
     /* A completion cuts its own thread's sleep short, with no event to show for it. */
     flush(callbacks, worker);
+    return is_full;
 }
 
 static void interrupt(struct poller *callbacks)

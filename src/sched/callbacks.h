@@ -35,8 +35,9 @@ struct poller {
     /*
      * Looks for events, on behalf of all workers. Any number may call it at once with TWILL_NOWAIT,
      * but only one with a later deadline. It may return early, and must not return much too late.
+     * True if it took `room` events, and so may have left some.
      */
-    void (*poll)(struct poller *poller, struct worker *worker, twill_time deadline);
+    bool (*poll)(struct poller *poller, struct worker *worker, twill_time deadline, size_t room);
     /* Makes the waiting poll return, or else the next one. From any thread. */
     void (*interrupt)(struct poller *poller);
     /* Does for a stuck worker what its `flush` would. That worker may come back at any moment. */

@@ -176,7 +176,7 @@ static bool doze(struct worker *worker, struct duties duties, twill_time now)
     if (!duties.poller)
         return parker_park(&worker->parker, deadline);
     if (parker_begin(&worker->parker, PARKER_ELSEWHERE))
-        duties.poller->poll(duties.poller, worker, deadline);
+        polling_wait(worker, duties.poller, now, deadline);
     return parker_end(&worker->parker);
 }
 
@@ -220,8 +220,6 @@ static enum slumber sleep_once(struct worker *worker, twill_time now, bool has_w
     leave_sleepers(worker, was_chosen);
     drop_duties(scheduler, duties);
     get_up(worker);
-    if (duties.poller)
-        worker->polled_at = now;
     if (!sleeps)
         return NEVER_SLEPT;
     return duties.watches ? SLEPT_AS_WATCHER : SLEPT;

@@ -7,8 +7,6 @@
 #include "sched/wake.h"
 
 #define TIME_SLICE (50 * TWILL_US)
-#define POLL_PERIOD (250 * TWILL_US)
-#define BACKLOG_POLL_PERIOD (2 * TWILL_MS)
 #define BALANCE_PERIOD TWILL_MS
 #define LONGEST_AGING_PERIOD (128 * TWILL_MS)
 
@@ -90,25 +88,6 @@ static struct twill_fiber *take_fairly(struct worker *worker, twill_time now)
     return fiber;
 }
 
-/* Behind a full batch, further events may as well queue in the kernel, where nothing goes cold. */
-static bool poll_is_due(const struct worker *worker, twill_time now)
-{
-    const bool is_served = load_relaxed(&worker->turns) >= worker->poll_turn;
-    return now - worker->polled_at >= (is_served ? POLL_PERIOD : BACKLOG_POLL_PERIOD);
-}
-
-static void attend_to_io(struct worker *worker, twill_time now)
-{
-    struct poller *const poller = scheduler_poller(worker->scheduler);
-    if (!poller)
-        return;
-    poller->flush(poller, worker);
-    if (!poll_is_due(worker, now) || load_relaxed(&worker->scheduler->poller_attended))
-        return;
-    worker->polled_at = now;
-    poller->poll(poller, worker, TWILL_NOWAIT);
-}
-
 struct twill_fiber *rounds_make(struct worker *worker)
 {
     const twill_time now = clock_now();
@@ -124,7 +103,7 @@ struct twill_fiber *rounds_make(struct worker *worker)
         worker_return_credit(worker, worker->scheduler->credit_batch);
     timer_wheel_fire(&worker->timers, now);
     (void)worker_take_inbox(worker);
-    attend_to_io(worker, now);
+    polling_attend(worker, now, elapsed);
     if (now - worker->balanced_at >= BALANCE_PERIOD) {
         worker->balanced_at = now;
         steal_to_balance(worker, now);

@@ -18,6 +18,7 @@
 #include "fiber/stack_cache.h"
 #include "fiber/tools.h"
 #include "os/linger.h"
+#include "sched/polling.h"
 #include "sched/run_queue.h"
 #include "sched/scheduler.h"
 #include "sched/timer.h"
@@ -85,8 +86,7 @@ struct worker {
     bool pinned_goes_first;
     bool lacks_memory;
     twill_time budget_given_at;
-    twill_time polled_at;
-    uint64_t poll_turn; /* by then the poller's last full batch will have been served */
+    struct poll_pace pace;
     twill_time balanced_at;
     twill_time aged_at;
     int64_t aging_period;

@@ -101,15 +101,6 @@ static void no_edge_is_missed_as_a_reader_goes_to_sleep(void)
     close_pair(pair);
 }
 
-/* A batch that has been served must not hold off the next poll for more than a few turns. */
-static bool has_been_woken(const twill_fiber *reader)
-{
-    struct worker *const worker = this_worker();
-    CHECK_LE(worker->poll_turn,
-             load_relaxed(&worker->turns) + run_queue_length(&worker->ready) + 8);
-    return !verdict_is_open(&reader->verdict);
-}
-
 static void a_crowd_is_served_by_a_worker_that_never_idles(void)
 {
     static struct pair pairs[CROWD];
@@ -121,7 +112,7 @@ static void a_crowd_is_served_by_a_worker_that_never_idles(void)
     for (size_t i = 0; i < CROWD; i++)
         CHECK_EQ(write(twill_io_fd(pairs[i].far), "word", 4), 4);
     for (size_t i = 0; i < CROWD; i++)
-        YIELD_UNTIL(has_been_woken(readers[i]));
+        YIELD_UNTIL(!verdict_is_open(&readers[i]->verdict));
     for (size_t i = 0; i < CROWD; i++) {
         CHECK_EQ(must_join(readers[i]), 4);
         close_pair(pairs[i]);

@@ -13,15 +13,19 @@ static struct {
     ATOMIC(bool) was_served;
 } shared;
 
-static void poll_for_event(struct poller *poller, struct worker *worker, twill_time deadline)
+static bool poll_for_event(struct poller *poller, struct worker *worker, twill_time deadline,
+                           size_t room)
 {
     (void)poller;
     (void)worker;
+    (void)room;
     if (deadline != TWILL_NOWAIT)
         (void)parker_park(&shared.doorbell, deadline);
     struct twill_fiber *const fiber = exchange(&shared.arrived, NULL, ACQUIRE);
     if (fiber && wait_claim(fiber))
         wait_resume(fiber);
+    /* As if there might be more, which brings the next rounds forward. */
+    return fiber != NULL;
 }
 
 static void ring_doorbell(struct poller *poller)

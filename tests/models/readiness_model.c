@@ -26,7 +26,7 @@ static struct {
 
 static void poll_once(void)
 {
-    (void)event_set_poll(&io_poller_of(shared.scheduler)->set, TWILL_NOWAIT);
+    (void)event_set_poll(&io_poller_of(shared.scheduler)->set, TWILL_NOWAIT, EVENTS_AT_ONCE);
 }
 
 /* A fiber's twill_read waits as the record's `reader`, and its twill_readv in the list. */

@@ -19,11 +19,6 @@
 /* The same on every architecture. Headers before Linux 5.11 lack it. */
 enum { SYSCALL_EPOLL_PWAIT2 = 441 };
 
-/*
- * A poll that may wait has nothing else to do, and takes few enough events that their fibers run
- * before they are cold again. One that may not competes with other work, and takes more.
- */
-enum { EVENTS_WHEN_IDLE = 32, EVENTS_WHEN_BUSY = 128 };
 enum { PREFETCHED_STACK_LINES = 5 };
 
 /* An event's data is one of these, or a readiness record's address. */
@@ -97,13 +92,14 @@ static ssize_t collect(struct event_set *set, struct epoll_event *events, int ro
                            SIGNAL_MASK_SIZE);
 }
 
-static ssize_t collect_within(struct event_set *set, struct epoll_event *events, int64_t ns)
+static ssize_t collect_within(struct event_set *set, struct epoll_event *events, int room,
+                              int64_t ns)
 {
     struct timespec timeout = clock_to_timespec(ns);
     /* Valgrind 3.19 does not know this call, and prints a warning. */
     if (!load_relaxed(&lacks_pwait2) && !tools_include_valgrind()) {
-        const ssize_t count = SYSTEM_RAW_ONCE(SYSCALL_EPOLL_PWAIT2, set->epoll_fd, events,
-                                              EVENTS_WHEN_IDLE, &timeout, NULL, SIGNAL_MASK_SIZE);
+        const ssize_t count = SYSTEM_RAW_ONCE(SYSCALL_EPOLL_PWAIT2, set->epoll_fd, events, room,
+                                              &timeout, NULL, SIGNAL_MASK_SIZE);
         /* Some seccomp filters answer a call that they do not know with EPERM. */
         if (count != -ENOSYS && count != -EPERM)
             return count;
@@ -113,7 +109,7 @@ static ssize_t collect_within(struct event_set *set, struct epoll_event *events,
     struct pollfd whole_set = {.fd = set->epoll_fd, .events = POLLIN};
     const ssize_t ready =
         SYSTEM_ONCE(syscall(SYS_ppoll, &whole_set, 1UL, &timeout, NULL, SIGNAL_MASK_SIZE));
-    return ready > 0 ? collect(set, events, EVENTS_WHEN_IDLE, 0) : 0;
+    return ready > 0 ? collect(set, events, room, 0) : 0;
 }
 
 /* NULL for an event of twill's own. */
@@ -158,7 +154,7 @@ static void dispatch(struct event_set *set, const struct epoll_event *events, si
         if (likely(readiness))
             __builtin_prefetch(load_relaxed(&readiness->reader));
     }
-    struct twill_fiber *readers[EVENTS_WHEN_BUSY];
+    struct twill_fiber *readers[EVENTS_AT_ONCE];
     size_t won = 0;
     for (size_t i = 0; i < count; i++) {
         struct readiness *const readiness = readiness_in(&events[i]);
@@ -173,17 +169,17 @@ static void dispatch(struct event_set *set, const struct epoll_event *events, si
         wait_resume(readers[i]);
 }
 
-HOT bool event_set_poll(struct event_set *set, twill_time deadline)
+/* True if it took `room` events. */
+static bool poll_once(struct event_set *set, twill_time deadline, int room)
 {
-    struct epoll_event events[EVENTS_WHEN_BUSY];
+    struct epoll_event events[EVENTS_AT_ONCE];
     const bool may_wait = deadline != TWILL_NOWAIT;
-    const int room = may_wait ? EVENTS_WHEN_IDLE : EVENTS_WHEN_BUSY;
     ssize_t count;
     if (!may_wait || deadline == TWILL_FOREVER) {
         count = collect(set, events, room, may_wait ? -1 : 0);
     } else {
         const twill_time now = clock_now();
-        count = collect_within(set, events, deadline > now ? deadline - now : 0);
+        count = collect_within(set, events, room, deadline > now ? deadline - now : 0);
     }
     fetch_add(&set->polls, 1, RELAXED);
     if (count <= 0)
@@ -191,4 +187,15 @@ HOT bool event_set_poll(struct event_set *set, twill_time deadline)
     fetch_add(&set->events, (uint64_t)count, RELAXED);
     dispatch(set, events, (size_t)count, may_wait);
     return count == room;
+}
+
+HOT bool event_set_poll(struct event_set *set, twill_time deadline, size_t room)
+{
+    for (; room > 0; deadline = TWILL_NOWAIT) {
+        const size_t part = MIN(room, EVENTS_AT_ONCE);
+        if (!poll_once(set, deadline, (int)part))
+            return false;
+        room -= part;
+    }
+    return true;
 }

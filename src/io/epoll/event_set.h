@@ -4,6 +4,9 @@
 
 #include "io/readiness.h"
 
+/* The most that one system call takes. */
+enum { EVENTS_AT_ONCE = 128 };
+
 struct event_set {
     uint64_t id; /* never 0, and never used again */
     int epoll_fd;
@@ -27,11 +30,8 @@ int event_set_add(struct event_set *set, int fd, struct readiness *readiness);
 int event_set_add_source(struct event_set *set, int fd, struct event_source *source);
 void event_set_remove(struct event_set *set, int fd);
 
-/*
- * These two keep the promises of `poll` and `interrupt` in sched/callbacks.h. The first is true if
- * it took as many events as it had room for.
- */
-bool event_set_poll(struct event_set *set, twill_time deadline);
+/* These two keep the promises of `poll` and `interrupt` in sched/callbacks.h. */
+bool event_set_poll(struct event_set *set, twill_time deadline, size_t room);
 void event_set_interrupt(struct event_set *set);
 
 #endif

@@ -40,7 +40,7 @@ static void *stand_in_main(void *unused)
     thread_set_name("twill-poll", 0);
     for (twill_time next; (next = review());) {
         do
-            (void)event_set_poll(&stand_in.set, next);
+            (void)event_set_poll(&stand_in.set, next, EVENTS_AT_ONCE);
         while (next != TWILL_FOREVER && clock_now() < next);
     }
     return NULL;

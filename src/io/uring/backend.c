@@ -219,11 +219,8 @@ HOT ssize_t uring_send(struct rings *rings, twill_io *io, const void *buf, size_
     struct ring *const ring = own_ring(rings);
     if (unlikely(!ring))
         return -EAGAIN;
-    struct worker *const worker = this_worker();
-    struct twill_fiber *const self = worker->current;
+    struct twill_fiber *const self = this_worker()->current;
     struct request request;
-    /* The request that this answers now takes a turn more to serve. */
-    worker->poll_turn++;
     (void)io_poller_use(self->scheduler);
     ring_start_send(ring, &request, io, buf, n);
     (void)wait_block_fenced(this_worker(), self, WAIT_GUARDED, TWILL_FOREVER);
