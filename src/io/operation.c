@@ -9,7 +9,7 @@
 #include "os/sigpipe.h"
 #include "os/system.h"
 
-const char io_any_socket;
+const char io_any_write;
 
 static ssize_t read_vector(const twill_io *io, const struct operation *operation)
 {
@@ -108,13 +108,13 @@ ssize_t operation_perform(twill_io *io, const struct operation *operation, twill
     struct rings *const rings = fiber_is_thread(self) || deadline == TWILL_NOWAIT
                                     ? NULL
                                     : io_poller_rings_for(self->scheduler, io);
-    if (rings && (result = uring_perform(rings, io, operation, deadline)) != -EAGAIN)
-        return result;
-    /* The other end may be on a ring. */
-    if (io->kind == IO_TCP && operation_side(operation) == SIDE_WRITE)
-        race_release(&io_any_socket);
-    result = epoll_perform(io, operation, deadline);
-    if (io->kind == IO_TCP && operation_side(operation) == SIDE_READ)
-        race_acquire(&io_any_socket);
+    /* A socket's other end may be on a ring, even if this one is not. */
+    const bool is_unseen = rings || io_is_socket(io);
+    if (is_unseen && operation_side(operation) == SIDE_WRITE)
+        io_note_write();
+    if (!rings || (result = uring_perform(rings, io, operation, deadline)) == -EAGAIN)
+        result = epoll_perform(io, operation, deadline);
+    if (is_unseen && operation_side(operation) == SIDE_READ)
+        io_note_read(result);
     return result;
 }

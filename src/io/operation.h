@@ -41,8 +41,20 @@ static inline enum io_side operation_side(const struct operation *operation)
     return operation->kind <= OP_ACCEPT ? SIDE_READ : SIDE_WRITE;
 }
 
-/* Names the order from sends to later receives, which ThreadSanitizer cannot see on a ring. */
-extern const char io_any_socket;
+/* Names the order from writes to later reads, which ThreadSanitizer cannot see on a ring. */
+extern const char io_any_write;
+
+static ALWAYS_INLINE void io_note_write(void)
+{
+    race_release(&io_any_write);
+}
+
+/* A read that fails has heard from nobody. */
+static ALWAYS_INLINE void io_note_read(ssize_t result)
+{
+    if (result >= 0)
+        race_acquire(&io_any_write);
+}
 
 /* Makes the call on this thread. Anything but a file gives -EAGAIN and does not block. */
 ssize_t operation_call(const twill_io *io, const struct operation *operation);

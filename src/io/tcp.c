@@ -62,7 +62,7 @@ static ALWAYS_INLINE int await_edge(twill_io *io, uint64_t edges, twill_time dea
         spin_unlock(&readiness->lock);
         return 0;
     }
-    /* Only another handle on the same descriptor can have taken the place. */
+    /* The place can be taken only if the program has adopted the descriptor twice. */
     if (unlikely(load_relaxed(&readiness->reader))) {
         spin_unlock(&readiness->lock);
         return epoll_await(io, SIDE_READ, edges, NULL, deadline);
@@ -115,7 +115,7 @@ HOT ssize_t twill_read(twill_io *io, void *buf, size_t n, twill_time deadline)
     if (unlikely(result))
         return result;
     result = receive(io, buf, n, deadline);
-    race_acquire(&io_any_socket);
+    io_note_read(result);
     io_end_turn_quickly(io, SIDE_READ);
     return result;
 }
@@ -152,7 +152,7 @@ HOT ssize_t twill_write(twill_io *io, const void *buf, size_t n, twill_time dead
     ssize_t result = io_take_turn_quickly(io, SIDE_WRITE, deadline);
     if (unlikely(result))
         return result;
-    race_release(&io_any_socket);
+    io_note_write();
     result = send_all(io, buf, n, deadline);
     io_end_turn_quickly(io, SIDE_WRITE);
     return result;

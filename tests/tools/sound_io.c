@@ -1,5 +1,6 @@
 /* Correct I/O on each backend: buffers start out undefined, and messages order plain data. */
 #include <fcntl.h>
+#include <pthread.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -71,6 +72,34 @@ static void use_sockets(void)
     finish(acceptor);
 }
 
+struct note {
+    twill_io *ends[2];
+    int text;
+};
+
+static void *leave_note(void *arg)
+{
+    struct note *note = arg;
+    MUST(twill_sleep(10 * TWILL_MS) == 0);
+    note->text = 1;
+    MUST(twill_write(note->ends[0], "done", 4, TWILL_FOREVER) == 4);
+    return NULL;
+}
+
+/* The thread's send is a call that the tools see, and the fiber's receive may be on a ring. */
+static void hear_from_a_thread(void)
+{
+    struct note note = {0};
+    int fds[2];
+    pthread_t thread;
+    MUST(socketpair(AF_UNIX, SOCK_STREAM, 0, fds) == 0);
+    MUST(twill_io_adopt(&note.ends[0], fds[0]) == 0 && twill_io_adopt(&note.ends[1], fds[1]) == 0);
+    MUST(pthread_create(&thread, NULL, leave_note, &note) == 0);
+    expect(note.ends[1], "done", false);
+    MUST(note.text == 1 && pthread_join(thread, NULL) == 0);
+    MUST(twill_close(note.ends[0]) == 0 && twill_close(note.ends[1]) == 0);
+}
+
 static void use_file(void)
 {
     twill_io *file;
@@ -86,6 +115,7 @@ static void use_file(void)
 static int use_both(void *unused)
 {
     use_sockets();
+    hear_from_a_thread();
     use_file();
     return unused != NULL;
 }

@@ -204,11 +204,7 @@ ssize_t uring_perform(struct rings *rings, twill_io *io, const struct operation 
 {
     if (!suits_a_ring(operation) || (io->kind != IO_FILE && wait_is_signalled(wait_self())))
         return -EAGAIN;
-    if (operation_side(operation) == SIDE_WRITE)
-        race_release(&io_any_socket);
     const ssize_t result = perform(rings, io, operation, deadline);
-    if (operation_side(operation) == SIDE_READ)
-        race_acquire(&io_any_socket);
     if (result >= 0 && tools_include_valgrind())
         tell_tools_of_read(operation, (size_t)result);
     return result;
