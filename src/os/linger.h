@@ -28,7 +28,7 @@ struct lingering linger_again(struct linger_habit *habit, twill_time now);
 /* Lets a moment pass and updates *now. False, and the spin has failed, when it is time to sleep. */
 bool linger_goes_on(struct lingering *linger, twill_time *now);
 
-/* For when the answer has come. */
+/* For when the wait is over, by an answer or in any other way. */
 void linger_end(struct lingering *linger, twill_time now);
 
 #endif

@@ -262,12 +262,10 @@ static struct twill_fiber *search(struct worker *worker, twill_time *now)
     enum slumber last = SLEPT;
     bool slept_briefly = false;
     struct backoff backoff = {0};
+    struct twill_fiber *fiber = NULL;
     for (bool has_worked = true; !is_called(worker);) {
-        struct twill_fiber *const fiber = look_around(worker, *now, last == SLEPT_AS_WATCHER);
-        if (fiber) {
-            linger_end(&linger, *now);
-            return fiber;
-        }
+        if ((fiber = look_around(worker, *now, last == SLEPT_AS_WATCHER)))
+            break;
         /* Woken so soon and in vain, it would be again, each time at a cost to a busy thread. */
         if (slept_briefly && may_spin(worker))
             linger = linger_again(&worker->habit, *now);
@@ -285,7 +283,8 @@ static struct twill_fiber *search(struct worker *worker, twill_time *now)
         *now = clock_now();
         slept_briefly = last != NEVER_SLEPT && *now - lay_down_at < BRIEF_SLEEP;
     }
-    return NULL;
+    linger_end(&linger, *now);
+    return fiber;
 }
 
 HOT struct twill_fiber *idle_find_work(struct worker *worker)

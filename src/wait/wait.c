@@ -73,12 +73,13 @@ static void block_fiber(struct twill_fiber *self, twill_time deadline, twill_tim
 static bool linger_for_permit(struct twill_fiber *self, twill_time deadline, twill_time *now)
 {
     struct lingering linger = linger_begin(&thread_habit, *now);
-    while (!parker_take(&self->parker)) {
-        if (*now >= deadline || !linger_goes_on(&linger, now))
+    bool has_permit;
+    while (!(has_permit = parker_take(&self->parker)) && *now < deadline) {
+        if (!linger_goes_on(&linger, now))
             return false;
     }
     linger_end(&linger, *now);
-    return true;
+    return has_permit;
 }
 
 static NOINLINE void block_thread(struct twill_fiber *self, twill_time deadline)
