@@ -121,7 +121,7 @@ def _memory() -> Iterator[Row]:
 
 
 def _serve(connections: int, backend: str) -> Run:
-    return Run("serve", 1, None, SLOW_ROUNDS, connections, backend)
+    return Run("serve", 1, connections=connections, backend=backend)
 
 
 def _io() -> Iterator[Row]:
