@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Model-check the lock-free code, the wait layer and the scheduler.
+# Model-check the lock-free code, the wait layer, the scheduler and socket reads.
 #
 # usage: ./dev models [--ci] [--seed N] [--times N] [--deeper N] [FILE[/PATTERN]...]
 #

@@ -42,7 +42,8 @@ HOT NOINLINE long system_call(long number, long a, long b, long c, long d, long 
 
 #else
 
-HOT long system_call(long number, long a, long b, long c, long d, long e, long f)
+/* Out of line even under LTO, since the kernel discards a caller's SVE registers. */
+HOT NOINLINE long system_call(long number, long a, long b, long c, long d, long e, long f)
 {
     register long x8 __asm__("x8") = number;
     register long x0 __asm__("x0") = a;

@@ -25,7 +25,7 @@ static NOINLINE struct twill_fiber *pick_any(struct worker *worker)
     return worker_pick(worker);
 }
 
-/* Gives the fiber to run next, or NULL. True if that has yet to begin, as all in `fresh` have. */
+/* Gives the fiber to run next, or NULL. True if that has not begun; none in `fresh` has. */
 static ALWAYS_INLINE bool pick_successor(struct worker *worker, struct twill_fiber **out)
 {
     *out = NULL;

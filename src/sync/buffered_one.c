@@ -18,8 +18,8 @@ static bool hand_over(struct twill_chan *chan, const char *item)
     return true;
 }
 
-static NOINLINE int transfer_one(struct twill_chan *chan, char *item, twill_time deadline,
-                                 enum ring_side side)
+static NOINLINE int transfer_in_general(struct twill_chan *chan, char *item, twill_time deadline,
+                                        enum ring_side side)
 {
     return chan_status(buffered_transfer(chan, side, item, 1, deadline));
 }
@@ -33,19 +33,19 @@ NOINLINE int buffered_retry_one(struct twill_chan *chan, char *item, twill_time 
         return -ETIMEDOUT;
     if (status == RING_CONTENDED || status == RING_IN_FLIGHT)
         contention_stand_back();
-    return transfer_one(chan, item, deadline, side);
+    return transfer_in_general(chan, item, deadline, side);
 }
 
 NOINLINE int buffered_send_to_sleeper(struct twill_chan *chan, char *item, twill_time deadline)
 {
-    return hand_over(chan, item) ? 0 : transfer_one(chan, item, deadline, RING_SEND);
+    return hand_over(chan, item) ? 0 : transfer_in_general(chan, item, deadline, RING_SEND);
 }
 
 NOINLINE int buffered_wake_and_send(struct twill_chan *chan, char *item, twill_time deadline,
                                     struct park_slot *receiver)
 {
     buffered_wake_to_try_again(chan, receiver);
-    return transfer_one(chan, item, deadline, RING_SEND);
+    return transfer_in_general(chan, item, deadline, RING_SEND);
 }
 
 /* From the description of the wait, so that it need not be kept across the switch. */
@@ -59,7 +59,7 @@ static int receive_unless_done(struct twill_chan *chan, const struct chan_waiter
                                ssize_t moved)
 {
     return moved != 0 ? chan_status(moved)
-                      : transfer_one(chan, waiter->items, TWILL_FOREVER, RING_RECV);
+                      : transfer_in_general(chan, waiter->items, TWILL_FOREVER, RING_RECV);
 }
 
 static NOINLINE int await_with_care(struct chan_waiter *waiter, bool is_blocked)
