@@ -82,12 +82,27 @@ static ALWAYS_INLINE bool permits_try_take(struct permits *permits, int64_t stat
     return false;
 }
 
+static ALWAYS_INLINE bool permits_can_give(int64_t state, const struct permit_release *release)
+{
+    return !permits_gate_is_shut(state) && permits_release_is_valid(state, release);
+}
+
+static ALWAYS_INLINE bool permits_give_if_still(struct permits *permits, int64_t *state,
+                                                int64_t count)
+{
+    /* Pairs with whoever takes the permits. */
+    return cas(&permits->state, state, *state + count * PERMIT, RELEASE);
+}
+
 static ALWAYS_INLINE bool permits_try_give(struct permits *permits, int64_t state,
                                            const struct permit_release *release)
 {
-    while (likely(!permits_gate_is_shut(state) && permits_release_is_valid(state, release))) {
-        /* Pairs with whoever takes the permits. */
-        if (likely(cas(&permits->state, &state, state + release->count * PERMIT, RELEASE)))
+    /* The first try stands apart, so that a constant guess needs no checks. */
+    if (permits_can_give(state, release) &&
+        likely(permits_give_if_still(permits, &state, release->count)))
+        return true;
+    while (permits_can_give(state, release)) {
+        if (permits_give_if_still(permits, &state, release->count))
             return true;
     }
     return false;
