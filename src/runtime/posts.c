@@ -31,7 +31,7 @@ HOT struct twill_fiber *posts_take(struct worker *worker, bool *no_memory)
         *no_memory = true;
         return NULL;
     }
-    fiber_number(worker, fiber);
+    fiber_enrol(worker, fiber);
     struct post post = {NULL, NULL, NULL};
     if (buffered_transfer_one(queue, RING_RECV, (char *)&post, TWILL_NOWAIT) != 0 || !post.fn) {
         slab_free(worker->slab, fiber);

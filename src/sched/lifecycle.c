@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
-enum { ID_BLOCK = 1024 };
-
 #include "sched/race_order.h"
+
+enum { ID_BLOCK = 1024 };
 
 /* Posts that have not started are in the census, as are the places that workers hold in reserve. */
 static uint64_t count_unborn(struct scheduler *scheduler)
@@ -41,7 +41,7 @@ static int create_here(struct worker *worker, const struct fiber_plan *plan,
     if (!fiber)
         return -ENOMEM;
     owner_add(&worker->credit, UINT32_MAX);
-    fiber_number(worker, fiber);
+    fiber_enrol(worker, fiber);
     fiber_init(fiber, plan);
     *out = fiber;
     return 0;
@@ -57,7 +57,7 @@ static void draw_ids(struct worker *worker)
     worker->last_id = last;
 }
 
-void fiber_number(struct worker *worker, struct twill_fiber *fiber)
+void fiber_enrol(struct worker *worker, struct twill_fiber *fiber)
 {
     if (worker->last_id % ID_BLOCK == 0)
         draw_ids(worker);

@@ -20,7 +20,7 @@ struct fiber_plan {
  * fiber's, so an id is unique among the living, and over a whole run only while an observer
  * watches.
  */
-void fiber_number(struct worker *worker, struct twill_fiber *fiber);
+void fiber_enrol(struct worker *worker, struct twill_fiber *fiber);
 
 /* May wait, so returns the worker that the fiber is then on. */
 struct worker *fiber_shed_extras(struct twill_fiber *fiber);
