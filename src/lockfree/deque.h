@@ -55,19 +55,6 @@ static inline uint32_t deque_span(struct deque *deque)
     return load_relaxed(&deque->bottom) - (uint32_t)load_relaxed(&deque->top);
 }
 
-/* Owner. Names the place that the next push will fill. */
-static inline uint32_t deque_end(struct deque *deque)
-{
-    return load_relaxed(&deque->bottom);
-}
-
-/* Owner, if it never pops. How many are left of the items that came before `end`. */
-static inline uint32_t deque_length_before(struct deque *deque, uint32_t end)
-{
-    const int32_t length = (int32_t)(end - (uint32_t)load_relaxed(&deque->top));
-    return length > 0 ? (uint32_t)length : 0;
-}
-
 /* Owner. Moves the items, which must fit, to a buffer of 2^order slots. Also the first set-up. */
 static inline void deque_set_buffer(struct deque *deque, deque_slot *slots, unsigned order)
 {

@@ -3,22 +3,48 @@
 #include "sched/worker.h"
 
 #define POLL_PERIOD (250 * TWILL_US)
-/* However long a batch takes, since pinned fibers and rings do not queue behind it. */
-#define BACKLOG_POLL_PERIOD (2 * TWILL_MS)
+/* However slow the turns are, since pinned fibers and rings do not queue behind them. */
+#define LONGEST_POLL_PERIOD (2 * TWILL_MS)
 /* About the least that it takes to serve an event. */
 #define EVENT_TIME (2 * TWILL_US)
+
+/* Since the queue was `queued` long. Thieves can make it fewer. */
+static uint32_t count_woken(struct worker *worker, uint32_t queued)
+{
+    const uint32_t length = run_queue_length(&worker->ready);
+    return length > queued ? length - queued : 0;
+}
+
+static void put_off_next_poll(struct worker *worker, uint32_t woken)
+{
+    const uint64_t turn = load_relaxed(&worker->turns);
+    const uint64_t due = MAX(worker->pace.due_turn, turn) + woken + woken / EVENTS_FOR_A_SPARE_TURN;
+    /* A shorter queue has been stolen from, or needs no spare turns to empty. */
+    worker->pace.due_turn = MIN(due, turn + run_queue_length(&worker->ready));
+}
+
+/* A reply that goes through a ring takes its fiber a second turn, which is allowed for once. */
+static void flush(struct worker *worker, struct poller *poller)
+{
+    const uint32_t queued = run_queue_length(&worker->ready);
+    poller->flush(poller, worker);
+    const uint32_t replies = MIN(count_woken(worker, queued), worker->pace.replies_expected);
+    worker->pace.replies_expected -= replies;
+    put_off_next_poll(worker, replies);
+}
 
 static void poll_for_batch(struct worker *worker, struct poller *poller, twill_time now,
                            twill_time deadline, size_t room)
 {
-    const uint32_t batch_start = deque_end(&worker->ready.deque);
-    const bool is_full = poller->poll(poller, worker, deadline, room);
-    const uint32_t batch_end = deque_end(&worker->ready.deque);
-    worker->pace = (struct poll_pace){.polled_at = now,
-                                      .longest_before = worker->pace.longest_round,
-                                      .batch_end = batch_end,
-                                      .is_serving = batch_end != batch_start,
-                                      .has_backlog = is_full};
+    struct poll_pace *const pace = &worker->pace;
+    const uint32_t queued = run_queue_length(&worker->ready);
+    pace->has_backlog = poller->poll(poller, worker, deadline, room);
+    pace->polled_at = now;
+    pace->longest_before = MAX(pace->longest_round, pace->longest_before / 2);
+    pace->longest_round = 0;
+    const uint32_t woken = count_woken(worker, queued);
+    pace->replies_expected = pace->has_backlog ? woken : 0;
+    put_off_next_poll(worker, woken);
 }
 
 HOT void polling_wait(struct worker *worker, struct poller *poller, twill_time now,
@@ -27,38 +53,22 @@ HOT void polling_wait(struct worker *worker, struct poller *poller, twill_time n
     poll_for_batch(worker, poller, now, deadline, FEWEST_EVENTS);
 }
 
-static uint32_t left_of_batch(struct worker *worker)
+/* Enough to match a long turn that recurs. One that does not is more likely an interrupt. */
+static size_t room_for_time(const struct poll_pace *pace)
 {
-    struct poll_pace *const pace = &worker->pace;
-    const uint32_t left =
-        pace->is_serving ? deque_length_before(&worker->ready.deque, pace->batch_end) : 0;
-    pace->is_serving = left > 0;
-    return left;
-}
-
-/*
- * Enough to match a long turn that recurs: one that does not is more likely an interrupt. And half
- * the queue; not the whole, since the last batch may be in it again for a second turn.
- */
-static size_t fair_room(struct worker *worker)
-{
-    const struct poll_pace *const pace = &worker->pace;
-    const size_t for_time = (size_t)(MIN(pace->longest_round, pace->longest_before) / EVENT_TIME);
-    const size_t for_queue = run_queue_length(&worker->ready) / 2;
-    return MAX(MAX(for_time, for_queue), FEWEST_EVENTS);
+    const int64_t long_turn = MIN(pace->longest_round, pace->longest_before);
+    return MAX((size_t)(long_turn / EVENT_TIME), FEWEST_EVENTS);
 }
 
 static void poll_if_due(struct worker *worker, struct poller *poller, twill_time now)
 {
-    struct poll_pace *const pace = &worker->pace;
+    const struct poll_pace *const pace = &worker->pace;
     const int64_t age = now - pace->polled_at;
-    if (left_of_batch(worker) == 0 && (pace->has_backlog || age >= POLL_PERIOD)) {
-        poll_for_batch(worker, poller, now, TWILL_NOWAIT, fair_room(worker));
-    } else if (age >= BACKLOG_POLL_PERIOD) {
-        /* The batch keeps its end, or a slow one would never be over. */
-        pace->polled_at = now;
-        (void)poller->poll(poller, worker, TWILL_NOWAIT, FEWEST_EVENTS);
-    }
+    if (load_relaxed(&worker->turns) >= pace->due_turn && (pace->has_backlog || age >= POLL_PERIOD))
+        poll_for_batch(worker, poller, now, TWILL_NOWAIT,
+                       MAX(room_for_time(pace), run_queue_length(&worker->ready)));
+    else if (age >= LONGEST_POLL_PERIOD)
+        poll_for_batch(worker, poller, now, TWILL_NOWAIT, room_for_time(pace));
 }
 
 HOT void polling_attend(struct worker *worker, twill_time now, int64_t elapsed)
@@ -66,15 +76,12 @@ HOT void polling_attend(struct worker *worker, twill_time now, int64_t elapsed)
     struct poller *const poller = scheduler_poller(worker->scheduler);
     if (!poller)
         return;
-    poller->flush(poller, worker);
-    struct poll_pace *const pace = &worker->pace;
-    if (load_relaxed(&worker->scheduler->poller_attended)) {
-        pace->is_serving = pace->has_backlog = false;
+    flush(worker, poller);
+    if (load_relaxed(&worker->scheduler->poller_attended))
         return;
-    }
+    struct poll_pace *const pace = &worker->pace;
     pace->longest_round = MAX(pace->longest_round, elapsed);
     poll_if_due(worker, poller, now);
     if (pace->has_backlog)
-        worker->rounds_turn =
-            MIN(worker->rounds_turn, load_relaxed(&worker->turns) + left_of_batch(worker));
+        worker->rounds_turn = MIN(worker->rounds_turn, pace->due_turn);
 }

@@ -2,8 +2,9 @@
  * When a worker polls for I/O, and how many events it takes.
  *
  * A fiber whose event has been taken goes cold while it queues, and so does its socket. So a worker
- * takes few events, and leaves a backlog in the kernel until it has served those. It takes more as
- * other work competes, so that a backlog keeps its share of the worker.
+ * takes few events, and leaves the rest in the kernel until it has made a turn for each, and a few
+ * more. Any fiber's turn counts. Beside other work the events in the queue therefore build up,
+ * until they have most of the turns; and without it, those few more turns empty the queue again.
  */
 #ifndef TWILL_SCHED_POLLING_H
 #define TWILL_SCHED_POLLING_H
@@ -16,15 +17,15 @@
 struct poller;
 struct worker;
 
-enum { FEWEST_EVENTS = 32 };
+enum { FEWEST_EVENTS = 32, EVENTS_FOR_A_SPARE_TURN = 16 };
 
 struct poll_pace {
     twill_time polled_at;
-    int64_t longest_round;  /* since the last batch was taken */
-    int64_t longest_before; /* the same, for the batch before */
-    uint32_t batch_end;     /* the place in the ready queue just past the last batch */
-    bool is_serving;        /* the last batch may still be in the queue */
-    bool has_backlog;       /* the kernel may have had more than there was room for */
+    uint64_t due_turn;      /* no poll comes before this turn, unless it is overdue */
+    int64_t longest_round;  /* since the last poll */
+    int64_t longest_before; /* of earlier ones, halved at each poll */
+    uint32_t replies_expected;
+    bool has_backlog; /* the last poll may have left events behind */
 };
 
 /* For an idle worker that attends to the poller. */
