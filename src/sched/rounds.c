@@ -96,8 +96,8 @@ struct twill_fiber *rounds_make(struct worker *worker)
     worker->turns_per_round = fit_to_slice(worker->turns_per_round, elapsed, MIN_TURNS, MAX_TURNS);
     worker->rounds_turn = load_relaxed(&worker->turns) + worker->turns_per_round;
 
-    /* Calls that never wait spend the budget too, and cannot renew it. */
-    if (worker->budget < 0 && !worker->simulated)
+    /* Or a fiber would yield in the middle of a request, for what others had spent. */
+    if (!worker->simulated)
         renew_budget(worker, now);
     if (load_relaxed(&worker->credit) > 2 * worker->scheduler->credit_batch)
         worker_return_credit(worker, worker->scheduler->credit_batch);

@@ -164,6 +164,32 @@ static void calls_that_cannot_wait_never_switch(void)
     twill_chan_free(chan);
 }
 
+static int make_a_call_each_long_turn(void *last_to_run)
+{
+    /* The worker takes some rounds to learn that turns are long. */
+    enum { LEARNING_TURNS = 200 };
+    const twill_mutex **const last = last_to_run;
+    twill_mutex mutex = {0};
+    for (int turn = 0; turn < 2 * LEARNING_TURNS; turn++) {
+        *last = &mutex;
+        compute_for(100 * TWILL_US);
+        twill_mutex_lock(&mutex);
+        twill_mutex_unlock(&mutex);
+        CHECK(turn < LEARNING_TURNS || *last == &mutex);
+        *last = NULL;
+        CHECK_OK(twill_yield());
+    }
+    return 0;
+}
+
+static void a_fiber_is_not_made_to_yield_for_calls_of_earlier_turns(void)
+{
+    const twill_mutex *last_to_run = NULL; /* names a fiber by its own mutex */
+    twill_fiber *const other = must_spawn(make_a_call_each_long_turn, &last_to_run);
+    CHECK_OK(make_a_call_each_long_turn(&last_to_run));
+    CHECK_OK(must_join(other));
+}
+
 int main(void)
 {
     const struct test tests[] = {
@@ -174,6 +200,7 @@ int main(void)
         FIBER_TEST(others_run_while_a_fiber_uses_a_channel_and_never_has_to_wait, 1),
         FIBER_TEST(others_run_while_a_fiber_only_yields, 1),
         FIBER_TEST(calls_that_cannot_wait_never_switch, 1),
+        FIBER_TEST(a_fiber_is_not_made_to_yield_for_calls_of_earlier_turns, 1),
     };
     return RUN_TESTS(tests);
 }
