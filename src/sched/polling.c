@@ -33,8 +33,8 @@ static void flush(struct worker *worker, struct poller *poller)
     put_off_next_poll(worker, replies);
 }
 
-static void poll_for_batch(struct worker *worker, struct poller *poller, twill_time now,
-                           twill_time deadline, size_t room)
+static HOT void poll_for_batch(struct worker *worker, struct poller *poller, twill_time now,
+                               twill_time deadline, size_t room)
 {
     struct poll_pace *const pace = &worker->pace;
     const uint32_t queued = run_queue_length(&worker->ready);

@@ -170,7 +170,7 @@ static void dispatch(struct event_set *set, const struct epoll_event *events, si
 }
 
 /* True if it took `room` events. */
-static bool poll_once(struct event_set *set, twill_time deadline, int room)
+static HOT bool poll_once(struct event_set *set, twill_time deadline, int room)
 {
     struct epoll_event events[EVENTS_AT_ONCE];
     const bool may_wait = deadline != TWILL_NOWAIT;
