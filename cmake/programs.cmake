@@ -47,6 +47,9 @@ function(twill_add_check name)
         add_test(NAME ${run} COMMAND ${arg_COMMAND})
         set_tests_properties(${run} PROPERTIES
             TIMEOUT ${timeout} SKIP_RETURN_CODE 77 ENVIRONMENT "${environment}" LABELS "${arg_LABELS}")
+        # Older sanitizers misjudge where a loaded library's thread-locals are: see docs/faults.md.
+        set_tests_properties(${run} PROPERTIES
+            ENVIRONMENT_MODIFICATION ASAN_OPTIONS=path_list_prepend:intercept_tls_get_addr=0)
     endforeach()
 endfunction()
 

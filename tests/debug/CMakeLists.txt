@@ -1,4 +1,4 @@
-foreach(name classic_bugs simulate network dump no_libdw stats)
+foreach(name classic_bugs simulate network dump no_libdw leak_check stats)
     twill_add_test(debug/${name} ${name}_test.c)
 endforeach()
 # The reports are checked for file names and lines, whatever the kind of build.

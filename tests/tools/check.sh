@@ -66,6 +66,7 @@ check_address() {
     is_reported overflow_a_block heap-buffer-overflow
     is_reported receive_into_too_little heap-buffer-overflow
     is_reported leak_a_block "detected memory leaks"
+    ASAN_OPTIONS=intercept_tls_get_addr=0 is_reported leak_a_block "detected memory leaks"
 }
 
 check_thread() {
