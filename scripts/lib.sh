@@ -46,8 +46,30 @@ step() {
     fi
 }
 
+declare -A FAILURE_EXCERPTS=()
+
+# long_step NAME COMMAND...: a step whose failure finish_steps shows again, for those who see only the
+# end of a long log. The lines that report progress are left out of that.
+long_step() {
+    step "$1" keep_failure "$@"
+}
+
+keep_failure() {
+    local progress='^\[ *[0-9]+(%|/[0-9]+)\] |^ +Start +[0-9]+: | Passed +[0-9.]+ sec$|^caught |^\[ (RUN|      OK)'
+    local log status=0
+    log=$(mktemp) || return
+    "${@:2}" 2>&1 | tee "$log" || status=$?
+    ((status == 0)) || FAILURE_EXCERPTS[$1]=$(grep -Eav "$progress" "$log" | tail -n 100)
+    rm -f "$log"
+    return "$status"
+}
+
 # finish_steps: fails if any step did.
 finish_steps() {
+    local name
+    for name in "${!FAILURE_EXCERPTS[@]}"; do
+        printf '== What %s printed:\n%s\n' "$name" "${FAILURE_EXCERPTS[$name]}" >&2
+    done
     ((${#FAILED_STEPS[@]} == 0)) || die "failed: ${FAILED_STEPS[*]}"
 }
 
