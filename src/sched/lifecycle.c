@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/log.h"
 #include "sched/race_order.h"
 
 enum { ID_BLOCK = 1024 };
@@ -89,6 +90,13 @@ NOINLINE struct worker *fiber_shed_extras(struct twill_fiber *fiber)
     if (fiber->name)
         drop_name(fiber);
     return worker;
+}
+
+void fiber_check_at_rest(const struct twill_fiber *fiber)
+{
+    if (fiber->pins > 0 || fiber->shields > 0 || fiber->has_extras || fiber->locals ||
+        !list_is_empty(&fiber->open_scopes) || fiber->scope || fiber->name)
+        fatal("a fiber ended with its descriptor still in use, which is a bug in twill");
 }
 
 static int create_as_guest(struct scheduler *scheduler, const struct fiber_plan *plan,

@@ -25,6 +25,9 @@ void fiber_enrol(struct worker *worker, struct twill_fiber *fiber);
 /* May wait, so returns the worker that the fiber is then on. */
 struct worker *fiber_shed_extras(struct twill_fiber *fiber);
 
+/* Aborts if the descriptor's next fiber would inherit something, as when has_extras was not set. */
+void fiber_check_at_rest(const struct twill_fiber *fiber);
+
 static ALWAYS_INLINE void fiber_init(struct twill_fiber *fiber, const struct fiber_plan *plan)
 {
     fiber->fn = plan->fn;
@@ -109,6 +112,7 @@ static ALWAYS_INLINE struct worker *fiber_end(struct twill_fiber *fiber, int res
     if (unlikely(fiber->has_extras))
         worker = fiber_shed_extras(fiber);
     if (observed) {
+        fiber_check_at_rest(fiber);
         worker->ended_tool_context = fiber->tool_context;
         race_release(fiber);
     }
