@@ -3,8 +3,8 @@
  *
  * A fiber whose event has been taken goes cold while it queues, and so does its socket. So a worker
  * takes few events, and leaves the rest in the kernel until it has made a turn for each, and a few
- * more. Any fiber's turn counts. Beside other work the events in the queue therefore build up,
- * until they have most of the turns; and without it, those few more turns empty the queue again.
+ * more. Any fiber's turn counts. Beside other ready fibers the events in the queue therefore build
+ * up, until they have most of the turns; and without, those few more turns empty the queue again.
  */
 #ifndef TWILL_SCHED_POLLING_H
 #define TWILL_SCHED_POLLING_H

@@ -25,6 +25,13 @@ static uint32_t fit_to_slice(uint32_t count, int64_t elapsed, uint32_t least, ui
     return (uint32_t)MIN(MAX(count * TIME_SLICE / elapsed, least), most);
 }
 
+/* A round that was cut short may show that turns are long, but not that more of them would fit. */
+static uint32_t fit_round(const struct worker *worker, int64_t elapsed)
+{
+    const uint32_t fitted = fit_to_slice(worker->turns_in_round, elapsed, MIN_TURNS, MAX_TURNS);
+    return elapsed < TIME_SLICE ? MAX(fitted, worker->turns_per_round) : fitted;
+}
+
 static void renew_budget(struct worker *worker, twill_time now)
 {
     worker->budget = worker->budget_size;
@@ -35,7 +42,9 @@ void rounds_restart(struct worker *worker, twill_time now)
 {
     store_relaxed(&worker->heartbeat, now);
     worker->turns_per_round = FIRST_TURNS;
-    worker->rounds_turn = load_relaxed(&worker->turns) + FIRST_TURNS;
+    worker->turns_in_round = FIRST_TURNS;
+    /* Never later, or a worker that finds work at every search would neither sleep nor poll. */
+    worker->rounds_turn = MIN(worker->rounds_turn, load_relaxed(&worker->turns) + FIRST_TURNS);
     worker->budget_size = FIRST_BUDGET;
     worker->budget = worker->simulated ? 0 : FIRST_BUDGET;
     worker->budget_given_at = now;
@@ -93,8 +102,9 @@ struct twill_fiber *rounds_make(struct worker *worker)
     const twill_time now = clock_now();
     const int64_t elapsed = now - load_relaxed(&worker->heartbeat);
     store_relaxed(&worker->heartbeat, now);
-    worker->turns_per_round = fit_to_slice(worker->turns_per_round, elapsed, MIN_TURNS, MAX_TURNS);
-    worker->rounds_turn = load_relaxed(&worker->turns) + worker->turns_per_round;
+    const uint64_t turn = load_relaxed(&worker->turns);
+    worker->turns_per_round = fit_round(worker, elapsed);
+    worker->rounds_turn = turn + worker->turns_per_round;
 
     /* Or a fiber would yield in the middle of a request, for what others had spent. */
     if (!worker->simulated)
@@ -104,6 +114,7 @@ struct twill_fiber *rounds_make(struct worker *worker)
     timer_wheel_fire(&worker->timers, now);
     (void)worker_take_inbox(worker);
     polling_attend(worker, now, elapsed);
+    worker->turns_in_round = (uint32_t)MAX(worker->rounds_turn - turn, MIN_TURNS);
     if (now - worker->balanced_at >= BALANCE_PERIOD) {
         worker->balanced_at = now;
         steal_to_balance(worker, now);

@@ -78,6 +78,7 @@ struct worker {
     void *ended_tool_context;
     uint64_t rounds_turn; /* the turn at which rounds are due */
     uint32_t turns_per_round;
+    uint32_t turns_in_round; /* fewer, when a backlog of I/O has brought the next rounds forward */
     uint32_t budget_size;
     uint32_t rotation;
     uint32_t posts_in_a_row;

@@ -1,4 +1,6 @@
 /* On one worker, no pattern of busy fibers keeps the rest of the work from running. */
+#include <unistd.h>
+
 #include "support/bodies.h"
 
 struct load {
@@ -67,6 +69,35 @@ static int only_yield(void *arg)
     return finish_job(&load->ended);
 }
 
+static int take_turns_to_nap(void *arg)
+{
+    struct load *load = arg;
+    twill_fiber *const other = must_spawn(compute_and_nap_until_set, &load->stop);
+    CHECK_OK(compute_and_nap_until_set(&load->stop));
+    CHECK_OK(must_join(other));
+    return finish_job(&load->ended);
+}
+
+static int write_a_byte_soon(void *fd)
+{
+    CHECK_OK(twill_sleep(2 * TWILL_MS));
+    CHECK_EQ(write(*(const int *)fd, "x", 1), 1);
+    return 0;
+}
+
+static void wait_for_a_pipe(void)
+{
+    int ends[2];
+    twill_io *reader;
+    CHECK_OK(pipe(ends));
+    CHECK_OK(twill_io_adopt(&reader, ends[0]));
+    twill_fiber *const writer = must_spawn(write_a_byte_soon, &ends[1]);
+    CHECK_EQ(twill_read(reader, &(char){0}, 1, TWILL_FOREVER), 1);
+    CHECK_OK(must_join(writer));
+    CHECK_OK(twill_close(reader));
+    CHECK_OK(close(ends[1]));
+}
+
 struct visit {
     twill_runtime *rt;
     twill_waitgroup over;
@@ -80,7 +111,7 @@ static int visit_from_outside(void *arg)
     return finish_job(&visit->over);
 }
 
-/* Work of every kind must get its turn: older, newer, yielding, timed, posted and outside. */
+/* Work of every kind must get its turn: older, newer, yielding, timed, posted, outside and I/O. */
 static void check_others_run_beside(twill_fn hog)
 {
     struct load load = {.chans = {must_make_chan(sizeof(int), 1), must_make_chan(sizeof(int), 0)}};
@@ -100,6 +131,7 @@ static void check_others_run_beside(twill_fn hog)
     must_start_thread(&outsider, visit_from_outside, &visit);
     CHECK_OK(wait_for_group(&visit.over));
     CHECK_OK(must_join_thread(&outsider));
+    wait_for_a_pipe();
 
     load.stop = true;
     CHECK_OK(wait_for_group(&load.ended));
@@ -135,6 +167,11 @@ static void others_run_while_a_fiber_uses_a_channel_and_never_has_to_wait(void)
 static void others_run_while_a_fiber_only_yields(void)
 {
     check_others_run_beside(only_yield);
+}
+
+static void others_run_while_a_timer_is_due_whenever_the_queues_are_empty(void)
+{
+    check_others_run_beside(take_turns_to_nap);
 }
 
 static void calls_that_cannot_wait_never_switch(void)
@@ -199,6 +236,7 @@ int main(void)
         FIBER_TEST(others_run_while_each_post_posts_another, 1),
         FIBER_TEST(others_run_while_a_fiber_uses_a_channel_and_never_has_to_wait, 1),
         FIBER_TEST(others_run_while_a_fiber_only_yields, 1),
+        FIBER_TEST(others_run_while_a_timer_is_due_whenever_the_queues_are_empty, 1),
         FIBER_TEST(calls_that_cannot_wait_never_switch, 1),
         FIBER_TEST(a_fiber_is_not_made_to_yield_for_calls_of_earlier_turns, 1),
     };

@@ -118,6 +118,30 @@ static void a_timer_of_a_stuck_worker_fires(void)
     run_drills(report_after_sleeping);
 }
 
+static int hold_other_worker_then_nap(void *arg)
+{
+    struct drill *drill = arg;
+    drill->other_held = true;
+    SPIN_UNTIL(drill->stuck);
+    twill_fiber *const other = must_spawn(compute_and_nap_until_set, &drill->other_released);
+    CHECK_OK(compute_and_nap_until_set(&drill->other_released));
+    return must_join(other);
+}
+
+static void a_worker_that_its_own_timers_keep_up_fires_a_stuck_ones(void)
+{
+    struct drill drill = {0};
+    CHECK_OK(sem_init(&drill.rescued, 0, 0));
+    twill_fiber *const holder = must_spawn(hold_other_worker_then_nap, &drill);
+    SPIN_UNTIL(drill.other_held);
+    twill_fiber *const victim = spawn_until_blocked(report_after_sleeping, &drill);
+    get_stuck(&drill, true);
+    drill.other_released = true;
+    CHECK_OK(must_join(victim));
+    CHECK_OK(must_join(holder));
+    CHECK_OK(sem_destroy(&drill.rescued));
+}
+
 enum { CHAIN = 4 };
 
 struct chain {
@@ -156,6 +180,7 @@ int main(void)
         FIBER_TEST(a_fiber_spawned_by_a_stuck_one_runs, 2),
         FIBER_TEST(a_fiber_that_yielded_to_a_stuck_one_runs, 2),
         FIBER_TEST(a_timer_of_a_stuck_worker_fires, 2),
+        FIBER_TEST(a_worker_that_its_own_timers_keep_up_fires_a_stuck_ones, 2),
         FIBER_TEST(a_rescuer_that_gets_stuck_is_rescued_in_turn, 4),
     };
     return RUN_TESTS(tests);

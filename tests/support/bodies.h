@@ -84,6 +84,16 @@ static inline void compute_for(int64_t ns)
         continue;
 }
 
+/* Two of these empty their worker's queues at every turn, yet never let it sleep. */
+static inline int compute_and_nap_until_set(void *flag)
+{
+    while (!atomic_load((atomic_bool *)flag)) {
+        compute_for(100 * TWILL_US);
+        CHECK_OK(twill_sleep(50 * TWILL_US));
+    }
+    return 0;
+}
+
 static inline void send_int(twill_chan *chan, int value)
 {
     CHECK_OK(twill_chan_send(chan, &value, TWILL_FOREVER));
