@@ -49,6 +49,14 @@ elseif(TWILL_LTO)
         message(FATAL_ERROR "TWILL_LTO is on, but this toolchain cannot optimize a partial link")
     endif()
 endif()
+
+# Intel's cores from Skylake to Comet Lake decode a jump anew each time if it touches a 32-byte
+# boundary, which makes the shortest paths up to a third slower. Other targets refuse these flags.
+if(TWILL_USE_LTO AND CMAKE_C_COMPILER_ID STREQUAL "GNU")
+    twill_try_partial_link(jumps_padded -Wa,-mbranches-within-32B-boundaries)
+elseif(TWILL_USE_LTO AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+    twill_try_partial_link(jumps_padded -Wl,-plugin-opt=-x86-branches-within-32B-boundaries)
+endif()
 message(STATUS "twill: inline across files: ${TWILL_USE_LTO}")
 
 # A section group whose symbol has been made local could be dropped in favour of the program's own.
