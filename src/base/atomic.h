@@ -27,7 +27,8 @@
  * that a signal handler must not share a read-modify-write with the code that it interrupts.
  *
  * Code that runs between system calls is cold, and there the test costs more than it saves. A file
- * of such code defines ATOMICS_ALWAYS_LOCKED before it includes anything.
+ * of such code, or one that only threaded processes reach, defines ATOMICS_ALWAYS_LOCKED before it
+ * includes anything.
  */
 #if __has_include(<sys/single_threaded.h>) && !defined(ATOMICS_ALWAYS_LOCKED)
 #include <sys/single_threaded.h>

@@ -62,40 +62,16 @@ static int receive_unless_done(struct twill_chan *chan, const struct chan_waiter
                       : transfer_in_general(chan, waiter->items, TWILL_FOREVER, RING_RECV);
 }
 
-static NOINLINE int await_with_care(struct chan_waiter *waiter, bool is_blocked)
+NOINLINE int buffered_await_with_care(struct chan_waiter *waiter, bool is_blocked)
 {
     struct twill_chan *const chan = awaited_by(waiter);
     return receive_unless_done(
         chan, waiter, buffered_sleep_enlisted(chan, RING_RECV, waiter, is_blocked, TWILL_FOREVER));
 }
 
-static NOINLINE int wake_up_unserved(struct chan_waiter *waiter)
+NOINLINE int buffered_wake_up_unserved(struct chan_waiter *waiter)
 {
     struct twill_chan *const chan = awaited_by(waiter);
     const int error = wait_error(fiber_of_verdict(waiter->slot.verdict));
     return receive_unless_done(chan, waiter, buffered_end_sleep(chan, RING_RECV, waiter, error));
-}
-
-/* For a quick_worker()'s fiber, with no deadline. */
-STARTS_LINE NOINLINE int buffered_await_item(struct twill_chan *chan, char *item)
-{
-    struct worker *const quick = quick_worker();
-    ASSUME(quick != NULL);
-    struct twill_fiber *const self = quick->current;
-    {
-        struct chan_waiter waiter;
-        chan_waiter_init(&waiter, item, 1);
-        wait_prepare_on(quick, self, WAIT_UNTIL_SIGNALLED, WAIT_RECV, chan);
-        if (unlikely(!buffered_enlist_unobserved(chan, RING_RECV, &waiter, self)))
-            return await_with_care(&waiter, false);
-        if (unlikely(verdict_pending(&self->verdict, WAIT_UNTIL_SIGNALLED)))
-            return await_with_care(&waiter, true);
-        buffered_allow_serving(&waiter);
-        switch_note_site(quick, __builtin_return_address(0));
-        switch_away(quick, self);
-        if (unlikely(waiter.answer != CHAN_SERVED))
-            return wake_up_unserved(&waiter);
-    }
-    /* The waiter is out of scope, or this could be no tail call. */
-    return switch_return_to(__builtin_return_address(0));
 }

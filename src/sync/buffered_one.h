@@ -11,9 +11,34 @@
 int buffered_send_to_sleeper(struct twill_chan *chan, char *item, twill_time deadline);
 int buffered_wake_and_send(struct twill_chan *chan, char *item, twill_time deadline,
                            struct park_slot *receiver);
-int buffered_await_item(struct twill_chan *chan, char *item);
+int buffered_await_with_care(struct chan_waiter *waiter, bool is_blocked);
+int buffered_wake_up_unserved(struct chan_waiter *waiter);
 int buffered_retry_one(struct twill_chan *chan, char *item, twill_time deadline,
                        enum ring_side side, enum ring_status first_try);
+
+/* For a quick_worker()'s fiber, with no deadline. Each user has a copy: see chan_one.h. */
+static STARTS_LINE NOINLINE int buffered_await_item(struct twill_chan *chan, char *item)
+{
+    struct worker *const quick = quick_worker();
+    ASSUME(quick != NULL);
+    struct twill_fiber *const self = quick->current;
+    {
+        struct chan_waiter waiter;
+        chan_waiter_init(&waiter, item, 1);
+        wait_prepare_on(quick, self, WAIT_UNTIL_SIGNALLED, WAIT_RECV, chan);
+        if (unlikely(!buffered_enlist_unobserved(chan, RING_RECV, &waiter, self)))
+            return buffered_await_with_care(&waiter, false);
+        if (unlikely(verdict_pending(&self->verdict, WAIT_UNTIL_SIGNALLED)))
+            return buffered_await_with_care(&waiter, true);
+        buffered_allow_serving(&waiter);
+        switch_note_site(quick, __builtin_return_address(0));
+        switch_away(quick, self);
+        if (unlikely(waiter.answer != CHAN_SERVED))
+            return buffered_wake_up_unserved(&waiter);
+    }
+    /* The waiter is out of scope, or this could be no tail call. */
+    return switch_return_to(__builtin_return_address(0));
+}
 
 /* For a receiver that the caller has won. The ring is empty and open, so nothing is overtaken. */
 static ALWAYS_INLINE bool buffered_may_hand_over(struct twill_chan *chan, struct park_slot *slot)

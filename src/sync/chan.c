@@ -1,4 +1,4 @@
-/* The public channel calls. */
+/* The public channel calls, but for those that move one item: see chan_one.h. */
 #include "sync/chan.h"
 
 #include <limits.h>
@@ -7,7 +7,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "sched/notes.h"
-#include "sync/buffered_one.h"
+#include "sync/buffered.h"
 #include "sync/rendezvous.h"
 
 /* A ring up to this size shares the channel's allocation; a larger one is left untouched. */
@@ -110,54 +110,9 @@ static ssize_t transfer_many(struct twill_chan *chan, enum ring_side side, char 
     return buffered_transfer(chan, side, items, count, deadline);
 }
 
-static NOINLINE int transfer_one_entered(struct twill_chan *chan, char *item, twill_time deadline,
-                                         enum ring_side side)
-{
-    if (chan_is_rendezvous(chan))
-        return chan_status(rendezvous_transfer(chan, side, item, 1, deadline));
-    return side == RING_SEND ? buffered_transfer_one(chan, RING_SEND, item, deadline)
-                             : buffered_transfer_one(chan, RING_RECV, item, deadline);
-}
-
-static NOINLINE int transfer_one_in_general(struct twill_chan *chan, char *item,
-                                            twill_time deadline, enum ring_side side)
-{
-    const int error = chan && item ? wait_enter(deadline) : -EINVAL;
-    return error ? error : transfer_one_entered(chan, item, deadline, side);
-}
-
-static ALWAYS_INLINE int transfer_one(struct twill_chan *chan, enum ring_side side, char *item,
-                                      twill_time deadline)
-{
-    struct worker *const worker = likely(item) ? wait_enter_quickly() : NULL;
-    if (unlikely(!worker))
-        return transfer_one_in_general(chan, item, deadline, side);
-    if (unlikely(!chan))
-        return -EINVAL;
-    if (unlikely(!chan->is_ring_of_longs))
-        return transfer_one_entered(chan, item, deadline, side);
-    return buffered_transfer_one_as(worker, sizeof(uint64_t), chan, side, item, deadline);
-}
-
-/* Both sides share their code, and the sending side only reads. */
-static char *sent(const void *items)
-{
-    return (char *)(uintptr_t)items;
-}
-
-STARTS_LINE int twill_chan_send(twill_chan *chan, const void *item, twill_time deadline)
-{
-    return transfer_one(chan, RING_SEND, sent(item), deadline);
-}
-
-STARTS_LINE int twill_chan_recv(twill_chan *chan, void *item, twill_time deadline)
-{
-    return transfer_one(chan, RING_RECV, item, deadline);
-}
-
 ssize_t twill_chan_send_many(twill_chan *chan, const void *items, size_t n, twill_time deadline)
 {
-    return transfer_many(chan, RING_SEND, sent(items), n, deadline);
+    return transfer_many(chan, RING_SEND, chan_sent(items), n, deadline);
 }
 
 ssize_t twill_chan_recv_many(twill_chan *chan, void *items, size_t n, twill_time deadline)

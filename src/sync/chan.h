@@ -65,6 +65,12 @@ static inline enum wait_kind chan_wait_kind(enum ring_side side)
     return side == RING_SEND ? WAIT_SEND : WAIT_RECV;
 }
 
+/* Both sides share their code, and the sending side only reads. */
+static inline char *chan_sent(const void *items)
+{
+    return (char *)(uintptr_t)items;
+}
+
 /* Turns a count or an error into 0 or that error. */
 static inline int chan_status(ssize_t moved)
 {

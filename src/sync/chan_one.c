@@ -1,0 +1,13 @@
+#include "sync/chan_one.h"
+
+STARTS_LINE int twill_chan_send(twill_chan *chan, const void *item, twill_time deadline)
+{
+    return process_has_one_thread() ? chan_transfer_one(chan, RING_SEND, chan_sent(item), deadline)
+                                    : chan_send_threaded(chan, item, deadline);
+}
+
+STARTS_LINE int twill_chan_recv(twill_chan *chan, void *item, twill_time deadline)
+{
+    return process_has_one_thread() ? chan_transfer_one(chan, RING_RECV, item, deadline)
+                                    : chan_recv_threaded(chan, item, deadline);
+}
