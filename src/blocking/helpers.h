@@ -9,7 +9,10 @@
 
 enum job_state { JOB_QUEUED, JOB_BEGUN, JOB_DONE, JOB_ABANDONED };
 
-/* Embedded in whatever `run` needs. The caller fills in the first four fields. */
+/* Each lane has its own limit, so that slow jobs hold up only their own kind. */
+enum job_lane { LANE_FILE, LANE_SYNC, LANE_LOOKUP, LANE_USER, LANE_COUNT };
+
+/* Embedded in whatever `run` needs. The caller fills in the first five fields. */
 struct job {
     void (*run)(struct job *job);
     /*
@@ -17,6 +20,7 @@ struct job {
      * undoes and frees it, whether or not it has run.
      */
     void (*discard)(struct job *job);
+    enum job_lane lane;
     enum wait_kind wait_kind;
     const void *wait_object;
 
