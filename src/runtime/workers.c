@@ -5,6 +5,7 @@
 #include "runtime/options.h"
 #include "runtime/runtime.h"
 #include "sched/control.h"
+#include "sched/pause.h"
 #include "sched/race_order.h"
 #include "wait/queue.h"
 
@@ -59,7 +60,7 @@ static int await_halt(struct twill_runtime *runtime, twill_time deadline)
     if (runtime->pause_holds)
         return 0;
     if (runtime->pausers == 0)
-        control_resume(scheduler);
+        pause_end(scheduler);
     return error ? error : -ECANCELED;
 }
 
@@ -73,7 +74,7 @@ int twill_runtime_pause(twill_runtime *rt, twill_time deadline)
     if (error)
         return error;
     pthread_mutex_lock(&rt->scheduler.control);
-    if (rt->pause_holds || control_pause(&rt->scheduler))
+    if (rt->pause_holds || pause_begin(&rt->scheduler))
         on_scheduler_halted(&rt->scheduler);
     else
         error = await_halt(rt, deadline);
@@ -90,7 +91,7 @@ int twill_runtime_resume(twill_runtime *rt)
     pthread_mutex_lock(&rt->scheduler.control);
     rt->pause_holds = false;
     race_before_turns(&rt->scheduler);
-    control_resume(&rt->scheduler);
+    pause_end(&rt->scheduler);
     wake_pausers(rt);
     pthread_mutex_unlock(&rt->scheduler.control);
     return 0;

@@ -2,6 +2,7 @@
 
 #include "os/thread.h"
 #include "sched/idle.h"
+#include "sched/pause.h"
 #include "sched/tidy.h"
 #include "sched/wake.h"
 
@@ -76,29 +77,6 @@ int control_resize(struct scheduler *scheduler, uint32_t count)
     return error;
 }
 
-static bool control_is_halted(const struct scheduler *scheduler)
-{
-    return load_relaxed(&scheduler->paused) && scheduler->halted == scheduler->serving;
-}
-
-bool control_pause(struct scheduler *scheduler)
-{
-    store_relaxed(&scheduler->paused, true);
-    /* Pairs with get_up in idle.c: a worker that we take to be asleep sees the flag on waking. */
-    fence_seq_cst();
-    if (load_acquire(&scheduler->awake) == 0)
-        return true;
-    idle_wake_all(scheduler);
-    return control_is_halted(scheduler);
-}
-
-void control_resume(struct scheduler *scheduler)
-{
-    /* Pairs with control_concerns, for a worker that slept through the pause. */
-    store_release(&scheduler->paused, false);
-    pthread_cond_broadcast(&scheduler->resumed);
-}
-
 bool control_reserve_worker(struct scheduler *scheduler, unsigned index)
 {
     pthread_mutex_lock(&scheduler->control);
@@ -149,25 +127,13 @@ static void hand_over(struct worker *worker)
     }
 }
 
-/* With the control lock held, which it drops meanwhile. */
-static void sit_out_pause(struct worker *worker)
-{
-    struct scheduler *const scheduler = worker->scheduler;
-    scheduler->halted++;
-    if (control_is_halted(scheduler))
-        on_scheduler_halted(scheduler);
-    while (load_relaxed(&scheduler->paused) && !load_relaxed(&scheduler->stopping))
-        pthread_cond_wait(&scheduler->resumed, &scheduler->control);
-    scheduler->halted--;
-}
-
 bool control_obey(struct worker *worker)
 {
     struct scheduler *const scheduler = worker->scheduler;
     idle_clock_out(worker);
     pthread_mutex_lock(&scheduler->control);
     if (load_relaxed(&scheduler->paused))
-        sit_out_pause(worker);
+        pause_sit_out(worker);
     const bool leaves = load_relaxed(&scheduler->stopping) || control_retires(worker);
     if (leaves) {
         worker->life = WORKER_RETIRED;

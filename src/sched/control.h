@@ -1,4 +1,4 @@
-/* Starting, resizing, pausing and stopping a scheduler's workers. */
+/* Starting, resizing and stopping a scheduler's workers. */
 #ifndef TWILL_SCHED_CONTROL_H
 #define TWILL_SCHED_CONTROL_H
 
@@ -9,10 +9,6 @@ int control_lend_thread(struct scheduler *scheduler);
 
 /* Returns 0, or -ENOMEM or -EAGAIN with the count as it was. */
 int control_resize(struct scheduler *scheduler, uint32_t count);
-
-/* These need the control lock. Unless the first returns true, on_scheduler_halted follows. */
-bool control_pause(struct scheduler *scheduler);
-void control_resume(struct scheduler *scheduler);
 
 /* Keeps a worker from retiring, for a fiber that is to be pinned there. False if there is none. */
 bool control_reserve_worker(struct scheduler *scheduler, unsigned index);
@@ -30,7 +26,7 @@ static inline bool control_retires(const struct worker *worker)
 /* Whoever changes one of these then wakes the workers, which pairs with their second look. */
 static inline bool control_concerns(const struct worker *worker)
 {
-    /* Pairs with control_resume: fibers see what was done during the pause. */
+    /* Pairs with pause_end: fibers see what was done during the pause. */
     return load_acquire(&worker->scheduler->paused) || load_relaxed(&worker->scheduler->stopping) ||
            control_retires(worker);
 }

@@ -101,7 +101,7 @@ static HOT void get_up(struct worker *worker)
     spin_lock(&worker->slab->tenure);
     roster_add(&worker->scheduler->roster, worker->index);
     fetch_add(&worker->scheduler->awake, 1, RELAXED);
-    /* Pairs with the fences of lying down and of control_pause: they see us, or we see them. */
+    /* Pairs with the fences of lying down and of pause_begin: they see us, or we see them. */
     fence_after_rmw();
 }
 
@@ -110,7 +110,7 @@ static void stand_down(struct worker *worker)
     store_relaxed(&worker->heartbeat, 0);
     store_relaxed(&worker->hushed_until, 0);
     roster_remove(&worker->scheduler->roster, worker->index);
-    /* Pairs with control_pause, whose caller then sees what this worker's fibers did. */
+    /* Pairs with pause_begin, whose caller then sees what this worker's fibers did. */
     fetch_sub(&worker->scheduler->awake, 1, RELEASE);
     spin_unlock(&worker->slab->tenure);
 }
