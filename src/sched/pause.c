@@ -29,7 +29,7 @@ void pause_sit_out(struct worker *worker)
 {
     struct scheduler *const scheduler = worker->scheduler;
     scheduler->halted++;
-    if (control_is_halted(scheduler))
+    if (all_have_halted(scheduler))
         on_scheduler_halted(scheduler);
     while (load_relaxed(&scheduler->paused) && !load_relaxed(&scheduler->stopping))
         pthread_cond_wait(&scheduler->resumed, &scheduler->control);
