@@ -28,7 +28,10 @@ int twill_blocking(twill_fn fn, void *arg)
     if (fiber_is_thread(wait_self()))
         return fn(arg);
     struct call call = {
-        .job = {.run = make_call, .wait_kind = WAIT_BLOCKING, .wait_object = (const void *)fn},
+        .job = {.run = make_call,
+                .lane = LANE_USER,
+                .wait_kind = WAIT_BLOCKING,
+                .wait_object = (const void *)fn},
         .fn = fn,
         .arg = arg,
         .errno_value = errno,

@@ -1,44 +1,35 @@
-/* The process's helper threads, which run jobs that block. They come on demand and go when idle. */
+/* A runtime's helper threads, which run jobs that block. They come on demand and go when idle. */
 #ifndef TWILL_BLOCKING_HELPERS_H
 #define TWILL_BLOCKING_HELPERS_H
 
-#include "wait/wait.h"
+#include <signal.h>
 
-#define MAX_HELPERS 512U
-#define HELPER_IDLE_TIME (2 * TWILL_SEC)
+#include "blocking/job.h"
 
-enum job_state { JOB_QUEUED, JOB_BEGUN, JOB_DONE, JOB_ABANDONED };
-
-/* Each lane has its own limit, so that slow jobs hold up only their own kind. */
-enum job_lane { LANE_FILE, LANE_SYNC, LANE_LOOKUP, LANE_USER, LANE_COUNT };
-
-/* Embedded in whatever `run` needs. The caller fills in the first five fields. */
-struct job {
-    void (*run)(struct job *job);
-    /*
-     * If set, the caller may walk away from a job that has begun, so the job is on the heap. This
-     * undoes and frees it, whether or not it has run.
-     */
-    void (*discard)(struct job *job);
-    enum job_lane lane;
-    enum wait_kind wait_kind;
-    const void *wait_object;
-
-    /* Under the helpers' lock. */
-    enum job_state state;
-    struct twill_fiber *waiter;
-    struct list_node node;
-};
+/* Sets scheduler->helpers, before any worker starts. Starts no thread. Returns 0 or -ENOMEM. */
+int helpers_start(struct scheduler *scheduler);
+/*
+ * Once the workers have ended; also if the start failed, or never came. It waits for every helper
+ * but those that are in an abandoned job.
+ */
+void helpers_stop(struct scheduler *scheduler);
 
 /*
- * Has a helper run the job, and returns 0 once it has. The deadline and the signals that `mode`
- * heeds end the wait of a job that is still queued, or that has a `discard`.
+ * Has the job run without blocking a worker, and returns 0 once it has. The deadline and the
+ * signals that `mode` heeds end the wait of a job that has a `discard`, or whose lane is full.
  *
  * After any failure, which may also be -EAGAIN or -ENOMEM, `discard` has been or will be called.
  */
 int helpers_run(struct job *job, enum wait_mode mode, twill_time deadline);
 
-unsigned helpers_count(void);
+/*
+ * For a caller that blocks these signals: true if the threads of every runtime do too. If the
+ * caller is the only worker of twill_run, its mask is the program's, and its runtime follows suit.
+ */
+bool helpers_block_signals(const sigset_t *set);
+
+/* Of one runtime, in all its lanes. */
+unsigned helpers_count(const struct scheduler *scheduler);
 void helpers_reset_after_fork(void);
 
 #endif

@@ -7,8 +7,10 @@
 
 #include <twill/process.h>
 
+#include "blocking/helpers.h"
+#include "blocking/waiting.h"
 #include "io/poll.h"
-#include "io/poller.h"
+#include "os/signals.h"
 #include "os/system.h"
 
 static int await_readable(int fd, enum wait_kind kind, const void *object, twill_time deadline)
@@ -18,20 +20,15 @@ static int await_readable(int fd, enum wait_kind kind, const void *object, twill
     return MIN(ready, 0);
 }
 
-/* False of an empty set. SIGKILL and SIGSTOP, as in a full set, do not count. */
+/* False of an empty set. Of the program's own threads, only the caller can be checked. */
 static bool program_blocks(const sigset_t *set)
 {
-    sigset_t blocked;
-    io_program_mask(&blocked);
-    bool any = false;
-    for (int number = 1; number < NSIG; number++) {
-        if (number == SIGKILL || number == SIGSTOP || sigismember(set, number) != 1)
-            continue;
-        if (sigismember(&blocked, number) != 1)
-            return false;
-        any = true;
-    }
-    return any;
+    sigset_t none;
+    sigemptyset(&none);
+    sigset_t blocked = none;
+    pthread_sigmask(SIG_BLOCK, NULL, &blocked);
+    return !signals_include(&none, set) && signals_include(&blocked, set) &&
+           helpers_block_signals(set);
 }
 
 static int take_signal(const sigset_t *set)

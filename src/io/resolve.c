@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "base/race.h"
 #include "blocking/helpers.h"
+#include "os/clock.h"
 #include "wait/queue.h"
 
 /* What the resolver may offer. More than is tried, so that one family cannot crowd out the other.
@@ -31,7 +32,8 @@ static int error_of(int status)
     case EAI_MEMORY:
         return -ENOMEM;
     case EAI_SYSTEM:
-        return errno ? -errno : -EAGAIN;
+        /* These two would pass for the end of the caller's own wait. */
+        return !errno || errno == ETIMEDOUT || errno == ECANCELED ? -EAGAIN : -errno;
     default:
         return -ENXIO;
     }
@@ -41,7 +43,12 @@ static void look_up(struct job *job)
 {
     struct lookup *const lookup = container_of(job, struct lookup, job);
     const struct addrinfo hints = {.ai_socktype = SOCK_STREAM};
-    lookup->error = error_of(getaddrinfo(lookup->name, NULL, &hints, &lookup->answers));
+    int status;
+    do {
+        errno = 0;
+        status = getaddrinfo(lookup->name, NULL, &hints, &lookup->answers);
+    } while (status == EAI_SYSTEM && errno == EINTR);
+    lookup->error = error_of(status);
 }
 
 static void discard(struct job *job)
@@ -61,6 +68,7 @@ static int ask_the_system(void *unused, const char *name, struct sockaddr_storag
         return -ENOMEM;
     lookup->job = (struct job){.run = look_up,
                                .discard = discard,
+                               .lane = LANE_LOOKUP,
                                .wait_kind = WAIT_BLOCKING,
                                .wait_object = (const void *)getaddrinfo};
     memcpy(lookup->name, name, strlen(name) + 1);
@@ -140,6 +148,9 @@ static int resolve_name(struct address_list *list, const struct endpoint *endpoi
     if (count > 0)
         interleave(list, found, (size_t)MIN(count, MAX_FOUND), endpoint->port);
     free(found);
+    /* A resolver's own timeout is a failure that may pass. */
+    if (count == -ETIMEDOUT && clock_now() < deadline)
+        return -EAGAIN;
     if (count < 0)
         return count;
     return list->count > 0 ? 0 : -ENXIO;

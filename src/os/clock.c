@@ -30,19 +30,26 @@ NOINLINE void clock_set_virtual(const twill_time *now)
     virtual_now = now;
 }
 
-long clock_drop_slack(void)
+long clock_slack(void)
 {
     const int saved = errno;
     const long slack = prctl(PR_GET_TIMERSLACK, 0UL, 0UL, 0UL, 0UL);
     errno = saved;
+    return MAX(slack, 0);
+}
+
+long clock_drop_slack(void)
+{
+    const long slack = clock_slack();
     clock_restore_slack(1);
     return slack;
 }
 
 void clock_restore_slack(long slack)
 {
+    if (slack == 0)
+        return;
     const int saved = errno;
-    if (slack > 0)
-        (void)prctl(PR_SET_TIMERSLACK, (unsigned long)slack, 0UL, 0UL, 0UL);
+    (void)prctl(PR_SET_TIMERSLACK, (unsigned long)slack, 0UL, 0UL, 0UL);
     errno = saved;
 }

@@ -20,8 +20,12 @@ static inline struct timespec clock_to_timespec(int64_t ns)
     return (struct timespec){.tv_sec = ns / TWILL_SEC, .tv_nsec = ns % TWILL_SEC};
 }
 
+/* How much later than asked the kernel may end the calling thread's sleeps. */
+long clock_slack(void);
+
 /* Makes the calling thread's timeouts exact, and returns the slack to restore. */
 long clock_drop_slack(void);
+/* 0 does nothing. */
 void clock_restore_slack(long slack);
 
 #endif

@@ -6,8 +6,15 @@
 #include "base/compiler.h"
 #include "os/cgroup.h"
 
-void cpus_of_thread(struct cpus *out)
+static _Thread_local const struct cpus *bound_from;
+
+/* Never inlined: a caller would keep the thread-local's address across a switch. */
+NOINLINE void cpus_of_thread(struct cpus *out)
 {
+    if (bound_from) {
+        *out = *bound_from;
+        return;
+    }
     const int saved = errno;
     *out = (struct cpus){0};
     if (sched_getaffinity(0, sizeof *out, out->sets) != 0) {
@@ -21,6 +28,11 @@ void cpus_of_thread(struct cpus *out)
 unsigned cpus_count(const struct cpus *cpus)
 {
     return (unsigned)CPU_COUNT_S(sizeof *cpus, cpus->sets);
+}
+
+void cpus_add(struct cpus *cpus, const struct cpus *more)
+{
+    CPU_OR_S(sizeof *cpus, cpus->sets, cpus->sets, more->sets);
 }
 
 unsigned cpus_usable(void)
@@ -39,7 +51,7 @@ void cpus_confine(const struct cpus *cpus)
     errno = saved;
 }
 
-void cpus_confine_to_nth(const struct cpus *cpus, unsigned n)
+void cpus_bind(const struct cpus *cpus, unsigned n)
 {
     unsigned to_skip = n % cpus_count(cpus);
     size_t cpu = 0;
@@ -48,4 +60,12 @@ void cpus_confine_to_nth(const struct cpus *cpus, unsigned n)
     struct cpus one = {0};
     CPU_SET_S(cpu, sizeof one, one.sets);
     cpus_confine(&one);
+    bound_from = cpus;
+}
+
+void cpus_unbind(void)
+{
+    if (bound_from)
+        cpus_confine(bound_from);
+    bound_from = NULL;
 }

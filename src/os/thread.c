@@ -1,59 +1,115 @@
 #include "os/thread.h"
 
-#include <errno.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/wait.h>
 
-#include "base/compiler.h"
 #include "base/memory.h"
+#include "os/parker.h"
+#include "os/system.h"
 
-struct launch {
-    void *(*run)(void *);
+struct host_thread {
+    void (*run)(void *);
     void *arg;
-    sigset_t program_mask;
+    pthread_t id;
+    bool is_detached;
+    bool has_children;
+    struct parker has_returned;
 };
 
-/* Set on twill's own threads. */
-static _Thread_local const sigset_t *program_mask;
-
-static void *thread_main(void *block)
-{
-    const struct launch launch = *(struct launch *)block;
-    free(block);
-    program_mask = &launch.program_mask;
-    void *const result = launch.run(launch.arg);
-    program_mask = NULL;
-    return result;
-}
-
-static void fill_with_asynchronous_signals(sigset_t *set)
+/* `before` may be NULL. */
+static void block_asynchronous_signals(sigset_t *before)
 {
     static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS, SIGABRT};
-    sigfillset(set);
+    sigset_t set;
+    sigfillset(&set);
     for (size_t i = 0; i < ARRAY_LENGTH(faults); i++)
-        sigdelset(set, faults[i]);
+        sigdelset(&set, faults[i]);
+    pthread_sigmask(SIG_BLOCK, &set, before);
 }
 
 NOINLINE int thread_start(pthread_t *out, void *(*run)(void *), void *arg)
 {
-    struct launch *const launch = memory_alloc(sizeof *launch);
-    if (!launch)
-        return -ENOMEM;
     const int saved = errno;
     /* The thread inherits the mask, so there is no moment at which it could take a signal. */
-    sigset_t blocked;
     sigset_t before;
-    fill_with_asynchronous_signals(&blocked);
     sigemptyset(&before);
-    pthread_sigmask(SIG_BLOCK, &blocked, &before);
-    *launch = (struct launch){run, arg, program_mask ? *program_mask : before};
-    const int error = pthread_create(out, NULL, thread_main, launch);
+    block_asynchronous_signals(&before);
+    const int error = pthread_create(out, NULL, run, arg);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (error)
-        free(launch);
     errno = saved;
     return error ? -EAGAIN : 0;
+}
+
+/* Looks at this thread's own children, and leaves their statuses for the program to collect. */
+static bool await_child(idtype_t type, pid_t pid, siginfo_t *info, int events)
+{
+    return SYSTEM(waitid(type, (id_t)pid, info, events | WNOWAIT | __WNOTHREAD | __WALL)) == 0;
+}
+
+/* Without WEXITED, waitid overlooks zombies, and fails as soon as there is no living child. */
+static bool has_living_children(void)
+{
+    siginfo_t info;
+    return await_child(P_ALL, 0, &info, WCONTINUED | WNOHANG);
+}
+
+static void outlive_children(void)
+{
+    /* A traced child's stops are reported unasked. Only this thread could have resumed it. */
+    for (siginfo_t info; await_child(P_ALL, 0, &info, WCONTINUED) && info.si_code != CLD_TRAPPED;)
+        (void)await_child(P_PID, info.si_pid, &info, WEXITED);
+}
+
+static void *host_main(void *arg)
+{
+    struct host_thread *const self = arg;
+    self->run(self->arg);
+    /* It may outlive its runtime, and must not take a signal that the program waits for later. */
+    block_asynchronous_signals(NULL);
+    const bool has_children = has_living_children();
+    if (self->is_detached) {
+        free(self);
+    } else {
+        self->has_children = has_children;
+        race_release(self);
+        (void)parker_unpark(&self->has_returned);
+    }
+    if (has_children)
+        outlive_children();
+    return NULL;
+}
+
+int host_thread_start(struct host_thread **out, void (*run)(void *), void *arg)
+{
+    struct host_thread *const thread = memory_alloc(sizeof *thread);
+    if (!thread)
+        return -ENOMEM;
+    *thread = (struct host_thread){.run = run, .arg = arg};
+    const int error = thread_start(&thread->id, host_main, thread);
+    if (error)
+        free(thread);
+    else
+        *out = thread;
+    return error;
+}
+
+void host_thread_join(struct host_thread *thread)
+{
+    (void)parker_park(&thread->has_returned, TWILL_FOREVER);
+    race_acquire(thread);
+    if (thread->has_children)
+        pthread_detach(thread->id);
+    else
+        pthread_join(thread->id, NULL);
+    free(thread);
+}
+
+void host_thread_detach(struct host_thread *self)
+{
+    self->is_detached = true;
+    pthread_detach(self->id);
 }
 
 void thread_set_name(const char *role, unsigned index)
@@ -61,11 +117,4 @@ void thread_set_name(const char *role, unsigned index)
     char name[16];
     (void)snprintf(name, sizeof name, "%s-%u", role, index);
     (void)pthread_setname_np(pthread_self(), name);
-}
-
-void thread_restore_signals_after_fork(void)
-{
-    if (program_mask)
-        pthread_sigmask(SIG_SETMASK, program_mask, NULL);
-    program_mask = NULL;
 }

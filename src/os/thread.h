@@ -4,13 +4,26 @@
 
 #include <pthread.h>
 
-/* Starts a thread that blocks every asynchronous signal. Returns 0, -EAGAIN or -ENOMEM. */
+/*
+ * Starts a thread that blocks every asynchronous signal, as suits one that runs none of the
+ * program's code. Returns 0 or -EAGAIN.
+ */
 int thread_start(pthread_t *out, void *(*run)(void *), void *arg);
+
+/*
+ * A thread that runs the program's code, and so may start child processes. PR_SET_PDEATHSIG fires
+ * when a child's parent thread ends, so once `run` has returned this one waits for its children.
+ */
+struct host_thread;
+
+/* As thread_start, so `run` has to set the mask. Returns 0, -EAGAIN or -ENOMEM. */
+int host_thread_start(struct host_thread **out, void (*run)(void *), void *arg);
+/* Waits until `run` has returned, and until the thread is gone unless it has children. */
+void host_thread_join(struct host_thread *thread);
+/* Called by the thread itself, if nobody is going to join it. */
+void host_thread_detach(struct host_thread *self);
 
 /* Names the calling thread "ROLE-INDEX", for top and debuggers. */
 void thread_set_name(const char *role, unsigned index);
-
-/* In the child of a fork from such a thread: puts back the mask that the program had chosen. */
-void thread_restore_signals_after_fork(void);
 
 #endif

@@ -6,7 +6,7 @@
 
 #include "blocking/helpers.h"
 #include "io/poller.h"
-#include "os/thread.h"
+#include "os/cpus.h"
 #include "sched/worker.h"
 #include "wait/queue.h"
 
@@ -16,7 +16,7 @@ static void start_afresh(void)
     wait_queue_reset_after_fork();
     helpers_reset_after_fork();
     io_reset_after_fork();
-    thread_restore_signals_after_fork();
+    cpus_unbind();
 }
 
 __attribute__((constructor)) static void watch_for_forks(void)

@@ -6,6 +6,7 @@
 #include <twill/fiber.h>
 
 #include "base/memory.h"
+#include "blocking/helpers.h"
 #include "io/poller.h"
 #include "runtime/options.h"
 #include "runtime/posts.h"
@@ -21,11 +22,35 @@ struct main_fiber {
     int result;
 };
 
+struct joining {
+    struct job job;
+    struct scheduler *scheduler;
+};
+
+static void join_now(struct job *job)
+{
+    control_join(container_of(job, struct joining, job)->scheduler);
+}
+
+/* A hook may take any time, or wait for a fiber of the caller's runtime. */
+static void join_workers(struct scheduler *scheduler)
+{
+    struct joining joining = {.job = {.run = join_now,
+                                      .lane = LANE_USER,
+                                      .wait_kind = WAIT_BLOCKING,
+                                      .wait_object = (const void *)twill_runtime_free},
+                              .scheduler = scheduler};
+    const bool has_hooks = scheduler->on_worker_start || scheduler->on_worker_stop;
+    if (!has_hooks || helpers_run(&joining.job, WAIT_GUARDED, TWILL_FOREVER) != 0)
+        control_join(scheduler);
+}
+
 /* For a runtime with no fibers. */
 static void destroy(struct twill_runtime *runtime)
 {
     control_stop(&runtime->scheduler);
-    control_join(&runtime->scheduler);
+    join_workers(&runtime->scheduler);
+    helpers_stop(&runtime->scheduler);
     on_runtime_stopped(runtime);
     io_poller_stop(&runtime->scheduler);
     scheduler_destroy(&runtime->scheduler);
@@ -47,6 +72,8 @@ static int create(struct twill_runtime **out, const twill_options *given, bool b
     runtime->scheduler.observer = observer;
     twill_waitgroup_add(&runtime->drained, 1);
     error = scheduler_init(&runtime->scheduler, &options);
+    if (!error)
+        error = helpers_start(&runtime->scheduler);
     if (!error)
         error = io_poller_start(&runtime->scheduler, &options);
     if (!error)

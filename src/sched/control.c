@@ -1,19 +1,21 @@
 #include "sched/control.h"
 
 #include "os/thread.h"
+#include "sched/heritage.h"
 #include "sched/idle.h"
 #include "sched/pause.h"
 #include "sched/tidy.h"
 #include "sched/wake.h"
 
-static void *worker_thread(void *arg)
+static void worker_thread(void *arg)
 {
     struct worker *const worker = arg;
     thread_set_name("twill", worker->index);
-    /* The thread that asked for this one may itself be bound to one CPU. */
-    cpus_confine(&worker->scheduler->allowed_cpus);
+    /* The wait is this thread's, so that the one that asked for it is not held up. */
+    if (worker->predecessor)
+        host_thread_join(worker->predecessor);
+    heritage_adopt_as_worker(worker->scheduler);
     worker_serve(worker);
-    return NULL;
 }
 
 /* Workers are made in order of index, and kept until the scheduler is destroyed. */
@@ -27,48 +29,49 @@ static struct worker *worker_slot(struct scheduler *scheduler, uint32_t index)
     return scheduler->workers[index];
 }
 
-static void join_thread(struct worker *worker)
-{
-    if (worker->life != WORKER_ABSENT && worker->has_own_thread)
-        pthread_join(worker->thread, NULL);
-    worker->life = WORKER_ABSENT;
-}
-
-static int enlist(struct scheduler *scheduler, uint32_t index, bool own_thread)
+static int enlist(struct scheduler *scheduler, uint32_t index)
 {
     struct worker *const worker = worker_slot(scheduler, index);
     if (!worker)
         return -ENOMEM;
-    if (worker->life == WORKER_SERVING)
+    if (worker->life != WORKER_ABSENT)
         return 0;
-    /* A retired thread never takes the control lock again. */
-    join_thread(worker);
-    worker->has_own_thread = own_thread;
-    if (own_thread) {
-        const int error = thread_start(&worker->thread, worker_thread, worker);
-        if (error)
-            return error;
-    } else {
-        worker->thread = pthread_self();
-    }
-    worker->life = WORKER_SERVING;
-    scheduler->serving++;
-    return 0;
+    worker->has_own_thread = true;
+    worker->predecessor = worker->host;
+    const int error = host_thread_start(&worker->host, worker_thread, worker);
+    if (!error)
+        worker->life = WORKER_STARTING;
+    return error;
 }
 
 int control_lend_thread(struct scheduler *scheduler)
 {
-    return enlist(scheduler, 0, false);
+    struct worker *const worker = worker_slot(scheduler, 0);
+    if (!worker)
+        return -ENOMEM;
+    worker->life = WORKER_STARTING;
+    return 0;
+}
+
+void control_report_for_duty(struct worker *worker)
+{
+    struct scheduler *const scheduler = worker->scheduler;
+    pthread_mutex_lock(&scheduler->control);
+    worker->thread = pthread_self();
+    worker->life = WORKER_SERVING;
+    scheduler->serving++;
+    pthread_mutex_unlock(&scheduler->control);
 }
 
 int control_resize(struct scheduler *scheduler, uint32_t count)
 {
     pthread_mutex_lock(&scheduler->control);
     const uint32_t before = load_relaxed(&scheduler->worker_count);
-    int error = 0;
+    /* A hook may ask while the runtime stops, when nobody would join a new thread. */
+    int error = load_relaxed(&scheduler->stopping) ? -ESHUTDOWN : 0;
     /* A new thread that thinks itself surplus checks again under the lock. */
     for (uint32_t i = before; i < count && !error; i++)
-        error = enlist(scheduler, i, true);
+        error = enlist(scheduler, i);
     if (!error)
         store_relaxed(&scheduler->worker_count, count);
     for (uint32_t i = error ? before : count; i < scheduler_worker_slots(scheduler); i++)
@@ -98,33 +101,37 @@ void control_stop(struct scheduler *scheduler)
 
 void control_join(struct scheduler *scheduler)
 {
-    /* Not under the lock, which the workers need in order to leave. */
+    /* No thread is started after control_stop, so this needs no lock. */
     for (uint32_t i = 0; i < scheduler_worker_slots(scheduler); i++) {
-        struct worker *const worker = scheduler->workers[i];
-        pthread_mutex_lock(&scheduler->control);
-        const bool has_thread = worker->life != WORKER_ABSENT && worker->has_own_thread;
-        pthread_mutex_unlock(&scheduler->control);
-        if (has_thread)
-            pthread_join(worker->thread, NULL);
+        if (scheduler->workers[i]->host)
+            host_thread_join(scheduler->workers[i]->host);
     }
+}
+
+static void send_fibers_away(struct worker *worker)
+{
+    for (struct twill_fiber *fiber; (fiber = worker_pick(worker));)
+        fiber_send(worker->scheduler, fiber);
 }
 
 /* Worker 0 never retires, so it inherits the timers. */
 static void hand_over(struct worker *worker)
 {
     struct scheduler *const scheduler = worker->scheduler;
-    struct poller *const poller = scheduler_poller(scheduler);
-    if (poller)
-        poller->retire(poller, worker);
-    for (struct twill_fiber *fiber; (fiber = worker_pick(worker));)
-        fiber_send(scheduler, fiber);
-    tidy_for_good(worker);
+    send_fibers_away(worker);
     if (worker->index > 0) {
         timer_wheel_move(&worker->timers, &scheduler->workers[0]->timers);
         idle_wake_worker(scheduler->workers[0]);
         /* It may be stuck, and this worker may have been the one to watch it. */
         idle_announce(scheduler);
     }
+    /* After the rest, since it may have to wait for a disk. */
+    struct poller *const poller = scheduler_poller(scheduler);
+    if (poller) {
+        poller->retire(poller, worker);
+        send_fibers_away(worker);
+    }
+    tidy_for_good(worker);
 }
 
 bool control_obey(struct worker *worker)
@@ -136,7 +143,7 @@ bool control_obey(struct worker *worker)
         pause_sit_out(worker);
     const bool leaves = load_relaxed(&scheduler->stopping) || control_retires(worker);
     if (leaves) {
-        worker->life = WORKER_RETIRED;
+        worker->life = WORKER_ABSENT;
         scheduler->serving--;
     }
     pthread_mutex_unlock(&scheduler->control);

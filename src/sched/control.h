@@ -7,8 +7,11 @@
 /* Sets up worker 0 for the calling thread to serve as. Comes before control_resize. */
 int control_lend_thread(struct scheduler *scheduler);
 
-/* Returns 0, or -ENOMEM or -EAGAIN with the count as it was. */
+/* Waits for no worker. Returns 0, or -ENOMEM, -EAGAIN or -ESHUTDOWN with the count as it was. */
 int control_resize(struct scheduler *scheduler, uint32_t count);
+
+/* On a worker's thread, before its first fiber. From here on, a pause waits for it. */
+void control_report_for_duty(struct worker *worker);
 
 /* Keeps a worker from retiring, for a fiber that is to be pinned there. False if there is none. */
 bool control_reserve_worker(struct scheduler *scheduler, unsigned index);

@@ -165,19 +165,37 @@ static void drop_duties(struct scheduler *scheduler, struct duties duties)
 }
 
 /* True if another thread chose this worker, false if it is up for its own reasons. */
+static bool doze_until(struct worker *worker, struct poller *poller, twill_time now,
+                       twill_time deadline)
+{
+    if (!poller)
+        return parker_park(&worker->parker, deadline);
+    if (parker_begin(&worker->parker, PARKER_ELSEWHERE))
+        polling_wait(worker, poller, now, deadline);
+    return parker_end(&worker->parker);
+}
+
+/*
+ * The thread keeps the program's timer slack, which its children inherit. So that a timer is not
+ * late by that much, the sleep aims that much early. Only for a nearer timer is the slack dropped.
+ */
 static bool doze(struct worker *worker, struct duties duties, twill_time now)
 {
-    twill_time deadline = MIN(timer_wheel_earliest(&worker->timers), worker->tidy_at);
+    const twill_time timer = timer_wheel_earliest(&worker->timers);
+    const bool is_near = timer <= now + worker->timer_slack;
+    const twill_time aim = is_near || timer == TWILL_FOREVER ? timer : timer - worker->timer_slack;
+    twill_time deadline = MIN(aim, worker->tidy_at);
     if (duties.watches)
         deadline = MIN(deadline, now + WATCH_PERIOD);
     if (worker->lacks_memory || load_relaxed(&worker->scheduler->starving))
         deadline = MIN(deadline, now + MEMORY_RETRY_PERIOD);
     owner_add(&worker->counters.sleeps, 1);
-    if (!duties.poller)
-        return parker_park(&worker->parker, deadline);
-    if (parker_begin(&worker->parker, PARKER_ELSEWHERE))
-        polling_wait(worker, duties.poller, now, deadline);
-    return parker_end(&worker->parker);
+    if (is_near)
+        worker->timer_slack = clock_drop_slack();
+    const bool was_chosen = doze_until(worker, duties.poller, now, deadline);
+    if (is_near)
+        clock_restore_slack(worker->timer_slack);
+    return was_chosen;
 }
 
 static void leave_sleepers(struct worker *worker, bool was_chosen)

@@ -18,8 +18,9 @@ int scheduler_init(struct scheduler *scheduler, const twill_options *options)
     scheduler->on_worker_start = options->on_worker_start;
     scheduler->on_worker_stop = options->on_worker_stop;
     scheduler->hook_arg = options->hook_arg;
-    cpus_of_thread(&scheduler->allowed_cpus);
-    scheduler->cpus = cpus_count(&scheduler->allowed_cpus);
+    traits_of_thread(&scheduler->worker_traits);
+    scheduler->helper_traits = scheduler->worker_traits;
+    scheduler->cpus = cpus_count(&scheduler->worker_traits.cpus);
     scheduler->guest_slab = slab_new();
     return scheduler->guest_slab ? 0 : -ENOMEM;
 }

@@ -9,7 +9,7 @@
 #include "fiber/slab.h"
 #include "fiber/stack_depot.h"
 #include "lockfree/idle_set.h"
-#include "os/cpus.h"
+#include "os/traits.h"
 #include "sched/callbacks.h"
 #include "sched/census.h"
 #include "sched/roster.h"
@@ -53,7 +53,7 @@ struct scheduler {
     /* Resizing and pausing. */
     OWN_LINE pthread_mutex_t control;
     pthread_cond_t resumed;
-    uint32_t serving; /* workers with a thread that has not begun to retire */
+    uint32_t serving; /* workers that have reported for duty, and not begun to retire */
     uint32_t halted;
 
     OWN_LINE struct spinlock starved_lock;
@@ -64,7 +64,12 @@ struct scheduler {
     OWN_LINE struct stack_depot stacks;
     ATOMIC(twill_time) stacks_aged_at;
 
-    struct cpus allowed_cpus;
+    /* See heritage.h. Written under the control lock; the workers' CPUs never change. */
+    OWN_LINE ATOMIC(uint32_t) helper_traits_changes;
+    struct traits worker_traits;
+    struct traits helper_traits;
+    struct helpers *helpers; /* the blocking layer's */
+
     struct worker *workers[TWILL_MAX_WORKERS];
 };
 

@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "os/clock.h"
 #include "sched/control.h"
+#include "sched/heritage.h"
 #include "sched/idle.h"
 #include "sched/overflow.h"
 #include "sched/race_order.h"
@@ -151,11 +152,14 @@ HOT void worker_serve(struct worker *worker)
 {
     struct scheduler *const scheduler = worker->scheduler;
     const bool lent_signal_stack = overflow_watch_thread(worker->signal_stack);
-    const long slack = clock_drop_slack();
     if (scheduler->binds_workers)
-        cpus_confine_to_nth(&scheduler->allowed_cpus, worker->index);
-    if (scheduler->on_worker_start)
+        cpus_bind(&scheduler->worker_traits.cpus, worker->index);
+    if (scheduler->on_worker_start) {
         scheduler->on_worker_start(worker->index, scheduler->hook_arg);
+        heritage_note_hook(worker);
+    }
+    worker->timer_slack = clock_slack();
+    control_report_for_duty(worker);
 
     race_before_turns(scheduler);
     tools_open_home(&worker->tools);
@@ -170,8 +174,7 @@ HOT void worker_serve(struct worker *worker)
     if (scheduler->on_worker_stop)
         scheduler->on_worker_stop(worker->index, scheduler->hook_arg);
     if (scheduler->binds_workers)
-        cpus_confine(&scheduler->allowed_cpus);
-    clock_restore_slack(slack);
+        cpus_unbind();
     if (lent_signal_stack)
         overflow_unwatch_thread();
 }

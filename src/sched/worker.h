@@ -26,7 +26,8 @@
 /* New fibers go ahead of ready ones, but only this many times in a row. */
 #define FRESH_STREAK_LIMIT 32U
 
-enum worker_life { WORKER_ABSENT, WORKER_SERVING, WORKER_RETIRED /* and yet to be joined */ };
+/* An absent worker may still have a thread, which is on its way out. */
+enum worker_life { WORKER_ABSENT, WORKER_STARTING, WORKER_SERVING };
 
 /* What the last steal brought, to judge whether it was worth the trip. */
 struct loot {
@@ -92,6 +93,7 @@ struct worker {
     twill_time aged_at;
     int64_t aging_period;
     twill_time tidy_at;
+    long timer_slack; /* its thread's, when last seen */
     struct linger_habit habit;
     twill_time stood_back_until; /* see sync/contention.h */
     int64_t stand_back_time;
@@ -103,7 +105,9 @@ struct worker {
     unsigned index;
     enum worker_life life; /* under the control lock */
     bool has_own_thread;
-    pthread_t thread;
+    pthread_t thread;                /* while it serves */
+    struct host_thread *host;        /* its latest thread; NULL if it is on the program's */
+    struct host_thread *predecessor; /* the one before, which the latest joins before it begins */
     void *signal_stack;
 
     struct twill_fiber home; /* acts as a plain thread's descriptor */

@@ -3,6 +3,11 @@
 #include "blocking/helpers.h"
 #include "support/fibers.h"
 
+static unsigned own_helpers(void)
+{
+    return helpers_count(this_worker()->scheduler);
+}
+
 /* Jobs block at it until it is opened. */
 struct gate {
     sem_t passes;
@@ -23,11 +28,9 @@ static int block_at_gate(void *gate)
     return twill_blocking(pass_gate, gate);
 }
 
-static int swap_errno(void *on_helper)
+static int swap_errno(void *unused)
 {
-    sigset_t mask;
-    CHECK_OK(pthread_sigmask(SIG_BLOCK, NULL, &mask));
-    CHECK_EQ(sigismember(&mask, SIGTERM), *(bool *)on_helper);
+    (void)unused;
     CHECK(!twill_runtime_self());
     CHECK_EQ(errno, EDOM);
     errno = ERANGE;
@@ -36,9 +39,8 @@ static int swap_errno(void *on_helper)
 
 static void the_result_and_errno_are_carried(void)
 {
-    bool on_helper = twill_runtime_self() != NULL;
     errno = EDOM;
-    CHECK_EQ(twill_blocking(swap_errno, &on_helper), -5);
+    CHECK_EQ(twill_blocking(swap_errno, NULL), -5);
     CHECK_EQ(errno, ERANGE);
     CHECK_EQ(twill_blocking(NULL, NULL), -EINVAL);
 }
@@ -51,10 +53,10 @@ static int do_nothing(void *unused)
 
 static void one_job_after_another_takes_one_helper(void)
 {
-    CHECK_EQ(helpers_count(), 0);
+    CHECK_EQ(own_helpers(), 0);
     for (size_t round = test_scaled(5000); round > 0; round--)
         CHECK_OK(twill_blocking(do_nothing, NULL));
-    CHECK_EQ(helpers_count(), 1);
+    CHECK_EQ(own_helpers(), 1);
 }
 
 static void a_job_that_does_not_return_outlasts_cancellation_and_drain(void)
@@ -91,15 +93,15 @@ static void helpers_are_capped_and_retire_when_idle(void)
     for (size_t i = 0; i < COUNT_OF(callers); i++)
         YIELD_UNTIL(verdict_is_open(&callers[i]->verdict));
     YIELD_UNTIL(gate.arrived == MAX_HELPERS);
-    CHECK_EQ(helpers_count(), MAX_HELPERS);
-    struct job queued = {.run = must_not_run};
+    CHECK_EQ(own_helpers(), MAX_HELPERS);
+    struct job queued = {.run = must_not_run, .lane = LANE_USER};
     CHECK_EQ(helpers_run(&queued, WAIT_UNTIL_SIGNALLED, twill_after(TWILL_MS)), -ETIMEDOUT);
 
     for (size_t i = 0; i < COUNT_OF(callers); i++)
         CHECK_OK(sem_post(&gate.passes));
     for (size_t i = 0; i < COUNT_OF(callers); i++)
         CHECK_EQ(must_join(callers[i]), 42);
-    while (helpers_count() > 0)
+    while (own_helpers() > 0)
         CHECK_OK(twill_sleep(50 * TWILL_MS));
     CHECK_OK(twill_blocking(do_nothing, NULL));
 }
@@ -120,14 +122,24 @@ static void discard_gated(struct job *job)
     container_of(job, struct gated_job, job)->is_discarded = true;
 }
 
-static void an_abandoned_job_is_discarded_once_it_ends(void)
+static int run_until_interrupted(void *gated)
+{
+    return helpers_run(gated, WAIT_UNTIL_SIGNALLED, TWILL_FOREVER);
+}
+
+static void an_abandoned_job_is_discarded_once_it_ends_though_its_runtime_is_gone(void)
 {
     static struct gated_job gated = {.job = {.run = run_gated, .discard = discard_gated}};
     CHECK_OK(sem_init(&gated.gate.passes, 0, 0));
-    CHECK_EQ(helpers_run(&gated.job, WAIT_UNTIL_SIGNALLED, twill_after(TWILL_MS)), -ETIMEDOUT);
+    twill_runtime *const rt = must_start_runtime(1);
+    twill_fiber *const caller = must_spawn_on(rt, run_until_interrupted, &gated.job);
+    SPIN_UNTIL(gated.gate.arrived == 1);
+    twill_interrupt(caller);
+    CHECK_EQ(must_join(caller), -EINTR);
+    CHECK_OK(twill_runtime_free(rt));
     CHECK(!gated.is_discarded);
     CHECK_OK(sem_post(&gated.gate.passes));
-    YIELD_UNTIL(gated.is_discarded);
+    SPIN_UNTIL(gated.is_discarded);
 }
 
 int main(void)
@@ -137,7 +149,7 @@ int main(void)
         FIBER_TEST(the_result_and_errno_are_carried, 2),
         TEST(the_result_and_errno_are_carried),
         TEST(a_job_that_does_not_return_outlasts_cancellation_and_drain),
-        FIBER_TEST(an_abandoned_job_is_discarded_once_it_ends, 1),
+        TEST(an_abandoned_job_is_discarded_once_it_ends_though_its_runtime_is_gone),
         FIBER_TEST(helpers_are_capped_and_retire_when_idle, 2),
     };
     return RUN_TESTS(tests);

@@ -9,8 +9,8 @@ HERE := tests/models
 CACHE := $(shell command -v ccache)
 
 # The checker's stand-ins take the place of the files that deal with the host.
-REPLACED := $(addprefix src/, os/backoff.c os/cgroup.c os/clock.c os/cpus.c os/pages.c os/thread.c \
-    sched/overflow.c)
+REPLACED := $(addprefix src/, os/backoff.c os/cgroup.c os/clock.c os/cpus.c os/namespaces.c \
+    os/pages.c os/thread.c os/traits.c sched/heritage.c sched/overflow.c)
 CORE := $(filter-out $(REPLACED), $(wildcard $(patsubst %, src/%/*.c, os fiber sched wait sync runtime)))
 IO := $(patsubst %, src/io/%.c, custom handle operation poller read_write readiness tcp uring/absent) \
     $(wildcard src/io/epoll/*.c)

@@ -22,8 +22,6 @@ static void *inspect_self(void *arg)
     thread_set_name("twill-help", 123456);
     CHECK_OK(pthread_getname_np(pthread_self(), name, sizeof name));
     CHECK_TEXT(name, "twill-help-1234");
-    thread_restore_signals_after_fork();
-    CHECK(!is_blocked(SIGUSR1));
     return arg;
 }
 
@@ -43,15 +41,18 @@ static void the_nth_cpu_goes_round_the_allowed_ones(void)
     cpus_of_thread(&allowed);
     const unsigned count = cpus_count(&allowed);
     CHECK_EQ(count, test_cpus());
-    cpus_confine_to_nth(&allowed, 0);
+    cpus_bind(&allowed, 0);
     const int first = sched_getcpu();
     for (unsigned n = 1; n <= count; n++) {
         const int before = sched_getcpu();
-        cpus_confine_to_nth(&allowed, n);
-        CHECK_EQ(cpus_usable(), 1);
+        cpus_bind(&allowed, n);
+        CHECK_EQ(test_cpus(), 1);
+        struct cpus reported;
+        cpus_of_thread(&reported);
+        CHECK_EQ(cpus_count(&reported), count);
         CHECK(n < count ? sched_getcpu() > before : sched_getcpu() == first);
     }
-    cpus_confine(&allowed);
+    cpus_unbind();
     CHECK_EQ(test_cpus(), count);
 }
 

@@ -98,27 +98,6 @@ static void bound_workers_go_round_the_allowed_cpus_and_the_caller_is_set_free(v
     CHECK_EQ(test_cpus(), CPU_COUNT(&allowed));
 }
 
-static bool is_blocked(int signal)
-{
-    sigset_t mask;
-    CHECK_OK(pthread_sigmask(SIG_SETMASK, NULL, &mask));
-    return sigismember(&mask, signal) == 1;
-}
-
-static int check_mask(void *unused)
-{
-    (void)unused;
-    CHECK(is_blocked(SIGINT) && is_blocked(SIGTERM) && is_blocked(SIGCHLD) && is_blocked(SIGUSR1));
-    CHECK(!is_blocked(SIGSEGV));
-    return 0;
-}
-
-static void a_runtimes_own_threads_block_asynchronous_signals(void)
-{
-    CHECK_OK(call_in_new_runtime(check_mask, NULL, TWILL_OPTIONS(.workers = 2)));
-    CHECK(!is_blocked(SIGUSR1));
-}
-
 static void ignore_signal(int signal)
 {
     (void)signal;
@@ -158,7 +137,6 @@ int main(void)
     const struct test tests[] = {
         TEST(hooks_run_once_on_each_workers_thread_around_its_fibers),
         TEST(bound_workers_go_round_the_allowed_cpus_and_the_caller_is_set_free),
-        TEST(a_runtimes_own_threads_block_asynchronous_signals),
         TEST(a_signal_handler_does_not_cut_a_wait_short),
     };
     return RUN_TESTS(tests);

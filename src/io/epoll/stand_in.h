@@ -1,7 +1,7 @@
 /*
- * Plain threads have no worker to poll for them, so one thread stands in while any of them waits
+ * Plain threads have no worker to poll for them, so a thread stands in while any of them waits
  * for a descriptor. That lets them block in the wait layer as fibers do, beside channels in a
- * select.
+ * select. Threads that differ in priority or CPUs have different stand-ins.
  */
 #ifndef TWILL_IO_EPOLL_STAND_IN_H
 #define TWILL_IO_EPOLL_STAND_IN_H
@@ -10,7 +10,7 @@
 
 /* On success *out is polled until the matching stand_in_release. */
 int stand_in_engage(struct event_set **out);
-void stand_in_release(void);
+void stand_in_release(struct event_set *set);
 
 void stand_in_reset_after_fork(void);
 

@@ -65,7 +65,7 @@ void watch_end(struct watch *watch)
         spin_unlock(&readiness->membership_lock);
     }
     if (watch->has_stand_in)
-        stand_in_release();
+        stand_in_release(watch->set);
 }
 
 /* Closing takes a descriptor out of every set, unless it has a copy, which goes on making events.

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "os/cpus.h"
 #include "os/pages.h"
+#include "sched/heritage.h"
 #include "sched/overflow.h"
 
 /* The stack depot then settles for a small arena, which is quick to clear. */
@@ -85,7 +86,7 @@ bool pages_guards_cost_mappings(void)
 
 void cpus_of_thread(struct cpus *out)
 {
-    (void)out;
+    *out = (struct cpus){0};
 }
 
 unsigned cpus_count(const struct cpus *cpus)
@@ -99,15 +100,34 @@ unsigned cpus_usable(void)
     return CPUS;
 }
 
-void cpus_confine(const struct cpus *cpus)
-{
-    (void)cpus;
-}
-
-void cpus_confine_to_nth(const struct cpus *cpus, unsigned n)
+void cpus_bind(const struct cpus *cpus, unsigned n)
 {
     (void)cpus;
     (void)n;
+}
+
+void cpus_unbind(void)
+{
+}
+
+void traits_of_thread(struct traits *out)
+{
+    (void)out;
+}
+
+struct priority priority_of_thread(void)
+{
+    return (struct priority){0};
+}
+
+void heritage_adopt_as_worker(struct scheduler *scheduler)
+{
+    (void)scheduler;
+}
+
+void heritage_note_hook(const struct worker *worker)
+{
+    (void)worker;
 }
 
 void *overflow_new_signal_stack(void)

@@ -20,6 +20,17 @@ WEAK void io_poller_stop(struct scheduler *scheduler)
     (void)scheduler;
 }
 
+int helpers_start(struct scheduler *scheduler)
+{
+    (void)scheduler;
+    return 0;
+}
+
+void helpers_stop(struct scheduler *scheduler)
+{
+    (void)scheduler;
+}
+
 int helpers_run(struct job *job, enum wait_mode mode, twill_time deadline)
 {
     (void)job;

@@ -20,6 +20,7 @@
 
 struct launch {
     void *(*run)(void *);
+    void (*run_host)(void *); /* or else this */
     void *arg;
     uint32_t has_ended;
 };
@@ -51,6 +52,11 @@ twill_time clock_now(void)
 twill_time clock_spin_until(twill_time when)
 {
     return now = when > now ? when : now;
+}
+
+long clock_slack(void)
+{
+    return 0;
 }
 
 long clock_drop_slack(void)
@@ -163,17 +169,31 @@ int model_cond_broadcast(pthread_cond_t *cond)
 static void run_thread(void *arg)
 {
     struct launch *const launch = arg;
-    (void)launch->run(launch->arg);
+    if (launch->run)
+        (void)launch->run(launch->arg);
+    else
+        launch->run_host(launch->arg);
     atomics_store(STEP(&launch->has_ended, __ATOMIC_RELEASE), 1);
     threads_wake_at(&launch->has_ended, 1);
 }
 
-int thread_start(pthread_t *out, void *(*run)(void *), void *arg)
+static struct launch *launch_thread(struct launch plan)
 {
     struct launch *const launch = regions_alloc(sizeof *launch, sizeof(void *));
-    *launch = (struct launch){run, arg, 0};
-    *out = (pthread_t)launch;
+    *launch = plan;
     threads_start(run_thread, launch);
+    return launch;
+}
+
+int thread_start(pthread_t *out, void *(*run)(void *), void *arg)
+{
+    *out = (pthread_t)launch_thread((struct launch){.run = run, .arg = arg});
+    return 0;
+}
+
+int host_thread_start(struct host_thread **out, void (*run)(void *), void *arg)
+{
+    *out = (struct host_thread *)launch_thread((struct launch){.run_host = run, .arg = arg});
     return 0;
 }
 
@@ -185,6 +205,11 @@ int model_thread_join(pthread_t thread, void **result)
         (void)threads_wait_at(&launch->has_ended, false);
     model_free(launch);
     return 0;
+}
+
+void host_thread_join(struct host_thread *thread)
+{
+    (void)model_thread_join((pthread_t)thread, NULL);
 }
 
 /* The thread's block stays, since this is called with the process's own pthread_self. */

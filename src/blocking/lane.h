@@ -1,0 +1,26 @@
+/* A queue of jobs, and the helper threads that serve it. */
+#ifndef TWILL_BLOCKING_LANE_H
+#define TWILL_BLOCKING_LANE_H
+
+#include "blocking/job.h"
+
+#define HELPER_IDLE_TIME (2 * TWILL_SEC)
+
+struct lane;
+
+/* NULL if there is no memory. `has_short_jobs` if most take less time than waking a thread. */
+struct lane *lane_new(struct scheduler *scheduler, bool has_short_jobs);
+/* When no job has a waiter. Helpers that are in abandoned jobs go on, and the last frees the lane.
+ */
+void lane_close(struct lane *lane);
+
+/* Queues the job and prepares its waiter's wait. It fails only if there can be no helper at all. */
+int lane_submit(struct lane *lane, struct job *job, enum wait_mode mode);
+/* Follows at once, and ends as helpers_run does. */
+int lane_await(struct lane *lane, struct job *job, enum wait_mode mode, twill_time deadline);
+
+/* Makes the idle helpers see a change in the scheduler's heritage. */
+void lane_wake_all(struct lane *lane);
+unsigned lane_helpers(struct lane *lane);
+
+#endif
