@@ -49,6 +49,12 @@ TWILL_API void twill_cancel(twill_fiber *fiber);
 /** Gives fiber one -EINTR; it is kept until the fiber next has to wait. NULL is ignored. */
 TWILL_API void twill_interrupt(twill_fiber *fiber);
 
+/**
+ * Interrupts the caller. Code that got -EINTR from a wait and has to report success all the same
+ * puts the interrupt back with this.
+ */
+TWILL_API void twill_interrupt_self(void);
+
 /** Tells whether the calling fiber is cancelled and not shielded. */
 TWILL_API bool twill_cancelled(void);
 

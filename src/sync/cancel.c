@@ -96,6 +96,11 @@ void twill_interrupt(twill_fiber *fiber)
     spin_unlock(&fiber->lock);
 }
 
+void twill_interrupt_self(void)
+{
+    twill_interrupt(wait_self());
+}
+
 bool twill_cancelled(void)
 {
     switch_if_simulated();
