@@ -1,10 +1,16 @@
 /*
- * TLS 1.2 and 1.3 over any twill_io, on OpenSSL 3. Link with -ltwill-tls.
+ * TLS 1.2 and 1.3 over any twill_io, on OpenSSL 3 or later. Link with -ltwill-tls.
  *
  * A TLS handle is an ordinary twill_io: one fiber may read while another writes, and a call that
- * timed out can be made again. twill_shutdown with SHUT_WR sends the peer a clean end; twill_close
- * sends one only if that needs no wait. Besides the errors of the transport, its calls give these,
- * which last, and which twill_tls_error explains:
+ * timed out can be made again. twill_shutdown with SHUT_WR sends the peer a clean end, and so does
+ * twill_close unless the handle was aborted or in use.
+ *
+ * twill_close waits, even in a cancelled fiber, until the bytes written are safe from a reset. It
+ * gives up after 5 s without progress, or 30 s in all. If bytes may be lost, it gives the
+ * transport's error or -ECONNABORTED.
+ *
+ * Besides the errors of the transport, calls give these, which last, and which twill_tls_error
+ * explains:
  *
  *     -EKEYREJECTED   the peer's certificate was not accepted
  *     -ECONNABORTED   the transport ended without a clean end, so the data may be cut short

@@ -15,14 +15,19 @@ static int enter(struct engine *engine)
     return openssl_enter();
 }
 
+static bool has_input(const SSL *ssl)
+{
+    return SSL_has_pending(ssl) || BIO_ctrl_pending(SSL_get_rbio(ssl)) > 0;
+}
+
 /* Returns `result`, for the caller to pass on. */
 static int leave(struct engine *engine, int saved_errno, int result)
 {
     SSL *const ssl = engine->ssl;
-    const bool has_input = SSL_has_pending(ssl) || BIO_ctrl_pending(SSL_get_rbio(ssl)) > 0;
-    const bool has_ended = engine->failure || (SSL_get_shutdown(ssl) & SSL_RECEIVED_SHUTDOWN);
+    engine->peer_has_ended = (SSL_get_shutdown(ssl) & SSL_RECEIVED_SHUTDOWN) != 0;
+    const bool has_ended = engine->failure || engine->peer_has_ended;
     /* OpenSSL's "pending" includes part of a record, which is no use until more has come. */
-    engine->readable = has_ended || (has_input && !SSL_want_read(ssl));
+    engine->readable = has_ended || (has_input(ssl) && !SSL_want_read(ssl));
     engine->output = BIO_ctrl_pending(SSL_get_wbio(ssl));
     openssl_leave(saved_errno);
     pthread_mutex_unlock(&engine->lock);
@@ -43,6 +48,13 @@ static bool is_ssl_reason(unsigned long error, int reason)
     return ERR_GET_LIB(error) == ERR_LIB_SSL && ERR_GET_REASON(error) == reason;
 }
 
+/* An alert is one byte. Above those lie the reasons that all of OpenSSL's libraries share. */
+static bool is_peers_alert(unsigned long error)
+{
+    const int alert = ERR_GET_REASON(error) - SSL_AD_REASON_OFFSET;
+    return ERR_GET_LIB(error) == ERR_LIB_SSL && alert >= 0 && alert <= UINT8_MAX;
+}
+
 static int fail_as_queued(struct engine *engine)
 {
     const unsigned long error = ERR_peek_last_error();
@@ -55,9 +67,7 @@ static int fail_as_queued(struct engine *engine)
         return fail(engine, -ECONNABORTED, "the connection was cut short",
                     engine->established ? "the peer sent no close_notify"
                                         : "the peer left during the handshake");
-    const bool is_alert =
-        ERR_GET_LIB(error) == ERR_LIB_SSL && ERR_GET_REASON(error) >= SSL_AD_REASON_OFFSET;
-    return fail(engine, -EPROTO, is_alert ? "the peer gave up" : "TLS failed",
+    return fail(engine, -EPROTO, is_peers_alert(error) ? "the peer gave up" : "TLS failed",
                 openssl_reason(error));
 }
 
@@ -79,7 +89,8 @@ static int explain(struct engine *engine, int returned)
 
 static int expect_host(SSL *ssl, const char *host)
 {
-    if (X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(ssl), host) == 1)
+    X509_VERIFY_PARAM *const checks = SSL_get0_param(ssl);
+    if (X509_VERIFY_PARAM_set1_ip_asc(checks, host) == 1)
         return 0; /* RFC 6066 allows no address in SNI */
     size_t length = strlen(host);
     if (length > 0 && host[length - 1] == '.')
@@ -90,8 +101,10 @@ static int expect_host(SSL *ssl, const char *host)
     char name[MAX_NAME_LENGTH + 1];
     memcpy(name, host, length);
     name[length] = '\0';
-    SSL_set_hostflags(ssl, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
-    return SSL_set1_host(ssl, name) == 1 && SSL_set_tlsext_host_name(ssl, name) == 1 ? 0 : -ENOMEM;
+    X509_VERIFY_PARAM_set_hostflags(checks, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
+    if (X509_VERIFY_PARAM_set1_host(checks, name, length) != 1)
+        return ERR_GET_REASON(ERR_peek_last_error()) == ERR_R_MALLOC_FAILURE ? -ENOMEM : -EINVAL;
+    return SSL_set_tlsext_host_name(ssl, name) == 1 ? 0 : -ENOMEM;
 }
 
 static int become_client(SSL *ssl, const twill_tls_config *config, const char *host)
@@ -116,7 +129,7 @@ static int make_ssl(struct engine *engine, bool is_client, const char *host)
     SSL_set0_wbio(ssl, BIO_new(BIO_s_mem()));
     if (!SSL_get_rbio(ssl) || !SSL_get_wbio(ssl))
         return -ENOMEM;
-    /* Renegotiation would make a write wait for input, which only the reader may fetch. */
+    /* Renegotiation would make a write wait for an answer, behind data that nobody may read. */
     (void)SSL_set_options(ssl, SSL_OP_NO_RENEGOTIATION);
     /* So that ENGINE_HUNGRY always means that the input is used up. */
     (void)SSL_set_mode(ssl, SSL_MODE_AUTO_RETRY);
@@ -169,6 +182,8 @@ static int handshake(struct engine *engine)
     SSL_get0_alpn_selected(engine->ssl, &protocol, &size);
     if (size > 0)
         memcpy(engine->protocol, protocol, size);
+    engine->awaits_tickets = !SSL_is_server(engine->ssl) &&
+                             SSL_version(engine->ssl) >= TLS1_3_VERSION && !has_input(engine->ssl);
     engine->established = true;
     return 0;
 }
@@ -206,8 +221,21 @@ ssize_t engine_write(struct engine *engine, const void *buf, size_t n)
     if (engine->failure || has_sent_end(engine))
         return leave(engine, saved, engine->failure ? engine->failure : -EPIPE);
     const int put = SSL_write(engine->ssl, buf, clamp(n));
+    if (put > 0)
+        engine->text_end = engine->taken + (int64_t)BIO_ctrl_pending(SSL_get_wbio(engine->ssl));
     const int result = put > 0 ? put : explain(engine, put);
     return leave(engine, saved, result == 0 ? -EPIPE : result);
+}
+
+static int shut_down(struct engine *engine)
+{
+    /* SSL_shutdown fails in the middle of a ticket or a key update, where SSL_write would wait. */
+    const int returned = SSL_in_init(engine->ssl) ? SSL_do_handshake(engine->ssl) : 1;
+    if (returned != 1) {
+        const int result = explain(engine, returned);
+        return result == 0 ? -EPIPE : result;
+    }
+    return SSL_shutdown(engine->ssl) < 0 ? fail_as_queued(engine) : 0;
 }
 
 int engine_shutdown(struct engine *engine)
@@ -215,13 +243,14 @@ int engine_shutdown(struct engine *engine)
     const int saved = enter(engine);
     if (engine->failure || has_sent_end(engine))
         return leave(engine, saved, engine->failure);
-    return leave(engine, saved, SSL_shutdown(engine->ssl) < 0 ? fail_as_queued(engine) : 0);
+    return leave(engine, saved, shut_down(engine));
 }
 
 int engine_give_input(struct engine *engine, const void *bytes, size_t n)
 {
     const int saved = enter(engine);
     BIO *const input = SSL_get_rbio(engine->ssl);
+    engine->awaits_tickets = false;
     if (n == 0)
         (void)BIO_set_mem_eof_return(input, 0);
     else if (BIO_write(input, bytes, (int)n) != (int)n)
@@ -233,5 +262,7 @@ size_t engine_take_output(struct engine *engine, void *bytes, size_t room)
 {
     const int saved = enter(engine);
     const int got = BIO_read(SSL_get_wbio(engine->ssl), bytes, (int)room);
-    return (size_t)leave(engine, saved, got > 0 ? got : 0);
+    const int taken = got > 0 ? got : 0;
+    engine->taken += taken;
+    return (size_t)leave(engine, saved, taken);
 }

@@ -32,6 +32,12 @@ struct engine {
     atomic_bool has_answer;  /* a read or the handshake made some of them; the caller clears it */
     char protocol[256];
     char cause[192];
+    /* The writer may read this one too: the output so far, up to the end of its last record. */
+    int64_t text_end;
+    /* These need the lock, or that no call is under way. */
+    int64_t taken;       /* bytes that engine_take_output has given */
+    bool awaits_tickets; /* a TLS 1.3 client that has had no input since the handshake */
+    bool peer_has_ended; /* its close_notify has been read */
 };
 
 /* Returns 0, -EINVAL or -ENOMEM; destroy the engine in any case. */

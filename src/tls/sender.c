@@ -10,12 +10,17 @@ void sender_init(struct sender *sender, struct engine *engine, twill_io *transpo
     sender->transport = transport;
     sender->couriers = (twill_waitgroup){{0}};
     atomic_init(&sender->courier_due, false);
+    atomic_init(&sender->is_closing, false);
+    atomic_init(&sender->failure, 0);
+    atomic_init(&sender->sent, 0);
     sender->turn = (twill_mutex){{0}};
     sender->start = sender->end = 0;
 }
 
 static int send_in_turn(struct sender *sender, twill_time deadline)
 {
+    if (sender->failure)
+        return sender->failure;
     while (sender->start < sender->end || sender->engine->output > 0) {
         if (sender->start == sender->end) {
             sender->start = 0;
@@ -23,8 +28,12 @@ static int send_in_turn(struct sender *sender, twill_time deadline)
         }
         const ssize_t sent = twill_write(sender->transport, sender->bytes + sender->start,
                                          sender->end - sender->start, deadline);
-        if (sent < 0)
+        if (sent < 0) {
+            if (!wait_was_cut_short((int)sent))
+                sender->failure = (int)sent;
             return (int)sent;
+        }
+        sender->sent += sent;
         sender->start += (size_t)sent;
     }
     return 0;
@@ -40,36 +49,35 @@ int sender_flush(struct sender *sender, twill_time deadline)
     return result;
 }
 
-/* If the transport fails here, it fails again for the next writer, who reports it. */
-static void send_the_rest(struct sender *sender)
+static int send_the_rest(struct sender *sender)
 {
-    const bool has_turn = twill_mutex_lock_until(&sender->turn, TWILL_FOREVER) == 0;
+    int result = twill_mutex_lock_until(&sender->turn, TWILL_FOREVER);
     sender->courier_due = false;
-    if (has_turn) {
-        (void)send_in_turn(sender, TWILL_FOREVER);
+    if (result == 0) {
+        result = send_in_turn(sender, TWILL_FOREVER);
         twill_mutex_unlock(&sender->turn);
     }
-}
-
-static int courier(void *arg)
-{
-    struct sender *const sender = arg;
-    send_the_rest(sender);
-    twill_waitgroup_done(&sender->couriers);
-    return 0;
+    return result;
 }
 
 static void *courier_thread(void *arg)
 {
     struct sender *const sender = arg;
-    send_the_rest(sender);
+    (void)send_the_rest(sender);
     OPENSSL_thread_stop(); /* now, since the process may exit as soon as we are done */
     twill_waitgroup_done(&sender->couriers);
     return NULL;
 }
 
+static bool is_simulated(void)
+{
+    return twill_poll(NULL, 0, TWILL_NOWAIT) == -ENOTSUP;
+}
+
 static bool start_courier_thread(struct sender *sender)
 {
+    if (sender->is_closing || is_simulated())
+        return false;
     const int saved = errno;
     sigset_t all;
     sigset_t before;
@@ -84,7 +92,16 @@ static bool start_courier_thread(struct sender *sender)
     return started;
 }
 
-/* If none can be started, the output leaves with the next write or shutdown. */
+static int courier(void *arg)
+{
+    struct sender *const sender = arg;
+    /* Only the end of its runtime cancels it, and the handle may outlive that. */
+    if (send_the_rest(sender) != -ECANCELED || !start_courier_thread(sender))
+        twill_waitgroup_done(&sender->couriers);
+    return 0;
+}
+
+/* If none can be started, the output leaves with the next write, shutdown or close. */
 static void call_courier(struct sender *sender)
 {
     if (atomic_exchange(&sender->courier_due, true))

@@ -110,6 +110,44 @@ static void a_peer_that_is_not_tls_or_leaves_is_named(void)
     pair_close(&pair);
 }
 
+static void a_certificate_that_does_not_parse_is_no_alert_from_the_peer(void)
+{
+    SSL_CTX *const in_the_clear = SSL_CTX_new(TLS_method());
+    CHECK(SSL_CTX_set_max_proto_version(in_the_clear, TLS1_2_VERSION));
+    SSL_CTX_set_cert_cb(in_the_clear, choose_certificate, NULL);
+    const struct pair pair =
+        pair_new(TRUSTING(), "good.test", TWILL_TLS_OPTIONS(.ssl_ctx = in_the_clear));
+    SSL_CTX_free(in_the_clear);
+    CHECK_EQ(twill_tls_handshake(pair.client, TWILL_NOWAIT), -ETIMEDOUT);
+    CHECK_EQ(twill_tls_handshake(pair.server, TWILL_NOWAIT), -ETIMEDOUT);
+    unsigned char flight[8192];
+    const ssize_t size = twill_read(pair.below_client, flight, sizeof flight, TWILL_NOWAIT);
+    /* Past the first record, the second's header, the message's, and two lengths. */
+    flight[5 + (flight[3] << 8 | flight[4]) + 5 + 4 + 3 + 3] ^= 1;
+    CHECK_EQ(twill_write(pair.below_server, flight, (size_t)size, TWILL_NOWAIT), size);
+    check_failure(pair.client, twill_tls_handshake(pair.client, TWILL_NOWAIT), -EPROTO,
+                  "TLS failed");
+    pair_close(&pair);
+}
+
+static ssize_t read_below(void *below, void *buf, size_t n, twill_time deadline)
+{
+    return twill_read(below, buf, n, deadline);
+}
+
+static void a_transport_that_cannot_send_fails_the_handshake_with_its_own_error(void)
+{
+    static const twill_io_ops read_only = {.size = sizeof read_only, .read = read_below};
+    twill_io *io = NULL;
+    twill_io *silent = NULL;
+    make_linked_handles(&io, &silent);
+    CHECK_OK(twill_io_new(&io, &read_only, io, io));
+    io = secure(io, TRUSTING(), true, "good.test");
+    CHECK_EQ(twill_tls_handshake(io, TWILL_FOREVER), -ENOTSUP);
+    CHECK_OK(twill_close(io));
+    CHECK_OK(twill_close(silent));
+}
+
 static void check_refused(const twill_tls_options *options, int error, const char *expected)
 {
     twill_tls_config *config = NULL;
@@ -174,6 +212,8 @@ int main(void)
         FIBER_TEST(a_server_with_authorities_demands_a_good_client_certificate, 1),
         FIBER_TEST(the_callers_own_context_is_used_and_names_are_still_checked, 1),
         FIBER_TEST(a_peer_that_is_not_tls_or_leaves_is_named, 1),
+        FIBER_TEST(a_certificate_that_does_not_parse_is_no_alert_from_the_peer, 1),
+        FIBER_TEST(a_transport_that_cannot_send_fails_the_handshake_with_its_own_error, 1),
         FIBER_TEST(bad_options_and_hosts_are_refused, 1),
     };
     certificates_make();

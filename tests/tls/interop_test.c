@@ -2,6 +2,9 @@
 #include "pair.h"
 #include "support/program.h"
 
+#define UPLOAD_LINE "one of the many lines that are queued when the client closes"
+#define UPLOAD_LINES test_scaled(20000)
+
 static const char *const versions[] = {"-tls1_2", "-tls1_3"};
 static struct program peer;
 static char address[TWILL_ADDRESS_SIZE];
@@ -86,6 +89,29 @@ static void a_killed_s_server_is_a_truncation(void)
     program_finish(&peer, 128 + SIGKILL);
 }
 
+static int upload_and_close(void *io)
+{
+    for (size_t line = 0; line < UPLOAD_LINES; line++)
+        say(io, UPLOAD_LINE "\n");
+    say(io, "the last line\n");
+    return twill_close(io);
+}
+
+/* It prints what it gets, so it reads no faster than we take that. */
+static void s_server_gets_all_from_a_client_that_never_reads(void)
+{
+    SKIP_UNDER_QEMU();
+    program_start(&peer, "openssl s_server -accept 127.0.0.1:0 -naccept 1 -cert good.pem");
+    program_await_address(&peer, "ACCEPT ", address);
+    twill_fiber *client =
+        must_spawn(upload_and_close, secure(dial(address), TRUSTING(), true, "good.test"));
+    for (size_t line = 0; line < UPLOAD_LINES; line++)
+        program_await(&peer, UPLOAD_LINE);
+    program_await(&peer, "the last line");
+    CHECK_CONTAINS(program_finish(&peer, 0), "DONE");
+    CHECK_OK(must_join(client));
+}
+
 static twill_io *accept_curl(const char *certificate)
 {
     twill_io *listener = listen_on_loopback(address);
@@ -128,6 +154,7 @@ int main(void)
         FIBER_TEST(our_client_talks_to_s_server, 2),
         FIBER_TEST(our_client_refuses_s_servers_bad_certificates, 2),
         FIBER_TEST(a_killed_s_server_is_a_truncation, 2),
+        FIBER_TEST(s_server_gets_all_from_a_client_that_never_reads, 1),
         FIBER_TEST(curl_downloads_from_our_server, 2),
         FIBER_TEST(curls_refusal_is_reported_with_its_cause, 2),
     };

@@ -74,6 +74,20 @@ static inline void pair_check_and_close(const struct pair *pair)
     pair_close(pair);
 }
 
+/* Writes the sequence until the peer has to read, and returns how much was counted. */
+static inline size_t write_until_full(twill_io *io)
+{
+    char bytes[40000];
+    for (size_t total = 0;;) {
+        fill_with_sequence(bytes, sizeof bytes, total);
+        const ssize_t written = twill_write(io, bytes, sizeof bytes, twill_after(TWILL_MS));
+        if (written == -ETIMEDOUT)
+            return total;
+        CHECK_GE(written, 1);
+        total += (size_t)written;
+    }
+}
+
 static inline void check_failure(const twill_io *io, ssize_t result, int expected, const char *why)
 {
     CHECK_EQ(result, expected);

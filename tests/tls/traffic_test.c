@@ -111,19 +111,6 @@ static void an_error_left_by_other_code_is_not_taken_for_ours(void)
     pair_check_and_close(&pair);
 }
 
-static size_t write_until_full(twill_io *io)
-{
-    char bytes[40000];
-    for (size_t total = 0;;) {
-        fill_with_sequence(bytes, sizeof bytes, total);
-        const ssize_t written = twill_write(io, bytes, sizeof bytes, twill_after(TWILL_MS));
-        if (written == -ETIMEDOUT)
-            return total;
-        CHECK_GE(written, 1);
-        total += (size_t)written;
-    }
-}
-
 /* The writer makes no further call, and still the peer gets just what was counted. */
 static void what_a_timed_out_write_counted_arrives_and_nothing_more(void)
 {
@@ -137,11 +124,18 @@ static void what_a_timed_out_write_counted_arrives_and_nothing_more(void)
     pair_check_and_close(&pair);
 }
 
-static void close_does_not_wait_for_a_peer_that_never_reads(void)
+static int fill(void *io)
+{
+    return (int)write_until_full(io);
+}
+
+static void what_was_counted_goes_out_after_its_runtime_has_ended(void)
 {
     const struct pair pair = connected();
-    CHECK_GE(write_until_full(pair.client), 1);
-    pair_close(&pair);
+    const int total = twill_run(fill, pair.client, TWILL_OPTIONS(.workers = 1));
+    static char bytes[1 << 24];
+    hear_bytes(pair.server, bytes, (size_t)total);
+    pair_check_and_close(&pair);
 }
 
 /* The courier that the timeout called has not run yet, and there is room for its record by now. */
@@ -187,7 +181,8 @@ static void waiting_calls_obey_cancellation_interrupts_and_close(void)
     twill_interrupt(writer);
     CHECK_EQ(must_join(writer), -EINTR);
     writer = spawn_until_blocked(write_until_stopped, pair.client);
-    pair_close(&pair);
+    CHECK_EQ(twill_close(pair.client), -ECONNABORTED);
+    CHECK_OK(twill_close(pair.server));
     CHECK_EQ(must_join(reader), -EBADF);
     CHECK_EQ(must_join(writer), -EBADF);
 }
@@ -229,8 +224,7 @@ int main(void)
         FIBER_TEST(an_error_left_by_other_code_is_not_taken_for_ours, 1),
         FIBER_TEST(what_a_timed_out_write_counted_arrives_and_nothing_more, 2),
         TEST(what_a_timed_out_write_counted_arrives_and_nothing_more),
-        FIBER_TEST(close_does_not_wait_for_a_peer_that_never_reads, 2),
-        TEST(close_does_not_wait_for_a_peer_that_never_reads),
+        TEST(what_was_counted_goes_out_after_its_runtime_has_ended),
         FIBER_TEST(close_is_clean_if_the_rest_can_go_at_once, 1),
         FIBER_TEST(waiting_calls_obey_cancellation_interrupts_and_close, 1),
         FIBER_TEST(select_sees_bytes_that_tls_holds, 1),
