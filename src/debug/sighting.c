@@ -24,7 +24,7 @@ READS_RACILY void sighting_read(struct sighting *sighting, const struct twill_fi
     sighting->sp = (uintptr_t)load_relaxed(&fiber->context.sp);
     sighting->stack_top = (uintptr_t)fiber->stack;
     sighting->stack_size = (size_t)1 << fiber->stack_order;
-    const bool waits = sighting->sp && verdict_is_open(&fiber->verdict);
+    const bool waits = sighting->sp && fiber_is_waiting(fiber);
     sighting->kind = waits ? (enum wait_kind)load_relaxed(&fiber->wait_kind) : WAIT_KINDS;
     sighting->object = waits ? load_relaxed(&fiber->wait_object) : NULL;
     sighting->since = waits ? load_relaxed(&fiber->wait_since) : 0;

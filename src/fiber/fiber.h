@@ -46,6 +46,9 @@ enum wait_kind {
     WAIT_KINDS
 };
 
+/* How far a wait with a pause hook has come: see wait/pause_hook.h. */
+enum wait_stage { STAGE_WAITING, STAGE_RESUMED, STAGE_SET_ASIDE };
+
 struct twill_fiber {
     /* What a switch and a wake touch. */
     OWN_LINE struct context context;
@@ -58,14 +61,18 @@ struct twill_fiber {
     uint16_t shields; /* at rest */
     uint8_t stack_order;
     bool has_extras; /* at rest; set with anything else that is, and for a twill_call */
-    /* These three mean something while the verdict is open. */
+    ATOMIC(uint8_t) wait_stage;
+    /* These three mean something while the fiber waits. */
     ATOMIC(uint8_t) wait_kind;
     ATOMIC(const void *) wait_object;
     OWN_LINE ATOMIC(twill_time) wait_since; /* the worker's last reading of the clock */
 
     /* The rest of what a spawn and a join touch. */
     twill_fn fn;
-    void *arg;
+    union {
+        void *arg;                     /* until it begins */
+        struct pause_hook *pause_hook; /* from then on: the innermost, or NULL */
+    };
     ATOMIC(const void *) spawn_site;
     struct join_word join;
     int result;
@@ -92,6 +99,12 @@ static_assert(sizeof(struct twill_fiber) == (size_t)3 * CACHE_LINE, "a descripto
 static inline bool fiber_is_thread(const struct twill_fiber *fiber)
 {
     return fiber->scheduler == NULL;
+}
+
+/* For reports. A fiber that a pause has set aside is going to take up its wait again. */
+static inline bool fiber_is_waiting(const struct twill_fiber *fiber)
+{
+    return verdict_is_open(&fiber->verdict) || load_relaxed(&fiber->wait_stage) == STAGE_SET_ASIDE;
 }
 
 /* NULL gives NULL. */

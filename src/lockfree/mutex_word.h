@@ -117,6 +117,18 @@ static inline enum mutex_step mutex_withdraw(struct mutex_word *word, struct mut
     return MUTEX_DONE;
 }
 
+/*
+ * For a woken waiter that will not try after all. True if that took the mutex, which the caller
+ * must then unlock. Either way, it is an unlock that wakes the next waiter.
+ */
+static inline bool mutex_decline(struct mutex_word *word)
+{
+    uintptr_t state = load_relaxed(&word->state);
+    while (!cas(&word->state, &state, (state | MUTEX_LOCKED) & ~MUTEX_WAKING, ACQUIRE)) {
+    }
+    return !(state & MUTEX_LOCKED);
+}
+
 static inline bool mutex_try_unlock_alone(struct mutex_word *word)
 {
     uintptr_t state = MUTEX_LOCKED;

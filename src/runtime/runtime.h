@@ -16,7 +16,8 @@ struct twill_runtime {
     struct monitor *monitor; /* the debug layer's */
     OWN_LINE twill_waitgroup drained;
     /* Under the control lock. */
-    bool pause_holds; /* a pause has succeeded, and no resume has followed */
+    bool pause_holds;         /* a pause has succeeded, and no resume has followed */
+    struct pause_hook *hooks; /* those that ran when it did */
     unsigned pausers;
     struct list awaiting_halt; /* under the shared lock for its address */
 };

@@ -7,6 +7,7 @@
 #include "sched/control.h"
 #include "sched/pause.h"
 #include "sched/race_order.h"
+#include "wait/pause_hook.h"
 #include "wait/queue.h"
 
 int twill_runtime_resize(twill_runtime *rt, unsigned workers)
@@ -41,6 +42,8 @@ static void wake_pausers(struct twill_runtime *runtime)
 void on_scheduler_halted(struct scheduler *scheduler)
 {
     struct twill_runtime *const runtime = runtime_of(scheduler);
+    if (!runtime->pause_holds)
+        runtime->hooks = pause_hooks_run(scheduler);
     runtime->pause_holds = true;
     wake_pausers(runtime);
 }
@@ -90,6 +93,8 @@ int twill_runtime_resume(twill_runtime *rt)
         return -EINVAL;
     pthread_mutex_lock(&rt->scheduler.control);
     rt->pause_holds = false;
+    pause_hooks_resume(rt->hooks);
+    rt->hooks = NULL;
     race_before_turns(&rt->scheduler);
     pause_end(&rt->scheduler);
     wake_pausers(rt);

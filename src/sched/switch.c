@@ -9,8 +9,10 @@
 static ALWAYS_INLINE struct worker *run_to_end(struct worker *worker, struct twill_fiber *fiber,
                                                bool observed)
 {
+    void *const arg = fiber->arg;
+    fiber->pause_hook = NULL;
     fiber_begin(worker, fiber);
-    return fiber_end(fiber, fiber->fn(fiber->arg), observed);
+    return fiber_end(fiber, fiber->fn(arg), observed);
 }
 
 static void cache_stack(struct worker *worker, struct stack *stack)

@@ -21,6 +21,8 @@ static inline void fiber_requeue(struct worker *worker, struct twill_fiber *fibe
 /* fiber_wake, for a caller that has quick_worker() at hand. */
 static ALWAYS_INLINE void fiber_wake_from(struct worker *quick, struct twill_fiber *fiber)
 {
+    /* Pairs with settle in wait/pause_hook.c, which may then undo what the waker has given. */
+    store_release(&fiber->wait_stage, STAGE_RESUMED);
     if (unlikely(!quick) || unlikely(quick->scheduler != fiber->scheduler) ||
         unlikely(fiber->pins > 0)) {
         fiber_wake_indirectly(fiber);

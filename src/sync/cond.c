@@ -1,13 +1,33 @@
-/* The condition variable. A woken waiter does not touch it again. */
+/*
+ * The condition variable. A woken waiter does not touch it again.
+ *
+ * A signal goes to the longest waiter and, if that one's runtime is paused, also to the longest
+ * that can run. A sleeper that a pause sets aside keeps its place, and has been signalled if it
+ * finds itself out of the queue. One that was signalled before the pause repeats the signal, if the
+ * condition variable is sure to exist still. It knows that from being on the first sleeper's
+ * `signalled` list, which ends with the last sleeper.
+ */
 #include <twill/locks.h>
 
 #include "sync/mutex.h"
+#include "wait/pause_hook.h"
 #include "wait/queue.h"
 
 struct cond {
     struct list queue;
     /* Set before the waiter unlocks the mutex, which is what makes a signaller see it. */
     ATOMIC(bool) may_have_waiters;
+};
+
+struct cond_waiter {
+    struct waiter queued;
+    struct pause_hook hook;
+    struct cond *cond;
+    struct list signalled;           /* the first sleeper's: those whose call has yet to return */
+    struct list_node signalled_node; /* in that list, while `is_listed` */
+    bool is_set_aside;
+    bool is_listed;
+    bool was_listed; /* set by its waker alone, so it can be read without the lock */
 };
 
 static_assert(sizeof(struct cond) <= sizeof(twill_cond), "the condition variable's size is fixed");
@@ -17,6 +37,129 @@ static struct cond *cond_of(twill_cond *cond)
     return (struct cond *)(void *)cond;
 }
 
+/* From here to step_aside, the functions need the lock. */
+static struct cond_waiter *first_sleeper(const struct cond *cond)
+{
+    struct waiter *const first = waiter_of_node(cond->queue.first);
+    return first ? container_of(first, struct cond_waiter, queued) : NULL;
+}
+
+static void dequeue(struct cond_waiter *waiter)
+{
+    wait_queue_remove(&waiter->cond->queue, &waiter->queued);
+    if (list_is_empty(&waiter->signalled))
+        return;
+    struct cond_waiter *const heir = first_sleeper(waiter->cond);
+    if (heir) {
+        heir->signalled = waiter->signalled;
+    } else {
+        LIST_FOR_EACH (node, &waiter->signalled)
+            container_of(node, struct cond_waiter, signalled_node)->is_listed = false;
+    }
+    waiter->signalled = (struct list){NULL};
+}
+
+/* True if it was listed. */
+static bool delist(struct cond_waiter *waiter)
+{
+    if (!waiter->is_listed)
+        return false;
+    list_remove(&first_sleeper(waiter->cond)->signalled, &waiter->signalled_node);
+    waiter->is_listed = false;
+    return true;
+}
+
+static bool win(struct cond_waiter *waiter, struct list *won)
+{
+    dequeue(waiter);
+    if (!wait_claim(waiter->queued.fiber))
+        return false;
+    list_append(won, &waiter->queued.node);
+    return true;
+}
+
+static void list_as_signalled(struct cond_waiter *waiter)
+{
+    struct cond_waiter *const first = first_sleeper(waiter->cond);
+    waiter->is_listed = waiter->was_listed = first != NULL;
+    if (first)
+        list_append(&first->signalled, &waiter->signalled_node);
+}
+
+/* These two return the waiters won, for wait_queue_resume. */
+static struct list win_one(struct cond *cond, bool paused_has_it)
+{
+    struct list won = {NULL};
+    struct list_node *next;
+    for (struct list_node *node = cond->queue.first; node && list_is_empty(&won); node = next) {
+        next = list_after(&cond->queue, node);
+        struct cond_waiter *const waiter = container_of(node, struct cond_waiter, queued.node);
+        if (waiter->is_set_aside && paused_has_it)
+            continue;
+        paused_has_it |= waiter->is_set_aside;
+        if (win(waiter, &won))
+            list_as_signalled(waiter);
+    }
+    return won;
+}
+
+static struct list win_all(struct cond *cond)
+{
+    struct list won = {NULL};
+    for (struct cond_waiter *waiter; (waiter = first_sleeper(cond));)
+        (void)win(waiter, &won);
+    return won;
+}
+
+static void step_aside(struct pause_hook *hook, int outcome)
+{
+    struct cond_waiter *const waiter = container_of(hook, struct cond_waiter, hook);
+    struct spinlock *const lock = wait_queue_lock_for(waiter->cond);
+    spin_lock(lock);
+    waiter->is_set_aside = outcome == WAIT_SET_ASIDE;
+    const struct list won = delist(waiter) ? win_one(waiter->cond, true) : (struct list){NULL};
+    spin_unlock(lock);
+    wait_queue_resume(won);
+}
+
+/* Called with the lock, which it releases, and with the waiter queued. Unlocks the mutex. */
+static int await_signal(struct cond_waiter *waiter, struct spinlock *lock, twill_mutex *mutex,
+                        twill_time deadline)
+{
+    struct twill_fiber *const self = waiter->queued.fiber;
+    int error;
+    do {
+        waiter->is_set_aside = false;
+        pause_hook_push(this_worker(), self, &waiter->hook, step_aside);
+        wait_prepare(self, WAIT_UNTIL_SIGNALLED, WAIT_COND, waiter->cond);
+        if (mutex)
+            mutex_release(mutex);
+        mutex = NULL;
+        spin_unlock(lock);
+        error = wait_block(self, WAIT_UNTIL_SIGNALLED, deadline);
+        (void)pause_hook_pop(self, &waiter->hook);
+        if (!error)
+            return 0;
+        spin_lock(lock);
+    } while (error == WAIT_SET_ASIDE && waiter->queued.queued);
+    dequeue(waiter);
+    spin_unlock(lock);
+    return error == WAIT_SET_ASIDE ? 0 : error;
+}
+
+/* The signal is of no use to anybody until its waiter has the mutex. */
+static void lock_with_signal_in_hand(struct cond_waiter *waiter, struct spinlock *lock,
+                                     twill_mutex *mutex)
+{
+    struct twill_fiber *const self = waiter->queued.fiber;
+    pause_hook_push(this_worker(), self, &waiter->hook, step_aside);
+    mutex_acquire(mutex);
+    (void)pause_hook_pop(self, &waiter->hook);
+    spin_lock(lock);
+    (void)delist(waiter);
+    spin_unlock(lock);
+}
+
 int twill_cond_wait(twill_cond *c, twill_mutex *m, twill_time deadline)
 {
     int error = c && m ? wait_enter(deadline) : -EINVAL;
@@ -24,15 +167,15 @@ int twill_cond_wait(twill_cond *c, twill_mutex *m, twill_time deadline)
         return error ? error : -ETIMEDOUT;
     struct cond *const cond = cond_of(c);
     struct spinlock *const lock = wait_queue_lock_for(cond);
-    struct twill_fiber *const self = wait_self();
-    struct waiter waiter;
+    struct cond_waiter waiter = {.cond = cond};
     spin_lock(lock);
-    wait_prepare(self, WAIT_UNTIL_SIGNALLED, WAIT_COND, cond);
-    wait_queue_append(&cond->queue, &waiter, self);
+    wait_queue_append(&cond->queue, &waiter.queued, wait_self());
     store_relaxed(&cond->may_have_waiters, true);
-    mutex_release(m);
-    error = wait_queue_block(&cond->queue, lock, &waiter, WAIT_UNTIL_SIGNALLED, deadline);
-    twill_mutex_lock(m);
+    error = await_signal(&waiter, lock, m, deadline);
+    if (waiter.was_listed)
+        lock_with_signal_in_hand(&waiter, lock, m);
+    else
+        twill_mutex_lock(m);
     return error;
 }
 
@@ -42,15 +185,8 @@ static void wake(struct cond *cond, bool everyone)
     if (!load_relaxed(&cond->may_have_waiters))
         return;
     struct spinlock *const lock = wait_queue_lock_for(cond);
-    struct list won = {NULL};
     spin_lock(lock);
-    if (everyone) {
-        won = wait_queue_win_all(&cond->queue);
-    } else {
-        struct waiter *const first = wait_queue_win_first(&cond->queue);
-        if (first)
-            list_append(&won, &first->node);
-    }
+    const struct list won = everyone ? win_all(cond) : win_one(cond, false);
     store_relaxed(&cond->may_have_waiters, !list_is_empty(&cond->queue));
     spin_unlock(lock);
     wait_queue_resume(won);

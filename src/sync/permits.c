@@ -3,10 +3,14 @@
 #include "base/log.h"
 #include "sched/notes.h"
 #include "sync/contention.h"
+#include "wait/pause_hook.h"
 
 struct permit_waiter {
     struct waiter queued;
+    struct pause_hook hook;
+    struct permits *permits;
     int64_t count;
+    int64_t bias;
     bool starving; /* and so given its permits by its waker */
     bool woken;
 };
@@ -74,38 +78,55 @@ static bool take_or_shut(struct permits *permits, const struct permit_request *r
 }
 
 /* Without the waiter, the next may fit. */
-static void leave_and_unlock(struct permits *permits, struct spinlock *lock,
-                             struct permit_waiter *waiter, int64_t bias)
+static void leave_and_unlock(struct permit_waiter *waiter, struct spinlock *lock)
 {
+    struct permits *const permits = waiter->permits;
     const bool was_first = waiter->queued.queued && longest_waiter(permits) == waiter;
     wait_queue_remove(&permits->queue, &waiter->queued);
     if (was_first)
-        dispatch_and_unlock(permits, lock, 0, bias);
+        dispatch_and_unlock(permits, lock, 0, waiter->bias);
     else
         spin_unlock(lock);
+}
+
+static void step_aside(struct pause_hook *hook, int outcome)
+{
+    struct permit_waiter *const waiter = container_of(hook, struct permit_waiter, hook);
+    if (!outcome && waiter->starving) {
+        permits_give(waiter->permits, &(struct permit_release){waiter->count, waiter->bias,
+                                                               INT64_MIN, INT64_MAX, NULL});
+        return;
+    }
+    struct spinlock *const lock = wait_queue_lock_for(waiter->permits);
+    spin_lock(lock);
+    leave_and_unlock(waiter, lock);
 }
 
 static int sleep_for(struct permits *permits, const struct permit_request *request)
 {
     struct twill_fiber *const self = wait_self();
     struct spinlock *const lock = wait_queue_lock_for(permits);
-    struct permit_waiter waiter = {.count = request->count};
+    struct permit_waiter waiter = {
+        .permits = permits, .count = request->count, .bias = request->bias};
     twill_time since = 0;
     int error = 0;
     spin_lock(lock);
     while (!error && !take_or_shut(permits, request)) {
         waiter.starving = contention_before_sleep(&since);
+        pause_hook_push(this_worker(), self, &waiter.hook, step_aside);
         wait_prepare(self, request->mode, request->kind, permits);
         if (!waiter.queued.queued)
             wait_queue_append(&permits->queue, &waiter.queued, self);
         spin_unlock(lock);
         error = wait_block(self, request->mode, request->deadline);
-        if (!error && waiter.starving)
+        if (!pause_hook_pop(self, &waiter.hook) && !error && waiter.starving)
             return 0;
+        if (error == WAIT_SET_ASIDE)
+            error = 0;
         spin_lock(lock);
         waiter.woken = false;
     }
-    leave_and_unlock(permits, lock, &waiter, request->bias);
+    leave_and_unlock(&waiter, lock);
     return error;
 }
 

@@ -7,6 +7,13 @@
 #include "os/clock.h"
 #include "sched/lifecycle.h"
 #include "sync/cancel.h"
+#include "wait/pause_hook.h"
+
+struct room_waiter {
+    struct waiter queued;
+    struct pause_hook hook;
+    struct twill_scope *scope;
+};
 
 static void time_out(struct timer *timer)
 {
@@ -81,22 +88,67 @@ static void give_up_place_and_unlock(struct twill_scope *scope, struct spinlock 
     wait_queue_resume(won);
 }
 
+static void step_aside(struct pause_hook *hook, int outcome)
+{
+    struct room_waiter *const waiter = container_of(hook, struct room_waiter, hook);
+    struct spinlock *const lock = wait_queue_lock_for(waiter->scope);
+    spin_lock(lock);
+    wait_queue_remove(&waiter->scope->awaiting_room, &waiter->queued);
+    if (outcome)
+        spin_unlock(lock);
+    else
+        give_up_place_and_unlock(waiter->scope, lock);
+}
+
+/* With the lock, before and after. Returns 0 with a place, WAIT_SET_ASIDE, or an error. */
+static int await_room(struct twill_scope *scope, struct spinlock *lock, twill_time deadline)
+{
+    struct twill_fiber *const self = wait_self();
+    struct room_waiter waiter = {.scope = scope};
+    pause_hook_push(this_worker(), self, &waiter.hook, step_aside);
+    wait_prepare(self, WAIT_UNTIL_SIGNALLED, WAIT_SCOPE_ROOM, scope);
+    wait_queue_append(&scope->awaiting_room, &waiter.queued, self);
+    const int error = wait_queue_block(&scope->awaiting_room, lock, &waiter.queued,
+                                       WAIT_UNTIL_SIGNALLED, deadline);
+    spin_lock(lock);
+    return pause_hook_pop(self, &waiter.hook) && !error ? WAIT_SET_ASIDE : error;
+}
+
+/* With the lock. Returns 0 with a place, -ECANCELED, or -EAGAIN if there is no room. */
+static int try_for_place(struct twill_scope *scope)
+{
+    if (scope_is_cancelled(scope))
+        return -ECANCELED;
+    if (unlikely(scope->places >= scope->limit))
+        return -EAGAIN;
+    scope->places++;
+    return 0;
+}
+
+/* With the lock, before and after. The scope may be gone if it fails. */
+static int await_place(struct twill_scope *scope, struct spinlock *lock, twill_time deadline)
+{
+    if (deadline == TWILL_NOWAIT)
+        return -ETIMEDOUT;
+    /* A waiter that a pause has set aside does not keep the scope from closing. */
+    fetch_add(&scope->holds, 1, RELAXED);
+    int error;
+    do
+        error = await_room(scope, lock, deadline);
+    while (error == WAIT_SET_ASIDE && (error = try_for_place(scope)) == -EAGAIN);
+    scope_let_go(scope);
+    return error;
+}
+
 /* On success the caller has a place, and the lock. */
 static int take_place(struct twill_scope *scope, struct spinlock *lock, twill_time deadline)
 {
     spin_lock(lock);
-    if (scope_is_cancelled(scope)) {
+    int error = try_for_place(scope);
+    if (unlikely(error == -EAGAIN))
+        error = await_place(scope, lock, deadline);
+    if (error)
         spin_unlock(lock);
-        return -ECANCELED;
-    }
-    if (likely(scope->places < scope->limit)) {
-        scope->places++;
-        return 0;
-    }
-    const int error = wait_queue_wait(&scope->awaiting_room, lock, WAIT_UNTIL_SIGNALLED,
-                                      WAIT_SCOPE_ROOM, scope, deadline);
-    if (!error)
-        spin_lock(lock);
     return error;
 }
 

@@ -20,7 +20,7 @@ struct twill_scope {
     struct list awaiting_room;
     struct list awaiting_end;
     ATOMIC(int) cause;
-    ATOMIC(uint32_t) holds; /* the opener's, and a cancellation's while it is under way */
+    ATOMIC(uint32_t) holds; /* the opener's, a cancellation's, and each waiter's for room */
     struct twill_fiber *opener;
     struct list_node opened; /* in the opener's list */
     bool shielded;           /* under the opener's lock */
