@@ -57,7 +57,7 @@ typedef struct twill_stats {
     uint64_t wakes;  /* times that another thread woke one */
     uint64_t io_polls;
     uint64_t io_events;      /* readiness events */
-    uint64_t io_submissions; /* to io_uring */
+    uint64_t io_submissions; /* to io_uring or Linux AIO */
     uint64_t io_completions;
     /* From being runnable to running. All zero without the option measure_delays. */
     uint64_t delay_sum_ns;
@@ -78,6 +78,16 @@ TWILL_API int twill_runtime_stats(twill_runtime *rt, twill_stats *stats);
  */
 TWILL_API ssize_t twill_stats_format(const twill_stats *stats, const char *name, char *text,
                                      size_t size);
+
+/**
+ * As twill_stats_format, but writes one page for n runtimes, with stats[i] labelled by names[i].
+ * Prometheus refuses pages that are simply joined, since each metric may be introduced only once.
+ *
+ * It fails with -ENOMEM or -EINVAL, also if two names give the same label, as NULL and "" do.
+ */
+TWILL_API ssize_t twill_stats_format_many(const twill_stats *const stats[],
+                                          const char *const names[], size_t n, char *text,
+                                          size_t size);
 
 TWILL_END_DECLS
 

@@ -42,8 +42,8 @@ static const struct metric metrics[] = {
     COUNTER(wakes, "Times that another thread woke a worker."),
     COUNTER(io_polls, "Looks for I/O events."),
     COUNTER(io_events, "Readiness events."),
-    COUNTER(io_submissions, "Operations submitted to io_uring."),
-    COUNTER(io_completions, "Operations that io_uring completed."),
+    COUNTER(io_submissions, "Operations submitted to io_uring or Linux AIO."),
+    COUNTER(io_completions, "Operations that io_uring or Linux AIO completed."),
 };
 
 static void count_fiber(struct twill_fiber *fiber, void *arg)
@@ -116,8 +116,6 @@ static void begin_sample(struct text *text, const char *metric, const char *name
 /* Fractions are made from integers, which no locale changes. */
 static void add_histogram(struct text *text, const twill_stats *stats, const char *name)
 {
-    text_printf(text, "# HELP twill_scheduling_delay_seconds From being runnable to running.\n"
-                      "# TYPE twill_scheduling_delay_seconds histogram\n");
     uint64_t count = 0;
     for (unsigned i = 0; i < TWILL_DELAY_BUCKETS; i++) {
         char bound[32] = "+Inf";
@@ -135,24 +133,70 @@ static void add_histogram(struct text *text, const twill_stats *stats, const cha
     text_printf(text, "%" PRIu64 "\n", count);
 }
 
-ssize_t twill_stats_format(const twill_stats *stats, const char *name, char *text, size_t size)
+/* The format wants all the samples of a metric together, under one heading. */
+static void add_page(struct text *text, const twill_stats *const stats[], const char *const names[],
+                     size_t n)
 {
-    if (!stats || stats->size != sizeof *stats || (!text && size > 0))
-        return -EINVAL;
-    struct text whole = {0};
     for (const struct metric *metric = metrics; metric < metrics + ARRAY_LENGTH(metrics);
          metric++) {
-        uint64_t value;
-        memcpy(&value, (const char *)stats + metric->offset, sizeof value);
-        text_printf(&whole, "# HELP twill_%s %s\n# TYPE twill_%s %s\n", metric->name, metric->help,
+        text_printf(text, "# HELP twill_%s %s\n# TYPE twill_%s %s\n", metric->name, metric->help,
                     metric->name, strstr(metric->name, "_total") ? "counter" : "gauge");
-        begin_sample(&whole, metric->name, name, NULL);
-        text_printf(&whole, "%" PRIu64 "\n", value);
+        for (size_t i = 0; i < n; i++) {
+            uint64_t value;
+            memcpy(&value, (const char *)stats[i] + metric->offset, sizeof value);
+            begin_sample(text, metric->name, names[i], NULL);
+            text_printf(text, "%" PRIu64 "\n", value);
+        }
     }
-    add_histogram(&whole, stats, name);
-    const ssize_t result = whole.failed ? -ENOMEM : (ssize_t)whole.length;
+    text_printf(text, "# HELP twill_scheduling_delay_seconds From being runnable to running.\n"
+                      "# TYPE twill_scheduling_delay_seconds histogram\n");
+    for (size_t i = 0; i < n; i++)
+        add_histogram(text, stats[i], names[i]);
+}
+
+/*
+ * Returns 0, -ENOMEM, or -EINVAL if two names give one label. Quoting can make different names
+ * equal, and to Prometheus an empty label is the same as none.
+ */
+static int check_labels(const char *const names[], size_t n)
+{
+    struct text lines = {0};
+    int error = 0;
+    for (size_t i = 0; i < n && !error; i++) {
+        const size_t start = lines.length;
+        text_add(&lines, "\n", 1);
+        text_quote(&lines, names[i] ? names[i] : "", QUOTE_AS_LABEL);
+        if (lines.failed)
+            error = -ENOMEM;
+        else if (memmem(lines.bytes, start, lines.bytes + start, lines.length - start))
+            error = -EINVAL;
+    }
+    text_free(&lines);
+    return error;
+}
+
+ssize_t twill_stats_format_many(const twill_stats *const stats[], const char *const names[],
+                                size_t n, char *text, size_t size)
+{
+    if ((n > 0 && (!stats || !names)) || (!text && size > 0))
+        return -EINVAL;
+    for (size_t i = 0; i < n; i++) {
+        if (!stats[i] || stats[i]->size != sizeof *stats[i])
+            return -EINVAL;
+    }
+    const int error = check_labels(names, n);
+    if (error)
+        return error;
+    struct text page = {0};
+    add_page(&page, stats, names, n);
+    const ssize_t result = page.failed ? -ENOMEM : (ssize_t)page.length;
     if (result > 0 && size > 0)
-        (void)snprintf(text, size, "%s", whole.bytes);
-    text_free(&whole);
+        (void)snprintf(text, size, "%s", page.bytes);
+    text_free(&page);
     return result;
+}
+
+ssize_t twill_stats_format(const twill_stats *stats, const char *name, char *text, size_t size)
+{
+    return twill_stats_format_many(&stats, &name, 1, text, size);
 }

@@ -86,6 +86,37 @@ static void the_text_is_cumulative_and_escaped(void)
                    "{runtime=\"a\\\"\\\\\\n\\\\u0009\xef\xbf\xbd\xef\xbf\xbd\",le=\"+Inf\"} 7\n");
 }
 
+static void several_runtimes_share_each_heading(void)
+{
+    const twill_stats one = {.size = sizeof one, .steals = 7, .delays = {1}};
+    const twill_stats two = {.size = sizeof two, .steals = 9, .delays = {2}};
+    const twill_stats *const stats[] = {&one, &two};
+    const char *const names[] = {"a", "a\"} 1\n"};
+    char text[16384];
+    CHECK_GE(twill_stats_format(&one, NULL, text, sizeof text), 1);
+    const size_t headings = count_of(text, "# ");
+    const size_t samples = count_of(text, "\ntwill_");
+    const ssize_t length = twill_stats_format_many(stats, names, 2, text, sizeof text);
+    CHECK_EQ(length, strlen(text));
+    CHECK_EQ(count_of(text, "# "), headings);
+    CHECK_EQ(count_of(text, "\n"), headings + 2 * samples);
+    CHECK_CONTAINS(text, "counter\ntwill_steals_total{runtime=\"a\"} 7\n"
+                         "twill_steals_total{runtime=\"a\\\"} 1\\n\"} 9\n# HELP ");
+    CHECK_CONTAINS(text, "_count{runtime=\"a\"} 1\ntwill_scheduling_delay_seconds_bucket{"
+                         "runtime=\"a\\\"} 1\\n\",le=\"0.000001\"} 2\n");
+}
+
+static void names_that_give_one_label_are_refused(void)
+{
+    const twill_stats one = {.size = sizeof one};
+    const twill_stats *const stats[] = {&one, &one, &one};
+    const char *const clashes[][3] = {
+        {"a", "b", "a"}, {"a", NULL, ""}, {"\xfe", "\xff", "a"}, {"\t", "a", "\\u0009"}};
+    for (size_t i = 0; i < COUNT_OF(clashes); i++)
+        CHECK_EQ(twill_stats_format_many(stats, clashes[i], 3, NULL, 0), -EINVAL);
+    CHECK_GE(twill_stats_format_many(stats, (const char *[]){"ab", "a", NULL}, 3, NULL, 0), 1);
+}
+
 static void a_wrong_size_is_refused(void)
 {
     CHECK_EQ(twill_runtime_stats(twill_runtime_self(), &(twill_stats){0}), -EINVAL);
@@ -95,10 +126,9 @@ static void a_wrong_size_is_refused(void)
 int main(void)
 {
     const struct test tests[] = {
-        FIBER_TEST(the_figures_follow_the_fibers, 1),
-        TEST(every_turn_has_its_delay_counted),
-        TEST(the_text_is_cumulative_and_escaped),
-        FIBER_TEST(a_wrong_size_is_refused, 1),
+        FIBER_TEST(the_figures_follow_the_fibers, 1), TEST(every_turn_has_its_delay_counted),
+        TEST(the_text_is_cumulative_and_escaped),     TEST(several_runtimes_share_each_heading),
+        TEST(names_that_give_one_label_are_refused),  FIBER_TEST(a_wrong_size_is_refused, 1),
     };
     return RUN_TESTS(tests);
 }
