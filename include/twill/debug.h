@@ -17,7 +17,8 @@ TWILL_BEGIN_DECLS
 TWILL_API int twill_dump(twill_runtime *rt, int fd);
 
 /**
- * From now on, the signal dumps every runtime of the process to fd, which must stay open.
+ * From now on, the signal dumps every runtime of the process to fd, which must stay open. Like any
+ * handled signal, it can interrupt a system call of a thread that does not block it.
  *
  * Returns 0, -EINVAL, -EBADF, -ENOMEM, -EAGAIN, or -EBUSY if a signal has been chosen already.
  */

@@ -1,12 +1,14 @@
 /*
- * A thread that sleeps in a system call is read through /proc, since a signal would cut that call
- * short. One that computes is sent SIGSYS, which twill's threads leave unblocked, and copies its
- * own registers and stack.
+ * A thread that sleeps in a system call is read through /proc. One that computes gets SIGSYS, and
+ * copies its own registers and stack.
+ *
+ * A signal that we sent could find the thread entering a system call, and cut that short. So it
+ * comes from a timer on the thread's CPU clock. That stands still while the thread sleeps, and the
+ * kernel fires it only when the thread is on its way back to user code.
  */
 #include "debug/capture.h"
 
 #include <fcntl.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,18 +16,26 @@
 #include <unistd.h>
 
 #include "base/race.h"
-#include "debug/signals.h"
 #include "os/backoff.h"
 #include "os/clock.h"
+#include "os/signal_chain.h"
 
 #define PATIENCE TWILL_SEC
+enum { MAX_TRIES = 4, LINE_SIZE = 256 };
 
 /* The id of the thread that is being asked, or one of these. */
 enum { NO_REQUEST = 0, PREPARING = -1, ANSWERING = -2, ANSWERED = -3 };
 
+struct target {
+    const struct worker *worker;
+    const struct twill_fiber *fiber;
+    pid_t thread;
+    clockid_t cpu_clock;
+};
+
 static ATOMIC(pid_t) request;
 static struct unwinder *requester;
-static struct sigaction earlier_action;
+static struct signal_chain chain;
 static pthread_once_t installation = PTHREAD_ONCE_INIT;
 
 static bool copy_stack(struct unwinder *unwinder)
@@ -36,8 +46,8 @@ static bool copy_stack(struct unwinder *unwinder)
 
 static void on_signal(int signal_number, siginfo_t *info, void *context)
 {
-    if (info->si_code != SI_QUEUE || info->si_value.sival_ptr != (void *)&request) {
-        signal_pass_on(&earlier_action, signal_number, info, context);
+    if (info->si_code != SI_TIMER || info->si_value.sival_ptr != (void *)&request) {
+        signal_chain_pass_on(&chain, signal_number, info, context);
         return;
     }
     const int saved = errno;
@@ -58,52 +68,29 @@ static void forget_request(void)
 
 static void install_handler(void)
 {
-    (void)signal_handle(SIGSYS, on_signal, &earlier_action);
+    signal_chain_install(&chain, SIGSYS, on_signal);
     (void)pthread_atfork(NULL, NULL, forget_request);
 }
 
-static bool ask(struct unwinder *unwinder, pid_t thread)
+/* Leaves the text empty if the file cannot be read. */
+static void read_thread_file(pid_t thread, const char *name, char text[LINE_SIZE])
 {
-    /* ThreadSanitizer takes SIGSYS for a fault, and can hang if one lands in its own code. */
-    if (RACE_INSTRUMENTED || race_is_annotated())
-        return false;
-    pthread_once(&installation, install_handler);
-    struct sigaction action;
-    if (sigaction(SIGSYS, NULL, &action) != 0 || action.sa_sigaction != on_signal)
-        return false;
-    struct backoff backoff = {0};
-    /* Pairs with the last store below: one thread asks at a time. */
-    while (!cas(&request, &(pid_t){NO_REQUEST}, PREPARING, ACQUIRE))
-        backoff_wait(&backoff);
-    requester = unwinder;
-    store_release(&request, thread);
-
-    siginfo_t info = {.si_signo = SIGSYS, .si_code = SI_QUEUE};
-    info.si_value.sival_ptr = (void *)&request;
-    const bool sent = syscall(SYS_rt_tgsigqueueinfo, getpid(), thread, SIGSYS, &info) == 0;
-    const twill_time deadline = sent ? clock_now() + PATIENCE : 0;
-    bool answered;
-    while (!(answered = load_acquire(&request) == ANSWERED)) {
-        pid_t unanswered = thread;
-        if (clock_now() >= deadline && cas(&request, &unanswered, PREPARING, RELAXED))
-            break;
-        backoff_wait(&backoff);
-    }
-    store_release(&request, NO_REQUEST);
-    return answered;
+    (void)snprintf(text, LINE_SIZE, "/proc/self/task/%d/%s", thread, name);
+    const int fd = open(text, O_RDONLY | O_CLOEXEC);
+    const ssize_t length = fd < 0 ? 0 : read(fd, text, LINE_SIZE - 1);
+    text[MAX(length, 0)] = '\0';
+    if (fd >= 0)
+        close(fd);
 }
 
-/* The file reads "running", or else ends with the stack pointer and the program counter. */
+/*
+ * The file reads "running", or else ends with the stack pointer and the program counter. Only root
+ * may open it in a process that is not dumpable, as after setuid.
+ */
 static bool read_sleeper(struct registers *registers, pid_t thread)
 {
-    char line[256];
-    (void)snprintf(line, sizeof line, "/proc/self/task/%d/syscall", thread);
-    const int fd = open(line, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return false;
-    const ssize_t length = read(fd, line, sizeof line - 1);
-    close(fd);
-    line[MAX(length, 0)] = '\0';
+    char line[LINE_SIZE];
+    read_thread_file(thread, "syscall", line);
     char *const pc = strrchr(line, ' ');
     const char *const sp = pc ? memrchr(line, ' ', (size_t)(pc - line)) : NULL;
     if (!sp)
@@ -113,28 +100,102 @@ static bool read_sleeper(struct registers *registers, pid_t thread)
     return true;
 }
 
-/* The kernel builds a thread's CPU clock from its id. 0 if the worker has no thread. */
-static pid_t thread_of(struct worker *worker)
+/* The state follows the thread's name, which is in parentheses. Anyone may read this file. */
+static bool is_asleep(pid_t thread)
 {
-    clockid_t clock;
+    char line[LINE_SIZE];
+    read_thread_file(thread, "stat", line);
+    const char *const name_end = strrchr(line, ')');
+    return name_end && strncmp(name_end, ") S", 3) == 0;
+}
+
+static bool can_ask(void)
+{
+    /* ThreadSanitizer takes SIGSYS for a fault, and can hang if one lands in its own code. */
+    if (RACE_INSTRUMENTED || race_is_annotated())
+        return false;
+    pthread_once(&installation, install_handler);
+    struct sigaction action;
+    return sigaction(SIGSYS, NULL, &action) == 0 && action.sa_sigaction == on_signal;
+}
+
+/* Returns its id, or -1. The calls are direct, since glibc before 2.34 keeps them in librt. */
+static int start_timer(const struct target *target)
+{
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGSYS};
+    event.sigev_value.sival_ptr = (void *)&request;
+    event._sigev_un._tid = target->thread;
+    int timer = -1;
+    if (syscall(SYS_timer_create, target->cpu_clock, &event, &timer) != 0)
+        return -1;
+    const struct itimerspec at_next_tick = {.it_value.tv_nsec = 1};
+    (void)syscall(SYS_timer_settime, timer, 0, &at_next_tick, NULL);
+    return timer;
+}
+
+static bool await_answer(const struct target *target, twill_time deadline)
+{
+    struct backoff backoff = {0};
+    /* Pairs with the release in on_signal: we see the registers and the stack that it copied. */
+    while (load_acquire(&request) != ANSWERED) {
+        const bool gives_up = sighting_on(target->worker) != target->fiber ||
+                              is_asleep(target->thread) || clock_now() >= deadline;
+        if (gives_up && cas(&request, &(pid_t){target->thread}, PREPARING, RELAXED))
+            return false;
+        backoff_wait(&backoff);
+    }
+    return true;
+}
+
+static bool ask(struct unwinder *unwinder, const struct target *target, twill_time deadline)
+{
+    struct backoff backoff = {0};
+    /* Pairs with the last store below: one thread asks at a time. */
+    while (!cas(&request, &(pid_t){NO_REQUEST}, PREPARING, ACQUIRE))
+        backoff_wait(&backoff);
+    requester = unwinder;
+    /* Pairs with the exchange in on_signal: it sees the requester and its window. */
+    store_release(&request, target->thread);
+    const int timer = start_timer(target);
+    const bool answered = await_answer(target, timer < 0 ? 0 : deadline);
+    if (timer >= 0)
+        (void)syscall(SYS_timer_delete, timer);
+    store_release(&request, NO_REQUEST);
+    return answered;
+}
+
+/* False if the worker has no thread. */
+static bool find_thread(struct target *target, struct worker *worker)
+{
     pthread_mutex_lock(&worker->scheduler->control);
-    const bool has_thread =
-        worker->life == WORKER_SERVING && pthread_getcpuclockid(worker->thread, &clock) == 0;
+    const bool has_thread = worker->life == WORKER_SERVING &&
+                            pthread_getcpuclockid(worker->thread, &target->cpu_clock) == 0;
     pthread_mutex_unlock(&worker->scheduler->control);
-    return has_thread ? (pid_t)(~(uint32_t)clock >> 3) : 0;
+    /* The kernel builds a thread's CPU clock from its id. */
+    target->thread = (pid_t)(~(uint32_t)target->cpu_clock >> 3);
+    return has_thread;
 }
 
 const struct backtrace *capture_backtrace(struct unwinder *unwinder, struct worker *worker,
-                                          uintptr_t top, size_t size)
+                                          const struct sighting *sighting)
 {
-    const pid_t thread = unwinder->works && top ? thread_of(worker) : 0;
-    if (thread == 0)
+    struct target target = {.worker = worker, .fiber = sighting->fiber};
+    if (!unwinder->works || !sighting->stack_top || !find_thread(&target, worker))
         return NULL;
-    unwinder->window.limit = top - size;
-    unwinder->window.top = top;
-    if (read_sleeper(&unwinder->registers, thread) && copy_stack(unwinder))
-        return unwind_stopped(unwinder, true);
-    if (!ask(unwinder, thread) || unwinder->window.length == 0)
-        return NULL;
-    return unwind_stopped(unwinder, false);
+    unwinder->window.limit = sighting->stack_top - sighting->stack_size;
+    unwinder->window.top = sighting->stack_top;
+    if (unwinder->caller) {
+        unwinder->registers = *unwinder->caller;
+        if (copy_stack(unwinder))
+            return unwind_stopped(unwinder, false);
+    }
+    const twill_time deadline = clock_now() + PATIENCE;
+    /* It may fall asleep while we ask, and wake before we read. */
+    for (unsigned tries = 0; tries < MAX_TRIES; tries++) {
+        if (read_sleeper(&unwinder->registers, target.thread) && copy_stack(unwinder))
+            return unwind_stopped(unwinder, true);
+        if (can_ask() && ask(unwinder, &target, deadline))
+            return unwinder->window.length > 0 ? unwind_stopped(unwinder, false) : NULL;
+    }
+    return NULL;
 }

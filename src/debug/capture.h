@@ -2,11 +2,10 @@
 #ifndef TWILL_DEBUG_CAPTURE_H
 #define TWILL_DEBUG_CAPTURE_H
 
-#include "debug/unwind.h"
-#include "sched/worker.h"
+#include "debug/sighting.h"
 
-/* NULL if the worker does not answer, or has left the stack that lies below `top`. */
+/* NULL if the fiber has left the worker, or if the worker's registers are not to be had. */
 const struct backtrace *capture_backtrace(struct unwinder *unwinder, struct worker *worker,
-                                          uintptr_t top, size_t size);
+                                          const struct sighting *sighting);
 
 #endif

@@ -2,12 +2,12 @@
  */
 #include <fcntl.h>
 #include <semaphore.h>
+#include <signal.h>
 
 #include <twill/debug.h>
 
 #include "debug/listing.h"
 #include "debug/monitor.h"
-#include "debug/signals.h"
 #include "os/clock.h"
 #include "os/thread.h"
 
@@ -16,6 +16,7 @@ struct dump {
     twill_time virtual_now; /* 0 in a real runtime */
     int fd;
     int error;
+    struct registers caller;
 };
 
 static struct {
@@ -26,10 +27,11 @@ static struct {
     struct sigaction earlier_action;
 } on_demand;
 
-static void add_runtime(struct text *text, const struct monitor *monitor, twill_time virtual_now)
+static void add_runtime(struct text *text, const struct monitor *monitor, twill_time virtual_now,
+                        const struct registers *caller)
 {
     struct scheduler *const scheduler = &monitor->runtime->scheduler;
-    struct listing listing = {.text = *text};
+    struct listing listing = {.text = *text, .caller = caller};
     if (listing_begin(&listing, scheduler, NULL)) {
         listing.now = virtual_now ? virtual_now : clock_now();
         size_t counts[FIBER_STATES] = {0};
@@ -52,7 +54,7 @@ static void *write_dump(void *arg)
 {
     struct dump *const dump = arg;
     struct text text = {0};
-    add_runtime(&text, dump->monitor, dump->virtual_now);
+    add_runtime(&text, dump->monitor, dump->virtual_now, &dump->caller);
     dump->error = text_write(&text, dump->fd);
     text_free(&text);
     return NULL;
@@ -64,7 +66,12 @@ int twill_dump(twill_runtime *rt, int fd)
         return -EINVAL;
     if (runtime_is_out_of_reach(rt))
         return -ENOTSUP;
-    struct dump dump = {rt->monitor, caller_is_simulated() ? clock_now() : 0, fd, 0};
+    ucontext_t here = {0};
+    (void)getcontext(&here);
+    struct dump dump = {.monitor = rt->monitor,
+                        .virtual_now = caller_is_simulated() ? clock_now() : 0,
+                        .fd = fd,
+                        .caller = registers_of_signal(&here)};
     pthread_t thread;
     const int error = thread_start(&thread, write_dump, &dump);
     if (error)
@@ -82,14 +89,12 @@ static void add_any_runtime(struct monitor *monitor, void *arg)
     if (text->length > 0)
         text_printf(text, "\n");
     const struct worker *const first = scheduler->workers[0];
-    add_runtime(text, monitor, first->simulated ? load_relaxed(&first->heartbeat) : 0);
+    add_runtime(text, monitor, first->simulated ? load_relaxed(&first->heartbeat) : 0, NULL);
 }
 
-static void on_signal(int signal_number, siginfo_t *info, void *context)
+static void on_signal(int signal_number)
 {
     (void)signal_number;
-    (void)info;
-    (void)context;
     const int saved = errno;
     sem_post(&on_demand.raised);
     errno = saved;
@@ -133,7 +138,9 @@ static int choose_signal(int signal_number, int fd)
     on_demand.fd = fd;
     sem_init(&on_demand.raised, 0, 0);
     pthread_t thread;
-    int error = signal_handle(signal_number, on_signal, &on_demand.earlier_action) ? 0 : -EINVAL;
+    struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_ONSTACK | SA_RESTART};
+    sigemptyset(&action.sa_mask);
+    int error = sigaction(signal_number, &action, &on_demand.earlier_action) == 0 ? 0 : -EINVAL;
     if (!error)
         error = -pthread_atfork(NULL, NULL, withdraw_choice);
     if (!error)

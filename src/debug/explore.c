@@ -6,15 +6,15 @@
 
 #include "base/log.h"
 #include "base/options.h"
-#include "debug/signals.h"
 #include "debug/simulation.h"
+#include "os/signal_chain.h"
 
 #define DEFAULT_SEEDS 1000U
 #define DEFAULT_MAX_STEPS 10000000U
 #define REPLAY "replay it with TWILL_SEED=%" PRIu64
 
 static const int crashes[] = {SIGABRT, SIGSEGV, SIGBUS, SIGFPE, SIGILL};
-static struct sigaction earlier_actions[ARRAY_LENGTH(crashes)];
+static struct signal_chain chains[ARRAY_LENGTH(crashes)];
 static pthread_once_t installation = PTHREAD_ONCE_INIT;
 /* What to say if this thread crashes; NULL outside a run. */
 static _Thread_local const char *volatile last_words __attribute__((tls_model("initial-exec")));
@@ -26,14 +26,14 @@ static void on_crash(int signal_number, siginfo_t *info, void *context)
     last_words = NULL;
     for (size_t i = 0; i < ARRAY_LENGTH(crashes); i++) {
         if (crashes[i] == signal_number)
-            signal_pass_on(&earlier_actions[i], signal_number, info, context);
+            signal_chain_pass_on(&chains[i], signal_number, info, context);
     }
 }
 
 static void install_handlers(void)
 {
     for (size_t i = 0; i < ARRAY_LENGTH(crashes); i++)
-        (void)signal_handle(crashes[i], on_crash, &earlier_actions[i]);
+        signal_chain_install(&chains[i], crashes[i], on_crash);
 }
 
 static bool obey_variable(twill_explore_options *options)

@@ -5,6 +5,7 @@
 #ifndef TWILL_DEBUG_LIBDW_H
 #define TWILL_DEBUG_LIBDW_H
 
+#include <stdio.h>
 #include <sys/types.h>
 
 #include "base/compiler.h"
@@ -15,6 +16,7 @@ struct dwfl_thread;
 struct dwfl_frame;
 struct dwarf_files;
 struct dwarf_line;
+struct elf;
 
 struct dwarf_die {
     void *opaque[4];
@@ -24,8 +26,12 @@ struct dwarf_attribute {
     void *opaque[3];
 };
 
+/* Returns a descriptor of the module's file, or -1 with or without an image in *elf. */
+typedef int dwfl_find_elf(struct dwfl_module *, void **user_data, const char *name, uint64_t base,
+                          char **file_name, struct elf **elf);
+
 struct dwfl_callbacks {
-    void *find_elf;
+    dwfl_find_elf *find_elf;
     void *find_debuginfo;
     void *section_address;
     char **debuginfo_path;
@@ -46,7 +52,11 @@ enum { DWARF_AT_CALL_FILE = 0x58, DWARF_AT_CALL_LINE = 0x59 };
 #define LIBDW_FUNCTIONS(F)                                                                         \
     F(struct dwfl *, dwfl_begin, const struct dwfl_callbacks *)                                    \
     F(void, dwfl_end, struct dwfl *)                                                               \
-    F(int, dwfl_linux_proc_report, struct dwfl *, pid_t)                                           \
+    F(int, dwfl_linux_proc_maps_report, struct dwfl *, FILE *)                                     \
+    F(int, dwfl_linux_proc_find_elf, struct dwfl_module *, void **, const char *, uint64_t,        \
+      char **, struct elf **)                                                                      \
+    F(struct dwfl_module *, dwfl_report_module, struct dwfl *, const char *, uint64_t, uint64_t)   \
+    F(struct elf *, elf_memory, char *, size_t)                                                    \
     F(int, dwfl_report_end, struct dwfl *, void *, void *)                                         \
     F(bool, dwfl_attach_state, struct dwfl *, void *, pid_t, const struct dwfl_thread_callbacks *, \
       void *)                                                                                      \

@@ -46,8 +46,10 @@ static const char *const waits[WAIT_KINDS] = {
 bool listing_begin(struct listing *listing, struct scheduler *scheduler,
                    const struct twill_fiber *only)
 {
-    if ((listing->unwinder = unwinder_new()))
+    if ((listing->unwinder = unwinder_new())) {
+        listing->unwinder->caller = listing->caller;
         sightings_take(&listing->sightings, scheduler, only, listing->unwinder);
+    }
     listing->text.failed |= !listing->unwinder || listing->sightings.incomplete;
     return !listing->text.failed;
 }

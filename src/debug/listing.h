@@ -9,6 +9,7 @@ struct listing {
     struct unwinder *unwinder;
     struct sightings sightings;
     twill_time now;
+    const struct registers *caller; /* of the thread that waits for the listing, or NULL */
     /* Adds to a waiting fiber's line; it may be NULL. */
     void (*annotate)(struct listing *listing, const struct sighting *sighting);
 };

@@ -71,8 +71,7 @@ static const struct backtrace *backtrace_of(struct sighting *sighting, struct sc
     for (uint32_t i = 0; i < scheduler_worker_slots(scheduler); i++) {
         if (sighting_on(scheduler->workers[i]) == sighting->fiber) {
             sighting->worker = i;
-            return capture_backtrace(unwinder, scheduler->workers[i], sighting->stack_top,
-                                     sighting->stack_size);
+            return capture_backtrace(unwinder, scheduler->workers[i], sighting);
         }
     }
     return NULL;

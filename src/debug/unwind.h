@@ -35,6 +35,7 @@ struct stack_read {
 struct unwinder {
     struct symbols symbols;
     bool works;
+    const struct registers *caller; /* as in struct listing */
     struct registers registers;
     struct stack_window window;
     struct stack_read reads[KEPT_READS]; /* libdw's latest */

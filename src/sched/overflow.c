@@ -1,16 +1,16 @@
 #include "sched/overflow.h"
 
-#include <signal.h>
 #include <stdio.h>
 
 #include "base/log.h"
 #include "os/pages.h"
+#include "os/signal_chain.h"
 #include "sched/worker.h"
 
 /* Room for the largest register files, and for a handler of the program's. */
 #define SIGNAL_STACK_SIZE ((size_t)256 * 1024)
 
-static struct sigaction earlier_action;
+static struct signal_chain chain;
 static pthread_once_t installation = PTHREAD_ONCE_INIT;
 
 static NORETURN void report_overflow(const struct twill_fiber *fiber)
@@ -37,26 +37,12 @@ static void on_fault(int signal_number, siginfo_t *info, void *context)
     if (is_fault && worker && worker->current->stack &&
         stack_guard_contains(worker->current->stack, info->si_addr))
         report_overflow(worker->current);
-    if (earlier_action.sa_handler == SIG_DFL || earlier_action.sa_handler == SIG_IGN) {
-        if (!is_fault && earlier_action.sa_handler == SIG_IGN)
-            return;
-        /* A fault happens again on return, so the core file shows the real place. */
-        sigaction(signal_number, &earlier_action, NULL);
-        if (!is_fault)
-            (void)raise(signal_number);
-    } else if (earlier_action.sa_flags & SA_SIGINFO) {
-        earlier_action.sa_sigaction(signal_number, info, context);
-    } else {
-        earlier_action.sa_handler(signal_number);
-    }
+    signal_chain_pass_on(&chain, signal_number, info, context);
 }
 
 static void install_handler(void)
 {
-    struct sigaction action = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK};
-    sigemptyset(&action.sa_mask);
-    sigaction(SIGSEGV, NULL, &earlier_action);
-    sigaction(SIGSEGV, &action, NULL);
+    signal_chain_install(&chain, SIGSEGV, on_fault);
 }
 
 void *overflow_new_signal_stack(void)

@@ -1,4 +1,5 @@
 #include <signal.h>
+#include <sys/prctl.h>
 
 #include "debug/dumped.h"
 
@@ -161,6 +162,77 @@ static void stuck_workers_show_where_they_are(void)
     close_pipe();
 }
 
+static APART int read_the_clock(void *unused)
+{
+    stuck++;
+    while (!released)
+        CHECK_OK(clock_gettime(CLOCK_MONOTONIC, &(struct timespec){0}));
+    return unused != NULL;
+}
+
+static APART int dump_self(void *unused)
+{
+    const volatile int result = unused != NULL;
+    check_frame(dump_of(twill_runtime_self()), "    dump_self at dump_test.c:");
+    return result;
+}
+
+static void dump_without_privilege(void)
+{
+    /* Root may read anything. Others lose the same files of /proc by the second call. */
+    CHECK(geteuid() != 0 || setuid(65534) == 0 || errno == EINVAL);
+    CHECK_OK(prctl(PR_SET_DUMPABLE, 0));
+    twill_runtime *const runtime = must_start_runtime(3);
+    open_pipe();
+    twill_mutex_lock(&gate);
+    CHECK_OK(twill_post(runtime, come, NULL, TWILL_FOREVER));
+    CHECK_OK(twill_post(runtime, read_the_clock, NULL, TWILL_FOREVER));
+    CHECK_OK(twill_post(runtime, read_pipe, NULL, TWILL_FOREVER));
+    YIELD_UNTIL(stuck == 2 && stats_of(runtime).fibers_waiting == 1);
+    const char *const text = dump_of(runtime);
+    check_frame(text, "    come_from_the_right at dump_test.c:");
+    /* Most likely it was caught in the vDSO. */
+    check_running_frame(text, "    read_the_clock at dump_test.c:");
+    CHECK_OK(twill_call(runtime, dump_self, NULL));
+    release();
+    CHECK_OK(twill_runtime_free(runtime));
+}
+
+static void a_process_that_is_not_dumpable_has_backtraces_and_wakes_no_sleeper(void)
+{
+    struct test_child child;
+    test_fork(&child, dump_without_privilege);
+    CHECK_EXIT(&child, 0);
+}
+
+/* Most of its time goes on entering and leaving a call that any signal would make fail. */
+static int poll_briefly(void *unused)
+{
+    struct pollfd nothing[256];
+    for (size_t i = 0; i < COUNT_OF(nothing); i++)
+        nothing[i] = (struct pollfd){.fd = pipe_ends[0], .events = POLLIN};
+    stuck++;
+    while (!released)
+        CHECK_GE(poll(nothing, COUNT_OF(nothing), 0), 0);
+    return unused != NULL;
+}
+
+static void dumps_and_stall_reports_interrupt_no_system_call(void)
+{
+    SKIP_IF(test_under_valgrind(), "Valgrind holds signals back until a system call");
+    twill_runtime *runtime;
+    open_pipe();
+    start_logging();
+    CHECK_OK(twill_runtime_new(&runtime, TWILL_OPTIONS(.workers = 1, .stall_after = TWILL_MS)));
+    CHECK_OK(twill_post(runtime, poll_briefly, NULL, TWILL_FOREVER));
+    YIELD_UNTIL(stuck == 1 && reports > 0);
+    for (int i = 0; i < 3; i++)
+        check_running_frame(dump_of(runtime), "    poll_briefly at dump_test.c:");
+    release();
+    CHECK_OK(twill_runtime_free(runtime));
+    close_pipe();
+}
+
 static int nap(void *unused)
 {
     (void)twill_sleep(10 * TWILL_US);
@@ -242,9 +314,11 @@ static void a_signal_dumps_every_runtime(void)
 int main(void)
 {
     const struct test tests[] = {
+        TEST(a_process_that_is_not_dumpable_has_backtraces_and_wakes_no_sleeper),
         FIBER_TEST(a_crowd_is_grouped_by_its_stacks, 2),
         FIBER_TEST(each_fiber_says_what_it_waits_for, 1),
         TEST(stuck_workers_show_where_they_are),
+        TEST(dumps_and_stall_reports_interrupt_no_system_call),
         TEST(fibers_may_come_and_go_during_a_dump),
         TEST(a_stall_is_reported_once),
         FIBER_TEST(a_failed_write_is_returned, 1),
