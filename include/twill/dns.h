@@ -31,9 +31,9 @@ typedef struct twill_dns_options {
 TWILL_API int twill_dns_install(const twill_dns_options *options);
 
 /**
- * Looks a name up in /etc/hosts and the DNS. It stores at most `room` addresses with port 0, IPv6
- * and IPv4 in turn, and returns how many. Once one family has answered with addresses, the other
- * has half a second more.
+ * Looks a name up in /etc/hosts, and if it is not there, in the DNS with resolv.conf's search list.
+ * It stores at most `room` addresses of one host, with port 0, IPv6 and IPv4 in turn, and returns
+ * how many. Once one family has answered with addresses, the other has half a second more.
  *
  * It fails with -ENXIO if the name has no address, -EAGAIN if the servers did not say, -EINVAL,
  * -ENOMEM, -ETIMEDOUT, -ECANCELED or -EINTR.

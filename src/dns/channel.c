@@ -5,7 +5,8 @@
 #include <twill/io.h>
 
 #define MAX_TRIES 16
-#define MAX_TIMEOUT (3600 * TWILL_SEC)
+#define MAX_TIMEOUT_MS (3600 * 1000)
+#define MAX_TIMEOUT (MAX_TIMEOUT_MS * TWILL_MS)
 
 int settings_read(struct settings *settings, const twill_dns_options *options)
 {
@@ -60,11 +61,14 @@ static void watch_socket(void *arg, ares_socket_t fd, int readable, int writable
 int channel_open(struct channel *channel, const struct settings *settings)
 {
     channel->count = 0;
+    /* CMakeLists.txt defines the two TIMEOUT_CAP names. */
     struct ares_options options = {.timeout = settings->timeout_ms,
                                    .tries = settings->tries,
                                    .sock_state_cb = watch_socket,
-                                   .sock_state_cb_data = channel};
-    const int given = ARES_OPT_SOCK_STATE_CB | (settings->timeout_ms ? ARES_OPT_TIMEOUTMS : 0) |
+                                   .sock_state_cb_data = channel,
+                                   TIMEOUT_CAP_FIELD};
+    const int given = ARES_OPT_SOCK_STATE_CB | TIMEOUT_CAP_OPTION |
+                      (settings->timeout_ms ? ARES_OPT_TIMEOUTMS : 0) |
                       (settings->tries ? ARES_OPT_TRIES : 0);
     /* ares_library_init has work to do only on Windows and Android. */
     int status = ares_init_options(&channel->ares, &options, given);

@@ -1,8 +1,9 @@
 /*
  * A c-ares channel that one fiber drives through twill_poll.
  *
- * Each lookup has its own, so lookups share no lock, each gets a fresh source port, a change to
- * resolv.conf takes effect at once, and cancelling one is just closing it.
+ * Each name that is asked for has its own, so lookups share no lock, each gets a fresh source port,
+ * a change to resolv.conf takes effect at once, and cancelling one is just closing it. Nor can
+ * c-ares shorten the timeout, as it does once a channel has seen a few quick answers.
  */
 #ifndef TWILL_DNS_CHANNEL_H
 #define TWILL_DNS_CHANNEL_H

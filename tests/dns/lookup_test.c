@@ -1,6 +1,12 @@
 /* Every lookup here names the test's own server, so the system's are never asked. */
 #include <arpa/inet.h>
+#include <sched.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <sys/mount.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <twill/dns.h>
 
@@ -40,6 +46,110 @@ static void each_kind_of_answer_gives_its_result(void)
     CHECK_TEXT(look_up("missing.test", 8, PATIENT), twill_strerror(ENXIO));
     CHECK_TEXT(look_up("broken.test", 8, PATIENT), twill_strerror(EAGAIN));
     name_server_stop(&server);
+}
+
+static void both_families_come_from_one_name_of_the_search_list(void)
+{
+    const char *const other = "::2 127.0.0.2";
+    const char *const failure = twill_strerror(EAGAIN);
+    const char *const cases[][2] = {
+        {"host.x-ae", "127.0.0.1"}, {"host.x-an", "127.0.0.1"}, {"host.x-af", "127.0.0.1"},
+        {"host.x-as", "127.0.0.1"}, {"host.x-ea", "::1"},       {"host.x-na", "::1"},
+        {"host.x-fa", "::1"},       {"host.x-sa", "::1"},       {"host.x-ee", other},
+        {"host.x-en", other},       {"host.x-nn", other},       {"host.x-nf", other},
+        {"host.x-ns", other},       {"host.x-fe", failure},     {"host.x-fn", failure},
+        {"host.x-ef", failure},     {"host.x-ff", failure},
+    };
+    CHECK_OK(setenv("LOCALDOMAIN", "other.test", 1));
+    name_server_start(&server);
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        test_set_detail(cases[i][0]);
+        CHECK_TEXT(look_up(cases[i][0], 8, PATIENT), cases[i][1]);
+    }
+    const twill_dns_options *const hasty =
+        TWILL_DNS_OPTIONS(.servers = server.address, .timeout = 20 * TWILL_MS, .tries = 1);
+    CHECK_TEXT(look_up("host.x-se", 8, hasty), failure);
+    name_server_stop(&server);
+    CHECK_OK(setenv("LOCALDOMAIN", "", 1));
+}
+
+static void the_dots_in_a_name_decide_the_order_of_the_search(void)
+{
+    CHECK_OK(setenv("LOCALDOMAIN", ". not..valid x-nn other.test", 1));
+    name_server_start(&server);
+    CHECK_TEXT(look_up("four.test", 8, PATIENT), "127.0.0.1");
+    CHECK_TEXT(look_up("four", 8, PATIENT), "::2 127.0.0.2");
+    CHECK_TEXT(look_up("missing.", 8, PATIENT), twill_strerror(ENXIO));
+    CHECK_OK(setenv("RES_OPTIONS", "ndots:0", 1));
+    CHECK_TEXT(look_up("four", 8, PATIENT), "127.0.0.1");
+    CHECK_TEXT(look_up("broken", 8, PATIENT), "::2 127.0.0.2");
+    CHECK_OK(setenv("RES_OPTIONS", "ndots:1", 1));
+    name_server_stop(&server);
+    CHECK_OK(setenv("LOCALDOMAIN", "", 1));
+}
+
+static void write_file(const char *path, const char *text)
+{
+    FILE *const file = fopen(path, "we");
+    CHECK(file && fputs(text, file) >= 0);
+    CHECK_OK(fclose(file));
+}
+
+static void look_up_by_the_files(void)
+{
+    name_server_start(&server);
+    CHECK_TEXT(look_up("both.test", 8, PATIENT), "127.0.0.7 127.0.0.8");
+    CHECK_TEXT(look_up("four.test", 8, PATIENT), "::7");
+    CHECK_TEXT(look_up("many", 8, PATIENT), "::7 127.0.0.7 ::8 127.0.0.8 127.0.0.9");
+    CHECK_TEXT(look_up("many", 3, PATIENT), "::7 127.0.0.7 ::8");
+    CHECK_TEXT(look_up("app.localhost", 8, PATIENT), "::1 127.0.0.1");
+    CHECK_TEXT(look_up("hidden.onion", 8, PATIENT), twill_strerror(ENXIO));
+    CHECK_EQ(atomic_load(&server.queries), 0);
+    CHECK_TEXT(look_up("large.test", 8, PATIENT), "::2 127.0.0.2");
+    CHECK_TEXT(look_up("both.far.test", 8, PATIENT), "::1 127.0.0.1");
+    name_server_stop(&server);
+}
+
+enum { NO_NAMESPACE = 77 };
+
+static bool map_to_root(const char *path, unsigned id)
+{
+    FILE *const file = fopen(path, "we");
+    return file && fprintf(file, "0 %u 1", id) > 0 && fclose(file) == 0;
+}
+
+static void look_up_with_a_private_etc(void)
+{
+    const uid_t user = geteuid();
+    const gid_t group = getegid();
+    if (unshare(CLONE_NEWUSER | CLONE_NEWNS) != 0 || !map_to_root("/proc/self/uid_map", user) ||
+        mount("none", "/etc", "tmpfs", 0, NULL) != 0)
+        _exit(NO_NAMESPACE);
+    write_file("/proc/self/setgroups", "deny");
+    CHECK(map_to_root("/proc/self/gid_map", group));
+    write_file("/etc/hosts", "127.0.0.7 many Both.Test # large.test\n\n127.0.0.8\tboth.test many\n"
+                             "nonsense many\n127.0.0.9 many\n::7 four.test many\n::8 many");
+    write_file("/etc/resolv.conf", "nameserver 127.0.0.1\ndomain x-aa\nsearch other.test\n"
+                                   "; search x-aa\noptions attempts:2 ndots:2\n");
+    CHECK_OK(unsetenv("LOCALDOMAIN"));
+    CHECK_OK(unsetenv("RES_OPTIONS"));
+    run_in_runtime(look_up_by_the_files, TWILL_OPTIONS(.workers = 1));
+}
+
+static void the_hosts_file_ends_the_search_and_resolv_conf_steers_it(void)
+{
+    SKIP_IF(test_under_tsan(), "ThreadSanitizer's thread rules out a user namespace");
+    /* So would the watchdog of test_fork. */
+    const pid_t child = fork();
+    if (child == 0) {
+        CHECK_OK(prctl(PR_SET_PDEATHSIG, SIGKILL));
+        look_up_with_a_private_etc();
+        _exit(0);
+    }
+    int status = 0;
+    CHECK_EQ(waitpid(child, &status, 0), child);
+    SKIP_IF(WIFEXITED(status) && WEXITSTATUS(status) == NO_NAMESPACE, "it needs a user namespace");
+    CHECK_EQ(status, 0);
 }
 
 static void a_numeric_name_needs_no_server(void)
@@ -173,8 +283,14 @@ static void connect_races_ipv6_and_ipv4(void)
 
 int main(void)
 {
+    /* The machine's search list must not count. */
+    CHECK_OK(setenv("LOCALDOMAIN", "", 1));
+    CHECK_OK(setenv("RES_OPTIONS", "ndots:1", 1));
     const struct test tests[] = {
         FIBER_TEST(each_kind_of_answer_gives_its_result, 1),
+        FIBER_TEST(both_families_come_from_one_name_of_the_search_list, 1),
+        FIBER_TEST(the_dots_in_a_name_decide_the_order_of_the_search, 1),
+        TEST(the_hosts_file_ends_the_search_and_resolv_conf_steers_it),
         FIBER_TEST(a_numeric_name_needs_no_server, 1),
         FIBER_TEST(a_truncated_answer_is_fetched_again_over_tcp, 2),
         FIBER_TEST(a_lost_query_is_repeated_and_no_usable_answer_is_a_passing_failure, 1),

@@ -28,6 +28,14 @@ static void add_loopback_record(struct message *message, uint8_t type, uint8_t l
     message->bytes[ANSWERS]++;
 }
 
+/* The letter that a second label such as "x-ae" has for this type, or 0. */
+static int scripted_reply(const struct message *message, uint8_t type)
+{
+    const char *const label =
+        (const char *)&message->bytes[QUESTION + 1 + message->bytes[QUESTION]];
+    return strncmp(label, "\4x-", 3) == 0 ? label[type == TYPE_A ? 3 : 4] : 0;
+}
+
 /* Returns false to stay silent. */
 static bool answer(struct name_server *server, struct message *message, bool over_tcp)
 {
@@ -38,6 +46,17 @@ static bool answer(struct name_server *server, struct message *message, bool ove
     bytes[FLAGS] |= IS_REPLY;
     bytes[CODE] = RECURSION_AVAILABLE;
     bytes[ADDITIONS] = 0;
+    if (strstr((const char *)&bytes[QUESTION], "\5other\4test")) {
+        add_loopback_record(message, type, 2);
+        return true;
+    }
+    const int reply = scripted_reply(message, type);
+    if (reply == 'a')
+        add_loopback_record(message, type, 1);
+    else if (reply == 'n' || reply == 'f')
+        bytes[CODE] |= reply == 'n' ? NO_SUCH_NAME : SERVER_FAILURE;
+    if (reply)
+        return reply != 's';
     if (asks_for(message, "silent") || (asks_for(message, "half") && type == TYPE_AAAA) ||
         (asks_for(message, "lossy") && earlier < 2))
         return false;

@@ -7,6 +7,9 @@
  *     large    truncated over UDP; 127.0.0.1 to 127.0.0.100 over TCP
  *     cut      an answer that stops in the middle of its record
  *     broken   a server failure            any other does not exist
+ *
+ * A second label such as "x-ae" overrides that, with a letter for IPv4 and one for IPv6: address,
+ * empty, no such name, failure or silence. Under "other.test", any name has 127.0.0.2 and ::2.
  */
 #ifndef TWILL_TESTS_DNS_NAME_SERVER_H
 #define TWILL_TESTS_DNS_NAME_SERVER_H
