@@ -47,7 +47,10 @@ static int run_statement(void *sql)
 {
     PGresult *rows = NULL;
     int result = pool_query(pool, sql, &rows, TWILL_FOREVER);
-    if (result < 0) {
+    if (result == -ECONNABORTED) {
+        fprintf(stderr, "query: %s: connect_timeout expired\n", (const char *)sql);
+        result = -EIO;
+    } else if (result < 0) {
         fprintf(stderr, "query: %s: %s\n", (const char *)sql, twill_strerror(result));
     } else if (PQresultStatus(rows) == PGRES_FATAL_ERROR) {
         fprintf(stderr, "query: %s: %s", (const char *)sql, PQresultErrorMessage(rows));

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "connect.h"
+
 /* How often, and how far apart, to ask the server to stop a statement. */
 #define CANCEL_TRIES 25
 #define CANCEL_INTERVAL (200 * TWILL_MS)
@@ -11,33 +13,10 @@ struct pool {
     twill_chan *idle; /* of PGconn *; NULL stands for a connection yet to be made */
 };
 
-/* Here and below, -EIO means that PQerrorMessage has the cause. */
-static int await(const PGconn *connection, short events, twill_time deadline)
-{
-    struct pollfd socket = {.fd = PQsocket(connection), .events = events};
-    const int result = socket.fd < 0 ? -EIO : twill_poll(&socket, 1, deadline);
-    return result < 0 ? result : 0;
-}
-
-static int connect_to(const char *conninfo, PGconn **out, twill_time deadline)
-{
-    PGconn *const connection = *out = PQconnectStart(conninfo);
-    if (!connection)
-        return -ENOMEM;
-    PostgresPollingStatusType status = PGRES_POLLING_WRITING;
-    while (status != PGRES_POLLING_OK) {
-        if (status == PGRES_POLLING_FAILED || PQstatus(connection) == CONNECTION_BAD)
-            return -EIO;
-        const int result =
-            await(connection, status == PGRES_POLLING_READING ? POLLIN : POLLOUT, deadline);
-        if (result < 0)
-            return result;
-        status = PQconnectPoll(connection);
-    }
-    return PQsetnonblocking(connection, 1) == 0 ? 0 : -EIO;
-}
-
-/* Sends what libpq holds, and reads until the statement is over. *last is its last result. */
+/*
+ * Sends what libpq holds, and reads until the statement is over. *last is its last result. Here and
+ * below, -EIO means that PQerrorMessage has the cause.
+ */
 static int finish(PGconn *connection, PGresult **last, twill_time deadline)
 {
     for (;;) {
@@ -45,7 +24,8 @@ static int finish(PGconn *connection, PGresult **last, twill_time deadline)
         if (unsent < 0)
             return -EIO;
         if (unsent || PQisBusy(connection)) {
-            const int result = await(connection, unsent ? POLLIN | POLLOUT : POLLIN, deadline);
+            const int result =
+                await_socket(connection, unsent ? POLLIN | POLLOUT : POLLIN, deadline);
             if (result < 0 || !PQconsumeInput(connection))
                 return result < 0 ? result : -EIO;
             continue;

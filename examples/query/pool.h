@@ -20,7 +20,8 @@ void pool_free(struct pool *pool);
 /*
  * Runs one statement on a free connection. Returns 0 and a result to be cleared, which may hold an
  * error of the server's or of the connection. After -ETIMEDOUT, -ECANCELED or -EINTR the server has
- * been made to stop the statement, unless it had already finished.
+ * been made to stop the statement, unless it had already finished. -ECONNABORTED means that no host
+ * answered within connect_timeout, and -EINVAL that its value is not a number.
  */
 int pool_query(struct pool *pool, const char *sql, PGresult **out, twill_time deadline);
 

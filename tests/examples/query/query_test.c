@@ -125,6 +125,56 @@ static void the_program_prints_rows_and_a_failure_cancels_the_rest(void)
     CHECK_CONTAINS(program_finish(&query, 1), "database \"missing\" does not exist");
 }
 
+/* A listener that accepts nobody: the kernel takes the connection, and nothing answers. */
+static void connect_timeout_ends_the_wait_for_a_silent_server(void)
+{
+    SKIP_UNDER_QEMU();
+    char address[TWILL_ADDRESS_SIZE];
+    twill_io *const silent = listen_on_loopback(address);
+    char plain[128];
+    snprintf(plain, sizeof plain, "host=127.0.0.1 port=%s gssencmode=disable", port_in(address));
+    const twill_time start = twill_now();
+    struct program given;
+    struct program inherited;
+    program_start(&given, "'%s/query' '%s connect_timeout=2' 'select 1'", TWILL_EXAMPLES_DIR,
+                  plain);
+    program_start(&inherited, "env PGCONNECT_TIMEOUT=2 '%s/query' '%s' 'select 1'",
+                  TWILL_EXAMPLES_DIR, plain);
+    CHECK_CONTAINS(program_finish(&given, 1), "connect_timeout expired");
+    CHECK_GE(twill_now() - start, 2 * TWILL_SEC);
+    CHECK_CONTAINS(program_finish(&inherited, 1), "connect_timeout expired");
+    program_start(&given, "'%s/query' '%s connect_timeout=2s' 'select 1'", TWILL_EXAMPLES_DIR,
+                  plain);
+    CHECK_CONTAINS(program_finish(&given, 1), "Invalid argument");
+
+    snprintf(strchr(plain, 0), 32, " connect_timeout=3600");
+    PGresult *rows = NULL;
+    CHECK_OK(pool_new(&pool, plain, 1));
+    CHECK_EQ(pool_query(pool, "select 1", &rows, twill_after(10 * TWILL_MS)), -ETIMEDOUT);
+    pool_free(pool);
+    CHECK_OK(twill_close(silent));
+}
+
+static void a_host_that_times_out_gives_way_to_the_others(void)
+{
+    NEED_POSTGRES();
+    char address[TWILL_ADDRESS_SIZE];
+    twill_io *const silent = listen_on_loopback(address);
+    const char *const shared = "user=test dbname=postgres gssencmode=disable connect_timeout=2";
+    struct program next;
+    struct program earlier;
+    program_start(&next, "'%s/query' 'host=%s,127.0.0.1,%s port=1,%s,5432 %s' 'select 7'",
+                  TWILL_EXAMPLES_DIR, folder, folder, port_in(address), shared);
+    /* With no standby to be had, libpq goes back to the primary that it passed over. */
+    program_start(&earlier,
+                  "'%s/query' 'host=%s,127.0.0.1 port=5432,%s %s "
+                  "target_session_attrs=prefer-standby' 'select 8'",
+                  TWILL_EXAMPLES_DIR, folder, port_in(address), shared);
+    CHECK_TEXT(program_finish(&next, 0), "7\n");
+    CHECK_TEXT(program_finish(&earlier, 0), "8\n");
+    CHECK_OK(twill_close(silent));
+}
+
 int main(void)
 {
     CHECK_OK(unsetenv("PGHOSTADDR")); /* it would override our socket */
@@ -140,6 +190,8 @@ int main(void)
         FIBER_TEST(cancelling_a_fiber_stops_its_query_in_the_server, 1),
         FIBER_TEST(a_broken_connection_is_reported_and_replaced, 1),
         FIBER_TEST(the_program_prints_rows_and_a_failure_cancels_the_rest, 1),
+        FIBER_TEST(connect_timeout_ends_the_wait_for_a_silent_server, 1),
+        FIBER_TEST(a_host_that_times_out_gives_way_to_the_others, 1),
     };
     const int status = RUN_TESTS(tests);
     if (running)
