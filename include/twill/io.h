@@ -3,7 +3,9 @@
  *
  * Any fiber or thread may use a handle. Several may read or accept at once, and writes do not
  * interleave. No call raises SIGPIPE, and every descriptor that twill makes is close-on-exec.
- * Besides the errors named here, each call passes on those of the system call behind it.
+ * Besides the errors named here, each call passes on those of the system call behind it. But
+ * -ETIMEDOUT means only the caller's deadline: a connection that the kernel has given up on gives
+ * -ECONNABORTED from then on. A TCP connection that died, or was reset, never reads as a clean end.
  */
 #ifndef TWILL_IO_H
 #define TWILL_IO_H
@@ -18,8 +20,8 @@
 TWILL_BEGIN_DECLS
 
 /**
- * Makes a handle that owns fd. It sets O_NONBLOCK on all but regular files, for good, and every
- * copy of the descriptor shares that flag.
+ * Makes a handle that owns fd, which may be in blocking mode. Its flags stay as they are, so
+ * nothing changes for others who have a copy of it.
  *
  * Returns 0, or -EBADF or -ENOMEM with fd still the caller's.
  */
@@ -46,7 +48,8 @@ TWILL_API ssize_t twill_read(twill_io *io, void *buf, size_t n, twill_time deadl
 
 /**
  * Writes all n bytes. A short count means that a deadline, cancellation, interrupt or error came
- * part-way; the last three are then reported by the next write.
+ * part-way; the last three are then reported by the next write. On a file it stops where write(2)
+ * does, as when the disk is full, and the next write starts afresh.
  */
 TWILL_API ssize_t twill_write(twill_io *io, const void *buf, size_t n, twill_time deadline);
 
@@ -58,8 +61,8 @@ TWILL_API ssize_t twill_writev(twill_io *io, const struct iovec *v, int n, twill
 
 /**
  * Moves at least one byte and at most n from one handle to another inside the kernel, with splice
- * or sendfile. Returns the count that reached `to`, or 0 at the end of `from`. Bytes that did not
- * reach it stay in `from`, for the next read or transfer.
+ * or sendfile. Returns the count that reached `to`, or 0 at the end of `from` or if n is. Bytes
+ * that did not reach it stay in `from`, for the next read or transfer.
  *
  * It gives -ENOTSUP, having moved nothing, unless `from` is a stream socket, a pipe or a file and
  * `to` is a stream socket or a pipe. Use twill_read and twill_write then.
@@ -74,10 +77,10 @@ TWILL_API ssize_t twill_transfer(twill_io *to, twill_io *from, size_t n, twill_t
 TWILL_API int twill_open(twill_io **out, const char *path, int flags, mode_t mode,
                          twill_time deadline);
 
-/** twill_read at an offset, leaving the file's position alone; -ESPIPE if io is not a file. */
+/** twill_read at an offset, leaving the file's position alone; -ESPIPE if io cannot seek. */
 TWILL_API ssize_t twill_pread(twill_io *io, void *buf, size_t n, off_t at, twill_time deadline);
 
-/** twill_write at an offset, leaving the file's position alone; -ESPIPE if io is not a file. */
+/** twill_write at an offset, leaving the file's position alone; -ESPIPE if io cannot seek. */
 TWILL_API ssize_t twill_pwrite(twill_io *io, const void *buf, size_t n, off_t at,
                                twill_time deadline);
 

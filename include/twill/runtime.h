@@ -10,7 +10,10 @@ TWILL_BEGIN_DECLS
 /** A set of worker threads and the fibers that they run. */
 typedef struct twill_runtime twill_runtime;
 
-/** How a runtime waits for I/O. AUTO falls back to epoll where io_uring cannot start. */
+/**
+ * How a runtime waits for sockets; AUTO is epoll. With io_uring, the kernel may make system calls
+ * that the program blocks in on a worker fail with EINTR.
+ */
 enum { TWILL_BACKEND_AUTO, TWILL_BACKEND_EPOLL, TWILL_BACKEND_URING };
 
 /** The most workers that a runtime can have. */

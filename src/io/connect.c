@@ -1,5 +1,6 @@
 /* The client's side: a race between a host's addresses, after RFC 8305, in one fiber. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "io/poll.h"
 #include "io/resolve.h"
@@ -33,13 +34,45 @@ static void note_failure(struct race *race, struct pollfd *attempt, int error)
         race->error = error;
 }
 
+/*
+ * If nobody listens at a local port, the kernel may pick that very port for the client, and TCP
+ * then lets the socket answer itself.
+ */
+static bool has_reached_itself(int fd)
+{
+    struct address near = {.length = sizeof near.v6};
+    struct address far = near;
+    return SYSTEM(getsockname(fd, &near.any, &near.length)) == 0 &&
+           SYSTEM(getpeername(fd, &far.any, &far.length)) == 0 &&
+           memcmp(&near.v6, &far.v6, near.length) == 0;
+}
+
+static void note_connection(struct race *race, size_t index)
+{
+    struct pollfd *const attempt = &race->attempts[index];
+    if (race->list->at[index].any.sa_family == AF_UNIX || !has_reached_itself(attempt->fd)) {
+        race->winner = index;
+        return;
+    }
+    /* A reset, since TIME_WAIT would keep the server from its port. */
+    const struct linger reset = {.l_onoff = 1, .l_linger = 0};
+    (void)SYSTEM(setsockopt(attempt->fd, SOL_SOCKET, SO_LINGER, &reset, sizeof reset));
+    note_failure(race, attempt, -ECONNREFUSED);
+}
+
+/* -ETIMEDOUT is for the caller's deadline, not for a host that the kernel gave up on. */
+static int connect_error(int error)
+{
+    return error == -ETIMEDOUT ? -ECONNABORTED : error;
+}
+
 /* Returns 0, -EINPROGRESS or an error. */
 static int begin(int fd, const struct address *address, twill_time deadline)
 {
     for (unsigned pauses = 0;;) {
         int error = (int)SYSTEM_ONCE(connect(fd, &address->any, address->length));
         if (error != -EAGAIN || address->any.sa_family != AF_UNIX)
-            return error == -EINTR ? -EINPROGRESS : error;
+            return error == -EINTR ? -EINPROGRESS : connect_error(error);
         if ((error = poll_back_off(NULL, &pauses, deadline)))
             return error;
     }
@@ -55,7 +88,7 @@ static void start_next(struct race *race, twill_time deadline)
     race->next_start = clock_now() + ATTEMPT_DELAY;
     const int error = attempt->fd < 0 ? attempt->fd : begin(attempt->fd, address, deadline);
     if (!error)
-        race->winner = index;
+        note_connection(race, index);
     else if (error != -EINPROGRESS)
         note_failure(race, attempt, error);
 }
@@ -70,7 +103,7 @@ static int outcome_of(const struct pollfd *attempt)
         getsockopt(attempt->fd, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error}));
     if (failure)
         return failure;
-    return error == EPIPE ? 0 : -error;
+    return error == EPIPE ? 0 : connect_error(-error);
 }
 
 static void judge(struct race *race)
@@ -83,7 +116,7 @@ static void judge(struct race *race)
         if (error)
             note_failure(race, attempt, error);
         else
-            race->winner = index;
+            note_connection(race, index);
     }
 }
 

@@ -6,7 +6,7 @@
 
 #include "base/memory.h"
 #include "blocking/helpers.h"
-#include "io/operation.h"
+#include "io/file_call.h"
 #include "io/poll.h"
 #include "os/system.h"
 
@@ -19,15 +19,31 @@ struct opening {
     char path[];
 };
 
+/* A file keeps O_NONBLOCK only if the caller asked for it, since a few files heed it. */
+static int adopt_opened(twill_io **out, int fd, int asked_flags)
+{
+    twill_io *io;
+    int error = io_adopt_own(&io, fd);
+    if (error) {
+        (void)SYSTEM_ONCE(close(fd));
+        return error;
+    }
+    if (io->kind == IO_FILE && !(asked_flags & (O_NONBLOCK | O_PATH)))
+        error = (int)SYSTEM(fcntl(fd, F_SETFL, asked_flags & ~O_ASYNC));
+    if (error)
+        (void)twill_close(io);
+    else
+        *out = io;
+    return error;
+}
+
 static void open_now(struct job *job)
 {
     struct opening *const opening = container_of(job, struct opening, job);
     /* O_NONBLOCK, or a FIFO or a serial line would keep the helper until its other end came. */
     const int flags = opening->flags | O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
     const int fd = (int)SYSTEM(open(opening->path, flags, opening->mode));
-    opening->error = fd < 0 ? fd : twill_io_adopt(&opening->io, fd);
-    if (fd >= 0 && opening->error)
-        (void)SYSTEM_ONCE(close(fd));
+    opening->error = fd < 0 ? (int)file_result(fd) : adopt_opened(&opening->io, fd, opening->flags);
 }
 
 static void discard(struct job *job)
@@ -78,7 +94,7 @@ int twill_fsync(twill_io *io, twill_time deadline)
     if (error)
         return error;
     const struct operation operation = {.kind = OP_FSYNC};
-    error = io->kind == IO_FILE ? (int)operation_perform(io, &operation, deadline) : -EINVAL;
+    error = io->kind == IO_FILE ? (int)file_call(io, &operation, deadline) : -EINVAL;
     io_let_go(io);
     return error;
 }

@@ -1,15 +1,16 @@
 #include "io/handle.h"
 
-#include <fcntl.h>
-#include <netinet/in.h>
 #include <stdlib.h>
-#include <sys/stat.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/memory.h"
 #include "blocking/helpers.h"
+#include "io/blocking_mode.h"
 #include "io/custom.h"
 #include "io/epoll/watch.h"
+#include "io/file_call.h"
+#include "os/interrupter.h"
 #include "os/system.h"
 #include "sched/notes.h"
 
@@ -35,70 +36,15 @@ int io_new(twill_io **out, int fd, enum io_kind kind)
     return 0;
 }
 
-/* Returns the option's value, which is not negative, or an error. */
-static int socket_option(int fd, int name)
-{
-    int value = 0;
-    const int error =
-        (int)SYSTEM(getsockopt(fd, SOL_SOCKET, name, &value, &(socklen_t){sizeof value}));
-    return error ? error : value;
-}
-
-/* Returns an io_kind or an error. */
-static int kind_of(int fd)
-{
-    struct stat status;
-    const int error = (int)SYSTEM(fstat(fd, &status));
-    if (error)
-        return error;
-    const mode_t mode = status.st_mode;
-    if (S_ISREG(mode) || S_ISBLK(mode) || S_ISDIR(mode))
-        return IO_FILE;
-    if (!S_ISSOCK(mode))
-        return S_ISFIFO(mode) ? IO_PIPE : IO_DEVICE;
-    const int type = socket_option(fd, SO_TYPE);
-    if (type != SOCK_STREAM)
-        return type < 0 ? type : IO_DATAGRAM;
-    const int protocol = socket_option(fd, SO_PROTOCOL);
-    if (protocol != IPPROTO_TCP)
-        return protocol < 0 ? protocol : IO_STREAM;
-    return IO_TCP;
-}
-
-int twill_io_adopt(twill_io **out, int fd)
-{
-    if (!out)
-        return -EINVAL;
-    if (caller_is_simulated())
-        return -ENOTSUP;
-    const int kind = kind_of(fd);
-    const int flags = kind < 0 ? kind : (int)SYSTEM(fcntl(fd, F_GETFL));
-    if (flags < 0)
-        return flags;
-    twill_io *io;
-    int error = io_new(&io, fd, (enum io_kind)kind);
-    if (error)
-        return error;
-    /* On a file the flag does nothing but make io_uring refuse to wait for the disk. */
-    const int wanted = io->kind == IO_FILE ? flags & ~O_NONBLOCK : flags | O_NONBLOCK;
-    if (wanted != flags && (error = (int)SYSTEM(fcntl(fd, F_SETFL, wanted)))) {
-        free(io);
-        return error;
-    }
-    io->is_adopted = true;
-    /* An epoll set may still have it from an earlier handle, and not report its end again. */
-    store_relaxed(&io->readiness->is_irregular, true);
-    store_relaxed(&io->skips_cache, (flags & O_DIRECT) != 0);
-    *out = io;
-    return 0;
-}
-
 int twill_io_fd(const twill_io *io)
 {
     if (!io)
         return -EINVAL;
     if (io_is_aborted(io))
         return -EBADF;
+    /* The caller may be about to set O_DIRECT. */
+    if (io->kind == IO_FILE)
+        store_relaxed(&((twill_io *)io)->reads_before_flag_check, 0);
     return io->fd >= 0 ? io->fd : -ENOTSUP;
 }
 
@@ -188,15 +134,6 @@ void io_drop_staging(twill_io *io)
     }
 }
 
-/* A positive SO_LINGER makes close wait for the peer, O_NONBLOCK or not. Zero asks for a reset. */
-static void forbid_lingering(int fd)
-{
-    struct linger linger = {0};
-    (void)SYSTEM(getsockopt(fd, SOL_SOCKET, SO_LINGER, &linger, &(socklen_t){sizeof linger}));
-    if (linger.l_onoff && linger.l_linger != 0)
-        (void)SYSTEM(setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){0}, sizeof linger));
-}
-
 struct closing {
     struct job job;
     int fd;
@@ -208,7 +145,24 @@ static void close_now(struct job *job)
     struct closing *const closing = container_of(job, struct closing, job);
     const int result = (int)SYSTEM_ONCE(close(closing->fd));
     /* Linux has released the descriptor even so. */
-    closing->result = result == -EINTR ? 0 : result;
+    closing->result = result == -EINTR ? 0 : (int)file_result(result);
+}
+
+/*
+ * A positive SO_LINGER makes close wait for the peer, O_NONBLOCK or not. Others may share the
+ * option, so the wait is interrupted instead, and the kernel goes on sending.
+ */
+static void close_socket(struct closing *closing)
+{
+    struct linger linger = {0};
+    (void)SYSTEM(
+        getsockopt(closing->fd, SOL_SOCKET, SO_LINGER, &linger, &(socklen_t){sizeof linger}));
+    struct interrupter interrupter;
+    const bool interrupts = linger.l_onoff && linger.l_linger != 0 &&
+                            interrupter_start(&interrupter, BLOCKING_CALL_PATIENCE) == 0;
+    close_now(&closing->job);
+    if (interrupts)
+        interrupter_stop(&interrupter);
 }
 
 static int close_descriptor(twill_io *io)
@@ -216,15 +170,15 @@ static int close_descriptor(twill_io *io)
     io_drop_staging(io);
     if (load_relaxed(&io->unclaimed) >= 0)
         (void)SYSTEM_ONCE(close(load_relaxed(&io->unclaimed)));
-    if (io_is_socket(io))
-        forbid_lingering(io->fd);
     watch_forget(io);
     /* Closing a file may write it out, or free all its blocks. */
-    const bool may_block =
+    const bool needs_helper =
         io->kind == IO_FILE && !fiber_is_thread(wait_self()) && !caller_is_simulated();
     struct closing closing = {.job = {.run = close_now, .wait_kind = WAIT_CLOSE, .wait_object = io},
                               .fd = io->fd};
-    if (!may_block || helpers_run(&closing.job, WAIT_GUARDED, TWILL_FOREVER) != 0)
+    if (io_is_socket(io))
+        close_socket(&closing);
+    else if (!needs_helper || helpers_run(&closing.job, WAIT_GUARDED, TWILL_FOREVER) != 0)
         close_now(&closing.job);
     return closing.result;
 }

@@ -27,8 +27,10 @@ enum io_kind {
 struct twill_io {
     ATOMIC(uint32_t) holds; /* calls under way, and one for the owner */
     ATOMIC(bool) is_aborted;
-    ATOMIC(bool) skips_cache; /* a file that RWF_NOWAIT is no good for */
-    bool is_adopted;          /* so the descriptor may well have copies */
+    bool may_block; /* its mode is not twill's to set: see io/blocking_mode.h */
+    /* A file's: see io/file_call.c. */
+    ATOMIC(bool) lacks_nowait;
+    ATOMIC(uint8_t) reads_before_flag_check;
     enum io_kind kind;
     int fd;
     struct readiness *readiness; /* a layer shares that of the handle below */
@@ -40,12 +42,14 @@ struct twill_io {
 
     /* Plain reads and writes touch nothing from here on. */
     const struct twill_fiber *interrupted_writer;
+    ATOMIC(int) failure; /* what ended the connection, or 0: see io/connection.h */
 
     /* The reader's: what has been taken from the kernel and not yet delivered. */
     int staging[2];        /* twill_transfer's pipe, or -1 */
     ATOMIC(int) unclaimed; /* an accepted connection, or -1 */
     twill_time accepts_from;
 
+    bool is_adopted; /* so the descriptor may well have copies */
     struct twill_fiber *closer;
 };
 
@@ -54,6 +58,8 @@ static_assert(offsetof(struct twill_io, interrupted_writer) <= CACHE_LINE,
 
 /* Owns fd on success. Returns 0 or -ENOMEM. */
 int io_new(twill_io **out, int fd, enum io_kind kind);
+/* twill_io_adopt, for a descriptor that twill has opened with O_NONBLOCK. */
+int io_adopt_own(twill_io **out, int fd);
 void io_init(twill_io *io, int fd, enum io_kind kind, struct readiness *readiness);
 void io_drop_staging(twill_io *io);
 /* After a read of 0, which a FIFO also gives when it has yet to have a writer. */

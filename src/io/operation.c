@@ -3,7 +3,10 @@
 #include <sys/sendfile.h>
 #include <unistd.h>
 
+#include "io/blocking_mode.h"
+#include "io/connection.h"
 #include "io/epoll/backend.h"
+#include "io/file_call.h"
 #include "io/poller.h"
 #include "io/uring/backend.h"
 #include "os/sigpipe.h"
@@ -11,38 +14,92 @@
 
 const char io_any_write;
 
+struct call {
+    const twill_io *io;
+    const struct operation *operation;
+};
+
+/* A system_attempt, for the calls that have no flag against waiting. */
+static ssize_t attempt(const void *arg)
+{
+    const struct call *const call = arg;
+    const struct operation *const operation = call->operation;
+    const int fd = call->io->fd;
+    const int count = (int)operation->length;
+    const off_t at = operation->offset;
+    switch (operation->kind) {
+    case OP_READV:
+        return SYSTEM_ONCE(at == AT_FILE_POSITION ? readv(fd, operation->vector, count)
+                                                  : preadv(fd, operation->vector, count, at));
+    case OP_WRITEV:
+        return SYSTEM_ONCE(at == AT_FILE_POSITION ? writev(fd, operation->vector, count)
+                                                  : pwritev(fd, operation->vector, count, at));
+    case OP_ACCEPT:
+        return SYSTEM_ONCE(accept4(fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC));
+    default:
+        return SYSTEM_ONCE(sendfile(operation->sink->fd, fd, NULL, operation->length));
+    }
+}
+
+static ssize_t move_vector(const twill_io *io, const struct operation *operation)
+{
+    const struct call call = {io, operation};
+    if (io->kind == IO_FILE)
+        return SYSTEM_REPEAT(attempt(&call));
+    const enum io_side side = operation_side(operation);
+    if (io->kind == IO_PIPE && io->may_block) {
+        const int count = (int)operation->length;
+        const ssize_t result =
+            SYSTEM(side == SIDE_READ
+                       ? preadv2(io->fd, operation->vector, count, AT_FILE_POSITION, RWF_NOWAIT)
+                       : pwritev2(io->fd, operation->vector, count, AT_FILE_POSITION, RWF_NOWAIT));
+        /* A FIFO refuses the flag, as does a pipe before Linux 6.4 or after a splice. */
+        if (result != -EOPNOTSUPP && result != -ENOSYS)
+            return result;
+    }
+    return call_without_blocking(io, side, attempt, &call);
+}
+
 static ssize_t read_vector(const twill_io *io, const struct operation *operation)
 {
-    const int count = (int)operation->length;
-    if (operation->offset != AT_FILE_POSITION)
-        return SYSTEM(preadv(io->fd, operation->vector, count, operation->offset));
-    const ssize_t result = SYSTEM(readv(io->fd, operation->vector, count));
+    const ssize_t result = move_vector(io, operation);
     return result == 0 && io->kind == IO_PIPE && !io_pipe_has_ended(io) ? -EAGAIN : result;
 }
 
 static ssize_t write_vector(const twill_io *io, const struct operation *operation)
 {
-    const int count = (int)operation->length;
-    if (operation->offset != AT_FILE_POSITION)
-        return SYSTEM(pwritev(io->fd, operation->vector, count, operation->offset));
     if (io->kind != IO_PIPE)
-        return SYSTEM(writev(io->fd, operation->vector, count));
+        return move_vector(io, operation);
     const struct sigpipe_guard guard = sigpipe_hold();
-    const ssize_t result = SYSTEM(writev(io->fd, operation->vector, count));
-    sigpipe_release(guard, result == -EPIPE);
+    const ssize_t result = move_vector(io, operation);
+    /* In blocking mode, a write may have moved a part before the reader left. */
+    sigpipe_release(guard, result == -EPIPE || (result > 0 && io->may_block));
     return result;
+}
+
+static ssize_t accept_client(const twill_io *io, const struct operation *operation)
+{
+    const ssize_t result =
+        call_without_blocking(io, SIDE_READ, attempt, &(struct call){io, operation});
+    int listens = 1;
+    /* In blocking mode the kernel may not have been asked, and nothing would ever be ready. */
+    if (result == -EAGAIN && io->may_block)
+        (void)SYSTEM(
+            getsockopt(io->fd, SOL_SOCKET, SO_ACCEPTCONN, &listens, &(socklen_t){sizeof listens}));
+    return listens ? result : -EINVAL;
 }
 
 static ssize_t send_file(const twill_io *io, const struct operation *operation)
 {
     const struct sigpipe_guard guard = sigpipe_hold();
-    const ssize_t result = SYSTEM(sendfile(operation->sink, io->fd, NULL, operation->length));
+    const ssize_t result =
+        call_without_blocking(operation->sink, SIDE_WRITE, attempt, &(struct call){io, operation});
     /* It works in pieces, and a later one may have found the peer gone. */
     sigpipe_release(guard, result != (ssize_t)operation->length);
     return result;
 }
 
-ssize_t operation_call(const twill_io *io, const struct operation *operation)
+static ssize_t call_kernel(const twill_io *io, const struct operation *operation)
 {
     const int flags = operation->flags | MSG_DONTWAIT;
     switch (operation->kind) {
@@ -55,7 +112,7 @@ ssize_t operation_call(const twill_io *io, const struct operation *operation)
     case OP_READV:
         return read_vector(io, operation);
     case OP_ACCEPT:
-        return SYSTEM(accept4(io->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC));
+        return accept_client(io, operation);
     case OP_SEND:
         return SYSTEM_DIRECT(SYS_sendto, send, io->fd, operation->buffer, operation->length,
                              flags | MSG_NOSIGNAL);
@@ -71,47 +128,55 @@ ssize_t operation_call(const twill_io *io, const struct operation *operation)
     }
 }
 
-/* -EAGAIN unless the page cache can serve the call, at least in part, without waiting. */
-static ssize_t try_page_cache(twill_io *io, const struct operation *operation, twill_time deadline)
+/* After SHUT_RD, a datagram socket gives 0 to a call that would wait, and -EAGAIN to others. */
+static bool has_stopped_receiving(const twill_io *io, const struct operation *operation)
 {
-    if (load_relaxed(&io->skips_cache))
-        return -EAGAIN;
-    const int count = (int)operation->length;
-    /* Few file systems can write this way, so it is asked only where nothing else will do. */
-    if (operation->kind == OP_WRITEV && deadline == TWILL_NOWAIT) {
-        const ssize_t result =
-            SYSTEM(pwritev2(io->fd, operation->vector, count, operation->offset, RWF_NOWAIT));
-        return result == -EOPNOTSUPP || result == -EINVAL ? -EAGAIN : result;
+    if (io->kind != IO_DATAGRAM || (operation->kind != OP_RECV && operation->kind != OP_RECVMSG) ||
+        (operation->flags & MSG_ERRQUEUE) || !load_relaxed(&io->readiness->is_irregular))
+        return false;
+    struct pollfd state = {.fd = io->fd, .events = POLLRDHUP};
+    return SYSTEM(poll(&state, 1, 0)) == 1 && (state.revents & POLLRDHUP);
+}
+
+ssize_t operation_result(twill_io *io, const struct operation *operation, ssize_t result)
+{
+    if (operation->kind == OP_SENDFILE)
+        return connection_result(operation->sink, SIDE_WRITE, result);
+    if (!io_is_socket(io))
+        return file_result(result);
+    if (operation->kind == OP_ACCEPT)
+        return result == -ETIMEDOUT ? -ECONNABORTED : result;
+    return connection_result(io, operation_side(operation), result);
+}
+
+ssize_t operation_call(twill_io *io, const struct operation *operation)
+{
+    const ssize_t result = call_kernel(io, operation);
+    if (result != -EAGAIN || !has_stopped_receiving(io, operation))
+        return operation_result(io, operation, result);
+    /* A datagram may have come just before the shutdown. */
+    const ssize_t last = call_kernel(io, operation);
+    if (last == -EAGAIN && operation->kind == OP_RECVMSG) {
+        operation->message->msg_namelen = 0;
+        operation->message->msg_controllen = 0;
+        operation->message->msg_flags = 0;
     }
-    if (operation->kind != OP_READV)
-        return -EAGAIN;
-    const ssize_t result =
-        SYSTEM(preadv2(io->fd, operation->vector, count, operation->offset, RWF_NOWAIT));
-    if (result == -EOPNOTSUPP || result == -ENOSYS) {
-        store_relaxed(&io->skips_cache, true);
-        return -EAGAIN;
-    }
-    /* On Linux 5.9 and 5.10 this may give 0 before the end: see BUGS in readv(2). */
-    return result == 0 && deadline != TWILL_NOWAIT ? -EAGAIN : result;
+    return last == -EAGAIN ? 0 : operation_result(io, operation, last);
 }
 
 ssize_t operation_perform(twill_io *io, const struct operation *operation, twill_time deadline)
 {
+    if (io->kind == IO_FILE)
+        return file_call(io, operation, deadline);
     const struct twill_fiber *const self = wait_self();
-    ssize_t result;
-    if (io->kind == IO_FILE) {
-        if (fiber_is_thread(self))
-            return operation_call(io, operation);
-        if ((result = try_page_cache(io, operation, deadline)) != -EAGAIN)
-            return result;
-    }
     struct rings *const rings = fiber_is_thread(self) || deadline == TWILL_NOWAIT
                                     ? NULL
                                     : io_poller_rings_for(self->scheduler, io);
     /* A socket's other end may be on a ring, even if this one is not. */
-    const bool is_unseen = rings || io_is_socket(io);
+    const bool is_unseen = io_is_socket(io);
     if (is_unseen && operation_side(operation) == SIDE_WRITE)
         io_note_write();
+    ssize_t result;
     if (!rings || (result = uring_perform(rings, io, operation, deadline)) == -EAGAIN)
         result = epoll_perform(io, operation, deadline);
     if (is_unseen && operation_side(operation) == SIDE_READ)

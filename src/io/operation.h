@@ -20,7 +20,7 @@ enum operation_kind {
     OP_SENDMSG,
     OP_WRITEV,
     OP_FSYNC,
-    OP_SENDFILE, /* sink, length; never on a ring */
+    OP_SENDFILE, /* sink, length */
 };
 
 struct operation {
@@ -30,7 +30,7 @@ struct operation {
         void *buffer;
         struct msghdr *message;
         const struct iovec *vector;
-        int sink;
+        twill_io *sink;
     };
     size_t length; /* of the buffer in bytes, or of the vector in entries */
     off_t offset;
@@ -57,7 +57,10 @@ static ALWAYS_INLINE void io_note_read(ssize_t result)
 }
 
 /* Makes the call on this thread. Anything but a file gives -EAGAIN and does not block. */
-ssize_t operation_call(const twill_io *io, const struct operation *operation);
+ssize_t operation_call(twill_io *io, const struct operation *operation);
+
+/* What a call reports, given what the kernel said. */
+ssize_t operation_result(twill_io *io, const struct operation *operation, ssize_t result);
 
 /* Makes the call by the best means at hand, and waits if need be. The caller holds the handle. */
 ssize_t operation_perform(twill_io *io, const struct operation *operation, twill_time deadline);

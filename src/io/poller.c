@@ -18,16 +18,17 @@ static struct io_poller *from_callbacks(struct poller *callbacks)
 
 static HOT void flush(struct poller *callbacks, struct worker *worker)
 {
-    struct rings *const rings = from_callbacks(callbacks)->rings;
-    if (rings)
-        rings_flush(rings, worker);
+    struct io_poller *const poller = from_callbacks(callbacks);
+    if (poller->rings)
+        rings_flush(poller->rings, worker);
+    aio_flush(&poller->aio);
 }
 
 static HOT bool poll_for_all(struct poller *callbacks, struct worker *worker, twill_time deadline,
                              size_t room)
 {
     const bool is_full = event_set_poll(&from_callbacks(callbacks)->set, deadline, room);
-    /* A completion cuts its own thread's sleep short, with no event to show for it. */
+    /* A ring's completion cuts its own thread's sleep short, with no event to show for it. */
     flush(callbacks, worker);
     return is_full;
 }
@@ -64,11 +65,21 @@ static int read_variable(void)
 static int start_rings(struct io_poller *poller, const twill_options *options, unsigned cpus)
 {
     int error = rings_new(&poller->rings, &poller->set, options, cpus);
-    if (error || poller->asked != TWILL_BACKEND_URING)
+    if (error)
         return error;
     if ((error = rings_check(poller->rings)))
         log_line("io_uring was asked for, but cannot start: %s", rings_explain(error));
     return error;
+}
+
+static void write_why(struct io_poller *poller, int asked, bool is_by_variable)
+{
+    const char *const chooser =
+        is_by_variable ? "as TWILL_BACKEND asks" : "as the backend option asks";
+    snprintf(poller->why, sizeof poller->why, "%s, %s",
+             asked == TWILL_BACKEND_URING ? "io_uring for sockets, but epoll for TCP reads"
+                                          : "epoll for sockets",
+             asked == TWILL_BACKEND_AUTO ? "by default" : chooser);
 }
 
 int io_poller_start(struct scheduler *scheduler, const twill_options *options)
@@ -85,13 +96,12 @@ int io_poller_start(struct scheduler *scheduler, const twill_options *options)
                                         .interrupt = interrupt,
                                         .rescue = flush,
                                         .retire = retire};
-    poller->asked = asked;
-    poller->is_by_variable = is_by_variable;
-    io_program_mask(&poller->program_mask);
-    pthread_mutex_init(&poller->why_lock, NULL);
+    write_why(poller, asked, is_by_variable);
+    aio_prepare(&poller->aio, &poller->set, options->workers);
     scheduler->poller = &poller->callbacks;
     const int error = event_set_open(&poller->set);
-    if (error || asked == TWILL_BACKEND_EPOLL)
+    /* A ring makes system calls on its thread fail with EINTR, so it is never the default. */
+    if (error || asked != TWILL_BACKEND_URING)
         return error;
     return start_rings(poller, options, scheduler->cpus);
 }
@@ -103,40 +113,18 @@ void io_poller_stop(struct scheduler *scheduler)
         return;
     if (poller->rings)
         rings_delete(poller->rings);
+    aio_destroy(&poller->aio);
     event_set_close(&poller->set);
-    pthread_mutex_destroy(&poller->why_lock);
     free(poller);
     scheduler->poller = NULL;
 }
 
-static void write_why(struct io_poller *poller, int refusal)
-{
-    static const char on_epoll[] = "epoll for sockets and helper threads for files";
-    char *const why = poller->why;
-    const size_t size = sizeof poller->why;
-    if (poller->asked != TWILL_BACKEND_AUTO)
-        snprintf(why, size, "%s, as %s asks",
-                 poller->rings ? "io_uring for sockets and files, but epoll for TCP reads"
-                               : on_epoll,
-                 poller->is_by_variable ? "TWILL_BACKEND" : "the backend option");
-    else if (refusal)
-        snprintf(why, size, "%s, as io_uring cannot start: %s", on_epoll, rings_explain(refusal));
-    else
-        snprintf(why, size, "io_uring for files and epoll for sockets, by default");
-}
-
 int io_poller_backend(const struct scheduler *scheduler, const char **why)
 {
-    struct io_poller *const poller = io_poller_of(scheduler);
-    const int refusal = poller->rings ? rings_check(poller->rings) : 0;
-    if (why) {
-        pthread_mutex_lock(&poller->why_lock);
-        if (!poller->why[0])
-            write_why(poller, refusal);
-        pthread_mutex_unlock(&poller->why_lock);
+    const struct io_poller *const poller = io_poller_of(scheduler);
+    if (why)
         *why = poller->why;
-    }
-    return poller->rings && !refusal ? TWILL_BACKEND_URING : TWILL_BACKEND_EPOLL;
+    return poller->rings ? TWILL_BACKEND_URING : TWILL_BACKEND_EPOLL;
 }
 
 struct io_counts io_poller_counts(const struct scheduler *scheduler)
@@ -145,21 +133,12 @@ struct io_counts io_poller_counts(const struct scheduler *scheduler)
     if (!poller)
         return (struct io_counts){0};
     struct io_counts counts = {.polls = load_relaxed(&poller->set.polls),
-                               .events = load_relaxed(&poller->set.events)};
+                               .events = load_relaxed(&poller->set.events),
+                               .submissions = load_relaxed(&poller->aio.submissions),
+                               .completions = load_relaxed(&poller->aio.completions)};
     if (poller->rings)
         rings_count(poller->rings, &counts);
     return counts;
-}
-
-void io_program_mask(sigset_t *out)
-{
-    const struct worker *const worker = this_worker();
-    if (worker && worker->has_own_thread) {
-        *out = io_poller_of(worker->scheduler)->program_mask;
-        return;
-    }
-    sigemptyset(out);
-    pthread_sigmask(SIG_BLOCK, NULL, out);
 }
 
 void io_reset_after_fork(void)

@@ -1,21 +1,17 @@
-/* A runtime's poller: one epoll set, and where io_uring serves, the rings that the set watches. */
+/* A runtime's poller: one epoll set, which also watches for direct I/O and any rings. */
 #ifndef TWILL_IO_POLLER_H
 #define TWILL_IO_POLLER_H
 
-#include <signal.h>
-
+#include "io/aio.h"
 #include "io/epoll/event_set.h"
 #include "io/handle.h"
 
 struct io_poller {
     struct poller callbacks;
-    int asked;             /* TWILL_BACKEND_*, after the variable has had its say */
-    bool is_by_variable;   /* and not by the options */
-    struct rings *rings;   /* NULL if epoll was asked for */
-    sigset_t program_mask; /* as it was when the runtime started */
-    pthread_mutex_t why_lock;
-    char why[160]; /* written once */
+    struct rings *rings; /* NULL unless io_uring was asked for */
+    char why[160];
     struct event_set set;
+    struct aio aio;
 };
 
 struct io_counts {
@@ -34,10 +30,6 @@ void io_poller_stop(struct scheduler *scheduler);
 int io_poller_backend(const struct scheduler *scheduler, const char **why);
 struct io_counts io_poller_counts(const struct scheduler *scheduler);
 
-/* The signals that the program blocks. A worker's own mask says nothing, since it blocks them all.
- */
-void io_program_mask(sigset_t *out);
-
 void io_reset_after_fork(void);
 
 static inline struct io_poller *io_poller_of(const struct scheduler *scheduler)
@@ -55,14 +47,11 @@ static inline struct io_poller *io_poller_use(struct scheduler *scheduler)
     return io_poller_of(scheduler);
 }
 
-/* The rings, if they are to serve this handle. Left to choose, sockets go by readiness. */
+/* The rings, if they are to serve this handle. */
 static inline struct rings *io_poller_rings_for(const struct scheduler *scheduler,
                                                 const twill_io *io)
 {
-    const struct io_poller *const poller = io_poller_of(scheduler);
-    const bool serve =
-        io->kind == IO_FILE || (io_is_socket(io) && poller->asked == TWILL_BACKEND_URING);
-    return serve ? poller->rings : NULL;
+    return io_is_socket(io) ? io_poller_of(scheduler)->rings : NULL;
 }
 
 #endif

@@ -2,10 +2,14 @@
 #include "io/read_write.h"
 
 #include <limits.h>
+#include <unistd.h>
 
 #include "io/custom.h"
-#include "io/operation.h"
+#include "io/file_call.h"
 #include "os/system.h"
+
+/* Linux cuts any call off at 2 GiB less a page, which is at least this. */
+#define LONGEST_FILE_CALL ((ssize_t)0x7fff0000)
 
 /* What is left of a caller's vector, which is never changed or copied. */
 struct cursor {
@@ -62,57 +66,82 @@ static NOINLINE ssize_t move_as_message(twill_io *io, enum io_side side,
     return operation_perform(io, &operation, deadline);
 }
 
+static struct iovec rest_of_first(const struct cursor *cursor)
+{
+    return (struct iovec){(char *)cursor->vector->iov_base + cursor->skipped,
+                          cursor->vector->iov_len - cursor->skipped};
+}
+
+/* A buffer that has been begun goes by itself, by way of *first. */
+static struct operation vector_operation(enum io_side side, const struct cursor *cursor,
+                                         struct iovec *first)
+{
+    struct operation operation = {side == SIDE_READ ? OP_READV : OP_WRITEV,
+                                  .vector = cursor->vector, .length = cursor->count,
+                                  .offset = cursor->offset};
+    if (cursor->skipped > 0) {
+        *first = rest_of_first(cursor);
+        operation.vector = first;
+        operation.length = 1;
+    }
+    return operation;
+}
+
 /* One system call's worth. */
 static ssize_t move_some(twill_io *io, enum io_side side, const struct cursor *cursor,
                          twill_time deadline)
 {
-    const struct iovec first = {(char *)cursor->vector->iov_base + cursor->skipped,
-                                cursor->vector->iov_len - cursor->skipped};
-    const bool first_only = cursor->count == 1 || cursor->skipped > 0;
+    struct iovec first = rest_of_first(cursor);
     struct operation operation;
     if (likely(io_is_socket(io))) {
-        if (!first_only)
+        if (cursor->count > 1 && cursor->skipped == 0)
             return move_as_message(io, side, cursor, deadline);
         operation = (struct operation){side == SIDE_READ ? OP_RECV : OP_SEND,
                                        .buffer = first.iov_base, .length = first.iov_len};
     } else if (io->kind == IO_CUSTOM) {
         return move_custom(io, side, first, deadline);
     } else {
-        operation =
-            (struct operation){side == SIDE_READ ? OP_READV : OP_WRITEV,
-                               .vector = first_only ? &first : cursor->vector,
-                               .length = first_only ? 1 : cursor->count, .offset = cursor->offset};
+        operation = vector_operation(side, cursor, &first);
     }
     return operation_perform(io, &operation, deadline);
 }
 
-/* Adds to `total`. *stop is what ended it short: an error, or 0 for a call that moved nothing. */
-static size_t move_all(twill_io *io, enum io_side side, struct cursor *cursor, size_t total,
-                       twill_time deadline, ssize_t *stop)
+/* *is_final is set if the plain system call would have stopped where this part does. */
+static ssize_t move_part_of_file(twill_io *io, enum io_side side, const struct cursor *cursor,
+                                 twill_time deadline, bool *is_final)
 {
-    *stop = 0;
-    while (cursor->count > 0) {
-        const ssize_t moved =
-            total > 0 && io_is_aborted(io) ? -EBADF : move_some(io, side, cursor, deadline);
+    struct iovec first;
+    const struct operation operation = vector_operation(side, cursor, &first);
+    ssize_t moved = side == SIDE_READ ? file_read_cached(io, &operation, deadline) : -EAGAIN;
+    *is_final = false;
+    if (moved == -EAGAIN) {
+        moved = file_call(io, &operation, deadline);
+        const bool has_filled_first = cursor->skipped > 0 && (size_t)moved == first.iov_len;
+        *is_final = moved < LONGEST_FILE_CALL && !has_filled_first;
+    }
+    return moved;
+}
+
+/*
+ * It gives what one read(2) or write(2) would. After a short write another would raise SIGXFSZ, or
+ * use up an error that the caller's next call is to get.
+ */
+static ssize_t move_in_file(twill_io *io, enum io_side side, struct cursor *cursor,
+                            twill_time deadline)
+{
+    size_t total = 0;
+    bool is_final;
+    do {
+        const ssize_t moved = move_part_of_file(io, side, cursor, deadline, &is_final);
+        if (moved <= 0 && total == 0)
+            return moved;
         if (moved <= 0) {
-            *stop = moved;
+            wait_put_back(wait_self(), moved);
             break;
         }
         total += (size_t)moved;
         advance(cursor, (size_t)moved);
-    }
-    return total;
-}
-
-/* As pread(2) would, it goes on past the part that is in the page cache. */
-static ssize_t move_in_file(twill_io *io, enum io_side side, struct cursor *cursor,
-                            twill_time deadline)
-{
-    ssize_t stop;
-    const size_t total = move_all(io, side, cursor, 0, deadline, &stop);
-    if (total == 0)
-        return stop;
-    wait_put_back(wait_self(), stop);
+    } while (!is_final && cursor->count > 0);
     return (ssize_t)total;
 }
 
@@ -155,11 +184,25 @@ static void keep_write_error(twill_io *io, ssize_t error)
     wait_put_back(wait_self(), error);
 }
 
+/* Reads and writes share the position, so they share one turn. */
+static ssize_t move_at_position(twill_io *io, enum io_side side, struct cursor *cursor,
+                                twill_time deadline)
+{
+    ssize_t result = io_take_turn(io, SIDE_READ, deadline);
+    if (result)
+        return result;
+    result = move_in_file(io, side, cursor, deadline);
+    io_end_turn(io, SIDE_READ);
+    return result;
+}
+
 ssize_t twill_readv(twill_io *io, const struct iovec *v, int n, twill_time deadline)
 {
     struct cursor cursor;
     if (!io || !start(&cursor, v, n, AT_FILE_POSITION))
         return -EINVAL;
+    if (io->kind == IO_FILE)
+        return move_at_position(io, SIDE_READ, &cursor, deadline);
     ssize_t result = io_take_turn(io, SIDE_READ, deadline);
     if (result)
         return result;
@@ -167,8 +210,6 @@ ssize_t twill_readv(twill_io *io, const struct iovec *v, int n, twill_time deadl
         result = 0;
     else if (unlikely(load_relaxed(&io->staged) > 0))
         result = io_read_staged(io, cursor.vector, cursor.count);
-    else if (io->kind == IO_FILE)
-        result = move_in_file(io, SIDE_READ, &cursor, deadline);
     else
         result = move_some(io, SIDE_READ, &cursor, deadline);
     io_end_turn(io, SIDE_READ);
@@ -178,8 +219,15 @@ ssize_t twill_readv(twill_io *io, const struct iovec *v, int n, twill_time deadl
 /* `total` bytes have gone already. */
 static ssize_t finish_write(twill_io *io, struct cursor *cursor, size_t total, twill_time deadline)
 {
-    ssize_t stop;
-    total = move_all(io, SIDE_WRITE, cursor, total, deadline, &stop);
+    ssize_t stop = 0;
+    while (cursor->count > 0) {
+        stop =
+            total > 0 && io_is_aborted(io) ? -EBADF : move_some(io, SIDE_WRITE, cursor, deadline);
+        if (stop <= 0)
+            break;
+        total += (size_t)stop;
+        advance(cursor, (size_t)stop);
+    }
     if (likely(cursor->count == 0))
         return (ssize_t)total;
     if (stop == 0)
@@ -202,6 +250,8 @@ ssize_t twill_writev(twill_io *io, const struct iovec *v, int n, twill_time dead
     struct cursor cursor;
     if (!io || !start(&cursor, v, n, AT_FILE_POSITION))
         return -EINVAL;
+    if (io->kind == IO_FILE)
+        return move_at_position(io, SIDE_WRITE, &cursor, deadline);
     ssize_t result = io_take_turn(io, SIDE_WRITE, deadline);
     if (result)
         return result;
@@ -221,7 +271,12 @@ static ssize_t move_at(twill_io *io, enum io_side side, struct iovec buffer, off
     ssize_t result = io_enter(io, deadline);
     if (result)
         return result;
-    result = io->kind == IO_FILE ? move_in_file(io, side, &cursor, deadline) : -ESPIPE;
+    if (io->kind == IO_FILE)
+        result = move_in_file(io, side, &cursor, deadline);
+    else if (io->kind != IO_DEVICE || SYSTEM(lseek(io->fd, 0, SEEK_CUR)) == -ESPIPE)
+        result = -ESPIPE;
+    else if (cursor.count > 0)
+        result = move_some(io, side, &cursor, deadline);
     io_let_go(io);
     return result;
 }

@@ -3,6 +3,7 @@
 #include <netinet/tcp.h>
 #include <unistd.h>
 
+#include "io/connection.h"
 #include "io/custom.h"
 #include "os/system.h"
 
@@ -30,8 +31,13 @@ int socket_wrap_connection(twill_io **out, int fd, enum io_kind kind)
 
 static int shut_down(twill_io *io, int how, twill_time deadline)
 {
-    if (io->kind != IO_CUSTOM)
-        return (int)SYSTEM(shutdown(io->fd, how));
+    if (io->kind != IO_CUSTOM) {
+        if (how != SHUT_WR)
+            store_relaxed(&io->readiness->is_irregular, true);
+        const int error = (int)SYSTEM(shutdown(io->fd, how));
+        const bool may_have_died = error == -ENOTCONN && how != SHUT_RD && io->kind != IO_DATAGRAM;
+        return may_have_died ? connection_explain_absence(io) : error;
+    }
     const struct custom_io *const custom = custom_of(io);
     const int error =
         custom->ops.shutdown ? custom->ops.shutdown(custom->state, how, deadline) : -ENOTSUP;

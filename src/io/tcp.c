@@ -10,6 +10,7 @@
 
 #include <limits.h>
 
+#include "io/connection.h"
 #include "io/epoll/backend.h"
 #include "io/poller.h"
 #include "io/read_write.h"
@@ -103,7 +104,7 @@ static ALWAYS_INLINE ssize_t receive(twill_io *io, void *buf, size_t n, twill_ti
         if (likely(result > 0 && (size_t)result < n))
             store_relaxed(&readiness->drained_at, edges);
         if (likely(result != -EAGAIN))
-            return result;
+            return connection_result(io, SIDE_READ, result);
     }
 }
 
@@ -141,7 +142,7 @@ static ALWAYS_INLINE ssize_t send_all(twill_io *io, const void *buf, size_t n, t
         rings ? uring_send(rings, io, buf, n)
               : SYSTEM_DIRECT(SYS_sendto, send, io->fd, buf, n, MSG_DONTWAIT | MSG_NOSIGNAL);
     if (likely(sent == (ssize_t)n) || (sent < 0 && sent != -EAGAIN))
-        return sent;
+        return connection_result(io, SIDE_WRITE, sent);
     return io_write_rest(io, buf, n, (size_t)MAX(sent, 0), deadline);
 }
 

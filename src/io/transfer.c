@@ -7,6 +7,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "io/blocking_mode.h"
+#include "io/connection.h"
 #include "io/epoll/backend.h"
 #include "io/read_write.h"
 #include "os/sigpipe.h"
@@ -20,9 +22,24 @@ static bool is_spliceable(const twill_io *io)
     return io->kind == IO_TCP || io->kind == IO_STREAM || io->kind == IO_PIPE;
 }
 
-static ssize_t splice_now(int from, int to, size_t n)
+struct splicing {
+    int from;
+    int to;
+    size_t n;
+};
+
+static ssize_t attempt_splice(const void *arg)
 {
-    return SYSTEM(splice(from, NULL, to, NULL, n, SPLICE_F_NONBLOCK));
+    const struct splicing *const splicing = arg;
+    return SYSTEM_ONCE(
+        splice(splicing->from, NULL, splicing->to, NULL, splicing->n, SPLICE_F_NONBLOCK));
+}
+
+/* Between a side of io and a staging pipe. SPLICE_F_NONBLOCK speaks for pipes alone. */
+static ssize_t splice_now(const twill_io *io, enum io_side side, struct splicing splicing)
+{
+    return io->kind == IO_PIPE ? SYSTEM_REPEAT(attempt_splice(&splicing))
+                               : call_without_blocking(io, side, attempt_splice, &splicing);
 }
 
 /*
@@ -45,14 +62,16 @@ static ssize_t stage(twill_io *to, twill_io *from, size_t n, twill_time deadline
         if (from->staging[0] < 0 && SYSTEM(pipe2(from->staging, O_CLOEXEC | O_NONBLOCK)) < 0)
             return -ENOTSUP;
         const uint64_t edges = readiness_edges(from->readiness, SIDE_READ);
-        ssize_t result = splice_now(from->fd, from->staging[1], n);
+        ssize_t result =
+            splice_now(from, SIDE_READ, (struct splicing){from->fd, from->staging[1], n});
         if (result > 0) {
             store_relaxed(&from->staged, (size_t)result);
             return result;
         }
         io_drop_staging(from);
-        if ((result = interpret(from, result)) != -EAGAIN ||
-            (result = epoll_await(from, SIDE_READ, edges, to, deadline)) != 0)
+        if ((result = interpret(from, result)) != -EAGAIN)
+            return connection_result(from, SIDE_READ, result);
+        if ((result = epoll_await(from, SIDE_READ, edges, to, deadline)) != 0)
             return result;
     }
 }
@@ -60,11 +79,12 @@ static ssize_t stage(twill_io *to, twill_io *from, size_t n, twill_time deadline
 static ssize_t pass_staged(twill_io *to, twill_io *from, size_t n)
 {
     const struct sigpipe_guard guard = sigpipe_hold();
-    const ssize_t result = splice_now(from->staging[0], to->fd, n);
+    const ssize_t result =
+        splice_now(to, SIDE_WRITE, (struct splicing){from->staging[0], to->fd, n});
     sigpipe_release(guard, result != (ssize_t)n);
     if (result > 0)
         owner_add(&from->staged, -(size_t)result);
-    return result;
+    return connection_result(to, SIDE_WRITE, result);
 }
 
 /* Returns 0 with the turn, -EAGAIN after a wake, or an error. */
@@ -108,7 +128,7 @@ static ssize_t deliver(twill_io *to, twill_io *from, size_t n, twill_time deadli
     ssize_t result = take_turn(to, SIDE_WRITE, from, deadline);
     if (result)
         return result;
-    const struct operation send_file = {OP_SENDFILE, .sink = to->fd, .length = n};
+    const struct operation send_file = {OP_SENDFILE, .sink = to, .length = n};
     result = io_take_write_error(to, deadline);
     while (result == 0) {
         const uint64_t edges = readiness_edges(to->readiness, SIDE_WRITE);

@@ -9,10 +9,15 @@
 
 #include "sweep.h"
 
-enum { EPOLL = TWILL_BACKEND_EPOLL, URING = TWILL_BACKEND_URING, AUTO = TWILL_BACKEND_AUTO };
+enum { EPOLL = TWILL_BACKEND_EPOLL, URING = TWILL_BACKEND_URING };
 
 static const char message[] = "every byte once";
 enum { LENGTH = sizeof message - 1 };
+
+static bool is_file(const twill_io *io)
+{
+    return lseek(twill_io_fd(io), 0, SEEK_CUR) >= 0;
+}
 
 static int write_text(void *io)
 {
@@ -21,8 +26,9 @@ static int write_text(void *io)
         const ssize_t count = done == 0 ? PERSIST(twill_write(io, message, 4, TWILL_FOREVER))
                                         : PERSIST(twill_writev(io, parts, 2, TWILL_FOREVER));
         done += (size_t)count;
-        /* Only an error may cut a write short. */
-        CHECK(done == 4 || done == LENGTH || inject_armed_kind() == FAULT_ERROR);
+        /* Only an error may cut a write short, but a file's stops where write(2) does. */
+        CHECK(done == 4 || done == LENGTH || inject_armed_kind() == FAULT_ERROR ||
+              (inject_armed_kind() == FAULT_SHORT_COUNT && is_file(io)));
     }
     return 0;
 }
@@ -256,7 +262,6 @@ int main(void)
         SWEEP_ON_RINGS(use_udp),
         SWEEP_VARIANT(use_poll_and_transfer, EPOLL),
         SWEEP_VARIANT(use_files_and_pipes, EPOLL),
-        SWEEP_VARIANT(use_files_and_pipes, AUTO),
         SWEEP_VARIANT(use_signals_and_children, EPOLL),
         SWEEP(wait_on_a_plain_thread),
     };

@@ -205,14 +205,9 @@ static void run_on_a_shrunken_ring(void)
 
 static void run_with_no_room_for_a_ring(void)
 {
-    const char *why;
     twill_runtime *runtime;
     inject_arm((struct fault){FAULT_ERROR, "io_uring_setup", 1, UINT_MAX, 0});
     CHECK_EQ(twill_runtime_new(&runtime, TWILL_OPTIONS(.backend = TWILL_BACKEND_URING)), -ENOMEM);
-    runtime = must_start_runtime(1);
-    CHECK_EQ(twill_runtime_backend(runtime, &why), TWILL_BACKEND_EPOLL);
-    CHECK_CONTAINS(why, "RLIMIT_MEMLOCK");
-    CHECK_OK(twill_runtime_free(runtime));
 }
 
 static void a_ring_shrinks_until_it_fits_and_still_serves_everyone(void)

@@ -117,9 +117,11 @@ void sweep(const struct test *test)
 
 static void say_whether_rings_start(void)
 {
-    twill_runtime *runtime = must_start_runtime(1);
-    if (twill_runtime_backend(runtime, NULL) == TWILL_BACKEND_URING)
-        puts("yes");
+    twill_runtime *runtime;
+    if (twill_runtime_new(&runtime, TWILL_OPTIONS(.workers = 1, .backend = TWILL_BACKEND_URING)) <
+        0)
+        return;
+    puts("yes");
     CHECK_OK(twill_runtime_free(runtime));
 }
 

@@ -1,4 +1,6 @@
+#include <signal.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "fixtures.h"
@@ -162,6 +164,7 @@ static void devices_and_folders_answer_as_the_system_does(void)
     twill_io *io = NULL;
     CHECK_OK(twill_open(&io, "/dev/null", O_RDWR, 0, TWILL_FOREVER));
     say(io, "gone");
+    CHECK_EQ(twill_pwrite(io, "x", 1, 7, TWILL_FOREVER), 1);
     CHECK_EQ(read_a_byte(io), 0);
     CHECK_OK(twill_close(io));
     CHECK_OK(twill_open(&io, "/dev/full", O_WRONLY, 0, TWILL_FOREVER));
@@ -200,9 +203,51 @@ static void a_write_that_must_not_wait_writes_all_or_nothing(void)
     CHECK_OK(twill_close(file));
 }
 
+static void set_size_limit(rlim_t bytes)
+{
+    struct rlimit limit;
+    CHECK_OK(getrlimit(RLIMIT_FSIZE, &limit));
+    limit.rlim_cur = bytes;
+    CHECK_OK(setrlimit(RLIMIT_FSIZE, &limit));
+}
+
+static void write_up_to_a_limit(void)
+{
+    enum { LIMIT = 3 * PIECE, SIZE = 5 * PIECE };
+    twill_io *const file = pattern_file(0);
+    unsigned char *const bytes = new_pattern(SIZE);
+    set_size_limit(LIMIT);
+    /* A second try would raise SIGXFSZ, which ends the process. */
+    CHECK_EQ(twill_write(file, bytes, SIZE, TWILL_FOREVER), LIMIT);
+    CHECK(signal(SIGXFSZ, SIG_IGN) != SIG_ERR);
+    CHECK_EQ(twill_write(file, bytes + LIMIT, 1, TWILL_FOREVER), -EFBIG);
+    set_size_limit(LIMIT + PIECE);
+    CHECK_EQ(twill_write(file, bytes + LIMIT, SIZE - LIMIT, TWILL_FOREVER), PIECE);
+    /* No error is left over once there is room again. */
+    set_size_limit(SIZE);
+    CHECK_EQ(twill_write(file, bytes + LIMIT + PIECE, PIECE, TWILL_FOREVER), PIECE);
+    CHECK_OK(lseek(twill_io_fd(file), 0, SEEK_SET));
+    CHECK_EQ(read_pattern(file), SIZE);
+    free(bytes);
+    CHECK_OK(twill_close(file));
+}
+
+static void run_up_to_a_limit(void)
+{
+    run_in_runtime(write_up_to_a_limit, NULL);
+}
+
+static void a_write_that_runs_out_of_room_is_short_and_the_next_goes_on_from_there(void)
+{
+    static struct test_child child;
+    test_fork(&child, run_up_to_a_limit);
+    CHECK_EXIT(&child, 0);
+}
+
 int main(void)
 {
     const struct test tests[] = {
+        TEST(a_write_that_runs_out_of_room_is_short_and_the_next_goes_on_from_there),
         FIBER_TEST(an_open_that_is_given_up_leaks_no_descriptor, 1),
         FIBER_TEST(a_file_is_written_and_read_at_its_position, 1),
         TEST(a_file_is_written_and_read_at_its_position),

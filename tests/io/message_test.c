@@ -111,9 +111,24 @@ static void a_descriptor_that_is_passed_arrives_close_on_exec(void)
     close_pair(pair);
 }
 
+static void shutting_down_ends_the_wait_for_a_datagram(void)
+{
+    int fds[2];
+    CHECK_OK(socketpair(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0, fds));
+    const struct pair pair = {must_adopt(fds[0]), must_adopt(fds[1])};
+    twill_fiber *const reader = spawn_until_waiting(read_a_byte, pair.near);
+    CHECK_OK(twill_shutdown(pair.near, SHUT_RD, TWILL_FOREVER));
+    CHECK_OK(must_join(reader));
+    char from[TWILL_ADDRESS_SIZE] = "?";
+    CHECK_OK(twill_recv_from(pair.near, &(char){0}, 1, from, TWILL_NOWAIT));
+    CHECK_TEXT(from, "");
+    close_pair(pair);
+}
+
 int main(void)
 {
     const struct test tests[] = {
+        FIBER_TEST(shutting_down_ends_the_wait_for_a_datagram, 1),
         FIBER_TEST(datagrams_keep_their_bounds_and_an_empty_one_is_not_an_end, 1),
         FIBER_TEST(a_datagram_goes_to_the_address_that_its_socket_can_reach, 1),
         FIBER_TEST(a_unix_sender_waits_for_room_that_others_have_filled, 1),

@@ -12,7 +12,7 @@
 #include "fixtures.h"
 #include "runtime/runtime.h"
 
-enum { EPOLL_PWAIT2 = 441 };
+enum { EPOLL_PWAIT2 = 441, BLOCK = 4096 };
 
 static int backend_for(int asked, const char *part_of_why)
 {
@@ -48,8 +48,7 @@ static void set_the_variable(void)
     CHECK_EQ(backend_for(TWILL_BACKEND_AUTO, ""), -EINVAL);
     CHECK_EQ(backend_for(TWILL_BACKEND_EPOLL, "option"), TWILL_BACKEND_EPOLL);
     CHECK_OK(setenv("TWILL_BACKEND", "", 1));
-    CHECK_EQ(backend_for(TWILL_BACKEND_AUTO, "epoll for sockets"),
-             has_uring() ? TWILL_BACKEND_URING : TWILL_BACKEND_EPOLL);
+    CHECK_EQ(backend_for(TWILL_BACKEND_AUTO, "by default"), TWILL_BACKEND_EPOLL);
 }
 
 static void the_variable_chooses_in_any_case_and_a_wrong_one_is_explained(void)
@@ -76,7 +75,7 @@ static uint64_t submissions(void)
     return io_poller_counts(&twill_runtime_self()->scheduler).submissions;
 }
 
-/* Returns 1 if the file went through a ring, plus 2 if the sockets did. */
+/* Returns whether the sockets went through a ring. */
 static int use_sockets_and_a_file(void *unused)
 {
     (void)unused;
@@ -91,8 +90,14 @@ static int use_sockets_and_a_file(void *unused)
     const uint64_t for_sockets = submissions();
     twill_io *const file = pattern_file(100);
     CHECK_EQ(read_pattern(file), 100);
+    if (fcntl(twill_io_fd(file), F_SETFL, O_DIRECT) == 0) {
+        unsigned char *const block = aligned_alloc(BLOCK, BLOCK);
+        CHECK_EQ(twill_pread(file, block, BLOCK, 0, TWILL_FOREVER), 100);
+        check_pattern(block, 100, 0);
+        free(block);
+    }
     CHECK_OK(twill_close(file));
-    return (submissions() > for_sockets) + 2 * (for_sockets > 0);
+    return for_sockets > 0;
 }
 
 static int run_on(int backend)
@@ -104,8 +109,8 @@ static void try_each_backend(void)
 {
     CHECK_OK(unsetenv("TWILL_BACKEND"));
     CHECK_EQ(run_on(TWILL_BACKEND_EPOLL), 0);
-    CHECK_EQ(run_on(TWILL_BACKEND_AUTO), 1);
-    CHECK_EQ(run_on(TWILL_BACKEND_URING), 3);
+    CHECK_EQ(run_on(TWILL_BACKEND_AUTO), 0);
+    CHECK_EQ(run_on(TWILL_BACKEND_URING), 1);
 }
 
 static void each_backend_serves_what_it_says(void)
@@ -118,7 +123,6 @@ static void go_without(unsigned call)
 {
     CHECK_OK(unsetenv("TWILL_BACKEND"));
     deny(call, EPERM);
-    CHECK_EQ(backend_for(TWILL_BACKEND_AUTO, "seccomp"), TWILL_BACKEND_EPOLL);
     CHECK_EQ(run_on(TWILL_BACKEND_AUTO), 0);
     CHECK_EQ(run_on(TWILL_BACKEND_URING), -EPERM);
 }
@@ -133,7 +137,7 @@ static void go_without_enter(void)
     go_without(SYS_io_uring_enter);
 }
 
-static void where_rings_are_forbidden_auto_falls_back_and_a_choice_fails_clearly(void)
+static void where_rings_are_forbidden_the_default_works_and_a_choice_fails_clearly(void)
 {
     SKIP_IF(!has_uring() || test_under_valgrind(), "no io_uring to forbid");
     check_in_child(go_without_setup, "io_uring was asked for, but cannot start: a seccomp filter");
@@ -154,6 +158,7 @@ static void go_without_newer_calls(void)
     deny(EPOLL_PWAIT2, ENOSYS);
     deny(SYS_pidfd_open, ENOSYS);
     deny(SYS_preadv2, ENOSYS);
+    deny(SYS_io_setup, ENOSYS);
     pid_t pid = fork();
     while (pid == 0)
         pause();
@@ -176,7 +181,7 @@ static void go_with_little_locked_memory(void)
     (void)setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){2 << 20, 2 << 20});
     const twill_options *const deep =
         TWILL_OPTIONS(.workers = 1, .backend = TWILL_BACKEND_URING, .ring_depth = 32768);
-    CHECK_EQ(twill_run(use_sockets_and_a_file, NULL, deep), 3);
+    CHECK_EQ(twill_run(use_sockets_and_a_file, NULL, deep), 1);
 }
 
 static void a_ring_shrinks_to_fit_the_limit_on_locked_memory(void)
@@ -229,7 +234,7 @@ int main(void)
     const struct test tests[] = {
         TEST(the_variable_chooses_in_any_case_and_a_wrong_one_is_explained),
         TEST(each_backend_serves_what_it_says),
-        TEST(where_rings_are_forbidden_auto_falls_back_and_a_choice_fails_clearly),
+        TEST(where_rings_are_forbidden_the_default_works_and_a_choice_fails_clearly),
         TEST(an_old_kernel_is_enough),
         TEST(a_ring_shrinks_to_fit_the_limit_on_locked_memory),
         TEST(a_wait_that_cannot_be_set_up_fails_and_does_not_hang),

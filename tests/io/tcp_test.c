@@ -165,7 +165,7 @@ static uint64_t submissions_for_a_write(const struct pair *pair)
 
 static void only_the_uring_backend_batches_writes_and_only_among_ready_fibers(void)
 {
-    const int asked = io_poller_of(&twill_runtime_self()->scheduler)->asked;
+    const int asked = twill_runtime_backend(twill_runtime_self(), NULL);
     const struct pair pair = used_tcp_pair();
     struct company company = {0};
     CHECK_EQ(submissions_for_a_write(&pair), 0);

@@ -12,7 +12,8 @@ CACHE := $(shell command -v ccache)
 REPLACED := $(addprefix src/, os/backoff.c os/cgroup.c os/clock.c os/cpus.c os/namespaces.c \
     os/pages.c os/thread.c os/traits.c sched/heritage.c sched/overflow.c)
 CORE := $(filter-out $(REPLACED), $(wildcard $(patsubst %, src/%/*.c, os fiber sched wait sync runtime)))
-IO := $(patsubst %, src/io/%.c, custom handle operation poller read_write readiness tcp uring/absent) \
+IO := $(patsubst %, src/io/%.c, aio blocking_mode connection custom file_call handle operation \
+    poller read_write readiness tcp uring/absent) \
     $(wildcard src/io/epoll/*.c)
 CHECKER := $(wildcard $(HERE)/checker/*.c $(HERE)/checker/*.cpp $(HERE)/stand_ins/*.c) \
     src/arch/$(shell uname -m).S

@@ -136,9 +136,11 @@ static bool has_rings(void)
 {
     static int backend = TWILL_BACKEND_AUTO;
     if (backend == TWILL_BACKEND_AUTO) {
-        twill_runtime *probe = must_start_runtime(1);
-        backend = twill_runtime_backend(probe, NULL);
-        CHECK_OK(twill_runtime_free(probe));
+        twill_runtime *probe = NULL;
+        const int refusal =
+            twill_runtime_new(&probe, TWILL_OPTIONS(.workers = 1, .backend = TWILL_BACKEND_URING));
+        backend = refusal ? TWILL_BACKEND_EPOLL : TWILL_BACKEND_URING;
+        CHECK(refusal || twill_runtime_free(probe) == 0);
     }
     return backend == TWILL_BACKEND_URING;
 }

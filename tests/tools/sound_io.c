@@ -100,6 +100,20 @@ static void hear_from_a_thread(void)
     MUST(twill_close(note.ends[0]) == 0 && twill_close(note.ends[1]) == 0);
 }
 
+/* The kernel fills the block after its system call has returned. */
+static void read_directly(twill_io *file)
+{
+    enum { BLOCK = 4096 };
+    if (fcntl(twill_io_fd(file), F_SETFL, O_DIRECT) != 0)
+        return;
+    char *block = aligned_alloc(BLOCK, BLOCK);
+    MUST(block && twill_pwrite(file, memset(block, 'x', BLOCK), BLOCK, 0, TWILL_FOREVER) == BLOCK);
+    free(block);
+    MUST((block = aligned_alloc(BLOCK, BLOCK)));
+    MUST(twill_pread(file, block, BLOCK, 0, TWILL_FOREVER) == BLOCK && block[BLOCK - 1] == 'x');
+    free(block);
+}
+
 static void use_file(void)
 {
     twill_io *file;
@@ -109,6 +123,7 @@ static void use_file(void)
     MUST(twill_pwrite(file, "text", 4, 0, TWILL_FOREVER) == 4);
     MUST(twill_fsync(file, TWILL_FOREVER) == 0);
     expect(file, "text", false);
+    read_directly(file);
     MUST(twill_close(file) == 0);
 }
 
@@ -122,13 +137,12 @@ static int use_both(void *unused)
 
 void use_each_backend(void)
 {
-    /* AUTO goes first, and shows whether there is an io_uring to ask for. */
-    int last = TWILL_BACKEND_EPOLL;
-    for (int backend = TWILL_BACKEND_AUTO; backend <= last; backend++) {
+    for (int backend = TWILL_BACKEND_EPOLL; backend <= TWILL_BACKEND_URING; backend++) {
         twill_runtime *runtime;
-        MUST(twill_runtime_new(&runtime, TWILL_OPTIONS(.workers = 2, .backend = backend)) == 0);
-        if (twill_runtime_backend(runtime, NULL) == TWILL_BACKEND_URING)
-            last = TWILL_BACKEND_URING;
+        if (twill_runtime_new(&runtime, TWILL_OPTIONS(.workers = 2, .backend = backend)) != 0) {
+            MUST(backend == TWILL_BACKEND_URING);
+            continue;
+        }
         MUST(twill_call(runtime, use_both, NULL) == 0);
         MUST(twill_runtime_free(runtime) == 0);
     }

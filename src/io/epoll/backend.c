@@ -1,35 +1,6 @@
 #include "io/epoll/backend.h"
 
-#include "blocking/helpers.h"
 #include "io/epoll/watch.h"
-
-struct file_job {
-    struct job job;
-    const twill_io *io;
-    const struct operation *operation;
-    ssize_t result;
-};
-
-static void call_on_helper(struct job *job)
-{
-    struct file_job *const file_job = container_of(job, struct file_job, job);
-    file_job->result =
-        io_is_aborted(file_job->io) ? -EBADF : operation_call(file_job->io, file_job->operation);
-}
-
-static NOINLINE ssize_t perform_on_helper(twill_io *io, const struct operation *operation,
-                                          twill_time deadline)
-{
-    struct file_job file_job = {
-        .job = {.run = call_on_helper, .wait_kind = WAIT_FILE, .wait_object = io},
-        .io = io,
-        .operation = operation};
-    const int error = helpers_run(&file_job.job, WAIT_UNTIL_SIGNALLED, deadline);
-    /* To the callers of a backend, -EAGAIN means that a descriptor is not ready. */
-    if (error)
-        return error == -EAGAIN ? -ENOMEM : error;
-    return file_job.result;
-}
 
 static bool either_is_aborted(const twill_io *io, const twill_io *partner)
 {
@@ -76,8 +47,6 @@ static bool shows_when_drained(const twill_io *io, const struct operation *opera
 
 ssize_t epoll_perform(twill_io *io, const struct operation *operation, twill_time deadline)
 {
-    if (io->kind == IO_FILE)
-        return perform_on_helper(io, operation, deadline);
     struct readiness *const readiness = io->readiness;
     const enum io_side side = operation_side(operation);
     const bool tracks = shows_when_drained(io, operation);

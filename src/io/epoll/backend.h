@@ -1,10 +1,10 @@
-/* The backend that always works: try the call and wait for readiness, or give it to a helper. */
+/* The backend that always works: try the call, and wait for readiness. */
 #ifndef TWILL_IO_EPOLL_BACKEND_H
 #define TWILL_IO_EPOLL_BACKEND_H
 
 #include "io/operation.h"
 
-/* For a file, the caller is a fiber. */
+/* For anything but a file. */
 ssize_t epoll_perform(twill_io *io, const struct operation *operation, twill_time deadline);
 
 /*

@@ -67,11 +67,12 @@ int event_set_add(struct event_set *set, int fd, struct readiness *readiness)
     return error == -EEXIST ? 0 : error;
 }
 
-int event_set_add_source(struct event_set *set, int fd, struct event_source *source)
+int event_set_add_source(struct event_set *set, int fd, uint32_t events,
+                         struct event_source *source)
 {
     /* Pairs with dispatch. The kernel orders the two as well, but not in C's eyes. */
     fetch_add(&set->sources, 1, RELEASE);
-    return add(set, fd, EPOLLIN, (uintptr_t)source | SOURCE_TAG);
+    return add(set, fd, events, (uintptr_t)source | SOURCE_TAG);
 }
 
 void event_set_remove(struct event_set *set, int fd)

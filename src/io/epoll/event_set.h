@@ -16,7 +16,7 @@ struct event_set {
     ATOMIC(uint64_t) events;
 };
 
-/* A descriptor of twill's own, which is served for as long as it is readable. */
+/* A descriptor of twill's own, which is served at each of its events. */
 struct event_source {
     void (*serve)(struct event_source *source);
 };
@@ -27,7 +27,8 @@ void event_set_close(struct event_set *set);
 
 /* Edge-triggered, for every event. Being in the set already is no error. */
 int event_set_add(struct event_set *set, int fd, struct readiness *readiness);
-int event_set_add_source(struct event_set *set, int fd, struct event_source *source);
+int event_set_add_source(struct event_set *set, int fd, uint32_t events,
+                         struct event_source *source);
 void event_set_remove(struct event_set *set, int fd);
 
 /* These two keep the promises of `poll` and `interrupt` in sched/callbacks.h. */

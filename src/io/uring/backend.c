@@ -2,14 +2,20 @@
 
 #include "io/uring/backend.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include <twill/version.h>
 
 #include "base/memory.h"
 #include "io/uring/ring.h"
+#include "os/system.h"
 
 enum { DEPTH_FOR_EACH_CPU = 512, LEAST_TOTAL_DEPTH = 1024, GREATEST_DEPTH = 32768 };
+
+/* It takes some 20 ms. But the child of a fork may keep a ring for as long as it likes. */
+enum { LONGEST_TEARDOWN_MS = 1000 };
 
 struct rings {
     struct event_set *set;
@@ -45,11 +51,23 @@ static struct ring *existing_ring(const struct rings *rings, unsigned index)
     return load_acquire(&rings->slots[index].ring);
 }
 
+/*
+ * The kernel tears a closed ring down in the background, and interrupts each thread that has used
+ * it. That must not hit the program's later calls, so this waits until the rings have dropped a
+ * pipe's end, which they do last.
+ */
 void rings_delete(struct rings *rings)
 {
+    int ends[2] = {-1, -1};
+    const bool has_pipe = SYSTEM(pipe2(ends, O_CLOEXEC)) == 0;
     for (unsigned index = 0; index < TWILL_MAX_WORKERS; index++) {
         if (existing_ring(rings, index))
-            ring_delete(existing_ring(rings, index));
+            ring_delete(existing_ring(rings, index), ends[1]);
+    }
+    if (has_pipe) {
+        (void)SYSTEM_ONCE(close(ends[1]));
+        (void)SYSTEM(poll(&(struct pollfd){.fd = ends[0]}, 1, LONGEST_TEARDOWN_MS));
+        (void)SYSTEM_ONCE(close(ends[0]));
     }
     pthread_mutex_destroy(&rings->making);
     free(rings);
@@ -139,7 +157,7 @@ static bool suits_a_ring(const struct operation *operation)
 {
     if (operation->kind == OP_RECVMSG || operation->kind == OP_SENDMSG)
         return operation->flags == 0 && operation->message->msg_controllen == 0;
-    return operation->kind != OP_SENDFILE;
+    return true;
 }
 
 /* Returns what ended the wait, if that was not the request's completion. */
@@ -170,11 +188,10 @@ static ssize_t perform(struct rings *rings, twill_io *io, const struct operation
         struct request request;
         (void)io_poller_use(self->scheduler);
         ring_start(ring, &request, io, operation);
-        const int error = request.runs_to_its_end ? wait_block(self, WAIT_GUARDED, TWILL_FOREVER)
-                                                  : await_socket(ring, &request, io, deadline);
+        const int error = await_socket(ring, &request, io, deadline);
         if (likely(!was_stopped(&request)) || io_is_aborted(io)) {
             wait_put_back(self, error);
-            return was_stopped(&request) ? -EBADF : request.result;
+            return was_stopped(&request) ? -EBADF : operation_result(io, operation, request.result);
         }
         if (error || request.result == -EAGAIN)
             return error ? error : -EAGAIN;
@@ -184,16 +201,13 @@ static ssize_t perform(struct rings *rings, twill_io *io, const struct operation
 
 static COLD void tell_tools_of_read(const struct operation *operation, size_t bytes)
 {
-    const struct iovec *vector = operation->vector;
-    if (operation->kind == OP_RECVMSG) {
-        vector = operation->message->msg_iov;
-        tools_kernel_wrote(operation->message, sizeof *operation->message);
-        tools_kernel_wrote(operation->message->msg_name, operation->message->msg_namelen);
-    } else if (operation->kind != OP_READV) {
-        tools_kernel_wrote(operation->kind == OP_RECV ? operation->buffer : NULL, bytes);
+    if (operation->kind == OP_RECV)
+        tools_kernel_wrote(operation->buffer, bytes);
+    if (operation->kind != OP_RECVMSG)
         return;
-    }
-    for (; bytes > 0; vector++) {
+    tools_kernel_wrote(operation->message, sizeof *operation->message);
+    tools_kernel_wrote(operation->message->msg_name, operation->message->msg_namelen);
+    for (const struct iovec *vector = operation->message->msg_iov; bytes > 0; vector++) {
         tools_kernel_wrote(vector->iov_base, MIN(bytes, vector->iov_len));
         bytes -= MIN(bytes, vector->iov_len);
     }
@@ -202,7 +216,7 @@ static COLD void tell_tools_of_read(const struct operation *operation, size_t by
 ssize_t uring_perform(struct rings *rings, twill_io *io, const struct operation *operation,
                       twill_time deadline)
 {
-    if (!suits_a_ring(operation) || (io->kind != IO_FILE && wait_is_signalled(wait_self())))
+    if (!suits_a_ring(operation) || wait_is_signalled(wait_self()))
         return -EAGAIN;
     const ssize_t result = perform(rings, io, operation, deadline);
     if (result >= 0 && tools_include_valgrind())

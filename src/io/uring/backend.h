@@ -1,4 +1,5 @@
-/* The io_uring backend: a ring for each worker, made when the worker first needs it. */
+/* The io_uring backend, for sockets: a ring for each worker, made when the worker first needs it.
+ */
 #ifndef TWILL_IO_URING_BACKEND_H
 #define TWILL_IO_URING_BACKEND_H
 

@@ -3,6 +3,7 @@
 #include "io/uring/ring.h"
 
 #include <stdlib.h>
+#include <sys/epoll.h>
 
 #include "base/log.h"
 #include "base/memory.h"
@@ -10,9 +11,7 @@
 #include "os/system.h"
 
 /* The last came with Linux 5.12. */
-#define NEEDED_FEATURES                                                    \
-    (IORING_FEAT_NODROP | IORING_FEAT_RW_CUR_POS | IORING_FEAT_FAST_POLL | \
-     IORING_FEAT_NATIVE_WORKERS)
+#define NEEDED_FEATURES (IORING_FEAT_NODROP | IORING_FEAT_FAST_POLL | IORING_FEAT_NATIVE_WORKERS)
 
 /* The most that Linux moves in one call. */
 #define LONGEST_TRANSFER ((size_t)0x7ffff000)
@@ -107,7 +106,6 @@ static void make_room(struct ring *ring)
 static void describe(struct io_uring_sqe *entry, int fd, const struct operation *operation)
 {
     const unsigned length = (unsigned)MIN(operation->length, LONGEST_TRANSFER);
-    const uint64_t offset = (uint64_t)operation->offset;
     switch (operation->kind) {
     case OP_RECV:
         io_uring_prep_recv(entry, fd, operation->buffer, length, 0);
@@ -115,23 +113,14 @@ static void describe(struct io_uring_sqe *entry, int fd, const struct operation 
     case OP_RECVMSG:
         io_uring_prep_recvmsg(entry, fd, operation->message, 0);
         break;
-    case OP_READV:
-        io_uring_prep_readv(entry, fd, operation->vector, length, offset);
-        break;
     case OP_ACCEPT:
         io_uring_prep_accept(entry, fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
         break;
     case OP_SEND:
         io_uring_prep_send(entry, fd, operation->buffer, length, MSG_NOSIGNAL);
         break;
-    case OP_SENDMSG:
-        io_uring_prep_sendmsg(entry, fd, operation->message, MSG_NOSIGNAL);
-        break;
-    case OP_WRITEV:
-        io_uring_prep_writev(entry, fd, operation->vector, length, offset);
-        break;
     default:
-        io_uring_prep_fsync(entry, fd, 0);
+        io_uring_prep_sendmsg(entry, fd, operation->message, MSG_NOSIGNAL);
     }
 }
 
@@ -166,10 +155,7 @@ void ring_start(struct ring *ring, struct request *request, const twill_io *io,
 {
     const enum wait_kind kind =
         operation_side(operation) == SIDE_READ ? WAIT_READABLE : WAIT_WRITABLE;
-    const bool is_file = io->kind == IO_FILE;
-    struct io_uring_sqe *const entry =
-        open_entry(ring, request, is_file ? WAIT_GUARDED : WAIT_UNTIL_SIGNALLED,
-                   is_file ? WAIT_FILE : kind, io);
+    struct io_uring_sqe *const entry = open_entry(ring, request, WAIT_UNTIL_SIGNALLED, kind, io);
     describe(entry, io->fd, operation);
     close_entry(ring, request, entry);
 }
@@ -280,7 +266,7 @@ static int set_up(struct ring *ring, struct event_set *set, unsigned depth)
                 ? io_uring_get_events(&ring->uring)
                 : -EOPNOTSUPP;
     if (!error)
-        error = event_set_add_source(set, ring->uring.ring_fd, &ring->source);
+        error = event_set_add_source(set, ring->uring.ring_fd, EPOLLIN, &ring->source);
     if (error)
         io_uring_queue_exit(&ring->uring);
     return error;
@@ -303,8 +289,12 @@ int ring_new(struct ring **out, struct event_set *set, unsigned owner, unsigned 
     return error;
 }
 
-void ring_delete(struct ring *ring)
+void ring_delete(struct ring *ring, int witness)
 {
+    const int saved = errno;
+    if (witness >= 0)
+        (void)io_uring_register_files(&ring->uring, &witness, 1);
     io_uring_queue_exit(&ring->uring);
+    errno = saved;
     free(ring);
 }

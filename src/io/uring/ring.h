@@ -42,7 +42,8 @@ struct request {
 
 /* Halves the depth while locked memory is short. */
 int ring_new(struct ring **out, struct event_set *set, unsigned owner, unsigned depth);
-void ring_delete(struct ring *ring);
+/* The kernel keeps the file of the descriptor `witness`, if any, until the ring is wholly gone. */
+void ring_delete(struct ring *ring, int witness);
 
 /*
  * Queues an operation, and does the caller's wait_prepare. The result is -ECANCELED if the request

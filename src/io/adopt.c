@@ -1,0 +1,73 @@
+/* Making a handle for a descriptor that exists. Nothing about the descriptor is changed. */
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include "io/handle.h"
+#include "os/system.h"
+#include "sched/notes.h"
+
+/* Returns the option's value, which is not negative, or an error. */
+static int socket_option(int fd, int name)
+{
+    int value = 0;
+    const int error =
+        (int)SYSTEM(getsockopt(fd, SOL_SOCKET, name, &value, &(socklen_t){sizeof value}));
+    return error ? error : value;
+}
+
+/* Returns an io_kind or an error. */
+static int kind_of(int fd, mode_t mode)
+{
+    const int flags = (int)SYSTEM(fcntl(fd, F_GETFL));
+    if (flags < 0)
+        return flags;
+    if (S_ISREG(mode) || S_ISBLK(mode) || S_ISDIR(mode) || (flags & O_PATH))
+        return IO_FILE;
+    if (!S_ISSOCK(mode))
+        return S_ISFIFO(mode) ? IO_PIPE : IO_DEVICE;
+    const int type = socket_option(fd, SO_TYPE);
+    if (type != SOCK_STREAM)
+        return type < 0 ? type : IO_DATAGRAM;
+    const int protocol = socket_option(fd, SO_PROTOCOL);
+    if (protocol != IPPROTO_TCP)
+        return protocol < 0 ? protocol : IO_STREAM;
+    return IO_TCP;
+}
+
+/* /dev/null, zero, full and urandom, whose numbers are fixed. */
+static bool never_waits(const struct stat *status)
+{
+    const dev_t device = status->st_rdev;
+    return S_ISCHR(status->st_mode) && (device == makedev(1, 3) || device == makedev(1, 5) ||
+                                        device == makedev(1, 7) || device == makedev(1, 9));
+}
+
+static int adopt(twill_io **out, int fd, bool is_own)
+{
+    struct stat status;
+    int error = (int)SYSTEM(fstat(fd, &status));
+    const int kind = error ? error : kind_of(fd, status.st_mode);
+    twill_io *io;
+    if ((error = kind < 0 ? kind : io_new(&io, fd, (enum io_kind)kind)))
+        return error;
+    io->is_adopted = true;
+    io->may_block = !is_own && !never_waits(&status);
+    /* An epoll set may still have it from an earlier handle, and not report its end again. */
+    store_relaxed(&io->readiness->is_irregular, true);
+    *out = io;
+    return 0;
+}
+
+int io_adopt_own(twill_io **out, int fd)
+{
+    return adopt(out, fd, true);
+}
+
+int twill_io_adopt(twill_io **out, int fd)
+{
+    if (!out)
+        return -EINVAL;
+    return caller_is_simulated() ? -ENOTSUP : adopt(out, fd, false);
+}

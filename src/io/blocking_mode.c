@@ -1,0 +1,48 @@
+#include "io/blocking_mode.h"
+
+#include <fcntl.h>
+
+#include "os/interrupter.h"
+#include "os/system.h"
+
+#define GREATEST_PATIENCE (100 * TWILL_MS)
+
+/* Whether the call may wait. One on a side that is not open fails at once, and never gets ready. */
+static bool may_wait(const twill_io *io, enum io_side side)
+{
+    if (!io->may_block)
+        return false;
+    const int flags = (int)SYSTEM(fcntl(io->fd, F_GETFL));
+    const int other_side_only = side == SIDE_READ ? O_WRONLY : O_RDONLY;
+    return flags < 0 || (!(flags & O_NONBLOCK) && (flags & O_ACCMODE) != other_side_only);
+}
+
+/* Returns 0, -EAGAIN or an error. */
+static int check_ready(const twill_io *io, enum io_side side)
+{
+    struct pollfd state = {.fd = io->fd, .events = side == SIDE_READ ? POLLIN : POLLOUT};
+    const int count = (int)SYSTEM(poll(&state, 1, 0));
+    return count == 0 ? -EAGAIN : MIN(count, 0);
+}
+
+ssize_t call_without_blocking(const twill_io *io, enum io_side side, system_attempt attempt,
+                              const void *arg)
+{
+    if (!may_wait(io, side))
+        return SYSTEM_REPEAT(attempt(arg));
+    /* A write may fit although poll says otherwise, since that waits for ample room. */
+    ssize_t result = side == SIDE_READ ? check_ready(io, side) : 0;
+    for (int64_t patience = BLOCKING_CALL_PATIENCE; result == 0;
+         patience = MIN(2 * patience, GREATEST_PATIENCE)) {
+        struct interrupter interrupter;
+        if ((result = interrupter_start(&interrupter, patience)))
+            break;
+        result = attempt(arg);
+        interrupter_stop(&interrupter);
+        if (result != -EINTR)
+            break;
+        /* If the descriptor is ready, the call was only slow to get going. */
+        result = check_ready(io, side);
+    }
+    return result;
+}

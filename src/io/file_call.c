@@ -1,0 +1,135 @@
+/*
+ * Cached reads are made on the spot, and O_DIRECT calls at an offset go to io/aio.h. The rest are
+ * plain system calls on helper threads. Nothing else keeps a file's position as read(2) and
+ * write(2) do, or stops where they stop.
+ */
+#include "io/file_call.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/utsname.h>
+
+#include "blocking/helpers.h"
+#include "io/poller.h"
+#include "os/system.h"
+
+/* Asking for the flags costs a fifth of a cached read. */
+enum { READS_FOR_EACH_FLAG_CHECK = 16 };
+
+struct file_job {
+    struct job job;
+    twill_io *io;
+    const struct operation *operation;
+    ssize_t result;
+};
+
+/* The program may change them at any time. With no answer, they are taken to allow no shortcut. */
+static int status_flags(const twill_io *io)
+{
+    const int flags = (int)SYSTEM(fcntl(io->fd, F_GETFL));
+    return flags < 0 ? O_DIRECT | O_APPEND : flags;
+}
+
+/*
+ * An O_DIRECT read waits for the device in spite of RWF_NOWAIT. Its result is right all the same,
+ * so a few may pass before a new flag is noticed. twill_io_fd makes the next read look.
+ */
+static bool reads_through_cache(twill_io *io, twill_time deadline)
+{
+    const uint8_t unchecked = load_relaxed(&io->reads_before_flag_check);
+    if (unchecked > 0 && deadline != TWILL_NOWAIT) {
+        store_relaxed(&io->reads_before_flag_check, (uint8_t)(unchecked - 1));
+        return true;
+    }
+    const bool is_buffered = !(status_flags(io) & O_DIRECT);
+    store_relaxed(&io->reads_before_flag_check, is_buffered ? READS_FOR_EACH_FLAG_CHECK - 1 : 0);
+    return is_buffered;
+}
+
+/* On Linux 5.9 and 5.10, RWF_NOWAIT may give 0 before the end: see BUGS in readv(2). */
+static bool kernel_misreports_ends(void)
+{
+    enum { UNKNOWN, SOUND, FAULTY };
+    static ATOMIC(int) kernel;
+    if (load_relaxed(&kernel) == UNKNOWN) {
+        struct utsname names;
+        const bool is_faulty = SYSTEM(uname(&names)) < 0 || !strncmp(names.release, "5.9.", 4) ||
+                               !strncmp(names.release, "5.10.", 5);
+        store_relaxed(&kernel, is_faulty ? FAULTY : SOUND);
+    }
+    return load_relaxed(&kernel) == FAULTY;
+}
+
+ssize_t file_read_cached(twill_io *io, const struct operation *read, twill_time deadline)
+{
+    if (fiber_is_thread(wait_self()) || load_relaxed(&io->lacks_nowait) ||
+        !reads_through_cache(io, deadline))
+        return -EAGAIN;
+    const ssize_t result =
+        SYSTEM(preadv2(io->fd, read->vector, (int)read->length, read->offset, RWF_NOWAIT));
+    if (result == -EOPNOTSUPP || result == -ENOSYS) {
+        store_relaxed(&io->lacks_nowait, true);
+        return -EAGAIN;
+    }
+    return result == 0 && kernel_misreports_ends() ? -EAGAIN : file_result(result);
+}
+
+/* Few file systems can, and it may write only a part, so it is asked where nothing else will do. */
+static ssize_t write_without_waiting(const twill_io *io, const struct operation *write)
+{
+    if (status_flags(io) & (O_DIRECT | O_DSYNC))
+        return -ETIMEDOUT;
+    const ssize_t result =
+        SYSTEM(pwritev2(io->fd, write->vector, (int)write->length, write->offset, RWF_NOWAIT));
+    const bool is_refused =
+        result == -EAGAIN || result == -EOPNOTSUPP || result == -EINVAL || result == -ENOSYS;
+    return is_refused ? -ETIMEDOUT : file_result(result);
+}
+
+/* With O_APPEND, Linux ignores a write's offset, so a part that was done could not be repeated. */
+static bool suits_aio(const twill_io *io, const struct operation *operation)
+{
+    if (operation->kind == OP_FSYNC || operation->kind == OP_SENDFILE ||
+        operation->offset == AT_FILE_POSITION || operation->length != 1)
+        return false;
+    const int flags = status_flags(io);
+    return (flags & O_DIRECT) && (operation->kind == OP_READV || !(flags & O_APPEND));
+}
+
+static void call_on_helper(struct job *job)
+{
+    struct file_job *const file_job = container_of(job, struct file_job, job);
+    file_job->result =
+        io_is_aborted(file_job->io) ? -EBADF : operation_call(file_job->io, file_job->operation);
+}
+
+static ssize_t perform_on_helper(twill_io *io, const struct operation *operation,
+                                 twill_time deadline)
+{
+    struct file_job file_job = {.job = {.run = call_on_helper,
+                                        .lane = operation->kind == OP_FSYNC ? LANE_SYNC : LANE_FILE,
+                                        .wait_kind = WAIT_FILE,
+                                        .wait_object = io},
+                                .io = io,
+                                .operation = operation};
+    const int error = helpers_run(&file_job.job, WAIT_UNTIL_SIGNALLED, deadline);
+    /* To the callers of a backend, -EAGAIN means that a descriptor is not ready. */
+    if (error)
+        return error == -EAGAIN ? -ENOMEM : error;
+    return file_job.result;
+}
+
+ssize_t file_call(twill_io *io, const struct operation *operation, twill_time deadline)
+{
+    const struct twill_fiber *const self = wait_self();
+    if (fiber_is_thread(self))
+        return operation_call(io, operation);
+    if (deadline == TWILL_NOWAIT)
+        return operation->kind == OP_WRITEV ? write_without_waiting(io, operation) : -ETIMEDOUT;
+    if (suits_aio(io, operation)) {
+        const ssize_t result = aio_perform(&io_poller_use(self->scheduler)->aio, io, operation);
+        if (result != -EAGAIN)
+            return file_result(result);
+    }
+    return perform_on_helper(io, operation, deadline);
+}

@@ -1,0 +1,22 @@
+/* A system call on a file, with that call's own result, made so that it does not hold a worker. */
+#ifndef TWILL_IO_FILE_CALL_H
+#define TWILL_IO_FILE_CALL_H
+
+#include "io/operation.h"
+
+/* The caller holds the handle. */
+ssize_t file_call(twill_io *io, const struct operation *operation, twill_time deadline);
+
+/*
+ * A read from the page cache alone. It may stop before the end of the file, and gives -EAGAIN if
+ * not even the first byte is to be had at once.
+ */
+ssize_t file_read_cached(twill_io *io, const struct operation *read, twill_time deadline);
+
+/* -ETIMEDOUT is for the caller's deadline, so a network file system's or a device's is -EIO. */
+static inline ssize_t file_result(ssize_t result)
+{
+    return result == -ETIMEDOUT ? -EIO : result;
+}
+
+#endif

@@ -1,0 +1,78 @@
+#include "os/interrupter.h"
+
+#include <signal.h>
+#include <unistd.h>
+
+#include "os/clock.h"
+#include "os/system.h"
+
+/* It repeats in case it fired before the call began, and seldom enough for the call to get going.
+ */
+enum { PATIENCES_BETWEEN_REPEATS = 10 };
+
+static void do_nothing(int signal_number)
+{
+    (void)signal_number;
+}
+
+/* Asked each time, since the program may have taken the signal over. */
+static bool claim(int signal_number)
+{
+    struct sigaction action;
+    if (SYSTEM(sigaction(signal_number, NULL, &action)) < 0)
+        return false;
+    if (action.sa_handler != SIG_DFL)
+        return action.sa_handler == do_nothing;
+    action = (struct sigaction){.sa_handler = do_nothing, .sa_flags = SA_ONSTACK};
+    return SYSTEM(sigaction(signal_number, &action, NULL)) == 0;
+}
+
+/* 0 if the program uses them all. SIGURG is ignored by default, and debuggers let it pass. */
+static int choose_signal(void)
+{
+    if (claim(SIGURG))
+        return SIGURG;
+    for (int number = SIGRTMAX; number >= SIGRTMIN; number--) {
+        if (claim(number))
+            return number;
+    }
+    return 0;
+}
+
+/* Returns whether it was blocked before. */
+static bool change_mask(int how, int signal_number)
+{
+    sigset_t one;
+    sigset_t before;
+    sigemptyset(&one);
+    sigemptyset(&before);
+    sigaddset(&one, signal_number);
+    pthread_sigmask(how, &one, &before);
+    return sigismember(&before, signal_number) == 1;
+}
+
+int interrupter_start(struct interrupter *interrupter, int64_t patience)
+{
+    const int signal_number = choose_signal();
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = signal_number};
+    /* sigev_notify_thread_id, which older versions of glibc do not name. */
+    event._sigev_un._tid = (pid_t)syscall(SYS_gettid);
+    if (!signal_number ||
+        SYSTEM_ONCE(syscall(SYS_timer_create, CLOCK_MONOTONIC, &event, &interrupter->timer)) < 0)
+        return -ENOMEM;
+    interrupter->signal = signal_number;
+    interrupter->was_blocked = change_mask(SIG_UNBLOCK, signal_number);
+    const struct itimerspec times = {.it_value = clock_to_timespec(patience),
+                                     .it_interval =
+                                         clock_to_timespec(patience * PATIENCES_BETWEEN_REPEATS)};
+    (void)SYSTEM_ONCE(syscall(SYS_timer_settime, interrupter->timer, 0, &times, NULL));
+    return 0;
+}
+
+void interrupter_stop(const struct interrupter *interrupter)
+{
+    /* A signal that was on its way is delivered as this call returns, while it is unblocked. */
+    (void)SYSTEM_ONCE(syscall(SYS_timer_delete, interrupter->timer));
+    if (interrupter->was_blocked)
+        (void)change_mask(SIG_BLOCK, interrupter->signal);
+}
