@@ -31,9 +31,13 @@ endif()
 
 if(PKG_CONFIG_FOUND)
     pkg_check_modules(LIBUV QUIET IMPORTED_TARGET libuv)
+    pkg_check_modules(LIBURING QUIET IMPORTED_TARGET liburing)
 endif()
 if(LIBUV_FOUND)
     add_peer(libuv PkgConfig::LIBUV)
+endif()
+if(LIBURING_FOUND)
+    add_peer(liburing PkgConfig::LIBURING)
 endif()
 
 # Tells the driver what can be built here, and with what.
@@ -42,7 +46,8 @@ file(CONFIGURE OUTPUT configured.json CONTENT [[{
   "programs": "@programs@",
   "twill": "@twill_VERSION@, @CMAKE_C_COMPILER_ID@ @CMAKE_C_COMPILER_VERSION@",
   "boost": "@Boost_VERSION@",
-  "libuv": "@LIBUV_VERSION@"
+  "libuv": "@LIBUV_VERSION@",
+  "liburing": "@LIBURING_VERSION@"
 }
 ]] @ONLY)
 

@@ -9,7 +9,7 @@
 #   --install-peers        first install the peers' packages
 #   --list                 show the rows and their goals, and run nothing
 #   -w, --workers 1,2      only these worker counts; others than 1 and 2 run without a goal
-#   -c, --contenders A,B   only these of: twill go tokio boost pool atomics epoll libuv
+#   -c, --contenders A,B   only these of: twill go tokio boost pool atomics epoll libuv liburing
 #   -r, --rounds N         samples for each figure (default 5; at most 3 for the slow rows)
 #   -s, --seconds S        the length of a sample (default 0.15)
 #   -q, --quick            one short sample: checks that everything runs, and measures little

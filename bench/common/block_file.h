@@ -1,22 +1,28 @@
-/* The file of the file-read workload: each block starts with its own offset. */
+/* The file of the file-read and direct-read workloads: each block starts with its own offset. */
 #ifndef BENCH_BLOCK_FILE_H
 #define BENCH_BLOCK_FILE_H
 
 #include <stdint.h>
 #include <sys/types.h>
 
-enum { BLOCK_SIZE = 4096, BLOCK_FILE_READERS = 32 };
+enum { BLOCK_BYTES = 4096, BLOCK_FILE_READERS = 32 };
 
 /* One stream of random reads. Any value of `random` is a valid seed. */
 struct block_reader {
+    char block[BLOCK_BYTES]; /* first, so that it is as aligned as the reader */
     uint64_t random;
     uint64_t reads_left;
     off_t offset;
-    char block[BLOCK_SIZE];
 };
 
 /* Returns the descriptor of a new file that has no name, and whose blocks are in the page cache. */
 int block_file_create(void);
+
+/* The same with O_DIRECT, and the blocks on the device. */
+int block_file_create_direct(void);
+
+/* Returns a reader that is aligned for O_DIRECT, for the caller to free. */
+struct block_reader *block_reader_new(uint64_t seed, uint64_t reads);
 
 /* Picks the next block to read, and returns its offset. */
 off_t block_reader_next(struct block_reader *reader);

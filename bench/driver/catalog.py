@@ -131,9 +131,10 @@ def _io() -> Iterator[Row]:
             name, run = f"serve/{connections}/{backend}", _serve(connections, backend)
             yield Row("io", f"{name}/cpu", run, SERVERS, (cheapest,), "cpu")
             yield Row("io", f"{name}/p99", run, SERVERS, (Ahead(1, ("go",)),), "p99")
-    for backend in BACKENDS:
-        run = Run("file-read", 2, backend=backend)
-        yield Row("io", f"file-read/{backend}", run, ("pool", "libuv"))
+    yield Row("io", "file-read", Run("file-read", 2), ("pool", "libuv"))
+    for depth in (1, 32, 128):
+        run = Run("direct-read", 1, depth)
+        yield Row("io", f"direct-read/{depth}", run, ("liburing",), (Ahead(0.9),))
 
 
 def _growth() -> Iterator[Row]:

@@ -21,7 +21,11 @@ CMAKE_BUILD = ROOT / "build" / "demo"  # the release build, with the benchmarks 
 
 CONDA_GO = "go-nocgo=1.26"
 DEBIAN_CRATES = Path("/usr/share/cargo/registry")
-CMAKE_PEER_PACKAGES = {"boost": "libboost-fiber-dev", "libuv": "libuv1-dev"}
+CMAKE_PEER_PACKAGES = {
+    "boost": "libboost-fiber-dev",
+    "libuv": "libuv1-dev",
+    "liburing": "liburing-dev",
+}
 
 
 @dataclass(frozen=True)

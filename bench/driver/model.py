@@ -18,6 +18,7 @@ TITLES = {
     "atomics": "two atomics",
     "epoll": "bare epoll",
     "libuv": "libuv",
+    "liburing": "raw liburing",
 }
 
 # Shown beside twill as a lower bound, but not a peer: it does not do the whole job.

@@ -4,6 +4,7 @@
 #include "workloads.h"
 
 #include <stdatomic.h>
+#include <stdlib.h>
 
 static int serve_connection(void *arg)
 {
@@ -50,13 +51,13 @@ struct file_readers {
 static int read_random_blocks(void *arg)
 {
     struct file_readers *readers = arg;
-    struct block_reader reader = {.random = readers->next_seed++,
-                                  .reads_left = readers->reads_each};
-    while (reader.reads_left > 0) {
-        const off_t offset = block_reader_next(&reader);
+    struct block_reader *reader = block_reader_new(readers->next_seed++, readers->reads_each);
+    while (reader->reads_left > 0) {
+        const off_t offset = block_reader_next(reader);
         block_reader_finish(
-            &reader, twill_pread(readers->file, reader.block, BLOCK_SIZE, offset, TWILL_FOREVER));
+            reader, twill_pread(readers->file, reader->block, BLOCK_BYTES, offset, TWILL_FOREVER));
     }
+    free(reader);
     return 0;
 }
 
@@ -67,17 +68,31 @@ uint64_t file_read_round(const struct bench *bench, uint64_t repeats)
     return bench->param * repeats;
 }
 
-static int measure_file_reads(void *arg)
+static int time_reads_of(int fd, struct bench *bench)
 {
-    struct bench *bench = arg;
     twill_io *file = NULL;
-    MUST(twill_io_adopt(&file, block_file_create()));
+    MUST(twill_io_adopt(&file, fd));
     bench->state = file;
     bench_time_rounds(bench);
     return twill_close(file);
 }
 
+static int time_cached_reads(void *bench)
+{
+    return time_reads_of(block_file_create(), bench);
+}
+
+static int time_direct_reads(void *bench)
+{
+    return time_reads_of(block_file_create_direct(), bench);
+}
+
 void run_file_read(struct bench *bench)
 {
-    run_on_fiber(bench, measure_file_reads);
+    run_on_fiber(bench, time_cached_reads);
+}
+
+void run_direct_read(struct bench *bench)
+{
+    run_on_fiber(bench, time_direct_reads);
 }

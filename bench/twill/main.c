@@ -36,6 +36,7 @@ static const struct bench_workload workloads[] = {
     {"spike", 100000, run_spike, NULL},
     {"serve", 0, run_serve, NULL},
     {"file-read", BLOCK_FILE_READERS, run_file_read, file_read_round},
+    {"direct-read", BLOCK_FILE_READERS, run_direct_read, file_read_round},
 };
 
 static void *stand_by(void *unused)

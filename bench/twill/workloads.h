@@ -64,6 +64,7 @@ uint64_t timeouts_round(const struct bench *bench, uint64_t repeats);
 /* io.c */
 void run_serve(struct bench *bench);
 void run_file_read(struct bench *bench);
+void run_direct_read(struct bench *bench);
 uint64_t file_read_round(const struct bench *bench, uint64_t repeats);
 
 /* demo.c */

@@ -82,7 +82,7 @@ static void on_block(uv_fs_t *request);
 
 static void read_next_block(struct read_chain *chain)
 {
-    const uv_buf_t buffer = uv_buf_init(chain->reader.block, BLOCK_SIZE);
+    const uv_buf_t buffer = uv_buf_init(chain->reader.block, BLOCK_BYTES);
     const off_t offset = block_reader_next(&chain->reader);
     must(uv_fs_read(uv_default_loop(), &chain->request, chain->file, &buffer, 1, offset, on_block),
          "uv_fs_read");

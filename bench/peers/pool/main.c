@@ -84,7 +84,7 @@ static int read_one_block(void *arg)
 {
     struct read_job *job = arg;
     const off_t offset = block_reader_next(&job->reader);
-    block_reader_finish(&job->reader, pread(file, job->reader.block, BLOCK_SIZE, offset));
+    block_reader_finish(&job->reader, pread(file, job->reader.block, BLOCK_BYTES, offset));
     if (job->reader.reads_left > 0)
         pool.post(pool.pool, read_one_block, job);
     else
