@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <semaphore.h>
 
 #include "blocking/helpers.h"
@@ -142,6 +143,145 @@ static void an_abandoned_job_is_discarded_once_it_ends_though_its_runtime_is_gon
     SPIN_UNTIL(gated.is_discarded);
 }
 
+static struct gate lane_gate;
+
+static void wait_in_lane(struct job *job)
+{
+    (void)job;
+    (void)pass_gate(&lane_gate);
+}
+
+static int occupy_lane(void *lane)
+{
+    struct job job = {.run = wait_in_lane, .lane = *(const enum job_lane *)lane};
+    return helpers_run(&job, WAIT_GUARDED, TWILL_FOREVER);
+}
+
+static void return_at_once(struct job *job)
+{
+    (void)job;
+}
+
+static int use_other_lanes(void *arg)
+{
+    const enum job_lane full = *(const enum job_lane *)arg;
+    twill_io *io = NULL;
+    if (full != LANE_FILE) {
+        CHECK_OK(twill_open(&io, "/proc/self/exe", O_RDONLY, 0, TWILL_FOREVER));
+        CHECK_OK(twill_close(io));
+    }
+    if (full != LANE_LOOKUP) {
+        CHECK_OK(twill_listen(&io, "localhost:0"));
+        CHECK_OK(twill_close(io));
+    }
+    return full == LANE_USER ? 0 : twill_blocking(do_nothing, NULL);
+}
+
+static void a_full_lane_holds_up_no_other(void)
+{
+    SKIP_IF(test_under_valgrind(), "Valgrind allows fewer threads");
+    static twill_fiber *callers[MAX_HELPERS + 1];
+    for (enum job_lane full = 0; full < LANE_COUNT; full++) {
+        twill_runtime *const rt = must_start_runtime(1);
+        lane_gate.arrived = 0;
+        CHECK_OK(sem_init(&lane_gate.passes, 0, 0));
+        for (size_t i = 0; i < COUNT_OF(callers); i++)
+            callers[i] = must_spawn_on(rt, occupy_lane, &full);
+        SPIN_UNTIL(lane_gate.arrived == MAX_HELPERS);
+        CHECK_OK(twill_call(rt, use_other_lanes, &full));
+        for (size_t i = 0; i < COUNT_OF(callers); i++)
+            CHECK_OK(sem_post(&lane_gate.passes));
+        for (size_t i = 0; i < COUNT_OF(callers); i++)
+            CHECK_OK(must_join(callers[i]));
+        CHECK_OK(twill_runtime_free(rt));
+    }
+}
+
+static void a_deadline_does_not_withdraw_a_job_that_has_a_helper_coming(void)
+{
+    struct job job = {.run = return_at_once};
+    CHECK_OK(helpers_run(&job, WAIT_UNTIL_SIGNALLED, twill_now()));
+}
+
+static pthread_key_t farewell;
+
+static void note_end(void *flag)
+{
+    *(atomic_bool *)flag = true;
+}
+
+static int mark_thread(void *flag)
+{
+    return pthread_setspecific(farewell, flag);
+}
+
+static int mark_helper(void *flag)
+{
+    CHECK_OK(pthread_key_create(&farewell, note_end));
+    return twill_blocking(mark_thread, flag);
+}
+
+static void helpers_end_with_their_runtime(void)
+{
+    static atomic_bool has_ended;
+    CHECK_OK(twill_run(mark_helper, &has_ended, TWILL_OPTIONS(.workers = 1)));
+    CHECK(has_ended);
+}
+
+struct policy_job {
+    struct job job;
+    int policy;
+};
+
+static void note_policy(struct job *job)
+{
+    container_of(job, struct policy_job, job)->policy = sched_getscheduler(0);
+}
+
+static int change_policy_between_jobs(void *unused)
+{
+    (void)unused;
+    static const int policies[] = {SCHED_BATCH, SCHED_OTHER};
+    for (size_t i = 0; i < COUNT_OF(policies); i++) {
+        CHECK_OK(sched_setscheduler(0, policies[i], &(struct sched_param){0}));
+        struct policy_job job = {.job = {.run = note_policy, .discard = must_not_run}};
+        CHECK_OK(helpers_run(&job.job, WAIT_UNTIL_SIGNALLED, twill_after(3600 * TWILL_SEC)));
+        CHECK_EQ(job.policy, policies[i]);
+    }
+    return 0;
+}
+
+static void a_plain_threads_job_runs_as_that_thread_does_at_the_time(void)
+{
+    struct test_thread thread;
+    must_start_thread(&thread, change_policy_between_jobs, NULL);
+    CHECK_OK(must_join_thread(&thread));
+}
+
+static atomic_int lane_discards;
+
+static void count_discard(struct job *job)
+{
+    (void)job;
+    lane_discards++;
+}
+
+static void plain_threads_can_abandon_only_so_many_jobs(void)
+{
+    SKIP_IF(test_under_valgrind(), "Valgrind allows fewer threads");
+    struct job job = {.run = wait_in_lane, .discard = count_discard};
+    CHECK_OK(sem_init(&lane_gate.passes, 0, 0));
+    for (unsigned i = 0; i < MAX_HELPERS; i++)
+        CHECK_EQ(helpers_run(&job, WAIT_UNTIL_SIGNALLED, twill_now()), -ETIMEDOUT);
+    CHECK_EQ(lane_discards, 0);
+    CHECK_EQ(helpers_run(&job, WAIT_UNTIL_SIGNALLED, twill_now()), -EAGAIN);
+    for (unsigned i = 0; i < MAX_HELPERS; i++)
+        CHECK_OK(sem_post(&lane_gate.passes));
+    SPIN_UNTIL(lane_discards == MAX_HELPERS + 1);
+    job.run = return_at_once;
+    SPIN_UNTIL(helpers_run(&job, WAIT_UNTIL_SIGNALLED, twill_after(3600 * TWILL_SEC)) == 0);
+}
+
 int main(void)
 {
     const struct test tests[] = {
@@ -151,6 +291,11 @@ int main(void)
         TEST(a_job_that_does_not_return_outlasts_cancellation_and_drain),
         TEST(an_abandoned_job_is_discarded_once_it_ends_though_its_runtime_is_gone),
         FIBER_TEST(helpers_are_capped_and_retire_when_idle, 2),
+        TEST(a_full_lane_holds_up_no_other),
+        FIBER_TEST(a_deadline_does_not_withdraw_a_job_that_has_a_helper_coming, 1),
+        TEST(helpers_end_with_their_runtime),
+        TEST(a_plain_threads_job_runs_as_that_thread_does_at_the_time),
+        TEST(plain_threads_can_abandon_only_so_many_jobs),
     };
     return RUN_TESTS(tests);
 }

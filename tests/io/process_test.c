@@ -46,6 +46,51 @@ static void a_signal_that_the_program_has_not_blocked_is_refused_on_any_worker(v
     CHECK_EQ(twill_signal_wait(&set, TWILL_NOWAIT), -EINVAL);
 }
 
+static int block_and_look(void *unused)
+{
+    (void)unused;
+    const sigset_t set = set_of(SIGUSR2);
+    CHECK_OK(pthread_sigmask(SIG_BLOCK, &set, NULL));
+    return twill_signal_wait(&set, TWILL_NOWAIT);
+}
+
+static int block_too_late(void *unused)
+{
+    twill_runtime *const rt = must_start_runtime(1);
+    CHECK_EQ(twill_call(rt, block_and_look, unused), -EINVAL);
+    CHECK_EQ(block_and_look(unused), -EINVAL);
+    CHECK_OK(twill_runtime_free(rt));
+    CHECK_EQ(block_and_look(unused), -ETIMEDOUT);
+    return 0;
+}
+
+static void a_signal_that_a_runtime_could_take_is_refused(void)
+{
+    struct test_thread thread;
+    must_start_thread(&thread, block_too_late, NULL);
+    CHECK_OK(must_join_thread(&thread));
+}
+
+static int blocks_usr2(void *unused)
+{
+    (void)unused;
+    sigset_t mask;
+    CHECK_OK(pthread_sigmask(SIG_BLOCK, NULL, &mask));
+    return sigismember(&mask, SIGUSR2);
+}
+
+static void the_only_worker_may_block_a_signal_late_and_other_threads_follow(void)
+{
+    CHECK_EQ(twill_blocking(blocks_usr2, NULL), 0);
+    CHECK_EQ(block_and_look(NULL), -ETIMEDOUT);
+    CHECK_EQ(twill_blocking(blocks_usr2, NULL), 1);
+    const sigset_t set = set_of(SIGUSR2);
+    CHECK_OK(pthread_sigmask(SIG_UNBLOCK, &set, NULL));
+    CHECK_OK(twill_runtime_resize(twill_runtime_self(), 2));
+    CHECK_OK(twill_pin(1));
+    CHECK_EQ(blocks_usr2(NULL), 1);
+}
+
 static void a_child_is_reaped_once_and_only_when_it_has_ended(void)
 {
     struct pair input = unix_pair();
@@ -147,6 +192,8 @@ int main(void)
         FIBER_TEST(each_signal_goes_to_one_waiter, 1),
         FIBER_TEST(each_signal_goes_to_one_waiter, 3),
         FIBER_TEST(a_signal_that_the_program_has_not_blocked_is_refused_on_any_worker, 2),
+        TEST(a_signal_that_a_runtime_could_take_is_refused),
+        FIBER_TEST(the_only_worker_may_block_a_signal_late_and_other_threads_follow, 1),
         FIBER_TEST(a_child_is_reaped_once_and_only_when_it_has_ended, 1),
         TEST(a_child_is_reaped_once_and_only_when_it_has_ended),
         FIBER_TEST(the_child_of_a_fork_does_io_on_a_runtime_of_its_own, 2),

@@ -123,6 +123,84 @@ static void a_surplus_worker_lingers_while_a_fiber_is_pinned_to_it(void)
     }
 }
 
+/* Worker 1's stop hook does not return until `may_stop` is closed. */
+struct slow_exit {
+    twill_chan *may_stop;
+    atomic_int threads; /* that are between worker 1's hooks */
+    atomic_int stops_begun;
+};
+
+static void enter_alone(unsigned worker, void *arg)
+{
+    struct slow_exit *const slow = arg;
+    if (worker == 1)
+        CHECK_EQ(++slow->threads, 1);
+}
+
+static void leave_slowly(unsigned worker, void *arg)
+{
+    struct slow_exit *const slow = arg;
+    if (worker != 1)
+        return;
+    slow->stops_begun++;
+    CHECK_EQ(recv_one(slow->may_stop), -EPIPE);
+    slow->threads--;
+}
+
+static twill_runtime *start_slow_to_exit(struct slow_exit *slow)
+{
+    twill_runtime *rt = NULL;
+    slow->may_stop = must_make_chan(sizeof(int), 0);
+    CHECK_OK(
+        twill_runtime_new(&rt, TWILL_OPTIONS(.workers = 2, .on_worker_start = enter_alone,
+                                             .on_worker_stop = leave_slowly, .hook_arg = slow)));
+    return rt;
+}
+
+static void a_worker_that_is_slow_to_stop_holds_up_only_its_own_index(void)
+{
+    struct slow_exit slow = {0};
+    twill_runtime *const rt = start_slow_to_exit(&slow);
+    CHECK_OK(twill_runtime_resize(rt, 1));
+    SPIN_UNTIL(slow.stops_begun == 1);
+    for (unsigned round = 0; round < 5; round++)
+        CHECK_OK(twill_runtime_resize(rt, round % 2 ? 1 : 3));
+    twill_fiber *const visitor = must_spawn_on(rt, visit_worker, &(int){1});
+    CHECK_EQ(twill_call(rt, visit_worker, &(int){2}), 2);
+
+    atomic_bool is_over = false;
+    twill_fiber *const busy = must_spawn_on(rt, yield_until_set, &is_over);
+    CHECK_OK(twill_call(rt, do_nothing, NULL));
+    CHECK_OK(twill_runtime_pause(rt, TWILL_FOREVER));
+    CHECK_EQ(twill_join(visitor, NULL, TWILL_NOWAIT), -ETIMEDOUT);
+    CHECK_OK(twill_chan_close(slow.may_stop));
+    CHECK_OK(twill_runtime_resume(rt));
+    is_over = true;
+    CHECK_OK(must_join(busy));
+    CHECK_EQ(must_join(visitor), 1);
+    CHECK_OK(twill_runtime_free(rt));
+    CHECK_EQ(slow.threads, 0);
+    twill_chan_free(slow.may_stop);
+}
+
+static int let_stop_once_it_waits(void *arg)
+{
+    struct slow_exit *const slow = arg;
+    YIELD_UNTIL(slow->stops_begun == 1);
+    return twill_chan_close(slow->may_stop);
+}
+
+static void freeing_a_runtime_leaves_the_callers_worker_free_for_its_hooks(void)
+{
+    struct slow_exit slow = {0};
+    twill_runtime *const rt = start_slow_to_exit(&slow);
+    twill_fiber *const friend = must_spawn(let_stop_once_it_waits, &slow);
+    CHECK_OK(twill_runtime_free(rt));
+    CHECK_EQ(slow.threads, 0);
+    CHECK_OK(must_join(friend));
+    twill_chan_free(slow.may_stop);
+}
+
 struct bustle {
     twill_runtime *rt;
     twill_mutex mutex;
@@ -186,6 +264,8 @@ int main(void)
         TEST(workers_come_and_go_as_asked),
         TEST(timers_on_workers_that_leave_still_fire),
         TEST(a_surplus_worker_lingers_while_a_fiber_is_pinned_to_it),
+        TEST(a_worker_that_is_slow_to_stop_holds_up_only_its_own_index),
+        FIBER_TEST(freeing_a_runtime_leaves_the_callers_worker_free_for_its_hooks, 1),
         TEST(nothing_is_lost_while_resizes_and_pauses_race_with_load),
     };
     return RUN_TESTS(tests);
