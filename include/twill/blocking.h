@@ -10,8 +10,10 @@ TWILL_BEGIN_DECLS
  * Runs fn on a helper thread and returns its result. fn starts with the caller's errno, and the
  * caller gets fn's. Guards a lifetime. A plain thread just calls fn.
  *
- * The process shares one set of helpers. They start on demand, block every asynchronous signal, and
- * end after two idle seconds. There are at most 512, and further jobs queue in order.
+ * Helpers belong to the caller's runtime, and have its signal mask, priority, CPUs and namespaces;
+ * fn should leave those as it found them. They start on demand, and end after two idle seconds. A
+ * runtime runs at most 512 such jobs at once, and further ones queue in order. twill's own calls
+ * have other helpers.
  *
  * If fn cannot be started, the result is -EINVAL, -EAGAIN, -ENOMEM, or -ENOTSUP in a simulation.
  */

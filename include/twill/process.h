@@ -12,8 +12,8 @@ TWILL_BEGIN_DECLS
 
 /**
  * Waits for one of a set of signals sent to the process, and returns its number. The program blocks
- * the set before it starts threads, or gets -EINVAL; twill's own threads never take an asynchronous
- * signal.
+ * the set before it starts any thread or runtime. If the caller or any runtime's threads could take
+ * one of the signals, the result is -EINVAL.
  */
 TWILL_API int twill_signal_wait(const sigset_t *set, twill_time deadline);
 

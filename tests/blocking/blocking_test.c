@@ -203,6 +203,29 @@ static void a_deadline_does_not_withdraw_a_job_that_has_a_helper_coming(void)
     CHECK_OK(helpers_run(&job, WAIT_UNTIL_SIGNALLED, twill_now()));
 }
 
+static void note_runtime(struct job *job)
+{
+    job->wait_object = twill_runtime_self();
+}
+
+static void with_no_thread_to_be_had_only_a_file_call_runs_on_the_worker(void)
+{
+    SKIP_IF(test_is_slowed(), "the tool starts threads in its own way");
+    pthread_attr_t usual;
+    pthread_attr_t impossible;
+    CHECK_OK(pthread_getattr_default_np(&usual));
+    CHECK_OK(pthread_attr_init(&impossible));
+    CHECK_OK(pthread_attr_setstacksize(&impossible, (size_t)1 << 60));
+    CHECK_OK(pthread_setattr_default_np(&impossible));
+    CHECK_EQ(twill_blocking(do_nothing, NULL), -EAGAIN);
+    struct job job = {.run = note_runtime, .lane = LANE_SYNC};
+    CHECK_OK(helpers_run(&job, WAIT_UNTIL_SIGNALLED, TWILL_FOREVER));
+    CHECK(job.wait_object == twill_runtime_self());
+    CHECK_OK(pthread_setattr_default_np(&usual));
+    CHECK_OK(pthread_attr_destroy(&impossible));
+    CHECK_OK(pthread_attr_destroy(&usual));
+}
+
 static pthread_key_t farewell;
 
 static void note_end(void *flag)
@@ -293,6 +316,7 @@ int main(void)
         FIBER_TEST(helpers_are_capped_and_retire_when_idle, 2),
         TEST(a_full_lane_holds_up_no_other),
         FIBER_TEST(a_deadline_does_not_withdraw_a_job_that_has_a_helper_coming, 1),
+        FIBER_TEST(with_no_thread_to_be_had_only_a_file_call_runs_on_the_worker, 1),
         TEST(helpers_end_with_their_runtime),
         TEST(a_plain_threads_job_runs_as_that_thread_does_at_the_time),
         TEST(plain_threads_can_abandon_only_so_many_jobs),
