@@ -49,7 +49,8 @@ typedef struct twill_options {
 TWILL_API int twill_run(twill_fn fn, void *arg, const twill_options *options);
 
 /**
- * Starts a runtime on threads of its own, which block every asynchronous signal.
+ * Starts a runtime on threads of its own. They have the caller's signal mask, priority, CPUs and
+ * namespaces, as will those that it starts later.
  *
  * Returns 0, -EINVAL, -ENOMEM, -EAGAIN, or the reason why the chosen backend cannot start.
  */
@@ -72,9 +73,11 @@ TWILL_API int twill_runtime_free(twill_runtime *rt);
 
 /**
  * Sets the number of workers; 0 means the default. It does not wait for surplus workers to leave,
- * and one lingers while a fiber is pinned to it.
+ * and one lingers while a fiber is pinned to it. If the last worker with some index is still
+ * leaving, the new one starts once that one's on_worker_stop has returned.
  *
- * Returns 0, -EINVAL, or -ENOMEM or -EAGAIN with the number unchanged.
+ * Returns 0, -EINVAL, or with the number unchanged -ENOMEM, -EAGAIN, or -ESHUTDOWN if the workers
+ * are being stopped.
  */
 TWILL_API int twill_runtime_resize(twill_runtime *rt, unsigned workers);
 

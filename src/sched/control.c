@@ -36,7 +36,6 @@ static int enlist(struct scheduler *scheduler, uint32_t index)
         return -ENOMEM;
     if (worker->life != WORKER_ABSENT)
         return 0;
-    worker->has_own_thread = true;
     worker->predecessor = worker->host;
     const int error = host_thread_start(&worker->host, worker_thread, worker);
     if (!error)

@@ -103,8 +103,7 @@ struct worker {
     struct tools_home tools;
 
     unsigned index;
-    enum worker_life life; /* under the control lock */
-    bool has_own_thread;
+    enum worker_life life;           /* under the control lock */
     pthread_t thread;                /* while it serves */
     struct host_thread *host;        /* its latest thread; NULL if it is on the program's */
     struct host_thread *predecessor; /* the one before, which the latest joins before it begins */
