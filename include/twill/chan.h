@@ -18,14 +18,15 @@ typedef struct twill_chan twill_chan;
 TWILL_API int twill_chan_new(twill_chan **out, size_t item_size, size_t capacity);
 
 /**
- * Copies *item into the channel, waiting for room. The longest waiter gets room first.
+ * Copies *item into the channel, waiting for room. Waiting senders get room in order of arrival.
  *
  * Returns 0, -EPIPE if the channel is closed, -ETIMEDOUT, -ECANCELED or -EINTR.
  */
 TWILL_API int twill_chan_send(twill_chan *chan, const void *item, twill_time deadline);
 
 /**
- * Moves the oldest item to *item, waiting for one. Blocked receivers go on in no promised order.
+ * Moves the oldest item to *item, waiting for one. The newest waiting receiver goes first, but the
+ * longest waiter is overtaken for only about a millisecond, so a channel can serve as a pool.
  *
  * Returns 0, -EPIPE if the channel is closed and empty, -ETIMEDOUT, -ECANCELED or -EINTR.
  */

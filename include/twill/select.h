@@ -35,6 +35,9 @@ typedef struct twill_case {
  * Performs exactly one ready case, chosen fairly, and returns its index. A channel may appear more
  * than once. Up to eight cases need no allocation. With no live case it waits for the deadline.
  *
+ * It times out only after an instant at which no case was ready. Among several handles or
+ * descriptors, which it asks twice, it can miss readiness that others move to and fro.
+ *
  * It fails with -ETIMEDOUT, -ECANCELED, -EINTR, -EINVAL or -ENOMEM.
  */
 TWILL_API int twill_select(twill_case *cases, size_t n, twill_time deadline);

@@ -19,9 +19,10 @@ static void forget_channel_waiters(struct twill_chan *chan)
         memset(chan->rendezvous.queues, 0, sizeof chan->rendezvous.queues);
     } else {
         for (size_t side = 0; side < ARRAY_LENGTH(chan->sleepers); side++) {
-            const struct park_stack empty = {.order = chan->sleepers[side].order};
+            const struct park_stack empty = {.choose = chan->sleepers[side].choose};
             chan->sleepers[side] = empty;
         }
+        chan->receiver_order = (struct receiver_order){0};
     }
     store_relaxed(&chan->holds, 1);
 }

@@ -9,13 +9,16 @@
  * `top` holds the slots that have arrived, newest first, and these bits:
  *
  *     SOLE      that slot is the only one anywhere, so one CAS takes it
- *     HELD      somebody, the holder, is working on `listed`
- *     LISTED    `listed` is not empty
+ *     HELD      somebody, the holder, is working on the lists
+ *     LISTED    a list is not empty
  *     OWED      a waker met the holder, and left its wakes in `owed`
  *
  * The holder moves arrivals to `listed`, a doubly linked list, from which a slot leaves in constant
  * time, at either end or from the middle. It cannot let go while OWED is set, so it relays the
  * wakes of those it kept out, and a woken sleeper has nothing to pass on.
+ *
+ * A sleeper that was woken in vain comes back as a loser. Losers have a list of their own, and go
+ * before all others, in the order in which they came back.
  *
  * A slot lives in its sleeper's frame. A waker that wins the slot's verdict may use it until it
  * resumes the sleeper. One that loses marks it gone as its last touch, and the sleeper waits for
@@ -37,8 +40,7 @@
 /* More wakes than there can be sleepers, and few enough to be added up. */
 #define PARK_EVERYONE (UINT64_C(1) << 40)
 
-enum park_place { PARK_ARRIVED, PARK_IN_LIST, PARK_GONE };
-enum park_order { PARK_NEWEST_FIRST, PARK_OLDEST_FIRST };
+enum park_place { PARK_ARRIVED, PARK_ARRIVED_AS_LOSER, PARK_IN_LISTED, PARK_IN_LOSERS, PARK_GONE };
 
 struct park_slot {
     alignas(16) struct list_node node;
@@ -51,8 +53,10 @@ struct park_slot {
 struct park_stack {
     ATOMIC(uintptr_t) top;
     ATOMIC(uint64_t) owed;
-    struct list listed; /* oldest first; the holder's */
-    enum park_order order;
+    struct list listed; /* these two are oldest first, and the holder's */
+    struct list losers;
+    /* Called by the holder, if not NULL: which of `listed`, which is not empty, goes next. */
+    struct park_slot *(*choose)(struct park_stack *stack);
 };
 
 /* What a call leaves its caller to do. */
@@ -73,11 +77,11 @@ static inline bool park_stack_is_empty(const struct park_stack *stack)
 }
 
 /* The verdict is open. Ends in a fence, after which the sleeper must look again. */
-static inline void park_stack_publish(struct park_stack *stack, struct park_slot *slot,
-                                      struct verdict *verdict)
+static inline void park_stack_publish_as(struct park_stack *stack, struct park_slot *slot,
+                                         struct verdict *verdict, bool is_loser)
 {
     slot->verdict = verdict;
-    store_relaxed(&slot->place, PARK_ARRIVED);
+    store_relaxed(&slot->place, is_loser ? PARK_ARRIVED_AS_LOSER : PARK_ARRIVED);
     uintptr_t top = load_relaxed(&stack->top);
     uintptr_t bits;
     do {
@@ -94,6 +98,12 @@ static inline void park_stack_publish(struct park_stack *stack, struct park_slot
      * also the fence after verdict_open, which pairs with the one in verdict_signal.
      */
     fence_after_rmw();
+}
+
+static inline void park_stack_publish(struct park_stack *stack, struct park_slot *slot,
+                                      struct verdict *verdict)
+{
+    park_stack_publish_as(stack, slot, verdict, false);
 }
 
 /* For a slot that is out of the stack. If it is lost, it must not be touched again. */
@@ -117,17 +127,45 @@ static inline void park_stack_list_arrivals(struct park_stack *stack, uintptr_t 
         slot = older;
     }
     for (struct park_slot *slot = oldest; slot; slot = slot->next) {
-        list_append(&stack->listed, &slot->node);
-        store_relaxed(&slot->place, PARK_IN_LIST);
+        const bool is_loser = load_relaxed(&slot->place) == PARK_ARRIVED_AS_LOSER;
+        list_append(is_loser ? &stack->losers : &stack->listed, &slot->node);
+        store_relaxed(&slot->place, is_loser ? PARK_IN_LOSERS : PARK_IN_LISTED);
     }
+}
+
+/* Holder. These two need `listed` not to be empty. */
+static inline struct park_slot *park_stack_oldest(struct park_stack *stack)
+{
+    return container_of(stack->listed.first, struct park_slot, node);
+}
+
+static inline struct park_slot *park_stack_newest(struct park_stack *stack)
+{
+    return container_of(stack->listed.first->prev, struct park_slot, node);
+}
+
+/* Holder. */
+static inline bool park_stack_has_listed(const struct park_stack *stack)
+{
+    return !list_is_empty(&stack->listed) || !list_is_empty(&stack->losers);
+}
+
+/* Holder. Takes out the slot that goes next; there is one. */
+static inline struct park_slot *park_stack_take_next(struct park_stack *stack)
+{
+    if (unlikely(!list_is_empty(&stack->losers)))
+        return container_of(list_shift(&stack->losers), struct park_slot, node);
+    struct park_slot *const slot = stack->choose ? stack->choose(stack) : park_stack_newest(stack);
+    list_remove(&stack->listed, &slot->node);
+    return slot;
 }
 
 /* Holder. False if a wake is owed, or if one is unspent and a sleeper has arrived. */
 static inline bool park_stack_try_let_go(struct park_stack *stack, uint64_t unspent)
 {
-    const uintptr_t listed = list_is_empty(&stack->listed) ? 0 : PARK_LISTED;
+    const uintptr_t listed = park_stack_has_listed(stack) ? PARK_LISTED : 0;
     uintptr_t top = PARK_HELD;
-    /* Pairs with the next holder's CAS, which gets `listed` from us. */
+    /* Pairs with the next holder's CAS, which gets the lists from us. */
     while (!cas(&stack->top, &top, (top & ~PARK_BITS) | listed, RELEASE)) {
         if ((top & PARK_OWED) || unspent > 0)
             return false;
@@ -141,11 +179,8 @@ static inline struct park_wakes park_stack_serve(struct park_stack *stack, uint6
     struct park_wakes wakes = {NULL, count};
     struct park_slot *last = NULL;
     for (;;) {
-        while (wakes.unspent > 0 && !list_is_empty(&stack->listed)) {
-            struct list_node *const node = stack->order == PARK_OLDEST_FIRST
-                                               ? list_shift(&stack->listed)
-                                               : list_pop(&stack->listed);
-            struct park_slot *const slot = container_of(node, struct park_slot, node);
+        while (wakes.unspent > 0 && park_stack_has_listed(stack)) {
+            struct park_slot *const slot = park_stack_take_next(stack);
             if (!park_slot_win(slot))
                 continue;
             if (last)
@@ -157,7 +192,7 @@ static inline struct park_wakes park_stack_serve(struct park_stack *stack, uint6
         }
         if (park_stack_try_let_go(stack, wakes.unspent))
             return wakes;
-        /* Pairs with park_stack_publish, and with the CAS that sets OWED. */
+        /* Pairs with park_stack_publish_as, and with the CAS that sets OWED. */
         const uintptr_t top = exchange(&stack->top, PARK_HELD, ACQUIRE);
         park_stack_list_arrivals(stack, top);
         /* Pairs with the add to `owed`: whom we wake sees what that waker changed. */
@@ -169,7 +204,7 @@ static inline struct park_wakes park_stack_serve(struct park_stack *stack, uint6
 /* `*top` is what the caller last saw, without HELD. */
 static inline bool park_stack_try_hold(struct park_stack *stack, uintptr_t *top)
 {
-    /* Pairs with park_stack_publish and park_stack_try_let_go. */
+    /* Pairs with park_stack_publish_as and park_stack_try_let_go. */
     if (!cas(&stack->top, top, PARK_HELD, ACQUIRE))
         return false;
     park_stack_list_arrivals(stack, *top);
@@ -201,7 +236,8 @@ park_stack_wake_among_many(struct park_stack *stack, uint64_t count)
 /* Takes the slot out if it is the only one, for the caller to win. `top` has just been read. */
 static ALWAYS_INLINE bool park_stack_take_sole(struct park_stack *stack, uintptr_t top)
 {
-    /* Pairs with park_stack_publish. Nothing is read from the slot first, so reuse is harmless. */
+    /* Pairs with park_stack_publish_as. Nothing is read from the slot first, so reuse is harmless.
+     */
     return likely(top & PARK_SOLE) && cas_just_read(&stack->top, &top, (uintptr_t)0, ACQUIRE);
 }
 
@@ -244,9 +280,10 @@ static inline bool park_stack_try_leave(struct park_stack *stack, struct park_sl
         return cas(&stack->top, &top, (uintptr_t)0, RELAXED);
     if (top == 0 || (top & PARK_HELD) || !park_stack_try_hold(stack, &top))
         return false;
-    const bool listed = load_relaxed(&slot->place) == PARK_IN_LIST;
+    const uint32_t place = load_relaxed(&slot->place);
+    const bool listed = place == PARK_IN_LISTED || place == PARK_IN_LOSERS;
     if (listed)
-        list_remove(&stack->listed, &slot->node);
+        list_remove(place == PARK_IN_LOSERS ? &stack->losers : &stack->listed, &slot->node);
     *wakes = park_stack_serve(stack, 0);
     return listed;
 }

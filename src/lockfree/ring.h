@@ -134,9 +134,10 @@ static ALWAYS_INLINE enum ring_status ring_look(struct ring *ring, enum ring_sid
 static ALWAYS_INLINE bool ring_advance(struct ring *ring, enum ring_side side, uint64_t first,
                                        uint64_t after)
 {
-    if (!cas_just_read(ring_end(ring, side), &first, after, RELAXED))
+    /* Pairs with ring_mark. */
+    if (!cas_just_read(ring_end(ring, side), &first, after, RELEASE))
         return false;
-    /* Pairs with the fence in park_stack_publish: we see the sleeper, or it sees our claim. */
+    /* Pairs with the fence in park_stack_publish_as: we see the sleeper, or it sees our claim. */
     fence_after_rmw();
     return true;
 }
@@ -193,16 +194,23 @@ static inline void ring_pass_on(const struct ring *ring, enum ring_side side, ui
     ring_pass_on_hold(ring, side, (struct ring_hold){ring_cell_at(ring, position), position});
 }
 
-/*
- * For a receiver that holds the cell at `position`: if the ring was full, claims that same cell for
- * sending, at position + lap, ahead of any other sender. Ends in a fence if it does.
- */
-static inline bool ring_reclaim(struct ring *ring, uint64_t position)
+/* Where `side` would next have the cell that the other side has at `position`. */
+static inline uint64_t ring_following(const struct ring *ring, enum ring_side side,
+                                      uint64_t position)
 {
-    uint64_t tail = position + ring->lap;
-    if (!cas(&ring->tail, &tail, ring_next(ring, tail), RELAXED))
+    return side == RING_SEND ? position + ring->lap : position;
+}
+
+/*
+ * For a caller that holds the cell at `position`: claims that same cell for `side`, the other one,
+ * ahead of anyone else. It fails unless that side was blocked. Ends in a fence if it succeeds.
+ */
+static inline bool ring_reclaim(struct ring *ring, enum ring_side side, uint64_t position)
+{
+    uint64_t end = ring_following(ring, side, position);
+    if (!cas(ring_end(ring, side), &end, ring_next(ring, end), RELAXED))
         return false;
-    /* Pairs with the fence in park_stack_publish, as in ring_advance. */
+    /* Pairs with the fence in park_stack_publish_as, as in ring_advance. */
     fence_after_rmw();
     return true;
 }
@@ -214,12 +222,26 @@ static inline bool ring_is_blocked(struct ring *ring, enum ring_side side)
     return tail == load_relaxed(&ring->head) + (side == RING_SEND ? ring->lap : 0);
 }
 
+/* For ring_stayed_blocked. */
+static inline uint64_t ring_mark(struct ring *ring, enum ring_side side)
+{
+    /* Pairs with ring_advance: whoever blocked this side may have unblocked another before. */
+    return load_acquire(ring_end(ring, side));
+}
+
+/* True only if `side` has been blocked all the time since the mark, for the ends never go back. */
+static inline bool ring_stayed_blocked(struct ring *ring, enum ring_side side, uint64_t mark)
+{
+    return load_relaxed(&ring->tail) == mark &&
+           ring_following(ring, side, load_relaxed(&ring->head)) == mark;
+}
+
 /* False if it was closed already. Ends in a fence. */
 static inline bool ring_close(struct ring *ring)
 {
     /* Pairs with the loads of the tail in ring_look and ring_why_not. */
     const uint64_t before = fetch_or(&ring->tail, RING_CLOSED_BIT, RELEASE);
-    /* Pairs with the fence in park_stack_publish: we see the sleeper, or it sees the bit. */
+    /* Pairs with the fence in park_stack_publish_as: we see the sleeper, or it sees the bit. */
     fence_after_rmw();
     return !(before & RING_CLOSED_BIT);
 }

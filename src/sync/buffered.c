@@ -41,51 +41,59 @@ static void copy_span(struct twill_chan *chan, enum ring_side side, char *items,
     }
 }
 
-/* Fills the emptied cells of `span` from senders, keeping one for each. Returns how many. */
-static size_t refill(struct twill_chan *chan, struct ring_span span, struct park_slot *senders)
+/* How many of `room` cells a sleeper gets. Senders leave one for each of the `others` behind. */
+static size_t share_of(const struct chan_waiter *sleeper, enum ring_side side, size_t room,
+                       size_t others)
 {
-    size_t senders_left = 0;
-    for (const struct park_slot *slot = senders; slot; slot = slot->next)
-        senders_left++;
-    uint64_t position = span.first;
-    size_t filled = 0;
-    for (struct park_slot *slot = senders; slot && filled < span.count; slot = slot->next) {
-        const struct chan_waiter *const sender = buffered_waiter_of(slot);
-        const size_t room = span.count - filled;
-        const size_t share = --senders_left < room ? room - senders_left : 1;
+    if (side == RING_SEND)
+        return MIN(sleeper->count, others < room ? room - others : 1);
+    return sleeper->count == 1 || sleeper->has_lost ? MIN(sleeper->count, room) : 0;
+}
+
+/* Does the operations of sleepers of `side` on the first cells of `span`. Returns on how many. */
+static size_t serve(struct twill_chan *chan, enum ring_side side, struct ring_span span,
+                    struct park_slot *sleepers)
+{
+    size_t others = 0;
+    for (const struct park_slot *slot = sleepers; slot; slot = slot->next)
+        others++;
+    struct ring_span cell = {span.first, 1};
+    size_t served = 0;
+    for (struct park_slot *slot = sleepers; slot && served < span.count; slot = slot->next) {
+        const struct chan_waiter *const sleeper = buffered_waiter_of(slot);
+        const size_t share = share_of(sleeper, side, span.count - served, --others);
         size_t moved = 0;
-        while (moved < MIN(share, sender->count) && buffered_may_serve(slot) &&
-               ring_reclaim(&chan->ring, position)) {
-            chan_copy_item(chan, ring_item(ring_cell_at(&chan->ring, position)),
-                           sender->items + moved++ * chan->item_size);
-            position = ring_next(&chan->ring, position);
+        while (moved < share && buffered_may_serve(slot) &&
+               ring_reclaim(&chan->ring, side, cell.first)) {
+            copy_span(chan, side, sleeper->items + moved++ * chan->item_size, cell);
+            cell.first = ring_next(&chan->ring, cell.first);
         }
         if (moved > 0)
             buffered_mark_served(slot, moved);
-        filled += moved;
+        served += moved;
     }
-    return filled;
+    return served;
 }
 
 static void pass_on_cell(const struct ring *ring, enum ring_side side, uint64_t position,
-                         bool refilled)
+                         bool reclaimed)
 {
-    if (refilled)
-        ring_pass_on(ring, RING_SEND, position + ring->lap);
+    if (reclaimed)
+        ring_pass_on(ring, other_side(side), ring_following(ring, other_side(side), position));
     else
         ring_pass_on(ring, side, position);
 }
 
 /* The first cell goes last: nobody can get past it, so until then the channel is safe. */
 static void pass_on_span(const struct ring *ring, enum ring_side side, struct ring_span span,
-                         size_t refilled)
+                         size_t reclaimed)
 {
     uint64_t position = span.first;
     for (size_t i = 1; i < span.count; i++) {
         position = ring_next(ring, position);
-        pass_on_cell(ring, side, position, i < refilled);
+        pass_on_cell(ring, side, position, i < reclaimed);
     }
-    pass_on_cell(ring, side, span.first, refilled > 0);
+    pass_on_cell(ring, side, span.first, reclaimed > 0);
 }
 
 /* The second half of an operation that has claimed its cells. */
@@ -93,16 +101,16 @@ static size_t finish(struct twill_chan *chan, enum ring_side side, char *items,
                      struct ring_span span)
 {
     copy_span(chan, side, items, span);
-    struct park_slot *const woken =
+    struct park_slot *const partners =
         park_stack_wake(&chan->sleepers[other_side(side)], span.count).first;
-    const size_t refilled = side == RING_RECV ? refill(chan, span, woken) : 0;
-    struct park_slot *const receivers =
-        refilled > 0 ? park_stack_wake(&chan->sleepers[RING_RECV], refilled).first : NULL;
-    mark_unserved(chan, woken);
-    mark_unserved(chan, receivers);
-    pass_on_span(&chan->ring, side, span, refilled);
-    resume_each(woken);
-    resume_each(receivers);
+    const size_t served = partners ? serve(chan, other_side(side), span, partners) : 0;
+    struct park_slot *const peers =
+        served > 0 ? park_stack_wake(&chan->sleepers[side], served).first : NULL;
+    mark_unserved(chan, partners);
+    mark_unserved(chan, peers);
+    pass_on_span(&chan->ring, side, span, served);
+    resume_each(partners);
+    resume_each(peers);
     return span.count;
 }
 
@@ -165,53 +173,97 @@ NOINLINE void buffered_leave(struct twill_chan *chan, enum ring_side side,
     }
 }
 
-ssize_t buffered_end_sleep(struct twill_chan *chan, enum ring_side side, struct chan_waiter *waiter,
-                           int error)
+void buffered_pass_wake_on(struct twill_chan *chan, enum ring_side side,
+                           const struct chan_waiter *waiter)
 {
+    if (waiter->answer == CHAN_TRY_AGAIN)
+        buffered_wake_to_try_again(chan, park_stack_wake(&chan->sleepers[side], 1).first);
+}
+
+void buffered_step_aside(struct pause_hook *hook, int outcome)
+{
+    (void)outcome;
+    const struct buffered_sleeper *const sleeper =
+        container_of(hook, struct buffered_sleeper, hook);
+    const struct twill_fiber *const fiber = fiber_of_verdict(sleeper->waiter.slot.verdict);
+    const enum ring_side side =
+        load_relaxed(&fiber->wait_kind) == WAIT_SEND ? RING_SEND : RING_RECV;
+    buffered_pass_wake_on(buffered_awaited_by(sleeper), side, &sleeper->waiter);
+}
+
+ssize_t buffered_end_sleep(struct twill_chan *chan, enum ring_side side,
+                           struct buffered_sleeper *sleeper, int error)
+{
+    struct chan_waiter *const waiter = &sleeper->waiter;
+    (void)pause_hook_pop(fiber_of_verdict(waiter->slot.verdict), &sleeper->hook);
     if (waiter->answer == CHAN_SERVED || waiter->answer == CHAN_CLOSED) {
         race_acquire(chan);
         return waiter->answer == CHAN_SERVED ? (ssize_t)waiter->moved : -EPIPE;
     }
     buffered_leave(chan, side, waiter);
-    return error;
+    return error == WAIT_SET_ASIDE ? 0 : error;
 }
 
 ssize_t buffered_sleep_enlisted(struct twill_chan *chan, enum ring_side side,
-                                struct chan_waiter *waiter, bool is_blocked, twill_time deadline)
+                                struct buffered_sleeper *sleeper, bool is_blocked,
+                                twill_time deadline)
 {
-    struct twill_fiber *const self = fiber_of_verdict(waiter->slot.verdict);
+    struct twill_fiber *const self = fiber_of_verdict(sleeper->waiter.slot.verdict);
     int error = 0;
     if (likely(is_blocked) || !wait_withdraw(self)) {
-        buffered_allow_serving(waiter);
+        buffered_allow_serving(&sleeper->waiter);
         error = wait_block_fenced(this_worker(), self, WAIT_UNTIL_SIGNALLED, deadline);
     }
-    return buffered_end_sleep(chan, side, waiter, error);
+    return buffered_end_sleep(chan, side, sleeper, error);
 }
 
-static ssize_t sleep_once(struct twill_chan *chan, enum ring_side side, char *items, size_t count,
-                          twill_time deadline)
+static ALWAYS_INLINE ssize_t sleep_once(struct twill_chan *chan, enum ring_side side,
+                                        struct buffered_sleeper *sleeper, twill_time deadline)
 {
-    struct twill_fiber *const self = wait_self();
-    struct chan_waiter waiter;
-    chan_waiter_init(&waiter, items, count);
-    wait_prepare(self, WAIT_UNTIL_SIGNALLED, chan_wait_kind(side), chan);
-    const bool is_blocked = buffered_enlist(chan, side, &waiter, self);
-    return buffered_sleep_enlisted(chan, side, &waiter, is_blocked, deadline);
+    const struct worker *const worker = this_worker();
+    struct twill_fiber *const self = wait_self_on(worker);
+    struct chan_waiter *const waiter = &sleeper->waiter;
+    const bool has_lost = waiter->has_lost || waiter->answer == CHAN_TRY_AGAIN;
+    chan_waiter_init(waiter, waiter->items, waiter->count);
+    if (unlikely(has_lost)) {
+        /* With a hold it can be served at once, or a quick rival might always come too early. */
+        waiter->has_lost = true;
+        chan_hold(chan);
+        buffered_allow_serving(waiter);
+    }
+    pause_hook_push(worker, self, &sleeper->hook, buffered_step_aside);
+    wait_prepare_on(worker, self, WAIT_UNTIL_SIGNALLED, chan_wait_kind(side), chan);
+    const bool is_blocked = buffered_enlist(chan, side, waiter, self);
+    const ssize_t moved = buffered_sleep_enlisted(chan, side, sleeper, is_blocked, deadline);
+    if (unlikely(has_lost))
+        chan_let_go(chan);
+    return moved;
+}
+
+ssize_t buffered_transfer_again(struct twill_chan *chan, enum ring_side side,
+                                struct buffered_sleeper *sleeper, twill_time deadline)
+{
+    ssize_t moved;
+    while ((moved = attempt(chan, side, sleeper->waiter.items, sleeper->waiter.count)) == 0 &&
+           (moved = sleep_once(chan, side, sleeper, deadline)) == 0) {
+    }
+    return moved;
 }
 
 NOINLINE ssize_t buffered_transfer(struct twill_chan *chan, enum ring_side side, char *items,
                                    size_t count, twill_time deadline)
 {
-    ssize_t moved;
-    while ((moved = attempt(chan, side, items, count)) == 0) {
-        if (deadline == TWILL_NOWAIT)
-            return -ETIMEDOUT;
-        if (count > 1 && side == RING_RECV && !load_relaxed(&chan->has_batch_receivers))
-            store_relaxed(&chan->has_batch_receivers, true);
-        if ((moved = sleep_once(chan, side, items, count, deadline)) != 0)
-            break;
-    }
-    return moved;
+    ssize_t moved = attempt(chan, side, items, count);
+    if (moved != 0)
+        return moved;
+    if (deadline == TWILL_NOWAIT)
+        return -ETIMEDOUT;
+    if (count > 1 && side == RING_RECV && !load_relaxed(&chan->has_batch_receivers))
+        store_relaxed(&chan->has_batch_receivers, true);
+    struct buffered_sleeper sleeper;
+    chan_waiter_init(&sleeper.waiter, items, count);
+    moved = sleep_once(chan, side, &sleeper, deadline);
+    return moved != 0 ? moved : buffered_transfer_again(chan, side, &sleeper, deadline);
 }
 
 static void wake_for_close(struct twill_chan *chan, enum ring_side side)

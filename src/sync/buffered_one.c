@@ -48,30 +48,24 @@ NOINLINE int buffered_wake_and_send(struct twill_chan *chan, char *item, twill_t
     return transfer_in_general(chan, item, deadline, RING_SEND);
 }
 
-/* From the description of the wait, so that it need not be kept across the switch. */
-static struct twill_chan *awaited_by(const struct chan_waiter *waiter)
-{
-    const struct twill_fiber *const self = fiber_of_verdict(waiter->slot.verdict);
-    return (struct twill_chan *)(uintptr_t)load_relaxed(&self->wait_object);
-}
-
-static int receive_unless_done(struct twill_chan *chan, const struct chan_waiter *waiter,
+static int receive_unless_done(struct twill_chan *chan, struct buffered_sleeper *sleeper,
                                ssize_t moved)
 {
-    return moved != 0 ? chan_status(moved)
-                      : transfer_in_general(chan, waiter->items, TWILL_FOREVER, RING_RECV);
+    return chan_status(
+        moved != 0 ? moved : buffered_transfer_again(chan, RING_RECV, sleeper, TWILL_FOREVER));
 }
 
-NOINLINE int buffered_await_with_care(struct chan_waiter *waiter, bool is_blocked)
+NOINLINE int buffered_await_with_care(struct buffered_sleeper *sleeper, bool is_blocked)
 {
-    struct twill_chan *const chan = awaited_by(waiter);
+    struct twill_chan *const chan = buffered_awaited_by(sleeper);
     return receive_unless_done(
-        chan, waiter, buffered_sleep_enlisted(chan, RING_RECV, waiter, is_blocked, TWILL_FOREVER));
+        chan, sleeper,
+        buffered_sleep_enlisted(chan, RING_RECV, sleeper, is_blocked, TWILL_FOREVER));
 }
 
-NOINLINE int buffered_wake_up_unserved(struct chan_waiter *waiter)
+NOINLINE int buffered_wake_up_unserved(struct buffered_sleeper *sleeper)
 {
-    struct twill_chan *const chan = awaited_by(waiter);
-    const int error = wait_error(fiber_of_verdict(waiter->slot.verdict));
-    return receive_unless_done(chan, waiter, buffered_end_sleep(chan, RING_RECV, waiter, error));
+    struct twill_chan *const chan = buffered_awaited_by(sleeper);
+    const int error = wait_error(fiber_of_verdict(sleeper->waiter.slot.verdict));
+    return receive_unless_done(chan, sleeper, buffered_end_sleep(chan, RING_RECV, sleeper, error));
 }

@@ -11,8 +11,8 @@
 int buffered_send_to_sleeper(struct twill_chan *chan, char *item, twill_time deadline);
 int buffered_wake_and_send(struct twill_chan *chan, char *item, twill_time deadline,
                            struct park_slot *receiver);
-int buffered_await_with_care(struct chan_waiter *waiter, bool is_blocked);
-int buffered_wake_up_unserved(struct chan_waiter *waiter);
+int buffered_await_with_care(struct buffered_sleeper *sleeper, bool is_blocked);
+int buffered_wake_up_unserved(struct buffered_sleeper *sleeper);
 int buffered_retry_one(struct twill_chan *chan, char *item, twill_time deadline,
                        enum ring_side side, enum ring_status first_try);
 
@@ -23,20 +23,22 @@ static STARTS_LINE NOINLINE int buffered_await_item(struct twill_chan *chan, cha
     ASSUME(quick != NULL);
     struct twill_fiber *const self = quick->current;
     {
-        struct chan_waiter waiter;
-        chan_waiter_init(&waiter, item, 1);
+        struct buffered_sleeper sleeper;
+        chan_waiter_init(&sleeper.waiter, item, 1);
+        pause_hook_push(quick, self, &sleeper.hook, buffered_step_aside);
         wait_prepare_on(quick, self, WAIT_UNTIL_SIGNALLED, WAIT_RECV, chan);
-        if (unlikely(!buffered_enlist_unobserved(chan, RING_RECV, &waiter, self)))
-            return buffered_await_with_care(&waiter, false);
+        if (unlikely(!buffered_enlist_unobserved(chan, RING_RECV, &sleeper.waiter, self)))
+            return buffered_await_with_care(&sleeper, false);
         if (unlikely(verdict_pending(&self->verdict, WAIT_UNTIL_SIGNALLED)))
-            return buffered_await_with_care(&waiter, true);
-        buffered_allow_serving(&waiter);
+            return buffered_await_with_care(&sleeper, true);
+        buffered_allow_serving(&sleeper.waiter);
         switch_note_site(quick, __builtin_return_address(0));
         switch_away(quick, self);
-        if (unlikely(waiter.answer != CHAN_SERVED))
-            return buffered_wake_up_unserved(&waiter);
+        if (unlikely(sleeper.waiter.answer != CHAN_SERVED))
+            return buffered_wake_up_unserved(&sleeper);
+        (void)pause_hook_pop(self, &sleeper.hook);
     }
-    /* The waiter is out of scope, or this could be no tail call. */
+    /* The sleeper is out of scope, or this could be no tail call. */
     return switch_return_to(__builtin_return_address(0));
 }
 

@@ -40,8 +40,10 @@ int twill_chan_new(twill_chan **out, size_t item_size, size_t capacity)
         return -ENOMEM;
     }
     ring_init(&chan->ring, cells, cell_size, capacity);
-    if (capacity > 0)
-        chan->sleepers[RING_SEND].order = PARK_OLDEST_FIRST;
+    if (capacity > 0) {
+        chan->sleepers[RING_SEND].choose = park_stack_oldest;
+        chan->sleepers[RING_RECV].choose = buffered_choose_receiver;
+    }
     chan->item_size = item_size;
     if ((item_size == sizeof(uint32_t) || item_size == sizeof(uint64_t)) && !race_is_annotated())
         chan->word_size = (uint8_t)item_size;

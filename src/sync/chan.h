@@ -9,6 +9,7 @@
 #include "base/race.h"
 #include "lockfree/park_stack.h"
 #include "lockfree/ring.h"
+#include "sync/buffered_order.h"
 #include "wait/queue.h"
 
 /* The arrays are indexed by enum ring_side. */
@@ -20,8 +21,10 @@ struct twill_chan {
             struct spinlock lock;
             bool closed;
             struct list queues[2];
+            ATOMIC(uint64_t) phases[2]; /* see rendezvous_mark */
         } rendezvous;
     };
+    struct receiver_order receiver_order;
     OWN_LINE size_t item_size;
     uint8_t word_size; /* 4 or 8 if items are that size and no tool needs telling; otherwise 0 */
     bool is_ring_of_longs;            /* one test for the shortest path */
@@ -30,7 +33,8 @@ struct twill_chan {
     ATOMIC(size_t) wakes_pending;
 };
 
-enum chan_answer {
+/* One byte, so that one store clears it and its neighbour. */
+enum __attribute__((packed)) chan_answer {
     CHAN_NO_ANSWER,
     CHAN_TRY_AGAIN,
     CHAN_SERVED, /* the waker has moved the items; the channel may be gone */
@@ -47,7 +51,9 @@ struct chan_waiter {
     size_t count;
     size_t moved;
     enum chan_answer answer;
-    ATOMIC(bool) may_be_served; /* it has had its second look, its last touch of the channel */
+    bool has_lost; /* it was woken in vain, or has been overtaken for too long */
+    /* It holds the channel, or has had its second look, which is its last touch of it. */
+    ATOMIC(bool) may_be_served;
 };
 
 static inline enum ring_side other_side(enum ring_side side)
@@ -82,6 +88,7 @@ static inline void chan_waiter_init(struct chan_waiter *waiter, char *items, siz
     waiter->items = items;
     waiter->count = count;
     waiter->answer = CHAN_NO_ANSWER;
+    waiter->has_lost = false;
     store_relaxed(&waiter->may_be_served, false);
 }
 

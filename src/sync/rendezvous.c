@@ -1,8 +1,27 @@
 #include "sync/rendezvous.h"
 
+#include "wait/pause_hook.h"
+
 static struct chan_waiter *waiter_of(struct waiter *queued)
 {
     return container_of(queued, struct chan_waiter, queued);
+}
+
+/* With the lock. */
+static void set_may_be_ready(struct twill_chan *chan, enum ring_side side, bool may_be_ready)
+{
+    const uint64_t phase = load_relaxed(&chan->rendezvous.phases[side]);
+    /* Pairs with rendezvous_mark. */
+    if ((phase & 1) != may_be_ready)
+        store_release(&chan->rendezvous.phases[side], phase + 1);
+}
+
+/* With the lock. */
+static void join_queue(struct twill_chan *chan, enum ring_side side, struct chan_waiter *waiter,
+                       struct twill_fiber *self)
+{
+    wait_queue_append(&chan->rendezvous.queues[side], &waiter->queued, self);
+    set_may_be_ready(chan, other_side(side), true);
 }
 
 /* With the lock. Shares up to `count` items out among the partners it wins. */
@@ -35,33 +54,40 @@ static size_t serve_partners(const struct twill_chan *chan, enum ring_side side,
     return moved;
 }
 
-/* With the lock, which it releases. */
+/* With the lock, which it releases. Returns 0 if the caller is to start again. */
 static ssize_t await_partner(struct twill_chan *chan, enum ring_side side, char *items,
                              size_t count, twill_time deadline)
 {
-    struct twill_fiber *const self = wait_self();
+    const struct worker *const worker = this_worker();
+    struct twill_fiber *const self = wait_self_on(worker);
     struct list *const queue = &chan->rendezvous.queues[side];
     struct chan_waiter waiter;
     chan_waiter_init(&waiter, items, count);
     race_release(chan);
-    wait_prepare(self, WAIT_UNTIL_SIGNALLED, chan_wait_kind(side), chan);
-    wait_queue_append(queue, &waiter.queued, self);
+    /* There is no wake to pass on, but partners must not be spent on a paused runtime. */
+    struct pause_hook hook;
+    pause_hook_push(worker, self, &hook, NULL);
+    wait_prepare_on(worker, self, WAIT_UNTIL_SIGNALLED, chan_wait_kind(side), chan);
+    join_queue(chan, side, &waiter, self);
     const int error = wait_queue_block(queue, &chan->rendezvous.lock, &waiter.queued,
                                        WAIT_UNTIL_SIGNALLED, deadline);
+    (void)pause_hook_pop(self, &hook);
     if (error)
-        return error;
+        return error == WAIT_SET_ASIDE ? 0 : error;
     race_acquire(chan);
     return waiter.answer == CHAN_SERVED ? (ssize_t)waiter.moved : -EPIPE;
 }
 
-ssize_t rendezvous_transfer(struct twill_chan *chan, enum ring_side side, char *items, size_t count,
-                            twill_time deadline)
+static ssize_t transfer_once(struct twill_chan *chan, enum ring_side side, char *items,
+                             size_t count, twill_time deadline)
 {
     spin_lock(&chan->rendezvous.lock);
     const bool closed = chan->rendezvous.closed;
     const struct list partners = win_partners(&chan->rendezvous.queues[other_side(side)], count);
     if (list_is_empty(&partners) && !closed && deadline != TWILL_NOWAIT)
         return await_partner(chan, side, items, count, deadline);
+    if (list_is_empty(&partners) && !closed)
+        set_may_be_ready(chan, side, false);
     spin_unlock(&chan->rendezvous.lock);
     if (!list_is_empty(&partners))
         return (ssize_t)serve_partners(chan, side, items, partners);
@@ -69,6 +95,15 @@ ssize_t rendezvous_transfer(struct twill_chan *chan, enum ring_side side, char *
         return -ETIMEDOUT;
     race_acquire(chan);
     return -EPIPE;
+}
+
+ssize_t rendezvous_transfer(struct twill_chan *chan, enum ring_side side, char *items, size_t count,
+                            twill_time deadline)
+{
+    ssize_t moved;
+    while ((moved = transfer_once(chan, side, items, count, deadline)) == 0) {
+    }
+    return moved;
 }
 
 /* A partner behind one of the caller's own cases would have met the caller, so the first decides.
@@ -92,7 +127,7 @@ bool rendezvous_enlist(struct twill_chan *chan, enum ring_side side, struct chan
     const bool must_wait =
         !chan->rendezvous.closed && !has_partner(&chan->rendezvous.queues[other_side(side)], self);
     if (must_wait)
-        wait_queue_append(&chan->rendezvous.queues[side], &waiter->queued, self);
+        join_queue(chan, side, waiter, self);
     spin_unlock(&chan->rendezvous.lock);
     return must_wait;
 }
@@ -116,6 +151,8 @@ bool rendezvous_close(struct twill_chan *chan)
     spin_lock(&chan->rendezvous.lock);
     const bool was_open = !chan->rendezvous.closed;
     chan->rendezvous.closed = true;
+    set_may_be_ready(chan, RING_SEND, true);
+    set_may_be_ready(chan, RING_RECV, true);
     const struct list receivers = wait_queue_win_all(&chan->rendezvous.queues[RING_RECV]);
     const struct list senders = wait_queue_win_all(&chan->rendezvous.queues[RING_SEND]);
     spin_unlock(&chan->rendezvous.lock);

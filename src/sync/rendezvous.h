@@ -14,6 +14,22 @@ bool rendezvous_enlist(struct twill_chan *chan, enum ring_side side, struct chan
 /* For a waiter with no answer. */
 void rendezvous_leave(struct twill_chan *chan, enum ring_side side, struct chan_waiter *waiter);
 
+/*
+ * These are as ring_mark and ring_stayed_blocked. A side's phase goes odd when a partner arrives or
+ * the channel closes, and on to the next even number when a transfer finds neither.
+ */
+static inline uint64_t rendezvous_mark(const struct twill_chan *chan, enum ring_side side)
+{
+    /* Pairs with set_may_be_ready: later loads see what came before the partner left. */
+    return load_acquire(&chan->rendezvous.phases[side]) & ~UINT64_C(1);
+}
+
+static inline bool rendezvous_stayed_blocked(const struct twill_chan *chan, enum ring_side side,
+                                             uint64_t mark)
+{
+    return load_relaxed(&chan->rendezvous.phases[side]) == mark;
+}
+
 bool rendezvous_close(struct twill_chan *chan);
 
 #endif

@@ -1,6 +1,9 @@
 /*
  * Select tries its cases in a random order. If none is ready it puts a waiter on each, all sharing
  * one verdict, so a channel cannot tell it from a plain sleeper and pays nothing for it.
+ *
+ * Cases that fail one after another may never have been blocked all at once. So before it gives up,
+ * a select marks each channel, and then checks that each has stayed blocked since its mark.
  */
 #include "sync/select.h"
 
@@ -14,6 +17,13 @@
 #include "sync/rendezvous.h"
 
 enum { HANDFUL = 8, NO_CASE = TWILL_MAX_CASES };
+
+/* A select, during one wait. */
+struct sleeper {
+    struct pause_hook hook;
+    const struct selection *selection;
+    uint32_t enlisted;
+};
 
 static bool is_on_channel(const twill_case *selected)
 {
@@ -44,11 +54,15 @@ static bool attempt(twill_case *selected)
     return true;
 }
 
-static bool enlist(twill_case *selected, union case_waiter *waiter, struct twill_fiber *self)
+static bool enlist(twill_case *selected, union case_waiter *waiter, struct twill_fiber *self,
+                   bool has_lost)
 {
     if (!is_on_channel(selected))
         return descriptor_case_kind.enlist(selected, waiter, self);
     chan_waiter_init(&waiter->chan, selected->item, 1);
+    waiter->chan.has_lost = has_lost;
+    /* A select holds its channels, so it may be served while it still looks at them. */
+    buffered_allow_serving(&waiter->chan);
     return chan_is_rendezvous(selected->chan)
                ? rendezvous_enlist(selected->chan, side_of(selected), &waiter->chan, self)
                : buffered_enlist(selected->chan, side_of(selected), &waiter->chan, self);
@@ -94,26 +108,101 @@ static int attempt_all(const struct selection *selection)
     return NO_CASE;
 }
 
-/* Returns the case performed, an error, or NO_CASE if they should all be tried again. */
-static int wait_once(const struct selection *selection, twill_time deadline)
+static uint64_t mark(const twill_case *selected)
 {
-    struct twill_fiber *const self = wait_self();
-    wait_prepare(self, WAIT_UNTIL_SIGNALLED, WAIT_SELECT, selection);
-    uint32_t enlisted = 0;
-    bool must_wait = true;
-    for (; must_wait && enlisted < selection->live; enlisted++)
-        must_wait = enlist(nth(selection, enlisted), &selection->waiters[enlisted], self);
-    int error = 0;
-    if (must_wait || !wait_withdraw(self)) {
-        for (uint32_t n = 0; n < enlisted; n++) {
-            if (is_on_channel(nth(selection, n)))
-                buffered_allow_serving(&selection->waiters[n].chan);
-        }
-        error = wait_block(self, WAIT_UNTIL_SIGNALLED, deadline);
+    return chan_is_rendezvous(selected->chan) ? rendezvous_mark(selected->chan, side_of(selected))
+                                              : ring_mark(&selected->chan->ring, side_of(selected));
+}
+
+static bool stayed_blocked(const twill_case *selected, uint64_t since)
+{
+    return chan_is_rendezvous(selected->chan)
+               ? rendezvous_stayed_blocked(selected->chan, side_of(selected), since)
+               : ring_stayed_blocked(&selected->chan->ring, side_of(selected), since);
+}
+
+/*
+ * Returns the place in `order` of a case that may have been ready, or `live` if at one instant none
+ * was. A descriptor keeps no history, so all that can be done is to ask it between the two passes.
+ */
+static uint32_t find_unsettled(const struct selection *selection)
+{
+    for (uint32_t n = 0; n < selection->live; n++) {
+        if (is_on_channel(nth(selection, n)))
+            selection->waiters[n].mark = mark(nth(selection, n));
     }
+    for (uint32_t n = 0; selection->has_descriptors && n < selection->live; n++) {
+        if (!is_on_channel(nth(selection, n)) && attempt(nth(selection, n)))
+            return n;
+    }
+    for (uint32_t n = selection->live; n-- > 0;) {
+        if (is_on_channel(nth(selection, n)) &&
+            !stayed_blocked(nth(selection, n), selection->waiters[n].mark))
+            return n;
+    }
+    return selection->live;
+}
+
+/* For a select whose cases have each failed. Returns -ETIMEDOUT, or a case that it did perform. */
+static int give_up(const struct selection *selection)
+{
+    for (uint32_t n; selection->live > 1 && (n = find_unsettled(selection)) < selection->live;) {
+        const uint16_t index = selection->order[n];
+        if (!is_on_channel(&selection->cases[index]) || attempt(&selection->cases[index]))
+            return index;
+        /* The last case need stay blocked for the least time, so that is where busy ones go. */
+        memmove(&selection->order[n], &selection->order[n + 1],
+                (selection->live - 1 - n) * sizeof index);
+        selection->order[selection->live - 1] = index;
+    }
+    return -ETIMEDOUT;
+}
+
+static void step_aside(struct pause_hook *hook, int outcome)
+{
+    (void)outcome;
+    const struct sleeper *const sleeper = container_of(hook, struct sleeper, hook);
+    for (uint32_t n = 0; n < sleeper->enlisted; n++) {
+        const twill_case *const selected = nth(sleeper->selection, n);
+        if (is_on_channel(selected) && !chan_is_rendezvous(selected->chan))
+            buffered_pass_wake_on(selected->chan, side_of(selected),
+                                  &sleeper->selection->waiters[n].chan);
+    }
+}
+
+/* Enlists the cases until one may be ready, and sleeps if none is. Returns 0 or an error. */
+static int enlist_and_block(struct sleeper *sleeper, twill_time deadline, int lost)
+{
+    const struct selection *const selection = sleeper->selection;
+    const struct worker *const worker = this_worker();
+    struct twill_fiber *const self = wait_self_on(worker);
+    pause_hook_push(worker, self, &sleeper->hook, step_aside);
+    wait_prepare_on(worker, self, WAIT_UNTIL_SIGNALLED, WAIT_SELECT, selection);
+    bool must_wait = true;
+    uint32_t n = 0;
+    for (; must_wait && n < selection->live; n++)
+        must_wait =
+            enlist(nth(selection, n), &selection->waiters[n], self, selection->order[n] == lost);
+    sleeper->enlisted = n;
+    int error = 0;
+    if (must_wait || !wait_withdraw(self))
+        error = wait_block(self, WAIT_UNTIL_SIGNALLED, deadline);
+    (void)pause_hook_pop(self, &sleeper->hook);
+    return error == WAIT_SET_ASIDE ? 0 : error;
+}
+
+/*
+ * Returns the case performed, an error, or NO_CASE if they should all be tried again. `*lost` is
+ * the case that last woke the select in vain.
+ */
+static int wait_once(const struct selection *selection, twill_time deadline, int *lost)
+{
+    struct sleeper sleeper;
+    sleeper.selection = selection;
+    const int error = enlist_and_block(&sleeper, deadline, *lost);
     int winner = NO_CASE;
     bool is_done = false;
-    for (uint32_t n = 0; n < enlisted; n++) {
+    for (uint32_t n = 0; n < sleeper.enlisted; n++) {
         const enum case_state state = leave(nth(selection, n), &selection->waiters[n]);
         if (state != CASE_WAITING) {
             winner = selection->order[n];
@@ -123,6 +212,8 @@ static int wait_once(const struct selection *selection, twill_time deadline)
     /* The case that woke us goes first, so its channel's wake is never spent on another. */
     if (winner != NO_CASE && (is_done || attempt(&selection->cases[winner])))
         return winner;
+    if (winner != NO_CASE)
+        *lost = winner;
     return error ? error : NO_CASE;
 }
 
@@ -138,10 +229,13 @@ static int wait_for_any(const struct selection *selection, twill_time deadline)
 {
     /* A partner that serves one case knows that we are done, and may free any of the channels. */
     for_each_channel(selection, chan_hold);
+    int lost = NO_CASE;
     int chosen;
-    while ((chosen = wait_once(selection, deadline)) == NO_CASE &&
+    while ((chosen = wait_once(selection, deadline, &lost)) == NO_CASE &&
            (chosen = attempt_all(selection)) == NO_CASE) {
     }
+    if (chosen == -ETIMEDOUT)
+        chosen = give_up(selection);
     for_each_channel(selection, chan_let_go);
     return chosen;
 }
@@ -162,12 +256,11 @@ static int perform_one(const struct selection *selection, twill_time deadline)
     const int chosen = attempt_all(selection);
     if (chosen != NO_CASE)
         return chosen;
-    return deadline == TWILL_NOWAIT ? -ETIMEDOUT : wait_for_any(selection, deadline);
+    return deadline == TWILL_NOWAIT ? give_up(selection) : wait_for_any(selection, deadline);
 }
 
 static int select_among(struct selection *selection, size_t count, twill_time deadline)
 {
-    bool has_descriptors = false;
     for (size_t i = 0; i < count; i++) {
         const twill_case *const selected = &selection->cases[i];
         if (selected->op < TWILL_RECV || selected->op > TWILL_POLLFD ||
@@ -175,12 +268,12 @@ static int select_among(struct selection *selection, size_t count, twill_time de
             return -EINVAL;
         if (selected->chan)
             selection->order[selection->live++] = (uint16_t)i;
-        has_descriptors |= !is_on_channel(selected);
+        selection->has_descriptors |= !is_on_channel(selected);
     }
-    if (has_descriptors)
+    if (selection->has_descriptors)
         for_each_descriptor(selection, descriptor_case_kind.hold);
     const int chosen = perform_one(selection, deadline);
-    if (has_descriptors)
+    if (selection->has_descriptors)
         for_each_descriptor(selection, descriptor_case_kind.let_go);
     return chosen;
 }
@@ -192,14 +285,15 @@ int twill_select(twill_case *cases, size_t n, twill_time deadline)
     if (n <= HANDFUL) {
         uint16_t order[HANDFUL];
         union case_waiter waiters[HANDFUL];
-        return select_among(&(struct selection){cases, order, waiters, 0}, n, deadline);
+        return select_among(&(struct selection){cases, order, waiters, 0, false}, n, deadline);
     }
     union case_waiter *const waiters = memory_alloc(n * (sizeof *waiters + sizeof(uint16_t)));
     if (!waiters)
         return -ENOMEM;
     note_made(waiters, free);
     uint16_t *const order = (uint16_t *)(void *)(waiters + n);
-    const int chosen = select_among(&(struct selection){cases, order, waiters, 0}, n, deadline);
+    const int chosen =
+        select_among(&(struct selection){cases, order, waiters, 0, false}, n, deadline);
     note_gone(waiters);
     free(waiters);
     return chosen;

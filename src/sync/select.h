@@ -6,10 +6,11 @@
 
 #include "sync/chan.h"
 
-/* One case's state while its select waits. */
+/* One case's state while its select waits, or makes sure that it may give up. */
 union case_waiter {
     struct chan_waiter chan;
     uintptr_t descriptor[12];
+    uint64_t mark;
 };
 
 /* One call of twill_select, and the object of its wait. */
@@ -18,6 +19,7 @@ struct selection {
     uint16_t *order;            /* the live cases */
     union case_waiter *waiters; /* one for each of `order` */
     uint32_t live;
+    bool has_descriptors;
 };
 
 enum case_state { CASE_WAITING, CASE_READY /* try it again */, CASE_DONE /* `result` is set */ };

@@ -18,10 +18,10 @@ static void publish(size_t index)
     park_stack_publish(stack, &slots[index], &verdicts[index]);
 }
 
-static void begin_with_sleepers(size_t count, enum park_order order)
+static void begin_with_sleepers(size_t count, struct park_slot *(*choose)(struct park_stack *))
 {
     memset(&idle, 0, sizeof idle);
-    stack->order = order;
+    stack->choose = choose;
     for (size_t i = 0; i < count; i++)
         publish(i);
 }
@@ -46,22 +46,41 @@ static void time_out(size_t index)
 
 static void sleepers_wake_in_the_stacks_order(void)
 {
-    begin_with_sleepers(4, PARK_NEWEST_FIRST);
+    begin_with_sleepers(4, NULL);
     check_woken(park_stack_wake(stack, 1).first, "3");
     publish(4);
     check_woken(park_stack_wake(stack, 1).first, "4");
 
-    begin_with_sleepers(4, PARK_OLDEST_FIRST);
+    begin_with_sleepers(4, park_stack_oldest);
     check_woken(park_stack_wake(stack, 1).first, "0");
     publish(4);
     check_woken(park_stack_wake(stack, PARK_EVERYONE).first, "1234");
     CHECK(park_stack_is_empty(stack));
 }
 
+static void come_back_as_loser(size_t index)
+{
+    verdict_open(&verdicts[index], 0);
+    park_stack_publish_as(stack, &slots[index], &verdicts[index], true);
+}
+
+static void losers_go_first_in_the_order_of_their_return(void)
+{
+    begin_with_sleepers(5, NULL);
+    check_woken(park_stack_wake(stack, 3).first, "432");
+    come_back_as_loser(3);
+    come_back_as_loser(4);
+    come_back_as_loser(2);
+    publish(5);
+    time_out(3);
+    check_woken(park_stack_wake(stack, PARK_EVERYONE).first, "42510");
+    CHECK(park_stack_is_empty(stack));
+}
+
 static void wakes_beyond_the_sleepers_are_unspent(void)
 {
     for (size_t count = 0; count <= 3; count++) {
-        begin_with_sleepers(count, PARK_NEWEST_FIRST);
+        begin_with_sleepers(count, NULL);
         CHECK_EQ(park_stack_wake(stack, 5).unspent, 5 - count);
         CHECK(park_stack_is_empty(stack));
     }
@@ -69,7 +88,7 @@ static void wakes_beyond_the_sleepers_are_unspent(void)
 
 static void a_wake_passes_over_a_sleeper_whose_wait_has_ended(void)
 {
-    begin_with_sleepers(3, PARK_OLDEST_FIRST);
+    begin_with_sleepers(3, park_stack_oldest);
     CHECK(verdict_claim(&verdicts[0]));
     check_woken(park_stack_wake(stack, 1).first, "1");
     CHECK(park_slot_is_gone(&slots[0]));
@@ -78,7 +97,7 @@ static void a_wake_passes_over_a_sleeper_whose_wait_has_ended(void)
 /* It would take minutes if leaving cost time in proportion to the sleepers. */
 static void a_crowd_leaves_from_the_middle_and_leaves_nothing_behind(void)
 {
-    begin_with_sleepers(CROWD, PARK_NEWEST_FIRST);
+    begin_with_sleepers(CROWD, NULL);
     for (size_t i = 0; i < CROWD; i++)
         time_out((CROWD / 2 + i * 7) % CROWD);
     CHECK(park_stack_is_empty(stack));
@@ -86,7 +105,7 @@ static void a_crowd_leaves_from_the_middle_and_leaves_nothing_behind(void)
 
 static void the_holder_relays_wakes_and_keeps_leavers_out(void)
 {
-    begin_with_sleepers(3, PARK_OLDEST_FIRST);
+    begin_with_sleepers(3, park_stack_oldest);
     uintptr_t top = load_relaxed(&stack->top);
     CHECK(park_stack_try_hold(stack, &top));
     publish(3);
@@ -100,7 +119,7 @@ static void the_holder_relays_wakes_and_keeps_leavers_out(void)
 
 static void a_burst_of_work_wakes_one_worker_at_a_time(void)
 {
-    begin_with_sleepers(0, PARK_NEWEST_FIRST);
+    begin_with_sleepers(0, NULL);
     for (size_t i = 0; i < 2; i++) {
         idle_set_start_searching(&idle);
         CHECK(!idle_set_needs_wake(&idle));
@@ -117,6 +136,7 @@ int main(void)
 {
     const struct test tests[] = {
         TEST(sleepers_wake_in_the_stacks_order),
+        TEST(losers_go_first_in_the_order_of_their_return),
         TEST(wakes_beyond_the_sleepers_are_unspent),
         TEST(a_wake_passes_over_a_sleeper_whose_wait_has_ended),
         TEST(a_crowd_leaves_from_the_middle_and_leaves_nothing_behind),

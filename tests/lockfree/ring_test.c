@@ -113,7 +113,7 @@ static uint64_t take_from_a_ring_of_three_holding(size_t count)
 static void a_reclaimed_cell_is_received_last(void)
 {
     const uint64_t position = take_from_a_ring_of_three_holding(3);
-    CHECK(ring_reclaim(&ring, position));
+    CHECK(ring_reclaim(&ring, RING_SEND, position));
     CHECK_EQ(try_claim(RING_SEND), RING_BLOCKED);
     *item_at(position) = 3;
     ring_pass_on(&ring, RING_SEND, position + ring.lap);
@@ -123,14 +123,41 @@ static void a_reclaimed_cell_is_received_last(void)
 
 static void a_ring_with_room_cannot_be_reclaimed(void)
 {
-    CHECK(!ring_reclaim(&ring, take_from_a_ring_of_three_holding(2)));
+    CHECK(!ring_reclaim(&ring, RING_SEND, take_from_a_ring_of_three_holding(2)));
 }
 
 static void a_closed_ring_cannot_be_reclaimed(void)
 {
     const uint64_t position = take_from_a_ring_of_three_holding(3);
     CHECK(ring_close(&ring));
-    CHECK(!ring_reclaim(&ring, position));
+    CHECK(!ring_reclaim(&ring, RING_SEND, position));
+}
+
+static void only_the_first_item_can_be_reclaimed_by_its_sender(void)
+{
+    begin_with_capacity(3);
+    const uint64_t first = claim_one(RING_SEND);
+    const uint64_t second = claim_one(RING_SEND);
+    CHECK(!ring_reclaim(&ring, RING_RECV, second));
+    CHECK(ring_reclaim(&ring, RING_RECV, first));
+    CHECK_EQ(ring_length(&ring), 1);
+}
+
+static void a_mark_tells_of_an_item_that_came_and_went(void)
+{
+    uint64_t sent = 0;
+    uint64_t next = 0;
+    begin_with_capacity(1);
+    const uint64_t empty = ring_mark(&ring, RING_RECV);
+    CHECK(ring_stayed_blocked(&ring, RING_RECV, empty));
+    CHECK(!ring_stayed_blocked(&ring, RING_SEND, ring_mark(&ring, RING_SEND)));
+    CHECK_EQ(transfer(RING_SEND, 1, &sent), 1);
+    const uint64_t full = ring_mark(&ring, RING_SEND);
+    CHECK(ring_stayed_blocked(&ring, RING_SEND, full));
+    CHECK_EQ(transfer(RING_RECV, 1, &next), 1);
+    CHECK(!ring_stayed_blocked(&ring, RING_RECV, empty));
+    CHECK_EQ(transfer(RING_SEND, 1, &sent), 1);
+    CHECK(!ring_stayed_blocked(&ring, RING_SEND, full));
 }
 
 int main(void)
@@ -142,6 +169,8 @@ int main(void)
         TEST(a_reclaimed_cell_is_received_last),
         TEST(a_ring_with_room_cannot_be_reclaimed),
         TEST(a_closed_ring_cannot_be_reclaimed),
+        TEST(only_the_first_item_can_be_reclaimed_by_its_sender),
+        TEST(a_mark_tells_of_an_item_that_came_and_went),
     };
     return RUN_TESTS(tests);
 }

@@ -4,7 +4,7 @@
 #include <twill/select.h>
 
 #include "model.h"
-#include "wait/wait.h"
+#include "sync/buffered.h"
 
 enum { MAX_LETTERS = 8 };
 
@@ -271,6 +271,103 @@ static void two_blocked_senders_both_get_through(void)
     expect_all_delivered();
 }
 
+static void send_first_as_a_batch(void)
+{
+    struct letter *const letter = write_letter(0);
+    EXPECT(twill_chan_send_many(shared.chan, &letter, 1, TWILL_FOREVER) == 1);
+    letter->was_sent = true;
+}
+
+/* The sender that empties its cell for the receiver must wake the other sender for it. */
+static void a_delivery_wakes_the_next_sender(void)
+{
+    begin_with_capacity(1);
+    RUN_THREADS(send_first_as_a_batch, send_second, receive_one);
+    expect_all_delivered();
+}
+
+static void receive_singly_and_free(void)
+{
+    for (int next = 2; next <= 4; next++)
+        EXPECT(receive(shared.chan, TWILL_FOREVER) == next);
+    twill_chan_free(shared.chan);
+}
+
+static void a_batch_is_delivered_in_order(void)
+{
+    begin_with_capacity(2 + model_choose(2));
+    RUN_THREADS(send_batches, receive_singly_and_free);
+    EXPECT(model_live_blocks() == 0);
+}
+
+static void send_second_as_a_loser(void)
+{
+    struct letter *letter = write_letter(1);
+    struct buffered_sleeper sleeper;
+    chan_waiter_init(&sleeper.waiter, (char *)&letter, 1);
+    sleeper.waiter.answer = CHAN_TRY_AGAIN;
+    EXPECT(buffered_transfer_again(shared.chan, RING_SEND, &sleeper, TWILL_FOREVER) == 1);
+}
+
+static void a_losers_partner_frees_while_the_loser_looks(void)
+{
+    begin_with_capacity(1);
+    send_first();
+    RUN_THREADS(send_second_as_a_loser, receive_both_and_free);
+    EXPECT(model_live_blocks() == 0);
+}
+
+static void receive_a_batch(void)
+{
+    struct letter *letters[2];
+    EXPECT(twill_chan_recv_many(shared.chan, letters, 2, TWILL_FOREVER) == 1);
+    (void)read_letter(letters[0]);
+}
+
+static void send_and_take_back_until_it_is_gone(void)
+{
+    for (unsigned index = 0; index < 2; index++) {
+        EXPECT(send(shared.chan, index, TWILL_NOWAIT) == 0);
+        if (receive(shared.chan, TWILL_NOWAIT) < 0)
+            return;
+    }
+    send_third();
+}
+
+static void a_batch_receiver_that_loses_is_served_later(void)
+{
+    begin_with_capacity(1);
+    RUN_THREADS(receive_a_batch, send_and_take_back_until_it_is_gone);
+    expect_all_delivered();
+}
+
+static void send_second_and_receive_at_once(void)
+{
+    send_second();
+    EXPECT(receive(shared.chan, TWILL_NOWAIT) >= 0);
+}
+
+static void an_item_behind_one_in_flight_is_not_missed(void)
+{
+    begin_with_capacity(2);
+    RUN_THREADS(send_first, send_second_and_receive_at_once);
+    expect_all_delivered();
+}
+
+static void receive_and_send_at_once(void)
+{
+    receive_one();
+    EXPECT(send(shared.chan, 2, TWILL_NOWAIT) == 0);
+}
+
+static void room_behind_a_cell_in_flight_is_not_missed(void)
+{
+    begin_with_capacity(2);
+    send_both();
+    RUN_THREADS(receive_one, receive_and_send_at_once);
+    expect_all_delivered();
+}
+
 /* Returns the case's index, or an error. */
 static int select_receive(twill_time deadline)
 {
@@ -366,6 +463,12 @@ int main(int argc, char **argv)
         MODEL(a_cancelled_receiver_drops_no_wake, .threads = 3, .preemptions = 1),
         MODEL(a_refill_wakes_the_next_receiver, .threads = 3, .preemptions = 2),
         MODEL(two_blocked_senders_both_get_through, .threads = 3, .preemptions = 1),
+        MODEL(a_delivery_wakes_the_next_sender, .threads = 3, .preemptions = 2),
+        MODEL(a_batch_is_delivered_in_order, .threads = 2, .preemptions = 2),
+        MODEL(a_losers_partner_frees_while_the_loser_looks, .threads = 2, .preemptions = 3),
+        MODEL(a_batch_receiver_that_loses_is_served_later, .threads = 2, .preemptions = 2),
+        MODEL(an_item_behind_one_in_flight_is_not_missed, .threads = 2, .preemptions = 3),
+        MODEL(room_behind_a_cell_in_flight_is_not_missed, .threads = 2, .preemptions = 3),
         MODEL(a_select_spends_no_channels_wake_on_another, .threads = 3, .preemptions = 1),
         MODEL(a_selects_partner_frees_all_its_channels, .threads = 2, .preemptions = 3),
         MODEL(any_mix_of_callers_loses_nothing, .threads = 4, .runs = 30000),

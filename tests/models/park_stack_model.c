@@ -38,12 +38,12 @@ static bool try_take(void)
     return false;
 }
 
-static int sleep_once(twill_time deadline)
+static int sleep_once(twill_time deadline, bool is_loser)
 {
     struct twill_fiber *const self = wait_self();
     struct park_slot slot;
     wait_prepare(self, WAIT_GUARDED, WAIT_RECV, &shared);
-    park_stack_publish(&shared.stack, &slot, &self->verdict);
+    park_stack_publish_as(&shared.stack, &slot, &self->verdict, is_loser);
     const bool sleeps = load_relaxed(&shared.tokens) == 0 || !wait_withdraw(self);
     const int error = sleeps ? wait_block_fenced(NULL, self, WAIT_GUARDED, deadline) : 0;
     for (;;) {
@@ -58,8 +58,8 @@ static int sleep_once(twill_time deadline)
 
 static bool take_until(twill_time deadline)
 {
-    while (!try_take()) {
-        if (sleep_once(deadline) != 0)
+    for (bool is_loser = false; !try_take(); is_loser = true) {
+        if (sleep_once(deadline, is_loser) != 0)
             return false;
     }
     return true;
@@ -86,35 +86,35 @@ static void borrow_or_time_out(void)
         give(1);
 }
 
-static void begin(enum park_order order)
+static void begin(struct park_slot *(*choose)(struct park_stack *))
 {
     memset(&shared, 0, sizeof shared);
-    shared.stack.order = order;
+    shared.stack.choose = choose;
 }
 
 static void begin_in_either_order(void)
 {
-    begin(model_choose(2) ? PARK_OLDEST_FIRST : PARK_NEWEST_FIRST);
+    begin(model_choose(2) ? park_stack_oldest : NULL);
 }
 
 static void expect_nothing_left(uint32_t tokens)
 {
     EXPECT(park_stack_is_empty(&shared.stack));
-    EXPECT(list_is_empty(&shared.stack.listed));
+    EXPECT(!park_stack_has_listed(&shared.stack));
     EXPECT(load_relaxed(&shared.stack.owed) == 0);
     EXPECT(load_relaxed(&shared.tokens) == tokens);
 }
 
 static void a_sleeper_and_a_waker_never_miss_each_other(void)
 {
-    begin(PARK_NEWEST_FIRST);
+    begin(NULL);
     RUN_THREADS(take, give_one);
     expect_nothing_left(0);
 }
 
 static void a_slot_outlives_its_wakers_last_touch(void)
 {
-    begin(PARK_NEWEST_FIRST);
+    begin(NULL);
     RUN_THREADS(borrow_or_time_out, give_one);
     expect_nothing_left(1);
 }
@@ -133,9 +133,22 @@ static void a_sleeper_that_times_out_strands_nobody(void)
     expect_nothing_left(0);
 }
 
+static void borrow_or_time_out_as_a_loser(void)
+{
+    if (sleep_once(model_deadline(), true) == 0)
+        borrow_or_time_out();
+}
+
+static void a_loser_that_times_out_strands_nobody(void)
+{
+    begin(NULL);
+    RUN_THREADS(take, borrow_or_time_out_as_a_loser, give_one);
+    expect_nothing_left(0);
+}
+
 static void the_holder_relays_another_wakers_wake(void)
 {
-    begin(PARK_NEWEST_FIRST);
+    begin(NULL);
     RUN_THREADS(take, take, give_one, give_one);
     expect_nothing_left(0);
 }
@@ -149,7 +162,7 @@ static void finish_holding(void)
 static void a_wake_that_is_collected_early_reaches_a_late_arrival(void)
 {
     uintptr_t top = 0;
-    begin(PARK_NEWEST_FIRST);
+    begin(NULL);
     EXPECT(park_stack_try_hold(&shared.stack, &top));
     EXPECT(!park_stack_wake(&shared.stack, 1).first);
     RUN_THREADS(finish_holding, take, give_one);
@@ -185,6 +198,7 @@ int main(int argc, char **argv)
         MODEL(a_slot_outlives_its_wakers_last_touch, .threads = 2, .preemptions = 5),
         MODEL(one_waker_wakes_two, .threads = 3, .preemptions = 2),
         MODEL(a_sleeper_that_times_out_strands_nobody, .threads = 3, .preemptions = 2),
+        MODEL(a_loser_that_times_out_strands_nobody, .threads = 3, .preemptions = 1),
         MODEL(the_holder_relays_another_wakers_wake, .threads = 4, .preemptions = 1),
         MODEL(a_wake_that_is_collected_early_reaches_a_late_arrival, .threads = 3,
               .preemptions = 2),

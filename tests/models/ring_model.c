@@ -138,7 +138,7 @@ static void receive_and_refill(void)
     if (!claim(RING_RECV, 1, &span))
         return;
     take(span.first, last_serials);
-    if (ring_reclaim(&shared.ring, span.first))
+    if (ring_reclaim(&shared.ring, RING_SEND, span.first))
         put(span.first + shared.ring.lap, 2, 1);
     else
         ring_pass_on(&shared.ring, RING_RECV, span.first);
@@ -156,6 +156,29 @@ static void a_reclaimed_cell_keeps_its_place(void)
     begin_with_capacity(capacity);
     send(0, capacity, capacity);
     RUN_THREADS(receive_and_refill, send_one_and_close, receive_until_closed);
+    expect_all_received();
+}
+
+static void send_and_deliver(void)
+{
+    uint32_t last_serials[SENDERS] = {0};
+    struct ring_span span;
+    if (!claim(RING_SEND, 1, &span))
+        return;
+    if (!ring_reclaim(&shared.ring, RING_RECV, span.first)) {
+        put(span.first, 2, 1);
+        return;
+    }
+    *item_at(span.first) = (struct item){2, 1};
+    shared.sent[2][1] = true;
+    take(span.first, last_serials);
+    ring_pass_on(&shared.ring, RING_RECV, span.first);
+}
+
+static void an_item_that_its_sender_reclaims_reaches_nobody_else(void)
+{
+    begin_with_capacity(1 + model_choose(2));
+    RUN_THREADS(send_and_deliver, send_one_and_close, receive_until_closed);
     expect_all_received();
 }
 
@@ -185,6 +208,7 @@ int main(int argc, char **argv)
         MODEL(batches_go_round_the_ring, .threads = 2, .preemptions = 2),
         MODEL(a_close_loses_no_item_that_was_accepted, .threads = 3, .preemptions = 2),
         MODEL(a_reclaimed_cell_keeps_its_place, .threads = 3, .preemptions = 2),
+        MODEL(an_item_that_its_sender_reclaims_reaches_nobody_else, .threads = 3, .preemptions = 2),
         MODEL(two_senders_and_two_receivers_lose_nothing, .threads = 4, .runs = 30000),
     };
     return RUN_MODELS(models);

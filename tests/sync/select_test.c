@@ -2,6 +2,7 @@
 #include <malloc.h>
 
 #include "support/bodies.h"
+#include "sync/chan.h"
 
 static twill_case recv_case(twill_chan *chan, int *item)
 {
@@ -247,6 +248,98 @@ static void bad_cases_are_refused_before_any_is_performed(void)
     twill_chan_free(chan);
 }
 
+struct juggler {
+    twill_chan *chans[2];
+    bool has_moved;
+};
+
+/* A select asks this between its other cases. The item is in one channel or both throughout. */
+static bool move_item_once(void *state, int op)
+{
+    (void)op;
+    struct juggler *juggler = state;
+    if (!juggler->has_moved) {
+        CHECK_OK(twill_chan_send(juggler->chans[1], &(int){1}, TWILL_NOWAIT));
+        CHECK_OK(twill_chan_recv(juggler->chans[0], &(int){0}, TWILL_NOWAIT));
+    }
+    juggler->has_moved = true;
+    return false;
+}
+
+static void a_select_finds_an_item_that_moves_between_its_cases(void)
+{
+    static const twill_io_ops ops = {.size = sizeof ops, .ready = move_item_once};
+    struct juggler juggler = {{must_make_chan(sizeof(int), 1), must_make_chan(sizeof(int), 1)}, 0};
+    twill_io *io = NULL;
+    CHECK_OK(twill_io_new(&io, &ops, &juggler, NULL));
+    int item = 0;
+    twill_case cases[] = {recv_case(juggler.chans[0], &item),
+                          recv_case(juggler.chans[1], &item),
+                          {.io = io, .op = TWILL_READABLE}};
+    /* One order in six passes the item by. */
+    for (int round = 0; round < 200; round++) {
+        juggler.has_moved = false;
+        send_int(juggler.chans[0], 1);
+        CHECK_GE(twill_select(cases, COUNT_OF(cases), TWILL_NOWAIT), 0);
+    }
+    CHECK_OK(twill_close(io));
+    twill_chan_free(juggler.chans[0]);
+    twill_chan_free(juggler.chans[1]);
+}
+
+static bool is_ready_once_asked(void *asked, int op)
+{
+    (void)op;
+    return ++*(int *)asked > 1;
+}
+
+static void a_select_asks_its_handles_again_before_it_gives_up(void)
+{
+    static const twill_io_ops ops = {.size = sizeof ops, .ready = is_ready_once_asked};
+    int asked[2] = {0};
+    twill_case cases[] = {{.op = TWILL_READABLE}, {.op = TWILL_READABLE}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        CHECK_OK(twill_io_new(&cases[i].io, &ops, &asked[i], NULL));
+    CHECK_GE(twill_select(cases, COUNT_OF(cases), TWILL_NOWAIT), 0);
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        CHECK_OK(twill_close(cases[i].io));
+}
+
+struct late_item {
+    twill_chan *chan;
+    twill_time deadline;
+};
+
+static int send_at_the_deadline(void *arg)
+{
+    const struct late_item *late = arg;
+    CHECK_OK(twill_sleep_until(late->deadline));
+    return send_one(late->chan);
+}
+
+static int select_until_the_item_is_due(void *unused)
+{
+    (void)unused;
+    struct late_item late = {must_make_chan(sizeof(int), 1), twill_after(TWILL_MS)};
+    twill_chan *quiet = must_make_chan(sizeof(int), 0);
+    twill_fiber *sender = must_spawn(send_at_the_deadline, &late);
+    int item = 0;
+    twill_case cases[] = {recv_case(late.chan, &item), recv_case(quiet, &item)};
+    /* By the ring, since twill_chan_length would let the sender run. */
+    if (twill_select(cases, COUNT_OF(cases), late.deadline) == -ETIMEDOUT)
+        CHECK_EQ(ring_length(&late.chan->ring), 0);
+    CHECK_OK(must_join(sender));
+    twill_chan_free(late.chan);
+    twill_chan_free(quiet);
+    return 0;
+}
+
+static void a_select_whose_deadline_passes_looks_once_more(void)
+{
+    CHECK_OK(
+        twill_explore(select_until_the_item_is_due, NULL, TWILL_EXPLORE_OPTIONS(.seeds = 100)));
+}
+
 int main(void)
 {
     const struct test tests[] = {
@@ -263,6 +356,9 @@ int main(void)
         FIBER_TEST(a_select_over_the_most_cases_finds_the_ready_one, 1),
         FIBER_TEST(a_select_over_eight_cases_waits_without_allocating, 1),
         FIBER_TEST(passing_a_quiet_channel_ten_million_times_keeps_memory_flat, 1),
+        FIBER_TEST(a_select_finds_an_item_that_moves_between_its_cases, 1),
+        TEST(a_select_asks_its_handles_again_before_it_gives_up),
+        TEST(a_select_whose_deadline_passes_looks_once_more),
         TEST(bad_cases_are_refused_before_any_is_performed),
     };
     return RUN_TESTS(tests);
