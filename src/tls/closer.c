@@ -69,19 +69,26 @@ static bool has_arrived(const struct closer *closer)
             tcp_peer_is_local(closer->closing->fd));
 }
 
+/* Returns why no more can be sent or is worth waiting for, or 0. */
+static int breakage(const struct closer *closer)
+{
+    const struct sender *const sender = closer->closing->sender;
+    /* An abort that leaves every record whole may only have been the way to stop a reader. */
+    if (closer->flushed == -EBADF)
+        return sender->sent < sender->engine->text_end ? -ECONNABORTED : closer->read_error;
+    return closer->flushed < 0 && closer->flushed != -ETIMEDOUT ? closer->flushed
+                                                                : closer->read_error;
+}
+
 /* Returns the result of the close, or KEEP_WAITING. */
 static int judge(const struct closer *closer)
 {
     const struct closing *const closing = closer->closing;
-    const int flushed = closer->flushed;
-    const bool cannot_send = flushed < 0 && flushed != -ETIMEDOUT && flushed != -EBADF;
-    const int error = cannot_send ? flushed : closer->read_error;
+    const int error = breakage(closer);
     if (error)
         return closing->owed == 0 || closer->acknowledged >= closing->owed ? 0 : error;
-    if (flushed == -ETIMEDOUT)
+    if (closer->flushed == -ETIMEDOUT)
         return KEEP_WAITING;
-    if (closing->sender->sent < closing->owed)
-        return -ECONNABORTED;
     if (closer->peer_has_ended || closing->owed == 0)
         return 0;
     return has_arrived(closer) && twill_now() >= closer->tickets_due ? 0 : KEEP_WAITING;

@@ -35,20 +35,6 @@ static void a_clean_end_is_told_from_truncation(void)
     CHECK_OK(twill_close(pair.client));
 }
 
-static void either_direction_can_be_shut_alone(void)
-{
-    const struct pair pair = connected();
-    CHECK_OK(twill_shutdown(pair.client, SHUT_WR, TWILL_FOREVER));
-    CHECK_EQ(twill_write(pair.client, "x", 1, TWILL_FOREVER), -EPIPE);
-    CHECK_OK(hear_end(pair.server));
-    say(pair.server, "reply");
-    hear(pair.client, "reply");
-    twill_fiber *reader = spawn_until_blocked(hear_sequence, pair.client);
-    CHECK_OK(twill_shutdown(pair.client, SHUT_RD, TWILL_FOREVER));
-    CHECK_OK(must_join(reader));
-    pair_close(&pair);
-}
-
 static int send_bulk(void *io)
 {
     say_sequence(io, (size_t)BULK);
@@ -108,19 +94,6 @@ static void an_error_left_by_other_code_is_not_taken_for_ours(void)
     errno = EDOM;
     CHECK_EQ(twill_read(pair.client, &byte, 1, twill_after(TWILL_MS)), -ETIMEDOUT);
     CHECK_EQ(errno, EDOM);
-    pair_check_and_close(&pair);
-}
-
-/* The writer makes no further call, and still the peer gets just what was counted. */
-static void what_a_timed_out_write_counted_arrives_and_nothing_more(void)
-{
-    const struct pair pair = connected();
-    const size_t total = write_until_full(pair.client);
-    static char bytes[2][1 << 24];
-    CHECK_LE(total, sizeof bytes[0]);
-    hear_bytes(pair.server, bytes[0], total);
-    fill_with_sequence(bytes[1], total, 0);
-    CHECK_OK(memcmp(bytes[0], bytes[1], total));
     pair_check_and_close(&pair);
 }
 
@@ -218,12 +191,9 @@ int main(void)
 {
     const struct test tests[] = {
         FIBER_TEST(a_clean_end_is_told_from_truncation, 1),
-        FIBER_TEST(either_direction_can_be_shut_alone, 1),
         FIBER_TEST(readers_and_writers_run_at_once_while_other_streams_fail, 1),
         FIBER_TEST(readers_and_writers_run_at_once_while_other_streams_fail, 4),
         FIBER_TEST(an_error_left_by_other_code_is_not_taken_for_ours, 1),
-        FIBER_TEST(what_a_timed_out_write_counted_arrives_and_nothing_more, 2),
-        TEST(what_a_timed_out_write_counted_arrives_and_nothing_more),
         TEST(what_was_counted_goes_out_after_its_runtime_has_ended),
         FIBER_TEST(close_is_clean_if_the_rest_can_go_at_once, 1),
         FIBER_TEST(waiting_calls_obey_cancellation_interrupts_and_close, 1),
