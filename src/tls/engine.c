@@ -55,9 +55,18 @@ static bool is_peers_alert(unsigned long error)
     return ERR_GET_LIB(error) == ERR_LIB_SSL && alert >= 0 && alert <= UINT8_MAX;
 }
 
+/* The first of libssl's own errors, or else the last. Those after it only say where it was met. */
+static unsigned long take_cause(void)
+{
+    unsigned long error = ERR_get_error();
+    while (ERR_GET_LIB(error) != ERR_LIB_SSL && ERR_peek_error() != 0)
+        error = ERR_get_error();
+    return error;
+}
+
 static int fail_as_queued(struct engine *engine)
 {
-    const unsigned long error = ERR_peek_last_error();
+    const unsigned long error = take_cause();
     if (is_ssl_reason(error, SSL_R_CERTIFICATE_VERIFY_FAILED))
         return fail(engine, -EKEYREJECTED, "the peer's certificate was refused",
                     X509_verify_cert_error_string(SSL_get_verify_result(engine->ssl)));

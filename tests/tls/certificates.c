@@ -39,8 +39,11 @@ static void issue(struct identity *identity, long serial)
     CHECK(ASN1_INTEGER_set(X509_get_serialNumber(certificate), serial));
     CHECK(X509_gmtime_adj(X509_getm_notBefore(certificate), -2 * DAY));
     CHECK(X509_gmtime_adj(X509_getm_notAfter(certificate), identity->lifetime));
-    CHECK(X509_NAME_add_entry_by_txt(X509_get_subject_name(certificate), "CN", MBSTRING_ASC,
+    X509_NAME *const subject = X509_NAME_new();
+    CHECK(X509_NAME_add_entry_by_txt(subject, "CN", MBSTRING_ASC,
                                      (const unsigned char *)identity->file, -1, -1, 0));
+    CHECK(X509_set_subject_name(certificate, subject));
+    X509_NAME_free(subject);
     CHECK(X509_set_issuer_name(certificate, X509_get_subject_name(issuer->certificate)));
     CHECK(X509_set_pubkey(certificate, identity->key));
     X509_EXTENSION *extension =
