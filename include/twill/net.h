@@ -52,7 +52,11 @@ TWILL_API int twill_accept(twill_io *listener, twill_io **out, twill_time deadli
  */
 TWILL_API int twill_connect(twill_io **out, const char *address, twill_time deadline);
 
-/** Ends one direction or both: SHUT_RD, SHUT_WR or SHUT_RDWR. Writes under way finish first. */
+/**
+ * Ends one direction or both: SHUT_RD, SHUT_WR or SHUT_RDWR. Writes under way finish first. After
+ * SHUT_RD a read gives 0 where it would have waited, on a datagram socket too. On a connection that
+ * was reset it gives -ENOTCONN, and leaves the cause to the handle's next read or write.
+ */
 TWILL_API int twill_shutdown(twill_io *io, int how, twill_time deadline);
 
 /** Writes the address of this end. Returns 0, -ENOSPC, or -ENOTSOCK. */

@@ -5,17 +5,8 @@
 #include <sys/sysmacros.h>
 
 #include "io/handle.h"
-#include "os/system.h"
+#include "io/socket_option.h"
 #include "sched/notes.h"
-
-/* Returns the option's value, which is not negative, or an error. */
-static int socket_option(int fd, int name)
-{
-    int value = 0;
-    const int error =
-        (int)SYSTEM(getsockopt(fd, SOL_SOCKET, name, &value, &(socklen_t){sizeof value}));
-    return error ? error : value;
-}
 
 /* Returns an io_kind or an error. */
 static int kind_of(int fd, mode_t mode)

@@ -1,7 +1,10 @@
 #include "io/blocking_mode.h"
 
 #include <fcntl.h>
+#include <linux/sockios.h>
+#include <sys/ioctl.h>
 
+#include "io/socket_option.h"
 #include "os/interrupter.h"
 #include "os/system.h"
 
@@ -17,12 +20,24 @@ static bool may_wait(const twill_io *io, enum io_side side)
     return flags < 0 || (!(flags & O_NONBLOCK) && (flags & O_ACCMODE) != other_side_only);
 }
 
+/* A Unix socket takes a write while it has any room, but poll waits until three quarters are free.
+ */
+static bool has_some_room(const twill_io *io)
+{
+    int queued = 0;
+    return io->kind == IO_STREAM && socket_option(io->fd, SO_DOMAIN) == AF_UNIX &&
+           SYSTEM(ioctl(io->fd, SIOCOUTQ, &queued)) == 0 &&
+           queued < socket_option(io->fd, SO_SNDBUF);
+}
+
 /* Returns 0, -EAGAIN or an error. */
 static int check_ready(const twill_io *io, enum io_side side)
 {
     struct pollfd state = {.fd = io->fd, .events = side == SIDE_READ ? POLLIN : POLLOUT};
     const int count = (int)SYSTEM(poll(&state, 1, 0));
-    return count == 0 ? -EAGAIN : MIN(count, 0);
+    if (count != 0)
+        return MIN(count, 0);
+    return side == SIDE_WRITE && has_some_room(io) ? 0 : -EAGAIN;
 }
 
 ssize_t call_without_blocking(const twill_io *io, enum io_side side, system_attempt attempt,

@@ -4,7 +4,7 @@
 #include <netinet/tcp.h>
 #include <string.h>
 
-#include "os/system.h"
+#include "io/socket_option.h"
 
 static bool tcp_is_closed(const twill_io *io)
 {
@@ -90,10 +90,9 @@ ssize_t connection_explain(twill_io *io, enum io_side side, ssize_t result)
 
 int connection_explain_absence(twill_io *io)
 {
-    int pending = 0;
-    (void)SYSTEM(getsockopt(io->fd, SOL_SOCKET, SO_ERROR, &pending, &(socklen_t){sizeof pending}));
+    const int pending = socket_option(io->fd, SO_ERROR);
     /* The kernel would have kept it for the next write. */
-    if (pending && !io->write_error)
+    if (pending > 0 && !io->write_error)
         io->write_error = (int)connection_explain(io, SIDE_WRITE, -pending);
     return (int)connection_explain(io, SIDE_WRITE, -ENOTCONN);
 }

@@ -8,6 +8,7 @@
 #include "io/epoll/backend.h"
 #include "io/file_call.h"
 #include "io/poller.h"
+#include "io/socket_option.h"
 #include "io/uring/backend.h"
 #include "os/sigpipe.h"
 #include "os/system.h"
@@ -81,12 +82,10 @@ static ssize_t accept_client(const twill_io *io, const struct operation *operati
 {
     const ssize_t result =
         call_without_blocking(io, SIDE_READ, attempt, &(struct call){io, operation});
-    int listens = 1;
     /* In blocking mode the kernel may not have been asked, and nothing would ever be ready. */
-    if (result == -EAGAIN && io->may_block)
-        (void)SYSTEM(
-            getsockopt(io->fd, SOL_SOCKET, SO_ACCEPTCONN, &listens, &(socklen_t){sizeof listens}));
-    return listens ? result : -EINVAL;
+    if (result == -EAGAIN && io->may_block && socket_option(io->fd, SO_ACCEPTCONN) == 0)
+        return -EINVAL;
+    return result;
 }
 
 static ssize_t send_file(const twill_io *io, const struct operation *operation)
@@ -176,9 +175,10 @@ ssize_t operation_perform(twill_io *io, const struct operation *operation, twill
     const bool is_unseen = io_is_socket(io);
     if (is_unseen && operation_side(operation) == SIDE_WRITE)
         io_note_write();
-    ssize_t result;
-    if (!rings || (result = uring_perform(rings, io, operation, deadline)) == -EAGAIN)
-        result = epoll_perform(io, operation, deadline);
+    ssize_t result = rings ? uring_perform(rings, io, operation, deadline) : -EAGAIN;
+    /* A deadline may have cancelled a request that could complete, so one last look follows. */
+    if (result == -EAGAIN || result == -ETIMEDOUT)
+        result = epoll_perform(io, operation, result == -EAGAIN ? deadline : TWILL_NOWAIT);
     if (is_unseen && operation_side(operation) == SIDE_READ)
         io_note_read(result);
     return result;
