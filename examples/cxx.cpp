@@ -2,16 +2,15 @@
  * cxx NUMBER...: twill from C++. Adds up the squares of its arguments, a fiber for each.
  *
  * A scope held by an object joins its children on every way out, and carries the first exception
- * back to the parent. Two rules: an exception must not leave a fiber's function, and since C++
- * keeps its exception state in the thread, a fiber that waits while unwinding or inside a catch
- * block must be pinned.
+ * back to the parent. Exceptions follow their fiber, so it may wait in a catch block, or in a
+ * destructor during unwinding. The one rule is that an exception must not leave a fiber's function.
  */
 #include <charconv>
 #include <cstdint>
 #include <cstdio>
+#include <deque>
 #include <exception>
 #include <functional>
-#include <memory>
 #include <mutex>
 #include <stdexcept>
 #include <string>
@@ -59,19 +58,16 @@ class Scope
 
     ~Scope()
     {
-        twill_pin(TWILL_HERE);
         twill_scope_cancel(scope_);
         twill_scope_close(scope_);
-        twill_unpin();
     }
 
+    // For the fiber that made the scope.
     void spawn(std::function<void()> body)
     {
-        auto child = std::make_unique<Child>(Child{this, std::move(body)});
-        const int result = twill_scope_spawn(scope_, run_child, child.get(), TWILL_FOREVER);
-        if (result == 0)
-            static_cast<void>(child.release()); // run_child is now sure to run, and owns it
-        else if (result == -ECANCELED)
+        Child &child = children_.emplace_back(Child{this, std::move(body)});
+        const int result = twill_scope_spawn(scope_, run_child, &child, TWILL_FOREVER);
+        if (result == -ECANCELED)
             join(); // throws what cancelled the scope, if a child did
         check(result);
     }
@@ -92,21 +88,20 @@ class Scope
 
     static int run_child(void *arg) noexcept
     {
-        const std::unique_ptr<Child> child(static_cast<Child *>(arg));
-        std::exception_ptr failure;
+        const Child &child = *static_cast<Child *>(arg);
         try {
-            child->body();
+            child.body();
             return 0;
         } catch (...) {
-            failure = std::current_exception();
+            const std::lock_guard<Mutex> lock(child.scope->mutex_);
+            if (!child.scope->failure_)
+                child.scope->failure_ = std::current_exception();
+            return -ECANCELED; // any error cancels the siblings
         }
-        const std::lock_guard<Mutex> lock(child->scope->mutex_);
-        if (!child->scope->failure_)
-            child->scope->failure_ = failure;
-        return -ECANCELED; // any error cancels the siblings
     }
 
     twill_scope *scope_ = nullptr;
+    std::deque<Child> children_; // a deque, since each child holds a pointer into it
     Mutex mutex_;
     std::exception_ptr failure_;
 };

@@ -22,13 +22,20 @@ typedef struct twill_fiber_options {
 
 /**
  * Starts fn(arg) as a new fiber; the caller keeps running. With out == NULL the fiber is detached;
- * otherwise release the handle with twill_join or twill_detach.
+ * otherwise release the handle with twill_join or twill_detach. It starts with its worker's
+ * floating-point modes, not the caller's.
+ *
+ * Once it is accepted, fn is called even if the fiber is cancelled first, unless no stack can then
+ * be mapped for it. Such a fiber ends with the result -ENOMEM, and arg is still the caller's.
  *
  * Returns 0, -EINVAL, -ENOMEM, -EAGAIN past max_fibers, or -EPERM on a plain thread.
  */
 TWILL_API int twill_spawn(twill_fiber **out, twill_fn fn, void *arg);
 
-/** As twill_spawn, with options. A runtime that drains refuses outsiders with -ESHUTDOWN. */
+/**
+ * As twill_spawn, with options. A runtime that drains refuses outsiders with -ESHUTDOWN, and
+ * a stack_size that the address space has no room for gives -ENOMEM.
+ */
 TWILL_API int twill_spawn_with(twill_fiber **out, twill_fn fn, void *arg,
                                const twill_fiber_options *options);
 

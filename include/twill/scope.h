@@ -46,7 +46,8 @@ TWILL_API int twill_scope_wait(twill_scope *scope, twill_time deadline);
 
 /**
  * Waits for every child, frees the scope, and returns what first cancelled it: a child's error,
- * -ETIMEDOUT, -ECANCELED (the opener was), or 0 (twill_scope_cancel, or nothing).
+ * -ETIMEDOUT, -ECANCELED (the opener was), or 0 (twill_scope_cancel, or nothing). If a cancelled
+ * child never ran, for want of a stack, it returns -ENOMEM instead.
  *
  * Only the opener may close a scope; anyone else gets -EPERM and leaves it open.
  */

@@ -1,6 +1,6 @@
 /*
  * Switching stacks. A suspended context is one stack pointer, with the callee-saved registers just
- * above it. The floating-point environment is not part of it, and stays with the thread.
+ * above it. What else follows a fiber is carried by sched/switch.h.
  *
  * A context's pointer is stored, with release, only once its thread has left that stack for good.
  * So whoever reads it as non-NULL, with acquire, may resume it.

@@ -5,6 +5,8 @@
 #ifndef TWILL_ARCH_THREAD_LOCAL_H
 #define TWILL_ARCH_THREAD_LOCAL_H
 
+#include <stdint.h>
+
 #define FRESH_THREAD_LOCAL \
     _Thread_local __attribute__((tls_model("initial-exec"), visibility("default")))
 /* On the definition: keeps link-time optimisation from dropping what only assembly names. */
@@ -24,5 +26,20 @@
                      :                                                                             \
                      : "x16", "memory")
 #endif
+
+/*
+ * The first word of the thread's dynamic thread vector, which the ELF TLS ABI defines. It has grown
+ * by the time the thread uses the thread-locals of a library that was loaded since it started.
+ */
+static inline uintptr_t tls_generation(void)
+{
+    uintptr_t generation;
+#if defined(__x86_64__)
+    __asm__ volatile("movq %%fs:8, %0\n\tmovq (%0), %0" : "=r"(generation));
+#else
+    __asm__ volatile("mrs %0, tpidr_el0\n\tldr %0, [%0]\n\tldr %0, [%0]" : "=r"(generation));
+#endif
+    return generation;
+}
 
 #endif

@@ -1,5 +1,6 @@
 #include <twill/blocking.h>
 
+#include "arch/fp_modes.h"
 #include "blocking/helpers.h"
 #include "blocking/waiting.h"
 
@@ -9,14 +10,18 @@ struct call {
     void *arg;
     int result;
     int errno_value;
+    fp_modes modes;
 };
 
 static void make_call(struct job *job)
 {
     struct call *const call = container_of(job, struct call, job);
+    const fp_modes helpers_own = fp_modes_get();
+    fp_modes_set(call->modes);
     errno = call->errno_value;
     call->result = call->fn(call->arg);
     call->errno_value = errno;
+    fp_modes_set(helpers_own);
 }
 
 int twill_blocking(twill_fn fn, void *arg)
@@ -35,6 +40,7 @@ int twill_blocking(twill_fn fn, void *arg)
         .fn = fn,
         .arg = arg,
         .errno_value = errno,
+        .modes = fp_modes_get(),
     };
     const int error = helpers_run(&call.job, WAIT_GUARDED, TWILL_FOREVER);
     if (error)

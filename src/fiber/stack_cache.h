@@ -18,6 +18,11 @@ struct stack_cache {
     struct stack_pile piles[STACK_ORDERS];
 };
 
+static inline bool stack_cache_has(const struct stack_cache *cache, unsigned order)
+{
+    return cache->piles[order - STACK_MIN_ORDER].top != NULL;
+}
+
 static inline struct stack *stack_cache_pop(struct stack_cache *cache, unsigned order)
 {
     struct stack_pile *const pile = &cache->piles[order - STACK_MIN_ORDER];

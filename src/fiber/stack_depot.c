@@ -33,12 +33,17 @@ static struct stack_shelf *shelf_for(struct stack_depot *depot, unsigned order)
     return &depot->shelves[order - STACK_MIN_ORDER];
 }
 
+static size_t stride_for(unsigned order)
+{
+    return STACK_GUARD_SIZE + round_up((size_t)1 << order, page_size());
+}
+
 static bool arena_add(struct stack_depot *depot, unsigned order)
 {
     struct stack_arena *const arena = memory_zeroed(1, sizeof *arena);
     if (!arena)
         return false;
-    arena->stride = STACK_GUARD_SIZE + round_up((size_t)1 << order, page_size());
+    arena->stride = stride_for(order);
     arena->count = (unsigned)MIN(MAX(ARENA_TARGET_SIZE / arena->stride, 1), ARENA_MAX_STACKS);
     /* Near a limit on address space, a smaller arena may still fit. */
     while (!(arena->base = pages_map(arena->count * arena->stride))) {
@@ -50,6 +55,7 @@ static bool arena_add(struct stack_depot *depot, unsigned order)
     arena->vacant = low_bits(arena->count);
     list_append(&shelf_for(depot, order)->vacant, &arena->vacancy);
     list_append(&depot->arenas, &arena->listing);
+    owner_add(&depot->mapped, arena->count * arena->stride);
     return true;
 }
 
@@ -140,6 +146,19 @@ struct stack *stack_depot_take(struct stack_depot *depot, unsigned order, unsign
     return first;
 }
 
+bool stack_depot_could_supply(const struct stack_depot *depot, unsigned order)
+{
+    const size_t needed = stride_for(order);
+    const size_t mapped = load_relaxed(&depot->mapped);
+    if (mapped >= needed)
+        return true;
+    void *const trial = pages_map(needed - mapped);
+    if (trial)
+        (void)pages_unmap(trial, needed - mapped);
+    /* A worker may have taken the room meanwhile, for stacks that it will give back. */
+    return trial || load_relaxed(&depot->mapped) > mapped;
+}
+
 void stack_depot_give(struct stack_depot *depot, struct stack *stacks)
 {
     struct stack_shelf *const shelf = shelf_for(depot, stacks->order);
@@ -163,6 +182,7 @@ static void arena_release_dirty(struct stack_depot *depot, unsigned order,
         pages_unmap(arena->base, arena->count * arena->stride)) {
         list_remove(&shelf_for(depot, order)->vacant, &arena->vacancy);
         list_remove(&depot->arenas, &arena->listing);
+        owner_add(&depot->mapped, -(arena->count * arena->stride));
         free(arena);
         return;
     }

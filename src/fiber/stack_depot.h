@@ -23,6 +23,7 @@ struct stack_depot {
     struct list arenas;
     ATOMIC(size_t) resident; /* stacks that hold memory: in use, cached or warm */
     ATOMIC(size_t) warm;
+    ATOMIC(size_t) mapped; /* bytes, in all arenas */
 };
 
 /* The depot starts zeroed. */
@@ -32,6 +33,8 @@ void stack_depot_destroy(struct stack_depot *depot);
 
 /* Returns a list of up to `most` warm stacks, or else one new one, or NULL. */
 struct stack *stack_depot_take(struct stack_depot *depot, unsigned order, unsigned most);
+/* False if a stack could not be mapped even with every other one given back. */
+bool stack_depot_could_supply(const struct stack_depot *depot, unsigned order);
 /* Takes a list of stacks of one order. */
 void stack_depot_give(struct stack_depot *depot, struct stack *stacks);
 

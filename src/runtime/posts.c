@@ -49,6 +49,7 @@ HOT struct twill_fiber *posts_take(struct worker *worker, bool *no_memory)
 /* The channel has fenced after claiming the cell, which is what idle_announce needs. */
 static int enqueue(struct twill_runtime *runtime, const struct post *post, twill_time deadline)
 {
+    exceptions_notice_loads();
     const int error = twill_chan_send(runtime->posts, post, deadline);
     if (!error)
         idle_announce(&runtime->scheduler);

@@ -10,6 +10,7 @@
 #include "runtime/runtime.h"
 #include "sched/lifecycle.h"
 #include "sched/switch.h"
+#include "sync/cancel.h"
 #include "sync/scope.h"
 
 static NOINLINE int spawn_in_general(twill_fiber **out, twill_fn fn, void *arg, const void *site,
@@ -27,6 +28,9 @@ static NOINLINE int spawn_in_general(twill_fiber **out, twill_fn fn, void *arg, 
     struct fiber_plan plan = {fn, arg, site, runtime->scheduler.stack_order, !out};
     if (!stack_order_for_size(chosen.stack_size, &plan.stack_order))
         return -EINVAL;
+    if (chosen.stack_size &&
+        !stack_depot_could_supply(&runtime->scheduler.stacks, plan.stack_order))
+        return -ENOMEM;
     char *const name = chosen.name ? memory_copy_text(chosen.name) : NULL;
     if (chosen.name && !name)
         return -ENOMEM;
@@ -88,12 +92,21 @@ int twill_spawn_with(twill_fiber **out, twill_fn fn, void *arg, const twill_fibe
     return spawn_in_general(out, fn, arg, __builtin_return_address(0), options);
 }
 
+/* Whatever cancelled the scope, its opener has to learn that a child never ran. */
+static void report_dropped_child(struct twill_scope *scope)
+{
+    cancel_scope(scope, -ENOMEM);
+    store_relaxed(&scope->cause, -ENOMEM);
+}
+
 void on_fiber_exit(struct twill_fiber *fiber)
 {
     if (fiber->locals)
         keys_destroy_values(fiber);
     if (!list_is_empty(&fiber->open_scopes))
         fatal("a fiber ended with a scope open: every twill_scope_open needs a twill_scope_close");
+    if (fiber->scope && !fiber->stack)
+        report_dropped_child(fiber->scope);
     if (fiber->scope)
         scope_leave(fiber);
 }

@@ -72,7 +72,7 @@ static bool has_outside_work(struct worker *worker)
     struct scheduler *const scheduler = worker->scheduler;
     if (!inbox_is_empty(&scheduler->inbox))
         return true;
-    return !worker->lacks_memory && !load_relaxed(&scheduler->starving) &&
+    return !worker->lacks_memory && !starved_holds_up_posts(scheduler) &&
            posts_waiting(scheduler) > 0;
 }
 

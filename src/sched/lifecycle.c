@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "sched/race_order.h"
+#include "sched/starved.h"
 
 enum { ID_BLOCK = 1024 };
 
@@ -16,9 +17,9 @@ static uint64_t count_unborn(struct scheduler *scheduler)
     return count;
 }
 
-static int check_room(struct scheduler *scheduler)
+static int check_room(struct scheduler *scheduler, const struct fiber_plan *plan)
 {
-    if (load_relaxed(&scheduler->starving))
+    if (starved_of(scheduler, plan->stack_order))
         return -ENOMEM;
     const uint64_t counted = census_fibers(&scheduler->census);
     if (counted >= scheduler->max_fibers &&
@@ -32,9 +33,11 @@ static int create_here(struct worker *worker, const struct fiber_plan *plan,
 {
     struct scheduler *const scheduler = worker->scheduler;
     if (load_relaxed(&worker->credit) == 0 || load_relaxed(&scheduler->starving)) {
-        const int error = check_room(scheduler);
+        const int error = check_room(scheduler, plan);
         if (error)
             return error;
+    }
+    if (load_relaxed(&worker->credit) == 0) {
         census_add(&scheduler->census, scheduler->credit_batch * CENSUS_FIBER);
         owner_add(&worker->credit, scheduler->credit_batch);
     }
@@ -92,6 +95,17 @@ NOINLINE struct worker *fiber_shed_extras(struct twill_fiber *fiber)
     return worker;
 }
 
+void fiber_drop(struct worker *worker, struct twill_fiber *fiber)
+{
+    race_acquire(&fiber->fn);
+    fiber->result = -ENOMEM;
+    errno = 0;
+    if (fiber->has_extras)
+        (void)fiber_shed_extras(fiber);
+    race_release(fiber);
+    fiber_publish_end(worker, fiber);
+}
+
 void fiber_check_at_rest(const struct twill_fiber *fiber)
 {
     if (fiber->pins > 0 || fiber->shields > 0 || fiber->has_extras || fiber->locals ||
@@ -122,7 +136,7 @@ int fiber_create(struct scheduler *scheduler, const struct fiber_plan *plan, boo
         return create_here(worker, plan, out);
     if (!invited && census_is_closed(&scheduler->census))
         return -ESHUTDOWN;
-    int error = check_room(scheduler);
+    int error = check_room(scheduler, plan);
     if (error)
         return error;
     if (invited)

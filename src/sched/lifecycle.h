@@ -25,6 +25,9 @@ void fiber_enrol(struct worker *worker, struct twill_fiber *fiber);
 /* May wait, so returns the worker that the fiber is then on. */
 struct worker *fiber_shed_extras(struct twill_fiber *fiber);
 
+/* At home: ends a fiber that has not begun, with the result -ENOMEM. */
+void fiber_drop(struct worker *worker, struct twill_fiber *fiber);
+
 /* Aborts if the descriptor's next fiber would inherit something, as when has_extras was not set. */
 void fiber_check_at_rest(const struct twill_fiber *fiber);
 
@@ -104,7 +107,18 @@ static ALWAYS_INLINE void fiber_begin(struct worker *worker, struct twill_fiber 
         fetch_or(&fiber->verdict.signals, SIGNAL_CANCEL, RELAXED);
 }
 
-/* Returns the worker that it ends on. Afterwards the descriptor belongs to the joiner. */
+/* Afterwards the descriptor belongs to the joiner. */
+static ALWAYS_INLINE void fiber_publish_end(struct worker *worker, struct twill_fiber *fiber)
+{
+    const struct join_ending ending = join_end(&fiber->join);
+    if (ending.detached)
+        fiber_free(worker, fiber);
+    else if (ending.joiner)
+        fiber_wake(fiber_of_verdict(ending.joiner));
+    owner_add(&worker->credit, 1);
+}
+
+/* Returns the worker that it ends on, and by then the descriptor may be gone. */
 static ALWAYS_INLINE struct worker *fiber_end(struct twill_fiber *fiber, int result, bool observed)
 {
     struct worker *worker = this_worker();
@@ -117,12 +131,7 @@ static ALWAYS_INLINE struct worker *fiber_end(struct twill_fiber *fiber, int res
         race_release(fiber);
     }
     worker->current = &worker->home;
-    const struct join_ending ending = join_end(&fiber->join);
-    if (ending.detached)
-        fiber_free(worker, fiber);
-    else if (ending.joiner)
-        fiber_wake(fiber_of_verdict(ending.joiner));
-    owner_add(&worker->credit, 1);
+    fiber_publish_end(worker, fiber);
     return worker;
 }
 

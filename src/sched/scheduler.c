@@ -21,6 +21,11 @@ int scheduler_init(struct scheduler *scheduler, const twill_options *options)
     traits_of_thread(&scheduler->worker_traits);
     scheduler->helper_traits = scheduler->worker_traits;
     scheduler->cpus = cpus_count(&scheduler->worker_traits.cpus);
+    scheduler->modes = fp_modes_get();
+    /* Here, since the caller may be a constructor, whose dlopen a worker would have to wait for. */
+    exceptions_find_runtimes();
+    if (!stack_depot_could_supply(&scheduler->stacks, scheduler->stack_order))
+        return -ENOMEM;
     scheduler->guest_slab = slab_new();
     return scheduler->guest_slab ? 0 : -ENOMEM;
 }

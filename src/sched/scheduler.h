@@ -6,6 +6,7 @@
 
 #include <twill/runtime.h>
 
+#include "arch/fp_modes.h"
 #include "fiber/slab.h"
 #include "fiber/stack_depot.h"
 #include "lockfree/idle_set.h"
@@ -13,6 +14,14 @@
 #include "sched/callbacks.h"
 #include "sched/census.h"
 #include "sched/roster.h"
+
+/* The fibers that wait for stacks of one size: see starved.h. */
+struct starved_queue {
+    struct inbox_node *first;
+    struct inbox_node *last;
+    bool has_moved;   /* a stack has turned up since the last sweep */
+    bool is_hopeless; /* the runtime is ending and has dropped one, so the rest get no grace */
+};
 
 struct scheduler {
     /* Fixed once the workers start. */
@@ -27,6 +36,7 @@ struct scheduler {
     twill_worker_hook on_worker_start;
     twill_worker_hook on_worker_stop;
     void *hook_arg;
+    fp_modes modes; /* its creator's, which each worker starts with */
 
     /* Read often and written seldom. */
     OWN_LINE ATOMIC(uint32_t) worker_count; /* as asked for; higher indexes retire */
@@ -35,7 +45,7 @@ struct scheduler {
     OWN_LINE ATOMIC(uint32_t) worker_slots; /* how many of `workers` exist; never falls */
     ATOMIC(bool) cancelling;                /* fibers are cancelled as they start */
     ATOMIC(bool) poller_in_use;
-    ATOMIC(bool) starving; /* fibers wait for stacks */
+    ATOMIC(uint32_t) starving; /* a bit for each order of stack that fibers wait for */
 
     /* Written as workers sleep and wake. */
     OWN_LINE struct idle_set idle;
@@ -57,9 +67,10 @@ struct scheduler {
     uint32_t halted;
 
     OWN_LINE struct spinlock starved_lock;
-    struct inbox_node *starved_first;
-    struct inbox_node *starved_last;
+    struct starved_queue starved[STACK_ORDERS];
+    twill_time starved_sweep_at;
     ATOMIC(bool) starvation_reported;
+    ATOMIC(bool) drop_reported;
 
     OWN_LINE struct stack_depot stacks;
     ATOMIC(twill_time) stacks_aged_at;

@@ -1,6 +1,10 @@
 /*
- * Fibers that are due to begin when no stack can be had. They wait in order; meanwhile spawns fail,
- * and workers pool their spare stacks.
+ * Fibers that are due to begin when no stack can be had. They wait in order, in a queue for each
+ * size of stack. Meanwhile spawns of that size fail, and workers pool their spare stacks.
+ *
+ * A cancelled fiber still has to run, since its function may own its argument, and the same
+ * cancellation often ends the fibers that hold the stacks. So it is dropped, which is to end it
+ * unrun, only once its queue has stood still for a grace period.
  */
 #ifndef TWILL_SCHED_STARVED_H
 #define TWILL_SCHED_STARVED_H
@@ -10,10 +14,22 @@
 /* The system does not say when it has memory again, so a worker that lacks some asks this often. */
 #define MEMORY_RETRY_PERIOD (10 * TWILL_MS)
 
-/* Gives the fiber a stack, or else sets it aside and returns false. */
+/* Whether fibers wait for stacks of this order. */
+static inline bool starved_of(const struct scheduler *scheduler, unsigned order)
+{
+    return (load_relaxed(&scheduler->starving) >> order & 1) != 0;
+}
+
+/* Posts start in order, so none overtakes a fiber that waits for a stack of their size. */
+static inline bool starved_holds_up_posts(const struct scheduler *scheduler)
+{
+    return starved_of(scheduler, scheduler->stack_order);
+}
+
+/* Gives the fiber a stack, or else sets it aside or drops it, and returns false. */
 bool starved_bind_stack(struct worker *worker, struct twill_fiber *fiber);
 
-/* Takes the longest waiter, if the worker's cache now has a stack for it. */
+/* Gives a waiter for which the worker's cache has a stack, or a fiber that a drop woke, or NULL. */
 struct twill_fiber *starved_take(struct worker *worker);
 
 #endif

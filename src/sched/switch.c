@@ -11,8 +11,11 @@ static ALWAYS_INLINE struct worker *run_to_end(struct worker *worker, struct twi
 {
     void *const arg = fiber->arg;
     fiber->pause_hook = NULL;
+    switch_load_modes(worker, worker->default_modes);
     fiber_begin(worker, fiber);
-    return fiber_end(fiber, fiber->fn(arg), observed);
+    worker = fiber_end(fiber, fiber->fn(arg), observed);
+    worker->modes_left = fp_modes_get();
+    return worker;
 }
 
 static void cache_stack(struct worker *worker, struct stack *stack)
@@ -97,16 +100,37 @@ static struct worker *go_home(struct worker *worker, struct twill_fiber *self)
                                      : go_home_observed(worker, self, home);
 }
 
-HOT struct worker *switch_with_care(struct worker *worker, struct twill_fiber *self,
-                                    struct twill_fiber *next)
+static ALWAYS_INLINE struct worker *
+start_or_go_home(struct worker *worker, struct twill_fiber *self, struct twill_fiber *next)
 {
-    if (next == self)
-        return worker;
     if (next && !next->stack && (next->stack = stack_cache_pop(&worker->stacks, next->stack_order)))
         return context_start(worker, next, &self->context, next->stack, stack_main);
     /* Waiting here for `next` to leave its stack could deadlock with its worker waiting for us. */
     worker->chosen = next;
     return go_home(worker, self);
+}
+
+static NOINLINE struct worker *
+switch_with_exceptions(struct worker *worker, struct twill_fiber *self, struct twill_fiber *next)
+{
+    struct saved_exceptions own;
+    exceptions_take(&worker->exceptions, &own);
+    void *const sp = next ? context_take(&next->context) : NULL;
+    worker = sp ? context_switch(&self->context, sp, worker) : start_or_go_home(worker, self, next);
+    /* This worker may not have heard of the runtime that they belong to. */
+    exceptions_update_watch(&worker->exceptions);
+    exceptions_restore(&own);
+    return worker;
+}
+
+HOT struct worker *switch_with_care(struct worker *worker, struct twill_fiber *self,
+                                    struct twill_fiber *next)
+{
+    if (next == self)
+        return worker;
+    if (unlikely(exceptions_may_exist(&worker->exceptions)))
+        return switch_with_exceptions(worker, self, next);
+    return start_or_go_home(worker, self, next);
 }
 
 NOINLINE struct worker *switch_yield_at_home(struct worker *worker)
@@ -158,6 +182,8 @@ HOT void switch_from_home(struct worker *worker, struct twill_fiber *fiber)
     void *const sp = fiber->stack ? await_suspension(fiber) : NULL;
     if (!sp && !starved_bind_stack(worker, fiber))
         return;
+    exceptions_update_watch(&worker->exceptions);
+    worker->modes_left = worker->default_modes;
     if (unlikely(worker->observed)) {
         run_observed(worker, fiber, sp);
     } else {
@@ -169,4 +195,19 @@ HOT void switch_from_home(struct worker *worker, struct twill_fiber *fiber)
         quick_worker_of_thread = NULL;
     }
     worker->current = &worker->home;
+    switch_load_modes(worker, worker->default_modes);
+}
+
+void switch_borrow_thread(struct worker *worker, struct thread_state *out)
+{
+    out->modes = fp_modes_get();
+    /* A resize starts threads, which inherit the modes of whoever asked for it. */
+    fp_modes_set(worker->scheduler->modes);
+    exceptions_take(&worker->exceptions, &out->exceptions);
+}
+
+void switch_return_thread(const struct thread_state *state)
+{
+    exceptions_restore(&state->exceptions);
+    fp_modes_set(state->modes);
 }

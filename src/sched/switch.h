@@ -1,4 +1,13 @@
-/* Giving up the worker. Each of these returns the worker that the fiber comes back on. */
+/*
+ * Giving up the worker. Each of these returns the worker that the fiber comes back on.
+ *
+ * A fiber keeps three things that belong to the thread in its own frame while it is suspended:
+ *
+ *     errno                 copied out and back in
+ *     floating-point modes  whoever leaves notes them in the worker, and whoever arrives loads its
+ *                           own only if they differ; home and new fibers have the worker's defaults
+ *     C++ exceptions        taken off the thread if there are any, so whoever arrives finds none
+ */
 #ifndef TWILL_SCHED_SWITCH_H
 #define TWILL_SCHED_SWITCH_H
 
@@ -8,9 +17,25 @@
 /* Runs a fiber, unless it needs a stack and there is none. Returns when some fiber comes home. */
 void switch_from_home(struct worker *worker, struct twill_fiber *fiber);
 
-/* For a `next` that is NULL, has not begun, or is not yet off its stack. */
+/* For a `next` that is NULL, has not begun or is not yet off its stack, and for exceptions. */
 struct worker *switch_with_care(struct worker *worker, struct twill_fiber *self,
                                 struct twill_fiber *next);
+
+/* What a thread had before it became a worker. */
+struct thread_state {
+    fp_modes modes;
+    struct saved_exceptions exceptions;
+};
+
+/* These bracket a thread's time as a worker, hooks included. */
+void switch_borrow_thread(struct worker *worker, struct thread_state *out);
+void switch_return_thread(const struct thread_state *state);
+
+static ALWAYS_INLINE void switch_load_modes(const struct worker *worker, fp_modes modes)
+{
+    if (unlikely(modes != worker->modes_left))
+        fp_modes_set(modes);
+}
 
 /* Counts a turn. False if this one has to be chosen at home. */
 static ALWAYS_INLINE bool switch_may_be_direct(struct worker *worker)
@@ -24,10 +49,13 @@ static ALWAYS_INLINE struct worker *switch_to(struct worker *worker, struct twil
                                               struct twill_fiber *next)
 {
     const int own_errno = *worker->errno_at;
-    void *const sp = likely(next) ? context_take(&next->context) : NULL;
+    const fp_modes own_modes = worker->modes_left = fp_modes_get();
+    const bool is_plain = likely(next) && likely(!exceptions_may_exist(&worker->exceptions));
+    void *const sp = is_plain ? context_take(&next->context) : NULL;
     worker = likely(sp) ? context_switch(&self->context, sp, worker)
                         : switch_with_care(worker, self, next);
     worker->current = self;
+    switch_load_modes(worker, own_modes);
     *worker->errno_at = own_errno;
     return worker;
 }

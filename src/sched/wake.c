@@ -4,6 +4,7 @@
 
 HOT void fiber_send(struct scheduler *scheduler, struct twill_fiber *fiber)
 {
+    exceptions_notice_loads();
     if (fiber->pins == 0) {
         (void)inbox_push(&scheduler->inbox, &fiber->link);
         fence_after_rmw();
@@ -73,8 +74,10 @@ HOT struct twill_fiber *worker_take_pinned(struct worker *worker)
 
 HOT struct twill_fiber *worker_take_post(struct worker *worker)
 {
-    /* Posts start in order, so none overtakes one that waits for a stack. */
-    if (unlikely(load_relaxed(&worker->scheduler->starving)))
-        return starved_take(worker);
+    if (unlikely(load_relaxed(&worker->scheduler->starving))) {
+        struct twill_fiber *const fiber = starved_take(worker);
+        if (fiber || starved_holds_up_posts(worker->scheduler))
+            return fiber;
+    }
     return posts_take(worker, &worker->lacks_memory);
 }

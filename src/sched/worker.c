@@ -146,6 +146,7 @@ static NOINLINE void become(struct worker *worker)
 {
     worker_of_thread = worker;
     worker->errno_at = &errno;
+    worker->default_modes = fp_modes_get();
 }
 
 HOT void worker_serve(struct worker *worker)
@@ -154,6 +155,8 @@ HOT void worker_serve(struct worker *worker)
     const bool lent_signal_stack = overflow_watch_thread(worker->signal_stack);
     if (scheduler->binds_workers)
         cpus_bind(&scheduler->worker_traits.cpus, worker->index);
+    struct thread_state borrowed;
+    switch_borrow_thread(worker, &borrowed);
     if (scheduler->on_worker_start) {
         scheduler->on_worker_start(worker->index, scheduler->hook_arg);
         heritage_note_hook(worker);
@@ -173,6 +176,7 @@ HOT void worker_serve(struct worker *worker)
 
     if (scheduler->on_worker_stop)
         scheduler->on_worker_stop(worker->index, scheduler->hook_arg);
+    switch_return_thread(&borrowed);
     if (scheduler->binds_workers)
         cpus_unbind();
     if (lent_signal_stack)

@@ -17,6 +17,7 @@
 #include "arch/thread_local.h"
 #include "fiber/stack_cache.h"
 #include "fiber/tools.h"
+#include "os/exceptions.h"
 #include "os/linger.h"
 #include "sched/polling.h"
 #include "sched/run_queue.h"
@@ -54,6 +55,11 @@ struct worker {
     uint16_t fresh_streak;
     bool observed;  /* by a sanitizer or an observer */
     bool simulated; /* the observer chooses every switch */
+
+    /* The same, for what follows a fiber: see switch.h. */
+    OWN_LINE fp_modes modes_left; /* what the last to leave had, and so the thread has */
+    fp_modes default_modes;       /* as on_worker_start left them */
+    struct exception_watch exceptions;
 
     /* Looked at by other workers. */
     OWN_LINE ATOMIC(struct twill_fiber *) next;
@@ -93,6 +99,7 @@ struct worker {
     twill_time aged_at;
     int64_t aging_period;
     twill_time tidy_at;
+    twill_time stack_retry_at;
     long timer_slack; /* its thread's, when last seen */
     struct linger_habit habit;
     twill_time stood_back_until; /* see sync/contention.h */
@@ -115,7 +122,7 @@ struct worker {
 
 ASSERT_STARTS_LINE(struct worker, next);
 ASSERT_STARTS_LINE(struct worker, pinned_inbox);
-static_assert(offsetof(struct worker, next) == CACHE_LINE, "a switch uses one private line");
+static_assert(offsetof(struct worker, next) == (size_t)2 * CACHE_LINE, "a switch uses two lines");
 
 extern FRESH_THREAD_LOCAL struct worker *worker_of_thread;
 extern FRESH_THREAD_LOCAL struct worker *quick_worker_of_thread;

@@ -26,8 +26,6 @@ void descend(int depth, int &unwound)
 
 int throw_across_waits(void * /*unused*/)
 {
-    /* The C++ library counts exceptions for each thread. */
-    MUST(twill_pin(TWILL_HERE) == 0);
     for (int round = 0; round < 3; round++) {
         int unwound = 0;
         try {
@@ -37,6 +35,5 @@ int throw_across_waits(void * /*unused*/)
         }
         MUST(unwound == 6 - round);
     }
-    twill_unpin();
     return 0;
 }
