@@ -36,27 +36,10 @@ static int scripted_reply(const struct message *message, uint8_t type)
     return strncmp(label, "\4x-", 3) == 0 ? label[type == TYPE_A ? 3 : 4] : 0;
 }
 
-/* Returns false to stay silent. */
-static bool answer(struct name_server *server, struct message *message, bool over_tcp)
+/* This and the next return false to stay silent. */
+static bool answer_by_first_label(struct message *message, uint8_t type, int earlier, bool over_tcp)
 {
-    const int earlier = atomic_fetch_add(&server->queries, 1);
     uint8_t *const bytes = message->bytes;
-    message->size = QUESTION + strlen((const char *)&bytes[QUESTION]) + 1 + 4;
-    const uint8_t type = bytes[message->size - 3];
-    bytes[FLAGS] |= IS_REPLY;
-    bytes[CODE] = RECURSION_AVAILABLE;
-    bytes[ADDITIONS] = 0;
-    if (strstr((const char *)&bytes[QUESTION], "\5other\4test")) {
-        add_loopback_record(message, type, 2);
-        return true;
-    }
-    const int reply = scripted_reply(message, type);
-    if (reply == 'a')
-        add_loopback_record(message, type, 1);
-    else if (reply == 'n' || reply == 'f')
-        bytes[CODE] |= reply == 'n' ? NO_SUCH_NAME : SERVER_FAILURE;
-    if (reply)
-        return reply != 's';
     if (asks_for(message, "silent") || (asks_for(message, "half") && type == TYPE_AAAA) ||
         (asks_for(message, "lossy") && earlier < 2))
         return false;
@@ -75,6 +58,29 @@ static bool answer(struct name_server *server, struct message *message, bool ove
         bytes[CODE] |= asks_for(message, "broken") ? SERVER_FAILURE : NO_SUCH_NAME;
     }
     return true;
+}
+
+static bool answer(struct name_server *server, struct message *message, bool over_tcp)
+{
+    const int earlier = atomic_fetch_add(&server->queries, 1);
+    uint8_t *const bytes = message->bytes;
+    message->size = QUESTION + strlen((const char *)&bytes[QUESTION]) + 1 + 4;
+    const uint8_t type = bytes[message->size - 3];
+    bytes[FLAGS] |= IS_REPLY;
+    bytes[CODE] = RECURSION_AVAILABLE;
+    bytes[ADDITIONS] = 0;
+    if (strstr((const char *)&bytes[QUESTION], "\5other\4test")) {
+        add_loopback_record(message, type, 2);
+        return true;
+    }
+    const int reply = scripted_reply(message, type);
+    if (!reply)
+        return answer_by_first_label(message, type, earlier, over_tcp);
+    if (reply == 'a')
+        add_loopback_record(message, type, 1);
+    else if (reply == 'n' || reply == 'f')
+        bytes[CODE] |= reply == 'n' ? NO_SUCH_NAME : SERVER_FAILURE;
+    return reply != 's';
 }
 
 static int serve_udp(void *arg)
