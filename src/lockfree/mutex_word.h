@@ -103,16 +103,17 @@ static inline enum mutex_step mutex_enqueue(struct mutex_word *word, struct mute
     return MUTEX_DONE;
 }
 
-/* For a waiter whose wait ended some other way than by an unlock. */
+/* Takes a waiter out of the list, if it is there. One that an unlock has won keeps its `place`. */
 static inline enum mutex_step mutex_withdraw(struct mutex_word *word, struct mutex_waiter *waiter)
 {
     uintptr_t state = load_relaxed(&word->state);
     if ((state & MUTEX_EDITING) || !cas(&word->state, &state, state | MUTEX_EDITING, ACQUIRE))
         return MUTEX_BUSY;
     struct list list = mutex_list_of(state);
-    if (waiter->place == MUTEX_QUEUED)
+    if (waiter->place == MUTEX_QUEUED) {
         list_remove(&list, &waiter->node);
-    waiter->place = MUTEX_OUTSIDE;
+        waiter->place = MUTEX_OUTSIDE;
+    }
     mutex_end_edit(word, &list);
     return MUTEX_DONE;
 }

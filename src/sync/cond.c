@@ -153,7 +153,7 @@ static void lock_with_signal_in_hand(struct cond_waiter *waiter, struct spinlock
 {
     struct twill_fiber *const self = waiter->queued.fiber;
     pause_hook_push(this_worker(), self, &waiter->hook, step_aside);
-    mutex_acquire(mutex);
+    (void)mutex_acquire(mutex, TWILL_FOREVER);
     (void)pause_hook_pop(self, &waiter->hook);
     spin_lock(lock);
     (void)delist(waiter);

@@ -7,15 +7,8 @@
 #include "os/backoff.h"
 #include "sched/notes.h"
 #include "sync/contention.h"
-#include "wait/pause_hook.h"
 
 static_assert(sizeof(struct mutex_word) == sizeof(twill_mutex), "the mutex is one word");
-
-struct sleeper {
-    struct mutex_waiter waiter;
-    struct pause_hook hook;
-    struct mutex_word *word;
-};
 
 static NOINLINE void unlock_contended(struct mutex_word *word)
 {
@@ -57,39 +50,45 @@ static bool enqueue(struct mutex_word *word, struct mutex_waiter *waiter, uint32
     return step == MUTEX_DONE;
 }
 
-static void withdraw(struct sleeper *sleeper)
-{
-    struct backoff backoff = {0};
-    while (mutex_withdraw(sleeper->word, &sleeper->waiter) == MUTEX_BUSY)
-        backoff_wait(&backoff);
-}
-
+/* Gives up the waiter's place, or passes on what an unlock has given it. */
 static void step_aside(struct pause_hook *hook, int outcome)
 {
-    struct sleeper *const sleeper = container_of(hook, struct sleeper, hook);
-    if (outcome) {
-        withdraw(sleeper);
-        return;
-    }
-    if (sleeper->waiter.place == MUTEX_OWNER || mutex_decline(sleeper->word))
-        unlock_contended(sleeper->word);
-    sleeper->waiter.place = MUTEX_OUTSIDE;
+    (void)outcome;
+    struct mutex_attempt *const attempt = container_of(hook, struct mutex_attempt, hook);
+    struct mutex_waiter *const waiter = &attempt->waiter;
+    struct backoff backoff = {0};
+    while (mutex_withdraw(attempt->word, waiter) == MUTEX_BUSY)
+        backoff_wait(&backoff);
+    if (waiter->place == MUTEX_OWNER ||
+        (waiter->place == MUTEX_WOKEN && mutex_decline(attempt->word)))
+        unlock_contended(attempt->word);
+    waiter->place = MUTEX_OUTSIDE;
 }
 
-/* Returns 0 if the waiter is to try again, or has been handed the mutex. */
-static int sleep_once(struct sleeper *sleeper, enum wait_mode mode, twill_time deadline)
+bool mutex_lock_or_prepare(struct mutex_attempt *attempt, enum wait_mode mode)
 {
+    struct mutex_waiter *const waiter = &attempt->waiter;
     const struct worker *const worker = this_worker();
     struct twill_fiber *const self = wait_self_on(worker);
-    int error = 0;
-    pause_hook_push(worker, self, &sleeper->hook, step_aside);
-    wait_describe(worker, self, WAIT_MUTEX, sleeper->word);
-    /* A woken waiter that means to give up queues too: that is how it clears WAKING. */
-    if (enqueue(sleeper->word, &sleeper->waiter, wait_heeded(self, mode)))
-        error = wait_block(self, mode, deadline);
-    if (!pause_hook_pop(self, &sleeper->hook) && error)
-        withdraw(sleeper);
-    return error == WAIT_SET_ASIDE ? 0 : error;
+    waiter->verdict = &self->verdict;
+    while (waiter->place != MUTEX_OWNER && !spin_for(attempt->word, waiter)) {
+        waiter->starving = contention_before_sleep(&attempt->since);
+        wait_describe(worker, self, WAIT_MUTEX, attempt->word);
+        /* A woken waiter that means to give up queues too: that is how it clears WAKING. */
+        if (enqueue(attempt->word, waiter, wait_heeded(self, mode))) {
+            pause_hook_push(worker, self, &attempt->hook, step_aside);
+            return false;
+        }
+    }
+    race_acquire(attempt->word);
+    note_taken(attempt->word, WAIT_MUTEX);
+    return true;
+}
+
+void mutex_end_wait(struct mutex_attempt *attempt, int error)
+{
+    if (!pause_hook_pop(wait_self(), &attempt->hook) && error)
+        step_aside(&attempt->hook, error);
 }
 
 static NOINLINE int lock_contended(struct mutex_word *word, enum wait_mode mode,
@@ -97,19 +96,13 @@ static NOINLINE int lock_contended(struct mutex_word *word, enum wait_mode mode,
 {
     if (deadline == TWILL_NOWAIT)
         return -ETIMEDOUT;
-    struct sleeper sleeper;
-    sleeper.waiter =
-        (struct mutex_waiter){.verdict = &wait_self()->verdict, .place = MUTEX_OUTSIDE};
-    sleeper.word = word;
-    twill_time since = 0;
-    while (sleeper.waiter.place != MUTEX_OWNER && !spin_for(word, &sleeper.waiter)) {
-        sleeper.waiter.starving = contention_before_sleep(&since);
-        const int error = sleep_once(&sleeper, mode, deadline);
-        if (error)
+    struct mutex_attempt attempt = {.word = word};
+    while (!mutex_lock_or_prepare(&attempt, mode)) {
+        const int error = wait_block(wait_self(), mode, deadline);
+        mutex_end_wait(&attempt, error);
+        if (error && error != WAIT_SET_ASIDE)
             return error;
     }
-    race_acquire(word);
-    note_taken(word, WAIT_MUTEX);
     return 0;
 }
 
@@ -122,9 +115,9 @@ static ALWAYS_INLINE int lock(twill_mutex *mutex, enum wait_mode mode, twill_tim
     return 0;
 }
 
-void mutex_acquire(twill_mutex *mutex)
+int mutex_acquire(twill_mutex *mutex, twill_time deadline)
 {
-    (void)lock(mutex, WAIT_GUARDED, TWILL_FOREVER);
+    return lock(mutex, WAIT_GUARDED, deadline);
 }
 
 static NOINLINE void lock_in_general(twill_mutex *mutex)

@@ -70,8 +70,10 @@ static void settle(struct twill_fiber *fiber)
 
 static void run_from_innermost(struct pause_hook *hook)
 {
-    const int outcome = hook->fiber->outcome;
+    struct twill_fiber *const fiber = hook->fiber;
+    const int outcome = fiber->outcome;
     for (; hook; hook = hook->outer) {
+        hook->fiber = fiber;
         if (hook->step_aside)
             hook->step_aside(hook, outcome);
         hook->step_aside = NULL;
@@ -97,6 +99,7 @@ struct pause_hook *pause_hooks_run(struct scheduler *scheduler)
 
 void pause_hooks_resume(struct pause_hook *hooks)
 {
+    /* The list lasts, since a fiber that is resumed cannot run yet. */
     for (struct pause_hook *hook = hooks; hook; hook = hook->next) {
         if (load_relaxed(&hook->fiber->wait_stage) == STAGE_SET_ASIDE)
             wait_resume(hook->fiber);

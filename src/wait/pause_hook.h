@@ -4,7 +4,7 @@
  * A waiter may have a place that blocks those behind it, or a wake-up or a grant that it is relied
  * on to use. Such a wait brings a hook, which gives all that up on the fiber's behalf:
  *
- *     pause_hook_push     before wait_prepare, each time
+ *     pause_hook_push
  *     wait_prepare, publish the node, wait_block
  *     pause_hook_pop      then, if the hook has run, start again, unless the wait failed
  *
@@ -13,8 +13,8 @@
  * that were asleep are resumed when the pause ends, oldest wait first, and wait_block gives them
  * WAIT_SET_ASIDE. So wakers never ask about pauses: to them such a waiter has timed out.
  *
- * Hooks nest, and run innermost first. Under a hook, a fiber may switch only in wait_block, with a
- * push since its last wait.
+ * Hooks nest, and run innermost first. Under a hook, a fiber may switch only in wait_block, and a
+ * hook that has run is not called again until its next push.
  */
 #ifndef TWILL_WAIT_PAUSE_HOOK_H
 #define TWILL_WAIT_PAUSE_HOOK_H
@@ -26,7 +26,8 @@
 /*
  * Runs at most once, on some other thread or fiber, and may take spinlocks and wake but not switch.
  * The fiber stands still, and whoever won its wait has finished with its frame. `outcome` is 0 or
- * what that waker left, WAIT_SET_ASIDE, or the error of a timeout or a signal.
+ * what that waker left, WAIT_SET_ASIDE, or the error of a timeout or a signal. The hook may set
+ * its fiber's `outcome` to WAIT_SET_ASIDE; a signal that ended the wait then stays pending.
  */
 typedef void pause_hook_fn(struct pause_hook *hook, int outcome);
 
@@ -35,7 +36,7 @@ struct pause_hook {
     pause_hook_fn *step_aside; /* NULL once it has run */
     struct pause_hook *outer;
     uint64_t turn; /* orders the waits that began at one reading of the clock */
-    /* For the pause's lists. */
+    /* Set by the pause. */
     struct twill_fiber *fiber;
     struct pause_hook *next;
 };
@@ -48,7 +49,6 @@ static ALWAYS_INLINE void pause_hook_push(const struct worker *worker, struct tw
     hook->outer = self->pause_hook;
     hook->turn = likely(worker) ? load_relaxed(&worker->turns) : 0;
     self->pause_hook = hook;
-    store_relaxed(&self->wait_stage, STAGE_WAITING);
 }
 
 /* True if the hook has run. */

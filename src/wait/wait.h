@@ -93,6 +93,7 @@ static ALWAYS_INLINE void wait_describe(const struct worker *worker, struct twil
     if (likely(worker))
         store_relaxed(&self->wait_since, load_relaxed(&worker->heartbeat));
     self->outcome = 0;
+    store_relaxed(&self->wait_stage, STAGE_WAITING);
     store_relaxed(&self->wait_kind, (uint8_t)kind);
     store_relaxed(&self->wait_object, object);
 }
