@@ -93,8 +93,9 @@ int twill_fsync(twill_io *io, twill_time deadline)
     int error = io ? io_enter(io, deadline) : -EINVAL;
     if (error)
         return error;
-    const struct operation operation = {.kind = OP_FSYNC};
+    struct turn turn = {.io = io};
+    const struct operation operation = {.kind = OP_FSYNC, .ends = &turn};
     error = io->kind == IO_FILE ? (int)file_call(io, &operation, deadline) : -EINVAL;
-    io_let_go(io);
+    turn_end(&turn);
     return error;
 }

@@ -101,6 +101,8 @@ static void call_on_helper(struct job *job)
     struct file_job *const file_job = container_of(job, struct file_job, job);
     file_job->result =
         io_is_aborted(file_job->io) ? -EBADF : operation_call(file_job->io, file_job->operation);
+    if (file_job->result < LONGEST_FILE_CALL)
+        turn_give_up(file_job->operation->ends);
 }
 
 static ssize_t perform_on_helper(twill_io *io, const struct operation *operation,

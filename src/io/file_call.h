@@ -4,7 +4,13 @@
 
 #include "io/operation.h"
 
-/* The caller holds the handle. */
+/* Linux cuts any call off at 2 GiB less a page, which is at least this. */
+#define LONGEST_FILE_CALL ((ssize_t)0x7fff0000)
+
+/*
+ * The caller holds the handle. A helper that has made the call gives up the turn that it `ends`, as
+ * the fiber may be paused or slow to run; but not after a result of LONGEST_FILE_CALL or more.
+ */
 ssize_t file_call(twill_io *io, const struct operation *operation, twill_time deadline);
 
 /*

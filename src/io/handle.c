@@ -21,7 +21,8 @@ void io_init(twill_io *io, int fd, enum io_kind kind, struct readiness *readines
                      .fd = fd,
                      .readiness = readiness,
                      .staging = {-1, -1},
-                     .unclaimed = -1};
+                     .unclaimed = -1,
+                     .references = 1};
 }
 
 int io_new(twill_io **out, int fd, enum io_kind kind)
@@ -65,32 +66,27 @@ int io_enter(twill_io *io, twill_time deadline)
     return error;
 }
 
-int io_take_turn(twill_io *io, enum io_side side, twill_time deadline)
+void io_refer(twill_io *io)
 {
-    io_hold(io);
-    return io_await_turn(io, side, deadline);
+    fetch_add(&io->references, 1, RELAXED);
 }
 
-/* An abort need not wake those in line: the one ahead leaves, and each then finds out in turn. */
-int io_await_turn(twill_io *io, enum io_side side, twill_time deadline)
+bool io_hold_unless_closed(twill_io *io)
 {
-    int error = io_refusal(io);
-    if (likely(!error) && likely(!(error = twill_mutex_lock_until(&io->turns[side], deadline)))) {
-        if (likely(!io_is_aborted(io)))
-            return 0;
-        mutex_release(&io->turns[side]);
-        error = -EBADF;
+    uint32_t holds = load_relaxed(&io->holds);
+    while (holds > 0 && !cas(&io->holds, &holds, holds + 1, RELAXED)) {
     }
-    io_let_go(io);
-    return error;
+    return holds > 0;
 }
 
-void io_end_turn(twill_io *io, enum io_side side)
+void io_forget(twill_io *io)
 {
-    mutex_release(&io->turns[side]);
-    /* Pairs with the fence in transfer.c's await_turn: we see the watcher, or it the free turn. */
-    fence_seq_cst();
-    io_leave_turn(io);
+    race_release(&io->references);
+    /* Pairs with itself: the last to forget frees after every other's use. */
+    if (fetch_sub(&io->references, 1, ACQ_REL) == 1) {
+        race_acquire(&io->references);
+        free(io);
+    }
 }
 
 static void abort_handle(twill_io *io, bool reaches_below)
@@ -192,6 +188,6 @@ int twill_close(twill_io *io)
     await_calls(io);
     const int error = io->kind == IO_CUSTOM ? custom_close(io) : close_descriptor(io);
     note_gone(io);
-    free(io);
+    io_forget(io);
     return error;
 }

@@ -1,7 +1,7 @@
 /*
  * The handle. Every call on one is bracketed by io_hold and io_let_go, which is how twill_close
- * knows when the descriptor is out of use and its number safe to give up. Calls on the same side
- * take turns, so that only one at a time waits for the descriptor, and writes do not interleave.
+ * knows when the descriptor is out of use and its number safe to give up.
+ * Most calls also take a turn: see io/turn.h.
  */
 #ifndef TWILL_IO_HANDLE_H
 #define TWILL_IO_HANDLE_H
@@ -12,7 +12,6 @@
 #include "base/race.h"
 #include "blocking/waiting.h"
 #include "io/readiness.h"
-#include "sync/mutex.h"
 
 enum io_kind {
     IO_TCP,
@@ -35,7 +34,6 @@ struct twill_io {
     int fd;
     struct readiness *readiness; /* a layer shares that of the handle below */
     twill_mutex turns[SIDES];
-    ATOMIC(uint32_t) turn_watchers; /* transfers that wait for a turn outside its queue */
 
     int write_error;       /* the writer's: what cut the last write short */
     ATOMIC(size_t) staged; /* the reader's: bytes in `staging` */
@@ -51,6 +49,7 @@ struct twill_io {
 
     bool is_adopted; /* so the descriptor may well have copies */
     struct twill_fiber *closer;
+    ATOMIC(uint32_t) references; /* to its memory: the owner's, and those of absent calls */
 };
 
 static_assert(offsetof(struct twill_io, interrupted_writer) <= CACHE_LINE,
@@ -93,6 +92,11 @@ static inline void io_let_go(twill_io *io)
         wait_resume(io->closer);
 }
 
+/* For a call that is to let go for a time. The handle's memory lasts until it calls io_forget. */
+void io_refer(twill_io *io);
+bool io_hold_unless_closed(twill_io *io);
+void io_forget(twill_io *io);
+
 /* Why no call can be made on io, or 0. */
 static inline int io_refusal(const twill_io *io)
 {
@@ -103,46 +107,5 @@ static inline int io_refusal(const twill_io *io)
 
 /* Starts a call that takes no turn. On success, io_let_go ends it. */
 int io_enter(twill_io *io, twill_time deadline);
-
-/* Starts a call, and waits for its turn. On success, io_end_turn ends it. */
-int io_take_turn(twill_io *io, enum io_side side, twill_time deadline);
-/* The same for a caller that has made the io_hold, which this undoes if it fails. */
-int io_await_turn(twill_io *io, enum io_side side, twill_time deadline);
-void io_end_turn(twill_io *io, enum io_side side);
-
-/* Once the turn has been released, and a fence has followed. */
-static ALWAYS_INLINE void io_leave_turn(twill_io *io)
-{
-    if (unlikely(load_relaxed(&io->turn_watchers) > 0))
-        readiness_wake_all(io->readiness);
-    io_let_go(io);
-}
-
-/* io_take_turn, with the common case in line. */
-static ALWAYS_INLINE int io_take_turn_quickly(twill_io *io, enum io_side side, twill_time deadline)
-{
-    if (unlikely(!wait_enter_quickly()))
-        return io_take_turn(io, side, deadline);
-    io_hold(io);
-    if (unlikely(!mutex_try_lock(mutex_word_of(&io->turns[side]))))
-        return io_await_turn(io, side, deadline);
-    if (likely(!io_is_aborted(io)))
-        return 0;
-    io_end_turn(io, side);
-    return -EBADF;
-}
-
-/* io_end_turn, likewise. */
-static ALWAYS_INLINE void io_end_turn_quickly(twill_io *io, enum io_side side)
-{
-    if (unlikely(!quick_worker()) ||
-        unlikely(!mutex_try_unlock_alone(mutex_word_of(&io->turns[side])))) {
-        io_end_turn(io, side);
-        return;
-    }
-    /* Pairs with the fence in await_turn, as the one in io_end_turn does. */
-    fence_after_rmw();
-    io_leave_turn(io);
-}
 
 #endif

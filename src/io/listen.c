@@ -112,14 +112,17 @@ static int take_connection(twill_io *listener, twill_time deadline)
     return fd;
 }
 
-static int accept_socket(twill_io *listener, twill_io **out, twill_time deadline)
+static int accept_socket(const struct turn *turn, twill_io **out, twill_time deadline)
 {
+    twill_io *const listener = turn->io;
     if (unlikely(listener->accepts_from)) {
         const int error = poll_pause(listener, listener->accepts_from, deadline);
         if (error && error != -ETIMEDOUT)
             return error;
     }
     const int fd = take_connection(listener, deadline);
+    if (unlikely(turn->is_absent))
+        return fd;
     const int error = fd < 0 ? fd : socket_wrap_connection(out, fd, listener->kind);
     store_relaxed(&listener->unclaimed, error && fd >= 0 ? fd : -1);
     listener->accepts_from = is_shortage(error) ? clock_now() + SHORTAGE_PAUSE : 0;
@@ -134,15 +137,16 @@ static int accept_custom(twill_io *listener, twill_io **out, twill_time deadline
     return error ? (int)custom_result(listener, error) : 0;
 }
 
+static ssize_t accept_in_turn(struct turn *turn, void *out, twill_time deadline)
+{
+    if (turn->io->kind == IO_CUSTOM)
+        return accept_custom(turn->io, out, deadline);
+    return io_is_socket(turn->io) ? accept_socket(turn, out, deadline) : -ENOTSOCK;
+}
+
 int twill_accept(twill_io *listener, twill_io **out, twill_time deadline)
 {
-    int error = listener && out ? io_take_turn(listener, SIDE_READ, deadline) : -EINVAL;
-    if (error)
-        return error;
-    if (listener->kind == IO_CUSTOM)
-        error = accept_custom(listener, out, deadline);
-    else
-        error = io_is_socket(listener) ? accept_socket(listener, out, deadline) : -ENOTSOCK;
-    io_end_turn(listener, SIDE_READ);
-    return error;
+    if (!listener || !out)
+        return -EINVAL;
+    return (int)turn_call(listener, SIDE_READ, accept_in_turn, (void *)out, deadline);
 }

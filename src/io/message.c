@@ -8,6 +8,11 @@
 #include "io/resolve.h"
 #include "io/socket.h"
 
+struct message_call {
+    struct msghdr *message;
+    int flags;
+};
+
 static int refusal_of(const twill_io *io)
 {
     if (io_is_socket(io))
@@ -15,8 +20,14 @@ static int refusal_of(const twill_io *io)
     return io->kind == IO_CUSTOM ? -ENOTSUP : -ENOTSOCK;
 }
 
-static ssize_t receive_in_turn(twill_io *io, struct msghdr *message, int flags, twill_time deadline)
+static ssize_t receive_in_turn(struct turn *turn, void *arg, twill_time deadline)
 {
+    const struct message_call *const call = arg;
+    struct msghdr *const message = call->message;
+    const int flags = call->flags;
+    twill_io *const io = turn->io;
+    if (refusal_of(io))
+        return refusal_of(io);
     if (unlikely(load_relaxed(&io->staged) > 0)) {
         if (flags & (MSG_PEEK | MSG_OOB | MSG_ERRQUEUE))
             return -EBUSY;
@@ -40,23 +51,23 @@ ssize_t twill_recvmsg(twill_io *io, struct msghdr *msg, int flags, twill_time de
 {
     if (flags & MSG_DONTWAIT)
         deadline = TWILL_NOWAIT;
-    ssize_t result = io && msg ? io_take_turn(io, SIDE_READ, deadline) : -EINVAL;
-    if (result)
-        return result;
-    if (!(result = refusal_of(io)))
-        result = receive_in_turn(io, msg, flags, deadline);
-    io_end_turn(io, SIDE_READ);
-    return result;
+    if (!io || !msg)
+        return -EINVAL;
+    return turn_call(io, SIDE_READ, receive_in_turn, &(struct message_call){msg, flags}, deadline);
 }
 
-static ssize_t send_in_turn(twill_io *io, const struct msghdr *message, int flags,
-                            twill_time deadline)
+static ssize_t send_in_turn(struct turn *turn, void *arg, twill_time deadline)
 {
-    const struct operation operation = {OP_SENDMSG, flags, .message = (struct msghdr *)message};
+    const struct message_call *const call = arg;
+    struct msghdr *const message = call->message;
+    twill_io *const io = turn->io;
+    ssize_t result;
+    if ((result = refusal_of(io)) || (result = io_take_write_error(io, deadline)))
+        return result;
+    const struct operation operation = {OP_SENDMSG, call->flags, .message = message};
     const struct sockaddr *const to = message->msg_name;
     if (!to || message->msg_namelen < sizeof to->sa_family || to->sa_family != AF_UNIX)
         return operation_perform(io, &operation, deadline);
-    ssize_t result;
     unsigned pauses = 0;
     while ((result = operation_call(io, &operation)) == -EAGAIN &&
            (result = poll_back_off(io, &pauses, deadline)) == 0) {
@@ -68,13 +79,10 @@ ssize_t twill_sendmsg(twill_io *io, const struct msghdr *msg, int flags, twill_t
 {
     if (flags & MSG_DONTWAIT)
         deadline = TWILL_NOWAIT;
-    ssize_t result = io && msg ? io_take_turn(io, SIDE_WRITE, deadline) : -EINVAL;
-    if (result)
-        return result;
-    if (!(result = refusal_of(io)) && !(result = io_take_write_error(io, deadline)))
-        result = send_in_turn(io, msg, flags, deadline);
-    io_end_turn(io, SIDE_WRITE);
-    return result;
+    if (!io || !msg)
+        return -EINVAL;
+    struct message_call call = {(struct msghdr *)msg, flags};
+    return turn_call(io, SIDE_WRITE, send_in_turn, &call, deadline);
 }
 
 static ssize_t send_to_address(twill_io *io, struct iovec data, struct address *to,
@@ -92,18 +100,24 @@ static ssize_t send_to_host(twill_io *io, struct iovec data, const struct endpoi
     ssize_t result = io_enter(io, deadline);
     if (result)
         return result;
-    struct address_list *list;
-    if (!(result = resolve(&list, endpoint, ADDRESS_TO_REACH, deadline))) {
+    /* A close need not wait for the lookup, nor for this fiber to run again. */
+    struct turn turn = {.io = io};
+    turn_give_up(&turn);
+    struct address_list *list = NULL;
+    result = resolve(&list, endpoint, ADDRESS_TO_REACH, deadline);
+    const bool has_list = result == 0;
+    if (turn_come_back(&turn) || io_is_aborted(io)) {
+        wait_put_back(wait_self(), result);
+        result = -EBADF;
+    } else if (has_list) {
         size_t next = 0;
         do
             result = send_to_address(io, data, &list->at[next++], deadline);
         while (next < list->count && result < 0 && socket_error_is_local((int)result));
-        free(list);
-    } else if (io_is_aborted(io)) {
-        wait_put_back(wait_self(), result);
-        result = -EBADF;
     }
-    io_let_go(io);
+    if (has_list)
+        free(list);
+    turn_end(&turn);
     return result;
 }
 

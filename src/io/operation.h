@@ -7,7 +7,7 @@
 
 #include <sys/socket.h>
 
-#include "io/handle.h"
+#include "io/turn.h"
 
 #define AT_FILE_POSITION ((off_t)-1)
 
@@ -34,6 +34,7 @@ struct operation {
     };
     size_t length; /* of the buffer in bytes, or of the vector in entries */
     off_t offset;
+    struct turn *ends; /* for a file, if the call needs the handle for nothing after this */
 };
 
 static inline enum io_side operation_side(const struct operation *operation)

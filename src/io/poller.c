@@ -45,6 +45,12 @@ static void retire(struct poller *callbacks, struct worker *worker)
         rings_retire(rings, worker);
 }
 
+static bool has_requests(struct poller *callbacks)
+{
+    const struct rings *const rings = from_callbacks(callbacks)->rings;
+    return rings && rings_are_busy(rings);
+}
+
 /* Returns a TWILL_BACKEND_* or -EINVAL. */
 static int read_variable(void)
 {
@@ -95,7 +101,8 @@ int io_poller_start(struct scheduler *scheduler, const twill_options *options)
                                         .poll = poll_for_all,
                                         .interrupt = interrupt,
                                         .rescue = flush,
-                                        .retire = retire};
+                                        .retire = retire,
+                                        .has_requests = has_requests};
     write_why(poller, asked, is_by_variable);
     aio_prepare(&poller->aio, &poller->set, options->workers);
     scheduler->poller = &poller->callbacks;

@@ -8,9 +8,6 @@
 #include "io/file_call.h"
 #include "os/system.h"
 
-/* Linux cuts any call off at 2 GiB less a page, which is at least this. */
-#define LONGEST_FILE_CALL ((ssize_t)0x7fff0000)
-
 /* What is left of a caller's vector, which is never changed or copied. */
 struct cursor {
     const struct iovec *vector;
@@ -107,11 +104,14 @@ static ssize_t move_some(twill_io *io, enum io_side side, const struct cursor *c
 }
 
 /* *is_final is set if the plain system call would have stopped where this part does. */
-static ssize_t move_part_of_file(twill_io *io, enum io_side side, const struct cursor *cursor,
+static ssize_t move_part_of_file(struct turn *turn, enum io_side side, const struct cursor *cursor,
                                  twill_time deadline, bool *is_final)
 {
+    twill_io *const io = turn->io;
     struct iovec first;
-    const struct operation operation = vector_operation(side, cursor, &first);
+    struct operation operation = vector_operation(side, cursor, &first);
+    if (operation.length == cursor->count)
+        operation.ends = turn;
     ssize_t moved = side == SIDE_READ ? file_read_cached(io, &operation, deadline) : -EAGAIN;
     *is_final = false;
     if (moved == -EAGAIN) {
@@ -126,13 +126,13 @@ static ssize_t move_part_of_file(twill_io *io, enum io_side side, const struct c
  * It gives what one read(2) or write(2) would. After a short write another would raise SIGXFSZ, or
  * use up an error that the caller's next call is to get.
  */
-static ssize_t move_in_file(twill_io *io, enum io_side side, struct cursor *cursor,
+static ssize_t move_in_file(struct turn *turn, enum io_side side, struct cursor *cursor,
                             twill_time deadline)
 {
     size_t total = 0;
     bool is_final;
     do {
-        const ssize_t moved = move_part_of_file(io, side, cursor, deadline, &is_final);
+        const ssize_t moved = move_part_of_file(turn, side, cursor, deadline, &is_final);
         if (moved <= 0 && total == 0)
             return moved;
         if (moved <= 0) {
@@ -184,16 +184,17 @@ static void keep_write_error(twill_io *io, ssize_t error)
     wait_put_back(wait_self(), error);
 }
 
-/* Reads and writes share the position, so they share one turn. */
-static ssize_t move_at_position(twill_io *io, enum io_side side, struct cursor *cursor,
-                                twill_time deadline)
+static ssize_t read_in_turn(struct turn *turn, void *arg, twill_time deadline)
 {
-    ssize_t result = io_take_turn(io, SIDE_READ, deadline);
-    if (result)
-        return result;
-    result = move_in_file(io, side, cursor, deadline);
-    io_end_turn(io, SIDE_READ);
-    return result;
+    struct cursor *const cursor = arg;
+    twill_io *const io = turn->io;
+    if (io->kind == IO_FILE)
+        return move_in_file(turn, SIDE_READ, cursor, deadline);
+    if (unlikely(cursor->count == 0))
+        return 0;
+    if (unlikely(load_relaxed(&io->staged) > 0))
+        return io_read_staged(io, cursor->vector, cursor->count);
+    return move_some(io, SIDE_READ, cursor, deadline);
 }
 
 ssize_t twill_readv(twill_io *io, const struct iovec *v, int n, twill_time deadline)
@@ -201,26 +202,18 @@ ssize_t twill_readv(twill_io *io, const struct iovec *v, int n, twill_time deadl
     struct cursor cursor;
     if (!io || !start(&cursor, v, n, AT_FILE_POSITION))
         return -EINVAL;
-    if (io->kind == IO_FILE)
-        return move_at_position(io, SIDE_READ, &cursor, deadline);
-    ssize_t result = io_take_turn(io, SIDE_READ, deadline);
-    if (result)
-        return result;
-    if (unlikely(cursor.count == 0))
-        result = 0;
-    else if (unlikely(load_relaxed(&io->staged) > 0))
-        result = io_read_staged(io, cursor.vector, cursor.count);
-    else
-        result = move_some(io, SIDE_READ, &cursor, deadline);
-    io_end_turn(io, SIDE_READ);
-    return result;
+    return turn_call(io, SIDE_READ, read_in_turn, &cursor, deadline);
 }
 
 /* `total` bytes have gone already. */
-static ssize_t finish_write(twill_io *io, struct cursor *cursor, size_t total, twill_time deadline)
+static ssize_t finish_write(struct turn *turn, struct cursor *cursor, size_t total,
+                            twill_time deadline)
 {
+    twill_io *const io = turn->io;
     ssize_t stop = 0;
     while (cursor->count > 0) {
+        if (total > 0)
+            turn_keep(turn);
         stop =
             total > 0 && io_is_aborted(io) ? -EBADF : move_some(io, SIDE_WRITE, cursor, deadline);
         if (stop <= 0)
@@ -238,11 +231,20 @@ static ssize_t finish_write(twill_io *io, struct cursor *cursor, size_t total, t
     return (ssize_t)total;
 }
 
-ssize_t io_write_rest(twill_io *io, const void *buf, size_t n, size_t sent, twill_time deadline)
+ssize_t io_write_rest(struct turn *turn, const void *buf, size_t n, size_t sent,
+                      twill_time deadline)
 {
     const struct iovec whole = {(void *)buf, n};
     struct cursor cursor = {&whole, 1, sent, AT_FILE_POSITION};
-    return finish_write(io, &cursor, sent, deadline);
+    return finish_write(turn, &cursor, sent, deadline);
+}
+
+static ssize_t write_in_turn(struct turn *turn, void *cursor, twill_time deadline)
+{
+    if (turn->io->kind == IO_FILE)
+        return move_in_file(turn, SIDE_WRITE, cursor, deadline);
+    const int error = io_take_write_error(turn->io, deadline);
+    return unlikely(error) ? error : finish_write(turn, cursor, 0, deadline);
 }
 
 ssize_t twill_writev(twill_io *io, const struct iovec *v, int n, twill_time deadline)
@@ -250,15 +252,9 @@ ssize_t twill_writev(twill_io *io, const struct iovec *v, int n, twill_time dead
     struct cursor cursor;
     if (!io || !start(&cursor, v, n, AT_FILE_POSITION))
         return -EINVAL;
-    if (io->kind == IO_FILE)
-        return move_at_position(io, SIDE_WRITE, &cursor, deadline);
-    ssize_t result = io_take_turn(io, SIDE_WRITE, deadline);
-    if (result)
-        return result;
-    if (likely(!(result = io_take_write_error(io, deadline))))
-        result = finish_write(io, &cursor, 0, deadline);
-    io_end_turn(io, SIDE_WRITE);
-    return result;
+    /* A file's reads and writes share the position, so they share one turn. */
+    const enum io_side side = io->kind == IO_FILE ? SIDE_READ : SIDE_WRITE;
+    return turn_call(io, side, write_in_turn, &cursor, deadline);
 }
 
 /* These take no turn, so any number may be in flight on one file. */
@@ -271,13 +267,14 @@ static ssize_t move_at(twill_io *io, enum io_side side, struct iovec buffer, off
     ssize_t result = io_enter(io, deadline);
     if (result)
         return result;
+    struct turn turn = {.io = io};
     if (io->kind == IO_FILE)
-        result = move_in_file(io, side, &cursor, deadline);
+        result = move_in_file(&turn, side, &cursor, deadline);
     else if (io->kind != IO_DEVICE || SYSTEM(lseek(io->fd, 0, SEEK_CUR)) == -ESPIPE)
         result = -ESPIPE;
     else if (cursor.count > 0)
         result = move_some(io, side, &cursor, deadline);
-    io_let_go(io);
+    turn_end(&turn);
     return result;
 }
 

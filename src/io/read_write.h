@@ -2,7 +2,7 @@
 #ifndef TWILL_IO_READ_WRITE_H
 #define TWILL_IO_READ_WRITE_H
 
-#include "io/handle.h"
+#include "io/turn.h"
 
 /* Delivers bytes that a transfer has left behind. There are some. */
 ssize_t io_read_staged(twill_io *io, const struct iovec *vector, size_t count);
@@ -11,6 +11,7 @@ ssize_t io_read_staged(twill_io *io, const struct iovec *vector, size_t count);
 int io_take_write_error(twill_io *io, twill_time deadline);
 
 /* Goes on with a twill_write of which fewer than n bytes are `sent`, and gives its result. */
-ssize_t io_write_rest(twill_io *io, const void *buf, size_t n, size_t sent, twill_time deadline);
+ssize_t io_write_rest(struct turn *turn, const void *buf, size_t n, size_t sent,
+                      twill_time deadline);
 
 #endif

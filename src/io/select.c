@@ -68,6 +68,7 @@ static void fail(struct descriptor_waiter *waiter, struct twill_fiber *self, int
     if (!wait_claim(self))
         return;
     waiter->error = error;
+    store_relaxed(&self->wait_stage, STAGE_RESUMED);
     if (fiber_is_thread(self))
         wait_resume(self);
     else

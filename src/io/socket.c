@@ -5,6 +5,7 @@
 
 #include "io/connection.h"
 #include "io/custom.h"
+#include "io/turn.h"
 #include "os/system.h"
 
 int socket_open(const struct address *address, int type)

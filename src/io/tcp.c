@@ -17,6 +17,12 @@
 #include "io/uring/backend.h"
 #include "os/system.h"
 
+struct sending {
+    const void *buf;
+    size_t n;
+    size_t sent;
+};
+
 static ALWAYS_INLINE bool is_plain_tcp(const twill_io *io, const void *buf, size_t n)
 {
     return likely(io) && likely(io->kind == IO_TCP) && likely(buf) &&
@@ -34,11 +40,51 @@ static NOINLINE ssize_t write_as_vector(twill_io *io, const void *buf, size_t n,
     return twill_writev(io, &(struct iovec){(void *)buf, n}, 1, deadline);
 }
 
-static NOINLINE ssize_t receive_in_general(twill_io *io, void *buf, size_t n, twill_time deadline)
+static ssize_t receive_in_turn(struct turn *turn, void *arg, twill_time deadline)
 {
-    if (load_relaxed(&io->staged) > 0)
-        return io_read_staged(io, &(struct iovec){buf, n}, 1);
-    return epoll_perform(io, &(struct operation){OP_RECV, .buffer = buf, .length = n}, deadline);
+    const struct iovec *const buffer = arg;
+    if (load_relaxed(&turn->io->staged) > 0)
+        return io_read_staged(turn->io, buffer, 1);
+    const struct operation operation = {OP_RECV, .buffer = buffer->iov_base,
+                                        .length = buffer->iov_len};
+    const ssize_t result = epoll_perform(turn->io, &operation, deadline);
+    io_note_read(result);
+    return result;
+}
+
+/* These two take over a call that has the turn, or else is absent, and end it. */
+static NOINLINE ssize_t receive_in_general(twill_io *io, void *buf, size_t n, twill_time deadline,
+                                           bool is_absent)
+{
+    struct turn turn = {.io = io, .side = SIDE_READ, .is_held = !is_absent, .is_absent = is_absent};
+    return turn_continue(&turn, receive_in_turn, &(struct iovec){buf, n}, deadline);
+}
+
+static NOINLINE ssize_t give_up_waiting(twill_io *io, void *buf, size_t n, twill_time deadline,
+                                        int error)
+{
+    if (error == WAIT_SET_ASIDE || error == -EBUSY)
+        return receive_in_general(io, buf, n, deadline, error == WAIT_SET_ASIDE);
+    readiness_dismiss_reader(io->readiness, wait_self());
+    if (io_is_aborted(io)) {
+        wait_put_back(wait_self(), error);
+        error = -EBADF;
+    }
+    /* The poller may be behind, so a deadline is followed by one last look. */
+    if (error == -ETIMEDOUT)
+        return receive_in_general(io, buf, n, TWILL_NOWAIT, false);
+    io_end_turn(io, SIDE_READ);
+    return error;
+}
+
+/* As the hook of an offered turn, but with nothing for the read to set up. */
+static void step_aside(struct pause_hook *hook, int outcome)
+{
+    (void)outcome;
+    twill_io *const io = (twill_io *)load_relaxed(&hook->fiber->wait_object);
+    hook->fiber->outcome = WAIT_SET_ASIDE;
+    readiness_dismiss_reader(io->readiness, hook->fiber);
+    turn_give_up(&(struct turn){.io = io, .side = SIDE_READ, .is_held = true});
 }
 
 /* Whether the caller is a fiber that may wait, in a runtime that polls the socket already. */
@@ -52,7 +98,7 @@ static ALWAYS_INLINE bool can_await_edge(const twill_io *io, twill_time deadline
                   io_poller_of(worker->scheduler)->set.id);
 }
 
-/* Waits until there have been more read edges than `edges`, or an abort. */
+/* Waits until there have been more read edges than `edges`, or an abort. -EBUSY if it cannot. */
 static ALWAYS_INLINE int await_edge(twill_io *io, uint64_t edges, twill_time deadline)
 {
     struct readiness *const readiness = io->readiness;
@@ -66,45 +112,43 @@ static ALWAYS_INLINE int await_edge(twill_io *io, uint64_t edges, twill_time dea
     /* The place can be taken only if the program has adopted the descriptor twice. */
     if (unlikely(load_relaxed(&readiness->reader))) {
         spin_unlock(&readiness->lock);
-        return epoll_await(io, SIDE_READ, edges, NULL, deadline);
+        return -EBUSY;
     }
     wait_prepare_on(worker, self, WAIT_UNTIL_SIGNALLED, WAIT_READABLE, io);
     store_relaxed(&readiness->reader, self);
     spin_unlock(&readiness->lock);
     /* Pairs with the fence in verdict_signal. */
     fence_seq_cst();
-    return wait_block_fenced(worker, self, WAIT_UNTIL_SIGNALLED, deadline);
+    struct pause_hook hook;
+    pause_hook_push(worker, self, &hook, step_aside);
+    const int error = wait_block_fenced(worker, self, WAIT_UNTIL_SIGNALLED, deadline);
+    (void)pause_hook_pop(self, &hook);
+    return error;
 }
 
-static NOINLINE ssize_t give_up_waiting(twill_io *io, void *buf, size_t n, int error)
-{
-    readiness_dismiss_reader(io->readiness, wait_self());
-    if (io_is_aborted(io)) {
-        wait_put_back(wait_self(), error);
-        return -EBADF;
-    }
-    /* The poller may be behind, so a deadline is followed by one last look. */
-    return error == -ETIMEDOUT ? receive_in_general(io, buf, n, TWILL_NOWAIT) : error;
-}
-
+/* With the turn, which it ends. */
 static ALWAYS_INLINE ssize_t receive(twill_io *io, void *buf, size_t n, twill_time deadline)
 {
     if (unlikely(load_relaxed(&io->staged) > 0) || !can_await_edge(io, deadline))
-        return receive_in_general(io, buf, n, deadline);
+        return receive_in_general(io, buf, n, deadline, false);
     struct readiness *const readiness = io->readiness;
     uint64_t edges = readiness_edges(readiness, SIDE_READ);
     for (bool is_empty = readiness_is_drained(readiness, edges);; is_empty = true) {
         if (likely(is_empty)) {
             const int error = await_edge(io, edges, deadline);
             if (unlikely(error) || io_is_aborted(io))
-                return give_up_waiting(io, buf, n, error);
+                return give_up_waiting(io, buf, n, deadline, error);
             edges = readiness_edges(readiness, SIDE_READ);
         }
-        const ssize_t result = SYSTEM_DIRECT(SYS_recvfrom, recv, io->fd, buf, n, MSG_DONTWAIT);
+        ssize_t result = SYSTEM_DIRECT(SYS_recvfrom, recv, io->fd, buf, n, MSG_DONTWAIT);
         if (likely(result > 0 && (size_t)result < n))
             store_relaxed(&readiness->drained_at, edges);
-        if (likely(result != -EAGAIN))
-            return connection_result(io, SIDE_READ, result);
+        if (likely(result != -EAGAIN)) {
+            result = connection_result(io, SIDE_READ, result);
+            io_note_read(result);
+            io_end_turn_quickly(io, SIDE_READ);
+            return result;
+        }
     }
 }
 
@@ -112,13 +156,8 @@ HOT ssize_t twill_read(twill_io *io, void *buf, size_t n, twill_time deadline)
 {
     if (!is_plain_tcp(io, buf, n))
         return read_as_vector(io, buf, n, deadline);
-    ssize_t result = io_take_turn_quickly(io, SIDE_READ, deadline);
-    if (unlikely(result))
-        return result;
-    result = receive(io, buf, n, deadline);
-    io_note_read(result);
-    io_end_turn_quickly(io, SIDE_READ);
-    return result;
+    const int error = io_take_turn_quickly(io, SIDE_READ, deadline);
+    return unlikely(error) ? error : receive(io, buf, n, deadline);
 }
 
 /* The rings, if the caller is a fiber that may wait for its send to go with others. */
@@ -132,18 +171,33 @@ static ALWAYS_INLINE struct rings *rings_to_batch_on(const twill_io *io, twill_t
     return run_queue_length(&worker->ready) >= 2 || rings_have_queued(rings, worker) ? rings : NULL;
 }
 
-static ALWAYS_INLINE ssize_t send_all(twill_io *io, const void *buf, size_t n, twill_time deadline)
+static ALWAYS_INLINE bool ends_write(ssize_t sent, size_t n)
 {
-    const int error = unlikely(io->write_error) ? io_take_write_error(io, deadline) : 0;
-    if (error)
-        return error;
-    struct rings *const rings = rings_to_batch_on(io, deadline);
-    const ssize_t sent =
-        rings ? uring_send(rings, io, buf, n)
-              : SYSTEM_DIRECT(SYS_sendto, send, io->fd, buf, n, MSG_DONTWAIT | MSG_NOSIGNAL);
-    if (likely(sent == (ssize_t)n) || (sent < 0 && sent != -EAGAIN))
-        return connection_result(io, SIDE_WRITE, sent);
-    return io_write_rest(io, buf, n, (size_t)MAX(sent, 0), deadline);
+    return likely(sent == (ssize_t)n) || (sent < 0 && sent != -EAGAIN);
+}
+
+static ssize_t send_in_turn(struct turn *turn, void *arg, twill_time deadline)
+{
+    const struct sending *const sending = arg;
+    ssize_t sent = (ssize_t)sending->sent;
+    if (sent == 0) {
+        const int error = io_take_write_error(turn->io, deadline);
+        if (error)
+            return error;
+        struct rings *const rings = rings_to_batch_on(turn->io, deadline);
+        if (rings &&
+            ends_write(sent = uring_send(rings, turn->io, sending->buf, sending->n), sending->n))
+            return sent;
+    }
+    return io_write_rest(turn, sending->buf, sending->n, (size_t)MAX(sent, 0), deadline);
+}
+
+/* Takes over a call that has the turn, and ends it. */
+static NOINLINE ssize_t send_in_general(twill_io *io, const void *buf, size_t n, size_t sent,
+                                        twill_time deadline)
+{
+    struct turn turn = {.io = io, .side = SIDE_WRITE, .is_held = true};
+    return turn_continue(&turn, send_in_turn, &(struct sending){buf, n, sent}, deadline);
 }
 
 HOT ssize_t twill_write(twill_io *io, const void *buf, size_t n, twill_time deadline)
@@ -154,7 +208,12 @@ HOT ssize_t twill_write(twill_io *io, const void *buf, size_t n, twill_time dead
     if (unlikely(result))
         return result;
     io_note_write();
-    result = send_all(io, buf, n, deadline);
+    if (unlikely(io->write_error) || unlikely(rings_to_batch_on(io, deadline)))
+        return send_in_general(io, buf, n, 0, deadline);
+    result = SYSTEM_DIRECT(SYS_sendto, send, io->fd, buf, n, MSG_DONTWAIT | MSG_NOSIGNAL);
+    if (!ends_write(result, n))
+        return send_in_general(io, buf, n, (size_t)MAX(result, 0), deadline);
+    result = connection_result(io, SIDE_WRITE, result);
     io_end_turn_quickly(io, SIDE_WRITE);
     return result;
 }

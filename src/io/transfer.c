@@ -17,6 +17,14 @@
 /* At a time: little enough that a fast sink does not keep a helper, and its caller, for long. */
 #define LONGEST_PIECE ((size_t)4 << 20)
 
+struct transfer {
+    struct turn source; /* the one that is offered, with the sink for its partner */
+    struct turn sink;
+    size_t n;
+    bool sink_is_full; /* as it was at `edges` */
+    uint64_t edges;
+};
+
 static bool is_spliceable(const twill_io *io)
 {
     return io->kind == IO_TCP || io->kind == IO_STREAM || io->kind == IO_PIPE;
@@ -55,6 +63,14 @@ static ssize_t interpret(const twill_io *from, ssize_t result)
     return result == 0 && io_pipe_has_ended(from) ? 0 : -EAGAIN;
 }
 
+/* A select that found the source empty has no other way to hear of what the sink leaves behind. */
+static void announce_staged(const twill_io *from)
+{
+    struct twill_fiber *const reader = readiness_note(from->readiness, POLLIN);
+    if (reader)
+        wait_resume(reader);
+}
+
 /* Returns how much is in the pipe now, 0 at the end, or an error. */
 static ssize_t stage(twill_io *to, twill_io *from, size_t n, twill_time deadline)
 {
@@ -66,6 +82,7 @@ static ssize_t stage(twill_io *to, twill_io *from, size_t n, twill_time deadline
             splice_now(from, SIDE_READ, (struct splicing){from->fd, from->staging[1], n});
         if (result > 0) {
             store_relaxed(&from->staged, (size_t)result);
+            announce_staged(from);
             return result;
         }
         io_drop_staging(from);
@@ -87,71 +104,56 @@ static ssize_t pass_staged(twill_io *to, twill_io *from, size_t n)
     return connection_result(to, SIDE_WRITE, result);
 }
 
-/* Returns 0 with the turn, -EAGAIN after a wake, or an error. */
-static int await_turn(twill_io *io, enum io_side side, twill_io *partner, twill_time deadline)
+/* The helper gives up both turns when it is done. */
+static ssize_t send_file(struct transfer *transfer, twill_time deadline)
 {
-    struct twill_fiber *const self = wait_self();
-    struct readiness_waiter waiters[2];
-    fetch_add(&io->turn_watchers, 1, RELAXED);
-    wait_prepare(self, WAIT_UNTIL_SIGNALLED, side == SIDE_READ ? WAIT_READABLE : WAIT_WRITABLE, io);
-    readiness_enlist(io->readiness, &waiters[0], 0, self);
-    readiness_enlist(partner->readiness, &waiters[1], 0, self);
-    /* Pairs with io_end_turn. */
-    fence_seq_cst();
-    const int result = io_is_aborted(partner) ? -EBADF : io_take_turn(io, side, TWILL_NOWAIT);
-    int error = 0;
-    if (result == -ETIMEDOUT || !wait_withdraw(self))
-        error = wait_block(self, WAIT_UNTIL_SIGNALLED, deadline);
-    readiness_delist(io->readiness, &waiters[0]);
-    readiness_delist(partner->readiness, &waiters[1]);
-    fetch_sub(&io->turn_watchers, 1, RELAXED);
-    if (result == -ETIMEDOUT)
-        return error ? error : -EAGAIN;
-    wait_put_back(self, error);
-    return result;
-}
-
-/* io_take_turn, but an abort of the other handle ends the wait too. The caller holds both. */
-static int take_turn(twill_io *io, enum io_side side, twill_io *partner, twill_time deadline)
-{
-    int result = io_take_turn(io, side, TWILL_NOWAIT);
-    if (result != -ETIMEDOUT || deadline == TWILL_NOWAIT)
-        return result;
-    while ((result = await_turn(io, side, partner, deadline)) == -EAGAIN) {
-    }
+    const struct operation operation = {OP_SENDFILE, .sink = transfer->sink.io,
+                                        .length = transfer->n, .ends = &transfer->source};
+    turn_keep(&transfer->source);
+    const ssize_t result = operation_perform(transfer->source.io, &operation, deadline);
+    turn_offer(&transfer->source);
     return result;
 }
 
 /* With the source's turn. Returns as soon as the sink has taken anything. */
-static ssize_t deliver(twill_io *to, twill_io *from, size_t n, twill_time deadline)
+static ssize_t deliver(struct transfer *transfer, size_t n, twill_time deadline)
 {
-    ssize_t result = take_turn(to, SIDE_WRITE, from, deadline);
-    if (result)
+    twill_io *const to = transfer->sink.io;
+    twill_io *const from = transfer->source.io;
+    ssize_t result = turn_take(&transfer->sink, from, deadline);
+    if (result || (result = io_take_write_error(to, deadline)))
         return result;
-    const struct operation send_file = {OP_SENDFILE, .sink = to, .length = n};
-    result = io_take_write_error(to, deadline);
-    while (result == 0) {
-        const uint64_t edges = readiness_edges(to->readiness, SIDE_WRITE);
-        result = from->kind == IO_FILE ? operation_perform(from, &send_file, deadline)
-                                       : pass_staged(to, from, n);
-        if (result != -EAGAIN)
-            break;
-        result = epoll_await(to, SIDE_WRITE, edges, from, deadline);
-    }
-    io_end_turn(to, SIDE_WRITE);
+    do {
+        if (transfer->sink_is_full &&
+            (result = epoll_await(to, SIDE_WRITE, transfer->edges, from, deadline)))
+            return result;
+        transfer->edges = readiness_edges(to->readiness, SIDE_WRITE);
+        result = from->kind == IO_FILE ? send_file(transfer, deadline) : pass_staged(to, from, n);
+        transfer->sink_is_full = result == -EAGAIN;
+    } while (transfer->sink_is_full && !transfer->source.is_absent);
+    if (transfer->sink_is_full)
+        return WAIT_SET_ASIDE;
     return result == -EINVAL || result == -ENOSYS ? -ENOTSUP : result;
 }
 
-static ssize_t transfer_in_turn(twill_io *to, twill_io *from, size_t n, twill_time deadline)
+static ssize_t attempt(struct transfer *transfer, twill_time deadline)
 {
-    if (n == 0)
-        return 0;
+    twill_io *const to = transfer->sink.io;
+    twill_io *const from = transfer->source.io;
+    const size_t n = transfer->n;
+    if (io_is_aborted(to))
+        return -EBADF;
+    if (!is_spliceable(to) || !(is_spliceable(from) || from->kind == IO_FILE))
+        return -ENOTSUP;
+    const int error = turn_take(&transfer->source, to, deadline);
+    if (error || n == 0)
+        return error;
     if (from->kind == IO_FILE)
-        return deliver(to, from, n, deadline);
+        return deliver(transfer, n, deadline);
     ssize_t staged = (ssize_t)load_relaxed(&from->staged);
     if (staged == 0 && (staged = stage(to, from, n, deadline)) <= 0)
         return staged;
-    return deliver(to, from, MIN(n, (size_t)staged), deadline);
+    return deliver(transfer, MIN(n, (size_t)staged), deadline);
 }
 
 ssize_t twill_transfer(twill_io *to, twill_io *from, size_t n, twill_time deadline)
@@ -164,18 +166,16 @@ ssize_t twill_transfer(twill_io *to, twill_io *from, size_t n, twill_time deadli
         io_let_go(to);
         return result;
     }
-    if (io_is_aborted(to))
-        result = -EBADF;
-    else if (!is_spliceable(to) || !(is_spliceable(from) || from->kind == IO_FILE))
-        result = -ENOTSUP;
-    else if ((result = take_turn(from, SIDE_READ, to, deadline)) == 0) {
-        result = transfer_in_turn(to, from, MIN(n, LONGEST_PIECE), deadline);
-        /* A select that found the source empty has no other way to hear of these. */
-        if (load_relaxed(&from->staged) > 0)
-            readiness_wake_all(from->readiness);
-        io_end_turn(from, SIDE_READ);
-    }
-    io_let_go(from);
-    io_let_go(to);
+    struct transfer transfer = {
+        .source = {.io = from, .side = SIDE_READ, .partner = &transfer.sink},
+        .sink = {.io = to, .side = SIDE_WRITE},
+        .n = MIN(n, LONGEST_PIECE)};
+    do {
+        turn_offer(&transfer.source);
+        result = attempt(&transfer, deadline);
+        turn_keep(&transfer.source);
+    } while (result == WAIT_SET_ASIDE && (result = turn_come_back(&transfer.source)) == 0);
+    turn_end(&transfer.sink);
+    turn_end(&transfer.source);
     return result;
 }

@@ -44,6 +44,8 @@ struct poller {
     void (*rescue)(struct poller *poller, struct worker *stuck);
     /* The worker's thread is about to exit, and another may take its index later. */
     void (*retire)(struct poller *poller, struct worker *worker);
+    /* Whether a pause would have requests to take back from the kernel. From any thread. */
+    bool (*has_requests)(struct poller *poller);
 };
 
 /* Events for the debug layer. Any may be NULL. While one is set, every switch goes by way of home.

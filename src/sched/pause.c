@@ -7,12 +7,19 @@ static bool all_have_halted(const struct scheduler *scheduler)
     return load_relaxed(&scheduler->paused) && scheduler->halted == scheduler->serving;
 }
 
+/* The kernel interrupts any thread that has used a ring, so the pauser's own must not. */
+static bool needs_worker(const struct scheduler *scheduler)
+{
+    struct poller *const poller = scheduler_poller(scheduler);
+    return poller && poller->has_requests(poller);
+}
+
 bool pause_begin(struct scheduler *scheduler)
 {
     store_relaxed(&scheduler->paused, true);
     /* Pairs with get_up in idle.c: a worker that we take to be asleep sees the flag on waking. */
     fence_seq_cst();
-    if (load_acquire(&scheduler->awake) == 0)
+    if (load_acquire(&scheduler->awake) == 0 && !needs_worker(scheduler))
         return true;
     idle_wake_all(scheduler);
     return all_have_halted(scheduler);

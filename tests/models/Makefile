@@ -13,7 +13,7 @@ REPLACED := $(addprefix src/, os/backoff.c os/cgroup.c os/clock.c os/cpus.c os/n
     os/pages.c os/thread.c os/traits.c sched/heritage.c sched/overflow.c)
 CORE := $(filter-out $(REPLACED), $(wildcard $(patsubst %, src/%/*.c, os fiber sched wait sync runtime)))
 IO := $(patsubst %, src/io/%.c, aio blocking_mode connection custom file_call handle operation \
-    poller read_write readiness tcp uring/absent) \
+    poller read_write readiness tcp turn uring/absent) \
     $(wildcard src/io/epoll/*.c)
 CHECKER := $(wildcard $(HERE)/checker/*.c $(HERE)/checker/*.cpp $(HERE)/stand_ins/*.c) \
     src/arch/$(shell uname -m).S

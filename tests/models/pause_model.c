@@ -13,6 +13,8 @@ static struct {
     twill_sem sem;
     twill_cond *cond;
     twill_waitgroup resumable; /* done once the thread has got through */
+    twill_waitgroup finished;  /* done once the other thread has */
+    twill_fiber *fiber;
     void (*take)(void);
     void (*give)(void);
     unsigned value;
@@ -24,6 +26,7 @@ static void begin(void)
     memset(&shared, 0, sizeof shared);
     start_runtime(1, 1);
     twill_waitgroup_add(&shared.resumable, 1);
+    twill_waitgroup_add(&shared.finished, 1);
     if (model_choose(2))
         model_set_tick(STARVING_AFTER / 2);
 }
@@ -34,6 +37,9 @@ static void pause_for_the_thread(void)
     EXPECT(twill_runtime_pause(runtime, TWILL_FOREVER) == 0);
     EXPECT(twill_waitgroup_wait(&shared.resumable, TWILL_FOREVER) == 0);
     EXPECT(twill_runtime_resume(runtime) == 0);
+    EXPECT(twill_waitgroup_wait(&shared.finished, TWILL_FOREVER) == 0);
+    EXPECT(join(shared.fiber) == 0);
+    EXPECT(twill_runtime_free(runtime) == 0);
 }
 
 /* It cannot switch while it has the lock, so no pause catches it with that. */
@@ -53,6 +59,7 @@ static void give_and_use_twice(void)
     (void)use(NULL);
     dawdle_up_to(50);
     (void)use(NULL);
+    twill_waitgroup_done(&shared.finished);
 }
 
 static void use_and_allow_the_resume(void)
@@ -69,14 +76,13 @@ static void check_lock(void (*take)(void), void (*give)(void))
     shared.give = give;
     twill_sem_release(&shared.sem, 1);
     take();
-    twill_fiber *const fiber = spawn(use, NULL);
+    shared.fiber = spawn(use, NULL);
     nap_up_to(8);
     RUN_THREADS(pause_for_the_thread, give_and_use_twice, use_and_allow_the_resume);
-    EXPECT(join(fiber) == 0 && shared.value == 4);
+    EXPECT(shared.value == 4);
     EXPECT(shared.mutex.private_[0] == 0);
     EXPECT(twill_sem_acquire(&shared.sem, 1, TWILL_NOWAIT) == 0);
     EXPECT(twill_sem_acquire(&shared.sem, 1, TWILL_NOWAIT) == -ETIMEDOUT);
-    end_runtime();
 }
 
 static void lock(void)
@@ -148,17 +154,17 @@ static void signal_and_at_last_free(void)
     free(shared.cond);
     shared.cond = NULL;
     unlock();
+    twill_waitgroup_done(&shared.finished);
 }
 
 static void a_signal_goes_past_a_paused_waiter(void)
 {
     begin();
     shared.cond = memory_zeroed(1, sizeof *shared.cond);
-    twill_fiber *const fiber = spawn(await_value_and_signal, NULL);
+    shared.fiber = spawn(await_value_and_signal, NULL);
     nap_up_to(8);
     RUN_THREADS(pause_for_the_thread, signal_and_at_last_free, await_value_and_allow_the_resume);
-    EXPECT(join(fiber) == 0);
-    end_runtime();
+    EXPECT(model_live_blocks() == 0);
 }
 
 int main(int argc, char **argv)

@@ -5,7 +5,7 @@
 #include <twill/io.h>
 
 #include "base/memory.h"
-#include "io/handle.h"
+#include "io/turn.h"
 #include "model.h"
 #include "stand_ins/kernel.h"
 

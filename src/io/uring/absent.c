@@ -47,6 +47,12 @@ void rings_retire(struct rings *rings, const struct worker *worker)
     (void)rings, (void)worker;
 }
 
+bool rings_are_busy(const struct rings *rings)
+{
+    (void)rings;
+    return false;
+}
+
 void rings_count(const struct rings *rings, struct io_counts *counts)
 {
     (void)rings, (void)counts;

@@ -17,6 +17,16 @@ enum { DEPTH_FOR_EACH_CPU = 512, LEAST_TOTAL_DEPTH = 1024, GREATEST_DEPTH = 3276
 /* It takes some 20 ms. But the child of a fork may keep a ring for as long as it likes. */
 enum { LONGEST_TEARDOWN_MS = 1000 };
 
+/* A request, and what a pause needs in order to take it back. */
+struct ring_wait {
+    struct request request;
+    struct pause_hook hook;
+    struct ring *ring;
+    twill_io *io;
+    const struct operation *operation;
+    bool is_hooked;
+};
+
 struct rings {
     struct event_set *set;
     unsigned depth; /* of each */
@@ -141,6 +151,17 @@ void rings_retire(struct rings *rings, const struct worker *worker)
     }
 }
 
+bool rings_are_busy(const struct rings *rings)
+{
+    for (unsigned index = 0; index < TWILL_MAX_WORKERS; index++) {
+        const struct ring *const ring = existing_ring(rings, index);
+        if (ring && (load_relaxed(&ring->has_queued) ||
+                     load_relaxed(&ring->completions) != load_relaxed(&ring->submissions)))
+            return true;
+    }
+    return false;
+}
+
 void rings_count(const struct rings *rings, struct io_counts *counts)
 {
     for (unsigned index = 0; index < TWILL_MAX_WORKERS; index++) {
@@ -180,20 +201,73 @@ static bool was_stopped(const struct request *request)
     return request->result == -ECANCELED || request->result == -EINTR || request->result == -EAGAIN;
 }
 
+static bool is_half_sent(const struct operation *operation, int result)
+{
+    size_t length = operation->kind == OP_SEND ? operation->length : 0;
+    for (size_t i = 0; operation->kind == OP_SENDMSG && i < operation->message->msg_iovlen; i++)
+        length += operation->message->msg_iov[i].iov_len;
+    return result > 0 && (size_t)result < length;
+}
+
+/* Runs before the turn's hook, so it does with a result whatever needs the turn. */
+static void step_aside(struct pause_hook *hook, int outcome)
+{
+    (void)outcome;
+    struct ring_wait *const wait = container_of(hook, struct ring_wait, hook);
+    struct request *const request = &wait->request;
+    ring_withdraw(wait->ring, request);
+    if (was_stopped(request))
+        return;
+    if (wait->operation->kind == OP_ACCEPT) {
+        store_relaxed(&wait->io->unclaimed, MAX(request->result, -1));
+        readiness_wake_all(wait->io->readiness);
+        request->result = -ECANCELED;
+    } else if (is_half_sent(wait->operation, request->result)) {
+        turn_withhold(hook);
+    } else {
+        request->result = (int)operation_result(wait->io, wait->operation, request->result);
+    }
+}
+
+/* A request stays in flight through a pause unless its call has offered its turn. */
+static ALWAYS_INLINE void begin_wait(struct ring_wait *wait, struct ring *ring, twill_io *io,
+                                     const struct operation *operation)
+{
+    const struct worker *const worker = this_worker();
+    (void)io_poller_use(worker->scheduler);
+    wait->ring = ring;
+    wait->io = io;
+    wait->operation = operation;
+    wait->is_hooked = worker->current->pause_hook != NULL;
+    if (wait->is_hooked)
+        pause_hook_push(worker, worker->current, &wait->hook, step_aside);
+}
+
+/* Gives the call's result, or -ECANCELED or WAIT_SET_ASIDE for a request that did nothing. */
+static ALWAYS_INLINE ssize_t end_wait(struct ring_wait *wait)
+{
+    const struct request *const request = &wait->request;
+    if (wait->is_hooked && pause_hook_pop(request->waiter.fiber, &wait->hook))
+        return was_stopped(request) ? WAIT_SET_ASIDE : request->result;
+    if (unlikely(was_stopped(request)))
+        return -ECANCELED;
+    return operation_result(wait->io, wait->operation, request->result);
+}
+
 static ssize_t perform(struct rings *rings, twill_io *io, const struct operation *operation,
                        twill_time deadline)
 {
-    struct twill_fiber *const self = wait_self();
     for (struct ring *ring; (ring = own_ring(rings));) {
-        struct request request;
-        (void)io_poller_use(self->scheduler);
-        ring_start(ring, &request, io, operation);
-        const int error = await_socket(ring, &request, io, deadline);
-        if (likely(!was_stopped(&request)) || io_is_aborted(io)) {
-            wait_put_back(self, error);
-            return was_stopped(&request) ? -EBADF : operation_result(io, operation, request.result);
+        struct ring_wait wait;
+        begin_wait(&wait, ring, io, operation);
+        ring_start(ring, &wait.request, io, operation);
+        const int error = await_socket(ring, &wait.request, io, deadline);
+        const ssize_t result = end_wait(&wait);
+        if (likely(result != -ECANCELED) || io_is_aborted(io)) {
+            wait_put_back(wait_self(), error);
+            return result == -ECANCELED ? -EBADF : result;
         }
-        if (error || request.result == -EAGAIN)
+        if (error || wait.request.result == -EAGAIN)
             return error ? error : -EAGAIN;
     }
     return -EAGAIN;
@@ -229,10 +303,11 @@ HOT ssize_t uring_send(struct rings *rings, twill_io *io, const void *buf, size_
     struct ring *const ring = own_ring(rings);
     if (unlikely(!ring))
         return -EAGAIN;
-    struct twill_fiber *const self = this_worker()->current;
-    struct request request;
-    (void)io_poller_use(self->scheduler);
-    ring_start_send(ring, &request, io, buf, n);
-    (void)wait_block_fenced(this_worker(), self, WAIT_GUARDED, TWILL_FOREVER);
-    return unlikely(was_stopped(&request)) ? -EAGAIN : request.result;
+    const struct operation operation = {OP_SEND, .length = n};
+    struct ring_wait wait;
+    begin_wait(&wait, ring, io, &operation);
+    ring_start_send(ring, &wait.request, io, buf, n);
+    (void)wait_block_fenced(this_worker(), wait.request.waiter.fiber, WAIT_GUARDED, TWILL_FOREVER);
+    const ssize_t result = end_wait(&wait);
+    return unlikely(result == -ECANCELED) ? -EAGAIN : result;
 }

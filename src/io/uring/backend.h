@@ -23,6 +23,8 @@ void rings_flush(struct rings *rings, const struct worker *worker);
 /* At home. Returns once no operation depends on the calling thread. */
 void rings_retire(struct rings *rings, const struct worker *worker);
 
+/* Whether any request is queued or in flight. Exact while no fiber runs. */
+bool rings_are_busy(const struct rings *rings);
 void rings_count(const struct rings *rings, struct io_counts *counts);
 
 /* For a fiber that may wait. It gives -EAGAIN, having moved nothing, if a ring will not do. */

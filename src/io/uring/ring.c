@@ -75,7 +75,8 @@ static int enter(struct io_uring *uring)
 /* With submit_lock. The caller has no wait prepared, or reaping could resume it. */
 static HOT void submit(struct ring *ring)
 {
-    if (this_worker()->index != ring->owner)
+    const struct worker *const worker = this_worker();
+    if (!worker || worker->index != ring->owner)
         store_relaxed(&ring->is_shared, true);
     const int saved = errno;
     struct backoff backoff = {0};
@@ -180,16 +181,38 @@ static void queue_cancel(struct ring *ring, const struct request *request)
     io_uring_sqe_set_data(entry, NULL);
 }
 
-void ring_finish(struct ring *ring, struct request *request, const twill_io *io)
+/* At once, since the ring's own worker may be asleep or gone. */
+static void cancel(struct ring *ring, const struct request *request)
 {
-    if (likely(request->is_woken))
-        return;
-    /* At once, since the ring's own worker may be asleep or gone. */
     spin_lock(&ring->submit_lock);
     queue_cancel(ring, request);
     submit(ring);
     spin_unlock(&ring->submit_lock);
     reap(ring);
+}
+
+static bool is_in_flight(struct ring *ring, const struct request *request)
+{
+    spin_lock(&ring->reap_lock);
+    const bool is_listed = request->list != NULL;
+    spin_unlock(&ring->reap_lock);
+    return is_listed;
+}
+
+void ring_withdraw(struct ring *ring, const struct request *request)
+{
+    if (is_in_flight(ring, request))
+        cancel(ring, request);
+    for (struct backoff backoff = {0}; is_in_flight(ring, request); reap(ring))
+        backoff_wait(&backoff);
+}
+
+void ring_finish(struct ring *ring, struct request *request, const twill_io *io)
+{
+    if (likely(request->is_woken))
+        return;
+    if (is_in_flight(ring, request))
+        cancel(ring, request);
 
     struct twill_fiber *const self = request->waiter.fiber;
     spin_lock(&ring->reap_lock);

@@ -58,6 +58,9 @@ void ring_start_send(struct ring *ring, struct request *request, const twill_io 
  */
 void ring_finish(struct ring *ring, struct request *request, const twill_io *io);
 
+/* The same on behalf of a fiber that stands still. It waits without sleeping. */
+void ring_withdraw(struct ring *ring, const struct request *request);
+
 void ring_flush(struct ring *ring);
 /* Cancels all that is in flight, and returns when that is done. */
 void ring_recall(struct ring *ring);
