@@ -8,7 +8,7 @@
 
 #define OLDEST_SIZE (offsetof(twill_io_ops, close) + sizeof(void *))
 
-static_assert(offsetof(struct custom_io, io) == 0, "twill_close frees the whole");
+static_assert(offsetof(struct custom_io, io) == 0, "io_forget frees the whole");
 
 int twill_io_new(twill_io **out, const twill_io_ops *ops, void *state, twill_io *below)
 {
@@ -24,6 +24,9 @@ int twill_io_new(twill_io **out, const twill_io_ops *ops, void *state, twill_io 
     custom->given_ops = ops;
     custom->state = state;
     custom->below = below;
+    /* The readiness that they share may be in its memory. */
+    if (below)
+        io_refer(below);
     note_made(custom, free);
     *out = &custom->io;
     return 0;

@@ -55,17 +55,6 @@ bool io_pipe_has_ended(const twill_io *io)
     return SYSTEM(poll(&state, 1, 0)) < 0 || state.revents == POLLHUP;
 }
 
-int io_enter(twill_io *io, twill_time deadline)
-{
-    io_hold(io);
-    int error = io_refusal(io);
-    if (!error)
-        error = wait_enter(deadline);
-    if (error)
-        io_let_go(io);
-    return error;
-}
-
 void io_refer(twill_io *io)
 {
     fetch_add(&io->references, 1, RELAXED);
@@ -83,10 +72,14 @@ void io_forget(twill_io *io)
 {
     race_release(&io->references);
     /* Pairs with itself: the last to forget frees after every other's use. */
-    if (fetch_sub(&io->references, 1, ACQ_REL) == 1) {
-        race_acquire(&io->references);
-        free(io);
-    }
+    if (fetch_sub(&io->references, 1, ACQ_REL) != 1)
+        return;
+    race_acquire(&io->references);
+    twill_io *const below = io->kind == IO_CUSTOM ? custom_of(io)->below : NULL;
+    note_gone(io);
+    free(io);
+    if (below)
+        io_forget(below);
 }
 
 static void abort_handle(twill_io *io, bool reaches_below)
@@ -187,7 +180,6 @@ int twill_close(twill_io *io)
     abort_handle(io, load_relaxed(&io->holds) > 1);
     await_calls(io);
     const int error = io->kind == IO_CUSTOM ? custom_close(io) : close_descriptor(io);
-    note_gone(io);
     io_forget(io);
     return error;
 }

@@ -49,7 +49,7 @@ struct twill_io {
 
     bool is_adopted; /* so the descriptor may well have copies */
     struct twill_fiber *closer;
-    ATOMIC(uint32_t) references; /* to its memory: the owner's, and those of absent calls */
+    ATOMIC(uint32_t) references; /* to its memory: the owner's, a layer's, absent calls' */
 };
 
 static_assert(offsetof(struct twill_io, interrupted_writer) <= CACHE_LINE,
@@ -104,8 +104,5 @@ static inline int io_refusal(const twill_io *io)
         return -EBADF;
     return caller_is_simulated() && io->kind != IO_CUSTOM ? -ENOTSUP : 0;
 }
-
-/* Starts a call that takes no turn. On success, io_let_go ends it. */
-int io_enter(twill_io *io, twill_time deadline);
 
 #endif

@@ -1,5 +1,7 @@
-/* Select's cases on handles and on borrowed descriptors. */
-
+/*
+ * Select's cases on handles and on borrowed descriptors. A select holds a handle only while it
+ * looks at it, so a close never waits for one that sleeps, and may belong to a paused runtime.
+ */
 #include "sync/select.h"
 
 #include "io/custom.h"
@@ -50,8 +52,13 @@ static int check_handle(const twill_io *io, int op)
 
 static int check(twill_case *selected)
 {
-    return selected->op == TWILL_POLLFD ? check_descriptor(selected->pollfd)
-                                        : check_handle(selected->io, selected->op);
+    if (selected->op == TWILL_POLLFD)
+        return check_descriptor(selected->pollfd);
+    if (!io_hold_unless_closed(selected->io))
+        return -EBADF;
+    const int result = check_handle(selected->io, selected->op);
+    io_let_go(selected->io);
+    return result;
 }
 
 static bool attempt(twill_case *selected)
@@ -68,11 +75,23 @@ static void fail(struct descriptor_waiter *waiter, struct twill_fiber *self, int
     if (!wait_claim(self))
         return;
     waiter->error = error;
+    /* As wait_resume would, or a pause would wait for it. */
     store_relaxed(&self->wait_stage, STAGE_RESUMED);
     if (fiber_is_thread(self))
         wait_resume(self);
     else
         fiber_send(self->scheduler, self);
+}
+
+static int watch_case(struct watch *watch, const twill_case *selected)
+{
+    if (selected->op == TWILL_POLLFD)
+        return watch_borrowed(watch, selected->pollfd->fd);
+    if (!io_hold_unless_closed(selected->io))
+        return -EBADF;
+    const int error = watch_handle(watch, selected->io);
+    io_let_go(selected->io);
+    return error;
 }
 
 static bool enlist(twill_case *selected, union case_waiter *room, struct twill_fiber *self)
@@ -84,8 +103,7 @@ static bool enlist(twill_case *selected, union case_waiter *room, struct twill_f
     waiter->error = 0;
     if (borrows && selected->pollfd->fd < 0)
         return true;
-    const int error =
-        borrows ? watch_borrowed(watch, selected->pollfd->fd) : watch_handle(watch, selected->io);
+    const int error = watch_case(watch, selected);
     if (error) {
         fail(waiter, self, error);
         return false;
@@ -114,13 +132,13 @@ static enum case_state leave(twill_case *selected, union case_waiter *room)
 static void hold(twill_case *selected)
 {
     if (selected->op != TWILL_POLLFD)
-        io_hold(selected->io);
+        io_refer(selected->io);
 }
 
 static void let_go(twill_case *selected)
 {
     if (selected->op != TWILL_POLLFD)
-        io_let_go(selected->io);
+        io_forget(selected->io);
 }
 
 const struct case_kind descriptor_case_kind = {

@@ -156,25 +156,30 @@ static ssize_t attempt(struct transfer *transfer, twill_time deadline)
     return deliver(transfer, MIN(n, (size_t)staged), deadline);
 }
 
+static ssize_t attempt_despite_pauses(struct transfer *transfer, twill_time deadline)
+{
+    ssize_t result;
+    do {
+        turn_offer(&transfer->source);
+        result = attempt(transfer, deadline);
+        turn_keep(&transfer->source);
+    } while (result == WAIT_SET_ASIDE && (result = turn_come_back(&transfer->source)) == 0);
+    return result;
+}
+
 ssize_t twill_transfer(twill_io *to, twill_io *from, size_t n, twill_time deadline)
 {
     if (!to || !from)
         return -EINVAL;
-    io_hold(to);
-    ssize_t result = io_enter(from, deadline);
-    if (result) {
-        io_let_go(to);
-        return result;
-    }
     struct transfer transfer = {
         .source = {.io = from, .side = SIDE_READ, .partner = &transfer.sink},
         .sink = {.io = to, .side = SIDE_WRITE},
         .n = MIN(n, LONGEST_PIECE)};
-    do {
-        turn_offer(&transfer.source);
-        result = attempt(&transfer, deadline);
-        turn_keep(&transfer.source);
-    } while (result == WAIT_SET_ASIDE && (result = turn_come_back(&transfer.source)) == 0);
+    io_hold(to);
+    io_hold(from);
+    ssize_t result = turn_enter(&transfer.source, deadline);
+    if (result == 0)
+        result = attempt_despite_pauses(&transfer, deadline);
     turn_end(&transfer.sink);
     turn_end(&transfer.source);
     return result;

@@ -33,6 +33,16 @@ void turn_end(struct turn *turn)
         io_let_go(turn->io);
 }
 
+int turn_enter(struct turn *turn, twill_time deadline)
+{
+    const int refusal = io_refusal(turn->io);
+    if (unlikely(refusal) || likely(wait_enter_quickly()) || !this_worker())
+        return refusal;
+    turn_give_up(turn);
+    const int error = wait_enter(deadline);
+    return turn_come_back(turn) ? -EBADF : error;
+}
+
 static void step_aside(struct pause_hook *hook, int outcome)
 {
     (void)outcome;
@@ -107,6 +117,16 @@ static int take_despite_pauses(struct turn *turn, twill_time deadline)
     return error;
 }
 
+int io_enter(twill_io *io, twill_time deadline)
+{
+    struct turn turn = {.io = io};
+    io_hold(io);
+    const int error = turn_enter(&turn, deadline);
+    if (error)
+        turn_end(&turn);
+    return error;
+}
+
 int io_take_turn(twill_io *io, enum io_side side, twill_time deadline)
 {
     io_hold(io);
@@ -116,9 +136,8 @@ int io_take_turn(twill_io *io, enum io_side side, twill_time deadline)
 int io_await_turn(twill_io *io, enum io_side side, twill_time deadline)
 {
     struct turn turn = {.io = io, .side = side};
-    int error = io_refusal(io);
-    if (unlikely(error || (error = wait_enter(deadline)) ||
-                 (error = take_despite_pauses(&turn, deadline))))
+    int error = turn_enter(&turn, deadline);
+    if (unlikely(error) || unlikely(error = take_despite_pauses(&turn, deadline)))
         turn_end(&turn);
     return error;
 }

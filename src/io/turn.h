@@ -31,6 +31,9 @@ ssize_t turn_call(twill_io *io, enum io_side side, turn_fn *fn, void *arg, twill
 /* The same for a caller that has made a start, and is absent or has the turn. */
 ssize_t turn_continue(struct turn *turn, turn_fn *fn, void *arg, twill_time deadline);
 
+/* Refuses the call or does its wait_enter, absent for as long as that may switch. */
+int turn_enter(struct turn *turn, twill_time deadline);
+
 /* Between these two the call may switch only in wait_block. The second may be repeated. */
 void turn_offer(struct turn *turn);
 void turn_keep(struct turn *turn);
@@ -50,6 +53,9 @@ static inline void turn_withhold(const struct pause_hook *inner)
 {
     inner->outer->step_aside = NULL;
 }
+
+/* Starts a call that takes no turn. On success, io_let_go ends it. */
+int io_enter(twill_io *io, twill_time deadline);
 
 /* Starts a call, and waits for its turn. On success, io_end_turn ends it. */
 int io_take_turn(twill_io *io, enum io_side side, twill_time deadline);

@@ -141,6 +141,53 @@ static void a_close_does_not_wait_for_paused_readers(void)
     for_each_stream(check_close);
 }
 
+static int await_readable(void *io)
+{
+    twill_case readable = {.io = io, .op = TWILL_READABLE};
+    CHECK_EQ(twill_select(&readable, 1, TWILL_FOREVER), 0);
+    return readable.result;
+}
+
+static void a_close_does_not_wait_for_a_paused_select(void)
+{
+    static const twill_io_ops ops = {.size = sizeof ops};
+    const struct pair pair = unix_pair();
+    twill_io *handles[] = {pair.near, NULL};
+    twill_io *bare;
+    CHECK_OK(twill_io_new(&bare, &ops, NULL, NULL));
+    CHECK_OK(twill_io_new(&handles[1], &ops, NULL, bare));
+    for (size_t i = 0; i < COUNT_OF(handles); i++) {
+        twill_fiber *selector = spawn_waiter_on(paused, await_readable, handles[i]);
+        pause_it();
+        CHECK_OK(twill_close(handles[i]));
+        resume_it();
+        CHECK_EQ(must_join(selector), -EBADF);
+    }
+    CHECK_OK(twill_close(pair.far));
+}
+
+/* It never waits, so it leaves its worker only as a call begins. */
+static int read_nothing_until_refused(void *arg)
+{
+    struct reading *const reading = arg;
+    ssize_t result;
+    while ((result = twill_read(reading->io, &(char){0}, 0, TWILL_FOREVER)) == 0)
+        reading->is_warm = true;
+    return (int)result;
+}
+
+static void a_close_does_not_wait_for_a_call_that_was_made_to_yield(void)
+{
+    const struct pair pair = unix_pair();
+    struct reading reading = {.io = pair.near};
+    twill_fiber *reader = must_spawn_on(paused, read_nothing_until_refused, &reading);
+    YIELD_UNTIL(reading.is_warm);
+    pause_it();
+    close_pair(pair);
+    resume_it();
+    CHECK_EQ(must_join(reader), -EBADF);
+}
+
 static void check_interrupt(struct pair *pair)
 {
     struct plug plug;
@@ -322,6 +369,8 @@ int main(void)
         PAUSE_TEST(others_read_in_place_of_a_paused_reader),
         PAUSE_TEST(a_reader_whose_data_came_just_before_the_pause_keeps_no_turn),
         PAUSE_TEST(a_close_does_not_wait_for_paused_readers),
+        PAUSE_TEST(a_close_does_not_wait_for_a_paused_select),
+        PAUSE_TEST(a_close_does_not_wait_for_a_call_that_was_made_to_yield),
         PAUSE_TEST(a_pause_loses_no_interrupt),
         PAUSE_TEST(others_write_ahead_of_a_paused_writer_that_has_sent_nothing),
         PAUSE_TEST(a_write_that_is_half_done_keeps_its_turn),

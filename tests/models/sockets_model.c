@@ -102,6 +102,36 @@ static void a_fiber_that_is_stopped_loses_no_byte(void)
     end();
 }
 
+static int join_the_set_and_read_once(void *has_begun)
+{
+    EXPECT(read_on(twill_after(1)) == -ETIMEDOUT);
+    twill_waitgroup_done(has_begun);
+    return (int)twill_read(shared.io, &(char){0}, 1, TWILL_FOREVER);
+}
+
+/* The reader is asleep, woken or done when the pause comes. */
+static void a_paused_reader_keeps_neither_its_turn_nor_the_handle(void)
+{
+    twill_waitgroup has_begun = {0};
+    begin();
+    start_runtime(1, 1);
+    twill_waitgroup_add(&has_begun, 1);
+    twill_fiber *const reader = spawn(join_the_set_and_read_once, &has_begun);
+    EXPECT(twill_waitgroup_wait(&has_begun, TWILL_FOREVER) == 0);
+    nap_up_to(4);
+    const bool sends_first = model_choose(2);
+    if (sends_first)
+        peer_send(1);
+    dawdle_up_to(64);
+    EXPECT(twill_runtime_pause(runtime, TWILL_FOREVER) == 0);
+    peer_send(1);
+    EXPECT(read_on(TWILL_NOWAIT) == -ETIMEDOUT && shared.received > 0);
+    close_socket();
+    EXPECT(twill_runtime_resume(runtime) == 0);
+    EXPECT(join(reader) == (sends_first && shared.received == 1 ? 1 : -EBADF));
+    end();
+}
+
 static void read_as_a_thread(void)
 {
     EXPECT(read_on(TWILL_FOREVER) == 0 && shared.received == 1);
@@ -129,6 +159,7 @@ int main(int argc, char **argv)
     const struct model models[] = {
         MODEL(a_fiber_reads_a_stream_to_its_end, .threads = 2, .runs = 2000),
         MODEL(a_fiber_that_is_stopped_loses_no_byte, .threads = 2, .runs = 2000),
+        MODEL(a_paused_reader_keeps_neither_its_turn_nor_the_handle, .threads = 2, .runs = 2000),
         MODEL(a_plain_thread_reads_a_stream_to_its_end, .threads = 4, .runs = 5000),
     };
     return RUN_MODELS(models);

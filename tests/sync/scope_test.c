@@ -196,6 +196,28 @@ static void a_child_may_add_siblings_during_close_but_not_wait_or_close(void)
     CHECK_EQ(family.generations, 100);
 }
 
+static int spawn_until_cancelled(void *scope)
+{
+    while (twill_scope_spawn(scope, do_nothing, NULL, TWILL_FOREVER) == 0)
+        continue;
+    return 0;
+}
+
+static void spawners_that_loop_do_not_keep_another_from_room(void)
+{
+    twill_scope *scope;
+    twill_fiber *hogs[3];
+    CHECK_OK(twill_scope_open(&scope, TWILL_SCOPE_OPTIONS(.limit = 1)));
+    for (size_t i = 0; i < COUNT_OF(hogs); i++)
+        hogs[i] = spawn_until_blocked(spawn_until_cancelled, scope);
+    for (int round = 0; round < 100; round++)
+        CHECK_OK(twill_scope_spawn(scope, do_nothing, NULL, TWILL_FOREVER));
+    twill_scope_cancel(scope);
+    for (size_t i = 0; i < COUNT_OF(hogs); i++)
+        CHECK_OK(must_join(hogs[i]));
+    CHECK_OK(twill_scope_close(scope));
+}
+
 static void bad_arguments_are_refused(void)
 {
     twill_scope *scope = NULL;
@@ -232,6 +254,7 @@ static void ending_with_a_scope_open_aborts(void)
 int main(void)
 {
     const struct test tests[] = {
+        FIBER_TEST(spawners_that_loop_do_not_keep_another_from_room, 1),
         FIBER_TEST(close_waits_for_every_child, 1),
         FIBER_TEST(close_waits_for_every_child, 3),
         FIBER_TEST(the_first_error_cancels_the_siblings_but_not_the_opener, 1),

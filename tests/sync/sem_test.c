@@ -86,6 +86,24 @@ static void permits_are_conserved_under_stress(void)
     }
 }
 
+static int acquire_two_permits(void *sem)
+{
+    return twill_sem_acquire(sem, 2, TWILL_FOREVER);
+}
+
+/* The waiter only ever runs while a permit is out. */
+static void a_tight_loop_of_small_requests_does_not_starve_a_large_one(void)
+{
+    twill_sem sem = {0};
+    twill_sem_release(&sem, 1);
+    twill_fiber *waiter = spawn_until_blocked(acquire_two_permits, &sem);
+    do {
+        CHECK_OK(twill_yield());
+        twill_sem_release(&sem, 1);
+    } while (twill_sem_acquire(&sem, 1, TWILL_NOWAIT) == 0);
+    CHECK_OK(must_join(waiter));
+}
+
 static void release_too_many(void)
 {
     twill_sem sem = {0};
@@ -112,6 +130,7 @@ static void the_limit_on_permits_is_exact(void)
 int main(void)
 {
     const struct test tests[] = {
+        FIBER_TEST(a_tight_loop_of_small_requests_does_not_starve_a_large_one, 1),
         TEST(a_request_takes_all_its_permits_or_none),
         FIBER_TEST(a_request_takes_all_its_permits_or_none, 1),
         FIBER_TEST(a_large_request_holds_back_later_ones_and_is_served, 1),
