@@ -88,6 +88,8 @@ TWILL_API unsigned twill_runtime_workers(const twill_runtime *rt);
  * Waits until no fiber of rt runs; none does until twill_runtime_resume. Pauses do not nest. Work
  * is still accepted meanwhile. A pause that fails leaves the runtime running.
  *
+ * A paused fiber keeps the locks that it holds, but lets others go first where it only waits.
+ *
  * Returns 0, -ETIMEDOUT, -EINTR, -ECANCELED (also when a resume overtakes it), or -EDEADLK from one
  * of rt's own fibers.
  */

@@ -30,7 +30,8 @@ TWILL_API int twill_scope_open(twill_scope **out, const twill_scope_options *opt
  * Starts fn(arg) as a child, on the opener's runtime. Any fiber or thread may call it until
  * twill_scope_close returns. It waits only while the scope is at its limit.
  *
- * It fails as twill_spawn does, as any wait does, and with -ECANCELED once the scope is cancelled.
+ * It fails as twill_spawn does, as any wait does, and with -ECANCELED once the scope is cancelled,
+ * or has closed while the caller's runtime was paused.
  */
 TWILL_API int twill_scope_spawn(twill_scope *scope, twill_fn fn, void *arg, twill_time deadline);
 
