@@ -31,19 +31,21 @@ static int status_flags(const twill_io *io)
 }
 
 /*
- * An O_DIRECT read waits for the device in spite of RWF_NOWAIT. Its result is right all the same,
- * so a few may pass before a new flag is noticed. twill_io_fd makes the next read look.
+ * A read that takes the wrong way may hold its worker, since O_DIRECT waits for the device in spite
+ * of RWF_NOWAIT. Its result is right all the same, so a few may pass before a change of the flag is
+ * noticed. twill_io_fd makes the next read look.
  */
-static bool reads_through_cache(twill_io *io, twill_time deadline)
+static bool reads_directly(twill_io *io, twill_time deadline)
 {
     const uint8_t unchecked = load_relaxed(&io->reads_before_flag_check);
     if (unchecked > 0 && deadline != TWILL_NOWAIT) {
         store_relaxed(&io->reads_before_flag_check, (uint8_t)(unchecked - 1));
-        return true;
+        return load_relaxed(&io->was_direct);
     }
-    const bool is_buffered = !(status_flags(io) & O_DIRECT);
-    store_relaxed(&io->reads_before_flag_check, is_buffered ? READS_FOR_EACH_FLAG_CHECK - 1 : 0);
-    return is_buffered;
+    const bool is_direct = status_flags(io) & O_DIRECT;
+    store_relaxed(&io->was_direct, is_direct);
+    store_relaxed(&io->reads_before_flag_check, READS_FOR_EACH_FLAG_CHECK - 1);
+    return is_direct;
 }
 
 /* On Linux 5.9 and 5.10, RWF_NOWAIT may give 0 before the end: see BUGS in readv(2). */
@@ -62,8 +64,8 @@ static bool kernel_misreports_ends(void)
 
 ssize_t file_read_cached(twill_io *io, const struct operation *read, twill_time deadline)
 {
-    if (fiber_is_thread(wait_self()) || load_relaxed(&io->lacks_nowait) ||
-        !reads_through_cache(io, deadline))
+    if (fiber_is_thread(wait_self()) || reads_directly(io, deadline) ||
+        load_relaxed(&io->lacks_nowait))
         return -EAGAIN;
     const ssize_t result =
         SYSTEM(preadv2(io->fd, read->vector, (int)read->length, read->offset, RWF_NOWAIT));
@@ -92,8 +94,10 @@ static bool suits_aio(const twill_io *io, const struct operation *operation)
     if (operation->kind == OP_FSYNC || operation->kind == OP_SENDFILE ||
         operation->offset == AT_FILE_POSITION || operation->length != 1)
         return false;
-    const int flags = status_flags(io);
-    return (flags & O_DIRECT) && (operation->kind == OP_READV || !(flags & O_APPEND));
+    /* A read has been through file_read_cached. */
+    if (operation->kind == OP_READV)
+        return load_relaxed(&io->was_direct);
+    return (status_flags(io) & (O_DIRECT | O_APPEND)) == O_DIRECT;
 }
 
 static void call_on_helper(struct job *job)

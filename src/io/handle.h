@@ -29,6 +29,7 @@ struct twill_io {
     bool may_block; /* its mode is not twill's to set: see io/blocking_mode.h */
     /* A file's: see io/file_call.c. */
     ATOMIC(bool) lacks_nowait;
+    ATOMIC(bool) was_direct;
     ATOMIC(uint8_t) reads_before_flag_check;
     enum io_kind kind;
     int fd;

@@ -117,7 +117,7 @@ static void a_flag_that_is_set_after_buffered_reads_is_noticed(void)
     const uint64_t at_once = submissions();
 
     /* Through a number that was kept, it takes a few reads. */
-    CHECK_OK(fcntl(fd, F_SETFL, 0));
+    CHECK_OK(fcntl(twill_io_fd(file), F_SETFL, 0));
     CHECK_OK(read_blocks(file));
     CHECK_OK(fcntl(fd, F_SETFL, O_DIRECT));
     for (int i = 0; i < 6; i++)
