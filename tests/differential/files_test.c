@@ -13,7 +13,10 @@ static const unsigned mostly_data[CALL_COUNT] = {
     READS_AND_WRITES, [CALL_FSYNC] = 1, [CALL_DROP_CACHE] = 2};
 static const unsigned mostly_opens[CALL_COUNT] = {
     READS_AND_WRITES, [CALL_FSYNC] = 2, [CALL_OPEN] = 24, [CALL_ADOPT] = 10};
-static const unsigned with_limits[CALL_COUNT] = {READS_AND_WRITES, [CALL_LIMIT_SIZE] = 7};
+static const unsigned with_limits[CALL_COUNT] = {
+    [CALL_WRITE] = 14,      [CALL_WRITEV] = 8,    [CALL_PWRITE] = 6,    [CALL_READ] = 2,
+    [CALL_PREAD] = 1,       [CALL_LSEEK] = 10,    [CALL_FTRUNCATE] = 2, [CALL_FALLOCATE] = 1,
+    [CALL_TOGGLE_FLAG] = 1, [CALL_ADOPT_DUP] = 1, [CALL_CLOSE] = 1,     [CALL_LIMIT_SIZE] = 8};
 static const unsigned cold_reads[CALL_COUNT] = {
     [CALL_READ] = 3, [CALL_READV] = 3, [CALL_PREAD] = 3, [CALL_LSEEK] = 3, [CALL_DROP_CACHE] = 5};
 
@@ -35,7 +38,7 @@ static const struct setting settings[] = {
      .keeps_to_blocks = true},
     {"every_open_flag", 16, mostly_opens, all_paths, .rare_flags = EVERY_FLAG},
     {"devices", 10, mostly_opens, devices, .rare_flags = EVERY_FLAG},
-    {"size_limits", 12, with_limits, two_files, .rare_flags = O_APPEND | O_TRUNC | O_NONBLOCK},
+    {"size_limits", 20, with_limits, two_files, .rare_flags = O_APPEND | O_TRUNC | O_NONBLOCK},
     {"direct_size_limits", 6, with_limits, two_files, O_DIRECT, COMMON_FLAGS,
      .keeps_to_blocks = true},
 };
