@@ -17,6 +17,8 @@ void backoff_wait(struct backoff *backoff)
         sched_yield();
     } else {
         const struct timespec nap = clock_to_timespec(50 * TWILL_US);
+        const long slack = clock_drop_slack();
         (void)clock_nanosleep(CLOCK_MONOTONIC, 0, &nap, NULL);
+        clock_restore_slack(slack);
     }
 }

@@ -176,17 +176,17 @@ static bool doze_until(struct worker *worker, struct poller *poller, twill_time 
 }
 
 /*
- * The thread keeps the program's timer slack, which its children inherit. So that a timer is not
- * late by that much, the sleep aims that much early. Only for a nearer timer is the slack dropped.
+ * The thread keeps the program's timer slack, which its children inherit. So that no timer or
+ * watch is late by that much, the sleep aims that much early. Only a shorter one drops the slack.
  */
 static bool doze(struct worker *worker, struct duties duties, twill_time now)
 {
-    const twill_time timer = timer_wheel_earliest(&worker->timers);
-    const bool is_near = timer <= now + worker->timer_slack;
-    const twill_time aim = is_near || timer == TWILL_FOREVER ? timer : timer - worker->timer_slack;
-    twill_time deadline = MIN(aim, worker->tidy_at);
+    twill_time due = timer_wheel_earliest(&worker->timers);
     if (duties.watches)
-        deadline = MIN(deadline, now + WATCH_PERIOD);
+        due = MIN(due, now + WATCH_PERIOD);
+    const bool is_near = due <= now + worker->timer_slack;
+    const twill_time aim = is_near || due == TWILL_FOREVER ? due : due - worker->timer_slack;
+    twill_time deadline = MIN(aim, worker->tidy_at);
     if (worker->lacks_memory || load_relaxed(&worker->scheduler->starving))
         deadline = MIN(deadline, now + MEMORY_RETRY_PERIOD);
     owner_add(&worker->counters.sleeps, 1);

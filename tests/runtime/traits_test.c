@@ -282,12 +282,33 @@ static int sleep_around_io(void *unused)
     return close(ends[0]) + close(ends[1]);
 }
 
+static int nap_on_first_worker(void *steps)
+{
+    CHECK_OK(twill_pin(0));
+    twill_unpin();
+    (void)count_one(steps);
+    CHECK_OK(twill_sleep(50 * TWILL_MS));
+    return count_one(steps);
+}
+
+static int wait_for_rescue(void *unused)
+{
+    (void)unused;
+    atomic_int steps = 0;
+    CHECK_OK(twill_pin(0));
+    twill_fiber *const napper = must_spawn(nap_on_first_worker, &steps);
+    YIELD_UNTIL(steps > 0);
+    SPIN_UNTIL(steps == 2);
+    return must_join(napper);
+}
+
 static int sleep_with_endless_slack(void *unused)
 {
     (void)prctl(PR_SET_TIMERSLACK, (unsigned long)(3600 * TWILL_SEC), 0UL, 0UL, 0UL);
     struct view before;
     (void)look(&before);
     CHECK_OK(twill_run(sleep_around_io, unused, TWILL_OPTIONS(.workers = 1)));
+    CHECK_OK(twill_run(wait_for_rescue, unused, TWILL_OPTIONS(.workers = 2)));
     return check_view(&before);
 }
 
