@@ -167,12 +167,38 @@ static void a_signal_goes_past_a_paused_waiter(void)
     EXPECT(model_live_blocks() == 0);
 }
 
+static int acquire_until_cancelled(void *arg)
+{
+    (void)arg;
+    EXPECT(twill_sem_acquire(&shared.sem, 1, TWILL_FOREVER) == -ECANCELED);
+    return 0;
+}
+
+static void cancel_the_fiber(void)
+{
+    dawdle_up_to(150);
+    twill_cancel(shared.fiber);
+    twill_waitgroup_done(&shared.resumable);
+    twill_waitgroup_done(&shared.finished);
+}
+
+/* The canceller writes the outcome under no lock that the hook takes. */
+static void a_hook_waits_for_a_waker_that_has_won(void)
+{
+    begin();
+    shared.fiber = spawn(acquire_until_cancelled, NULL);
+    nap_up_to(16);
+    RUN_THREADS(pause_for_the_thread, cancel_the_fiber);
+    EXPECT(model_live_blocks() == 0);
+}
+
 int main(int argc, char **argv)
 {
     const struct model models[] = {
         MODEL(a_mutex_goes_past_a_paused_waiter, .threads = 4, .runs = 5000),
         MODEL(a_permit_goes_past_a_paused_waiter, .threads = 4, .runs = 5000),
         MODEL(a_signal_goes_past_a_paused_waiter, .threads = 4, .runs = 5000),
+        MODEL(a_hook_waits_for_a_waker_that_has_won, .threads = 3, .runs = 5000),
     };
     return RUN_MODELS(models);
 }
