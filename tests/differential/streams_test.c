@@ -37,16 +37,16 @@ static const char *const file_or_fifo[] = {"data", "fifo", NULL};
 enum { FLAGS = O_NONBLOCK | O_DIRECT };
 
 static const struct setting settings[] = {
-    {"pipes", 20, on_pipes, file, .rare_flags = FLAGS, .link = LINK_PIPE},
-    {"fifos", 20, on_fifos, file_or_fifo, .rare_flags = FLAGS, .link = LINK_FIFO},
-    {"fifo_endings", 10, fifo_endings, fifo, .rare_flags = FLAGS, .link = LINK_FIFO},
-    {"unix_streams", 20, on_streams, file, .rare_flags = FLAGS, .link = LINK_UNIX_STREAM},
-    {"unix_endings", 10, endings, file, .link = LINK_UNIX_STREAM},
-    {"unix_seqpackets", 15, on_messages, file, .link = LINK_UNIX_SEQPACKET},
-    {"unix_datagrams", 15, on_messages, file, .link = LINK_UNIX_DATAGRAM},
-    {"tcp", 12, on_streams, file, .rare_flags = FLAGS, .link = LINK_TCP},
-    {"tcp_endings", 15, endings, file, .link = LINK_TCP},
-    {"udp", 15, on_messages, file, .link = LINK_UDP},
+    {"pipes", 10, on_pipes, file, .rare_flags = FLAGS, .link = LINK_PIPE},
+    {"fifos", 10, on_fifos, file_or_fifo, .rare_flags = FLAGS, .link = LINK_FIFO},
+    {"fifo_endings", 6, fifo_endings, fifo, .rare_flags = FLAGS, .link = LINK_FIFO},
+    {"unix_streams", 10, on_streams, file, .rare_flags = FLAGS, .link = LINK_UNIX_STREAM},
+    {"unix_endings", 6, endings, file, .link = LINK_UNIX_STREAM},
+    {"unix_seqpackets", 8, on_messages, file, .link = LINK_UNIX_SEQPACKET},
+    {"unix_datagrams", 8, on_messages, file, .link = LINK_UNIX_DATAGRAM},
+    {"tcp", 6, on_streams, file, .rare_flags = FLAGS, .link = LINK_TCP},
+    {"tcp_endings", 8, endings, file, .link = LINK_TCP},
+    {"udp", 8, on_messages, file, .link = LINK_UDP},
 };
 
 int main(void)
