@@ -178,27 +178,28 @@ static int run_consumers(void *trickle)
     return 0;
 }
 
-static int run_trickle(void *unused)
+static int run_trickle(void *rate)
 {
-    (void)unused;
-    enum { ITEMS_PER_MS = 10, ITEMS = CLIENTS * (ITEMS_PER_MS + 3) };
+    const int items_per_ms = *(const int *)rate;
+    const int items = CLIENTS * items_per_ms * 3 / 2;
     struct trickle trickle = {.chan = must_make_chan(sizeof(int), 8)};
     twill_fiber *consumers = must_spawn(run_consumers, &trickle);
-    for (int item = 0; item < ITEMS; item++) {
-        CHECK_OK(twill_sleep(TWILL_MS / ITEMS_PER_MS));
+    for (int item = 0; item < items; item++) {
+        CHECK_OK(twill_sleep(TWILL_MS / items_per_ms));
         send_int(trickle.chan, item);
     }
     CHECK_OK(twill_chan_close(trickle.chan));
     CHECK_OK(must_join(consumers));
     twill_chan_free(trickle.chan);
-    CHECK_GE(trickle.reused, ITEMS * 9 / 10);
+    CHECK_GE(trickle.reused, items * 9 / 10);
     CHECK_EQ(trickle.consumers_served, CLIENTS);
     return 0;
 }
 
 static void a_trickle_stays_with_one_consumer_for_a_millisecond(void)
 {
-    CHECK_OK(twill_explore(run_trickle, NULL, TWILL_EXPLORE_OPTIONS(.seeds = SEEDS)));
+    for (int items_per_ms = 10; items_per_ms <= 100; items_per_ms *= 10)
+        CHECK_OK(twill_explore(run_trickle, &items_per_ms, TWILL_EXPLORE_OPTIONS(.seeds = SEEDS)));
 }
 
 static int recv_batch(void *chan)

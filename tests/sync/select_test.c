@@ -2,7 +2,7 @@
 #include <malloc.h>
 
 #include "support/bodies.h"
-#include "sync/chan.h"
+#include "sync/buffered.h"
 
 static twill_case recv_case(twill_chan *chan, int *item)
 {
@@ -248,6 +248,31 @@ static void bad_cases_are_refused_before_any_is_performed(void)
     twill_chan_free(chan);
 }
 
+static int select_either(void *chans)
+{
+    twill_chan **both = chans;
+    int item = 0;
+    twill_case cases[] = {recv_case(both[0], &item), recv_case(both[1], &item)};
+    return twill_select(cases, COUNT_OF(cases), TWILL_FOREVER);
+}
+
+/* Otherwise that channel's item would stay, with its one wake spent. */
+static void a_select_that_is_woken_to_try_again_starts_with_that_case(void)
+{
+    twill_chan *chans[] = {must_make_chan(sizeof(int), 1), must_make_chan(sizeof(int), 1)};
+    for (int round = 0; round < 40; round++) {
+        twill_fiber *selector = spawn_until_blocked(select_either, (void *)chans);
+        struct park_stack *receivers = &chans[0]->sleepers[RING_RECV];
+        buffered_wake_to_try_again(chans[0], park_stack_wake(receivers, 1).first);
+        for (size_t i = 0; i < COUNT_OF(chans); i++)
+            CHECK_OK(twill_chan_send(chans[i], &round, TWILL_NOWAIT));
+        CHECK_EQ(must_join(selector), 0);
+        CHECK_EQ(recv_int(chans[1]), round);
+    }
+    twill_chan_free(chans[0]);
+    twill_chan_free(chans[1]);
+}
+
 struct juggler {
     twill_chan *chans[2];
     bool has_moved;
@@ -356,6 +381,7 @@ int main(void)
         FIBER_TEST(a_select_over_the_most_cases_finds_the_ready_one, 1),
         FIBER_TEST(a_select_over_eight_cases_waits_without_allocating, 1),
         FIBER_TEST(passing_a_quiet_channel_ten_million_times_keeps_memory_flat, 1),
+        FIBER_TEST(a_select_that_is_woken_to_try_again_starts_with_that_case, 1),
         FIBER_TEST(a_select_finds_an_item_that_moves_between_its_cases, 1),
         TEST(a_select_asks_its_handles_again_before_it_gives_up),
         TEST(a_select_whose_deadline_passes_looks_once_more),
