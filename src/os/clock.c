@@ -1,6 +1,8 @@
 #include "os/clock.h"
 
 #include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "base/compiler.h"
 
@@ -33,7 +35,8 @@ NOINLINE void clock_set_virtual(const twill_time *now)
 long clock_slack(void)
 {
     const int saved = errno;
-    const long slack = prctl(PR_GET_TIMERSLACK, 0UL, 0UL, 0UL, 0UL);
+    /* The C library's prctl would cut the result to an int. */
+    const long slack = syscall(SYS_prctl, (long)PR_GET_TIMERSLACK, 0UL, 0UL, 0UL, 0UL);
     errno = saved;
     return MAX(slack, 0);
 }

@@ -5,6 +5,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -13,7 +14,7 @@
 struct view {
     int nice;
     int policy;
-    int slack;
+    long slack;
     cpu_set_t cpus;
     sigset_t mask;
     ino_t host_names;
@@ -33,7 +34,7 @@ static int look(void *out)
     struct view *const view = out;
     view->nice = getpriority(PRIO_PROCESS, 0);
     view->policy = sched_getscheduler(0);
-    view->slack = prctl(PR_GET_TIMERSLACK, 0UL, 0UL, 0UL, 0UL);
+    view->slack = syscall(SYS_prctl, (long)PR_GET_TIMERSLACK, 0UL, 0UL, 0UL, 0UL);
     CHECK_OK(sched_getaffinity(0, sizeof view->cpus, &view->cpus));
     CHECK_OK(pthread_sigmask(SIG_BLOCK, NULL, &view->mask));
     view->host_names = inode_of("/proc/thread-self/ns/uts");
