@@ -8,7 +8,8 @@ TWILL_BEGIN_DECLS
 
 /**
  * Runs fn on a helper thread and returns its result. fn starts with the caller's errno, and the
- * caller gets fn's. Guards a lifetime. A plain thread just calls fn.
+ * caller gets fn's. It also starts with the caller's floating-point modes, and a change to those
+ * ends with it. Guards a lifetime. A plain thread just calls fn.
  *
  * Helpers belong to the caller's runtime, and have its signal mask, priority, CPUs and namespaces;
  * fn should leave those as it found them. They start on demand, and end after two idle seconds. A

@@ -114,7 +114,7 @@ TWILL_API int twill_call(twill_runtime *rt, twill_fn fn, void *arg);
 
 /**
  * Runs fn as a detached fiber of rt. It waits while the queue is full. With one worker, posts start
- * in order and on one thread.
+ * in order and on one thread. If rt ends while no stack can be mapped for fn, fn is never called.
  *
  * Returns 0, -ESHUTDOWN, -ETIMEDOUT, -ECANCELED or -EINTR.
  */

@@ -32,6 +32,12 @@ struct saved_exceptions {
     unsigned count;
 };
 
+/* False if the calling thread may have loaded a library since the watch was brought up to date. */
+static ALWAYS_INLINE bool exceptions_watch_is_current(const struct exception_watch *watch)
+{
+    return likely(tls_generation() == watch->generation);
+}
+
 /* If this is true, call exceptions_take. */
 static ALWAYS_INLINE bool exceptions_may_exist(const struct exception_watch *watch)
 {
@@ -51,8 +57,8 @@ void exceptions_find_runtimes(void);
 
 /*
  * With TLS descriptors, the default on AArch64, a load may change the generation of the loading
- * thread alone. So a thread calls the first of these before it hands a worker anything to run, and
- * a worker calls the second before it runs such work.
+ * thread alone. So a thread calls the first of these before it queues anything that another worker
+ * could take, and a worker calls the second before it runs such work.
  */
 void exceptions_notice_loads(void);
 void exceptions_update_watch(struct exception_watch *watch);

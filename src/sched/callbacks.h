@@ -9,7 +9,8 @@ struct worker;
 
 /*
  * A fiber's exit: runs on the fiber once its function has returned, unless it has no locals and
- * nothing to do with scopes. It may wait. Defined in the runtime layer, as the next three are.
+ * nothing to do with scopes. It may wait, but not for a fiber that never got a stack, whose exit
+ * runs at home. Defined in the runtime layer, as the next three are.
  */
 void on_fiber_exit(struct twill_fiber *fiber);
 /* The last fiber of a closed scheduler has ended. Called once, from any thread. */

@@ -154,6 +154,7 @@ void fiber_launch(struct twill_fiber *fiber)
     struct scheduler *const scheduler = fiber->scheduler;
     struct worker *const worker = this_worker();
     if (worker_belongs_to(worker, scheduler)) {
+        exceptions_notice_loads();
         if (unlikely(worker->observed))
             fiber_announce(worker, fiber);
         if (unlikely(!run_queue_push(&worker->fresh, fiber)))

@@ -48,7 +48,8 @@ static ALWAYS_INLINE bool fiber_has_all_at_hand(struct worker *worker)
 {
     return likely(deque_has_room(&worker->fresh.deque)) &&
            likely(load_relaxed(&worker->credit) > 0) &&
-           likely(!load_relaxed(&worker->scheduler->starving)) && likely(worker->slab->at_hand);
+           likely(!load_relaxed(&worker->scheduler->starving)) && likely(worker->slab->at_hand) &&
+           exceptions_watch_is_current(&worker->exceptions);
 }
 
 static ALWAYS_INLINE struct twill_fiber *fiber_create_at_hand(struct worker *worker,

@@ -38,6 +38,7 @@ HOT NOINLINE void fiber_wake_indirectly(struct twill_fiber *fiber)
     if (observer && observer->woken)
         observer->woken(observer, is_inside ? worker : NULL, fiber);
     if (is_inside) {
+        exceptions_notice_loads();
         fiber_requeue(worker, fiber);
         if (worker->current != &worker->home)
             idle_share(worker);

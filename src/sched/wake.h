@@ -24,7 +24,7 @@ static ALWAYS_INLINE void fiber_wake_from(struct worker *quick, struct twill_fib
     /* Pairs with settle in wait/pause_hook.c, which may then undo what the waker has given. */
     store_release(&fiber->wait_stage, STAGE_RESUMED);
     if (unlikely(!quick) || unlikely(quick->scheduler != fiber->scheduler) ||
-        unlikely(fiber->pins > 0)) {
+        unlikely(fiber->pins > 0) || !exceptions_watch_is_current(&quick->exceptions)) {
         fiber_wake_indirectly(fiber);
     } else if (unlikely(load_relaxed(&quick->next))) {
         fiber_wake_behind(quick, fiber);

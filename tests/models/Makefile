@@ -9,7 +9,7 @@ HERE := tests/models
 CACHE := $(shell command -v ccache)
 
 # The checker's stand-ins take the place of the files that deal with the host.
-REPLACED := $(addprefix src/, os/backoff.c os/cgroup.c os/clock.c os/cpus.c os/namespaces.c \
+REPLACED := $(addprefix src/, os/backoff.c os/cgroup.c os/clock.c os/cpus.c os/exceptions.c os/namespaces.c \
     os/pages.c os/thread.c os/traits.c sched/heritage.c sched/overflow.c)
 CORE := $(filter-out $(REPLACED), $(wildcard $(patsubst %, src/%/*.c, os fiber sched wait sync runtime)))
 IO := $(patsubst %, src/io/%.c, aio blocking_mode connection custom file_call handle operation \
