@@ -71,7 +71,8 @@ TWILL_API void twill_rwlock_write_unlock(twill_rwlock *l);
  */
 TWILL_API int twill_cond_wait(twill_cond *c, twill_mutex *m, twill_time deadline);
 
-/** Wakes the longest waiter, if any. If its runtime is paused, also the longest that can run. */
+/** Wakes the longest waiter, if any. If its runtime is paused, other runtimes' waiters get it too.
+ */
 TWILL_API void twill_cond_signal(twill_cond *c);
 
 /** Wakes every waiter. */

@@ -48,7 +48,8 @@ struct twill_io {
     ATOMIC(int) unclaimed; /* an accepted connection, or -1 */
     twill_time accepts_from;
 
-    bool is_adopted; /* so the descriptor may well have copies */
+    bool is_adopted;                 /* so the descriptor may well have copies */
+    ATOMIC(uint32_t) absent_writers; /* writes that had the turn until a pause, and are not over */
     struct twill_fiber *closer;
     ATOMIC(uint32_t) references; /* to its memory: the owner's, a layer's, absent calls' */
 };

@@ -50,7 +50,7 @@ int twill_shutdown(twill_io *io, int how, twill_time deadline)
     if (!io || (how != SHUT_RD && how != SHUT_WR && how != SHUT_RDWR))
         return -EINVAL;
     const bool takes_turn = how != SHUT_RD || io->kind == IO_CUSTOM;
-    int error = takes_turn ? io_take_turn(io, SIDE_WRITE, deadline) : io_enter(io, deadline);
+    int error = takes_turn ? io_take_last_turn(io, deadline) : io_enter(io, deadline);
     if (error)
         return error;
     error = shut_down(io, how, deadline);

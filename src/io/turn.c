@@ -23,8 +23,17 @@ int turn_come_back(struct turn *turn)
     return 0;
 }
 
+static COLD void end_absent_write(twill_io *io)
+{
+    fetch_sub(&io->absent_writers, 1, RELAXED);
+    /* Its lock orders the count with await_absent_writers. */
+    readiness_wake_all(io->readiness);
+}
+
 void turn_end(struct turn *turn)
 {
+    if (unlikely(turn->is_absent_writer))
+        end_absent_write(turn->io);
     if (turn->is_absent)
         io_forget(turn->io);
     else if (turn->is_held)
@@ -48,7 +57,14 @@ static void step_aside(struct pause_hook *hook, int outcome)
     (void)outcome;
     /* Whatever ended the wait, its caller must not go on to look at the descriptor. */
     hook->fiber->outcome = WAIT_SET_ASIDE;
-    turn_give_up(container_of(hook, struct turn, hook));
+    struct turn *const offered = container_of(hook, struct turn, hook);
+    struct turn *const writer = offered->partner ? offered->partner : offered;
+    if (writer->is_held && writer->side == SIDE_WRITE && !writer->is_absent_writer) {
+        writer->is_absent_writer = true;
+        /* The release of the turn shows it to the next holder. */
+        fetch_add(&writer->io->absent_writers, 1, RELAXED);
+    }
+    turn_give_up(offered);
 }
 
 void turn_offer(struct turn *turn)
@@ -146,6 +162,33 @@ void io_end_turn(twill_io *io, enum io_side side)
 {
     mutex_release(&io->turns[side]);
     io_let_go(io);
+}
+
+/* Returns 0 to look again. The caller refers to the handle, and does not hold it. */
+static int await_absent_writers(twill_io *io, twill_time deadline)
+{
+    struct twill_fiber *const self = wait_self();
+    struct readiness_waiter on_news;
+    int error = 0;
+    wait_prepare(self, WAIT_UNTIL_SIGNALLED, WAIT_WRITABLE, io);
+    readiness_enlist(io->readiness, &on_news, 0, self);
+    if ((load_relaxed(&io->absent_writers) > 0 && !io_is_aborted(io)) || !wait_withdraw(self))
+        error = wait_block(self, WAIT_UNTIL_SIGNALLED, deadline);
+    readiness_delist(io->readiness, &on_news);
+    return error;
+}
+
+int io_take_last_turn(twill_io *io, twill_time deadline)
+{
+    int error = io_take_turn(io, SIDE_WRITE, deadline);
+    while (!error && unlikely(load_relaxed(&io->absent_writers) > 0)) {
+        struct turn turn = {.io = io, .side = SIDE_WRITE, .is_held = true};
+        turn_give_up(&turn);
+        error = deadline == TWILL_NOWAIT ? -ETIMEDOUT : await_absent_writers(io, deadline);
+        if (error || (error = take_despite_pauses(&turn, deadline)))
+            turn_end(&turn);
+    }
+    return error;
 }
 
 ssize_t turn_continue(struct turn *turn, turn_fn *fn, void *arg, twill_time deadline)

@@ -21,6 +21,7 @@ struct turn {
     enum io_side side;
     bool is_held; /* the turn itself, beside the hold */
     bool is_absent;
+    bool is_absent_writer; /* counted in the handle's absent_writers */
 };
 
 /* The part of a call that needs the turn. It is offered, unless the handle is a file or a layer. */
@@ -53,6 +54,9 @@ static inline void turn_withhold(const struct pause_hook *inner)
 {
     inner->outer->step_aside = NULL;
 }
+
+/* io_take_turn for a shutdown, which must not pass a write that a pause took the turn from. */
+int io_take_last_turn(twill_io *io, twill_time deadline);
 
 /* Starts a call that takes no turn. On success, io_let_go ends it. */
 int io_enter(twill_io *io, twill_time deadline);

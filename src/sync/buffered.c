@@ -182,7 +182,7 @@ void buffered_pass_wake_on(struct twill_chan *chan, enum ring_side side,
 
 void buffered_step_aside(struct pause_hook *hook, int outcome)
 {
-    (void)outcome;
+    chan_hold_if_set_aside(hook, outcome);
     const struct buffered_sleeper *const sleeper =
         container_of(hook, struct buffered_sleeper, hook);
     const struct twill_fiber *const fiber = fiber_of_verdict(sleeper->waiter.slot.verdict);
@@ -201,7 +201,7 @@ ssize_t buffered_end_sleep(struct twill_chan *chan, enum ring_side side,
         return waiter->answer == CHAN_SERVED ? (ssize_t)waiter->moved : -EPIPE;
     }
     buffered_leave(chan, side, waiter);
-    return error == WAIT_SET_ASIDE ? 0 : error;
+    return error;
 }
 
 ssize_t buffered_sleep_enlisted(struct twill_chan *chan, enum ring_side side,
@@ -241,12 +241,17 @@ static ALWAYS_INLINE ssize_t sleep_once(struct twill_chan *chan, enum ring_side 
 }
 
 ssize_t buffered_transfer_again(struct twill_chan *chan, enum ring_side side,
-                                struct buffered_sleeper *sleeper, twill_time deadline)
+                                struct buffered_sleeper *sleeper, ssize_t moved,
+                                twill_time deadline)
 {
-    ssize_t moved;
-    while ((moved = attempt(chan, side, sleeper->waiter.items, sleeper->waiter.count)) == 0 &&
-           (moved = sleep_once(chan, side, sleeper, deadline)) == 0) {
+    size_t holds = 0;
+    while (moved == 0 || moved == WAIT_SET_ASIDE) {
+        holds += moved == WAIT_SET_ASIDE;
+        if ((moved = attempt(chan, side, sleeper->waiter.items, sleeper->waiter.count)) == 0)
+            moved = sleep_once(chan, side, sleeper, deadline);
     }
+    for (; holds > 0; holds--)
+        chan_let_go(chan);
     return moved;
 }
 
@@ -263,7 +268,8 @@ NOINLINE ssize_t buffered_transfer(struct twill_chan *chan, enum ring_side side,
     struct buffered_sleeper sleeper;
     chan_waiter_init(&sleeper.waiter, items, count);
     moved = sleep_once(chan, side, &sleeper, deadline);
-    return moved != 0 ? moved : buffered_transfer_again(chan, side, &sleeper, deadline);
+    return likely(moved > 0) ? moved
+                             : buffered_transfer_again(chan, side, &sleeper, moved, deadline);
 }
 
 static void wake_for_close(struct twill_chan *chan, enum ring_side side)

@@ -15,7 +15,6 @@
 #define TWILL_SYNC_BUFFERED_H
 
 #include "sync/chan.h"
-#include "wait/pause_hook.h"
 
 /* A blocked call that is not a select. Its wait's description names the channel and the side. */
 struct buffered_sleeper {
@@ -27,9 +26,10 @@ struct buffered_sleeper {
 ssize_t buffered_transfer(struct twill_chan *chan, enum ring_side side, char *items, size_t count,
                           twill_time deadline);
 
-/* The same, for a sleeper whose last wait has ended with nothing. */
+/* The same, for a sleeper whose last wait gave `moved`, as buffered_end_sleep does. */
 ssize_t buffered_transfer_again(struct twill_chan *chan, enum ring_side side,
-                                struct buffered_sleeper *sleeper, twill_time deadline);
+                                struct buffered_sleeper *sleeper, ssize_t moved,
+                                twill_time deadline);
 
 /* Publishes a prepared waiter. False if its second look finds that it need not sleep. */
 bool buffered_enlist(struct twill_chan *chan, enum ring_side side, struct chan_waiter *waiter,
@@ -44,8 +44,8 @@ void buffered_step_aside(struct pause_hook *hook, int outcome);
 
 /*
  * Pops the sleeper's hook. Returns the count that a waker moved for the caller, or an error, or 0
- * for it to try again. A woken sleeper always does try, whatever has happened since, so no wake is
- * dropped.
+ * or WAIT_SET_ASIDE for it to try again. A woken sleeper always does try, whatever has happened
+ * since, so no wake is dropped.
  */
 ssize_t buffered_end_sleep(struct twill_chan *chan, enum ring_side side,
                            struct buffered_sleeper *sleeper, int error);

@@ -51,8 +51,7 @@ NOINLINE int buffered_wake_and_send(struct twill_chan *chan, char *item, twill_t
 static int receive_unless_done(struct twill_chan *chan, struct buffered_sleeper *sleeper,
                                ssize_t moved)
 {
-    return chan_status(
-        moved != 0 ? moved : buffered_transfer_again(chan, RING_RECV, sleeper, TWILL_FOREVER));
+    return chan_status(buffered_transfer_again(chan, RING_RECV, sleeper, moved, TWILL_FOREVER));
 }
 
 NOINLINE int buffered_await_with_care(struct buffered_sleeper *sleeper, bool is_blocked)

@@ -69,6 +69,12 @@ void chan_let_go(struct twill_chan *chan)
     discard(chan);
 }
 
+void chan_hold_if_set_aside(struct pause_hook *hook, int outcome)
+{
+    if (outcome == WAIT_SET_ASIDE)
+        chan_hold((struct twill_chan *)(uintptr_t)load_relaxed(&hook->fiber->wait_object));
+}
+
 static bool has_waiters(const struct twill_chan *chan)
 {
     if (chan_is_rendezvous(chan)) {

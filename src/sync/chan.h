@@ -10,6 +10,7 @@
 #include "lockfree/park_stack.h"
 #include "lockfree/ring.h"
 #include "sync/buffered_order.h"
+#include "wait/pause_hook.h"
 #include "wait/queue.h"
 
 /* The arrays are indexed by enum ring_side. */
@@ -113,5 +114,11 @@ static ALWAYS_INLINE void chan_copy_item(const struct twill_chan *chan, void *to
 /* Keeps the channel's memory through a twill_chan_free. */
 void chan_hold(struct twill_chan *chan);
 void chan_let_go(struct twill_chan *chan);
+
+/*
+ * The pause hook of a send or a receive. A close passes over a sleeper that was set aside, and the
+ * channel may then be freed, so that sleeper is given a hold, which it lets go when its call ends.
+ */
+void chan_hold_if_set_aside(struct pause_hook *hook, int outcome);
 
 #endif

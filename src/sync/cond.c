@@ -1,11 +1,11 @@
 /*
  * The condition variable. A woken waiter does not touch it again.
  *
- * A signal goes to the longest waiter and, if that one's runtime is paused, also to the longest
- * that can run. A sleeper that a pause sets aside keeps its place, and has been signalled if it
- * finds itself out of the queue. One that was signalled before the pause repeats the signal, if the
- * condition variable is sure to exist still. It knows that from being on the first sleeper's
- * `signalled` list, which ends with the last sleeper.
+ * A signal goes to the longest waiter and, if that one's runtime is paused, on to those of
+ * other runtimes until it reaches one that can run. A sleeper that a pause sets aside keeps its
+ * place, and has been signalled if it finds itself out of the queue. One that was signalled before
+ * the pause repeats the signal, if the condition variable is sure to exist still. It knows that
+ * from being on the first sleeper's `signalled` list, which ends with the last sleeper.
  */
 #include <twill/locks.h>
 
@@ -86,17 +86,19 @@ static void list_as_signalled(struct cond_waiter *waiter)
         list_append(&first->signalled, &waiter->signalled_node);
 }
 
-/* These two return the waiters won, for wait_queue_resume. */
-static struct list win_one(struct cond *cond, bool paused_has_it)
+/* These two return the waiters won, for wait_queue_resume. `paused` has the signal already. */
+static struct list win_one(struct cond *cond, const struct scheduler *paused)
 {
     struct list won = {NULL};
     struct list_node *next;
     for (struct list_node *node = cond->queue.first; node && list_is_empty(&won); node = next) {
         next = list_after(&cond->queue, node);
         struct cond_waiter *const waiter = container_of(node, struct cond_waiter, queued.node);
-        if (waiter->is_set_aside && paused_has_it)
+        const struct scheduler *const scheduler = waiter->queued.fiber->scheduler;
+        if (waiter->is_set_aside && scheduler == paused)
             continue;
-        paused_has_it |= waiter->is_set_aside;
+        if (waiter->is_set_aside)
+            paused = scheduler;
         if (win(waiter, &won))
             list_as_signalled(waiter);
     }
@@ -117,7 +119,8 @@ static void step_aside(struct pause_hook *hook, int outcome)
     struct spinlock *const lock = wait_queue_lock_for(waiter->cond);
     spin_lock(lock);
     waiter->is_set_aside = outcome == WAIT_SET_ASIDE;
-    const struct list won = delist(waiter) ? win_one(waiter->cond, true) : (struct list){NULL};
+    const struct list won =
+        delist(waiter) ? win_one(waiter->cond, hook->fiber->scheduler) : (struct list){NULL};
     spin_unlock(lock);
     wait_queue_resume(won);
 }
@@ -186,7 +189,7 @@ static void wake(struct cond *cond, bool everyone)
         return;
     struct spinlock *const lock = wait_queue_lock_for(cond);
     spin_lock(lock);
-    const struct list won = everyone ? win_all(cond) : win_one(cond, false);
+    const struct list won = everyone ? win_all(cond) : win_one(cond, NULL);
     store_relaxed(&cond->may_have_waiters, !list_is_empty(&cond->queue));
     spin_unlock(lock);
     wait_queue_resume(won);

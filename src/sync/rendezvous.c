@@ -1,7 +1,5 @@
 #include "sync/rendezvous.h"
 
-#include "wait/pause_hook.h"
-
 static struct chan_waiter *waiter_of(struct waiter *queued)
 {
     return container_of(queued, struct chan_waiter, queued);
@@ -54,7 +52,7 @@ static size_t serve_partners(const struct twill_chan *chan, enum ring_side side,
     return moved;
 }
 
-/* With the lock, which it releases. Returns 0 if the caller is to start again. */
+/* With the lock, which it releases. WAIT_SET_ASIDE comes with a hold on the channel. */
 static ssize_t await_partner(struct twill_chan *chan, enum ring_side side, char *items,
                              size_t count, twill_time deadline)
 {
@@ -66,14 +64,14 @@ static ssize_t await_partner(struct twill_chan *chan, enum ring_side side, char 
     race_release(chan);
     /* There is no wake to pass on, but partners must not be spent on a paused runtime. */
     struct pause_hook hook;
-    pause_hook_push(worker, self, &hook, NULL);
+    pause_hook_push(worker, self, &hook, chan_hold_if_set_aside);
     wait_prepare_on(worker, self, WAIT_UNTIL_SIGNALLED, chan_wait_kind(side), chan);
     join_queue(chan, side, &waiter, self);
     const int error = wait_queue_block(queue, &chan->rendezvous.lock, &waiter.queued,
                                        WAIT_UNTIL_SIGNALLED, deadline);
     (void)pause_hook_pop(self, &hook);
     if (error)
-        return error == WAIT_SET_ASIDE ? 0 : error;
+        return error;
     race_acquire(chan);
     return waiter.answer == CHAN_SERVED ? (ssize_t)waiter.moved : -EPIPE;
 }
@@ -101,8 +99,11 @@ ssize_t rendezvous_transfer(struct twill_chan *chan, enum ring_side side, char *
                             twill_time deadline)
 {
     ssize_t moved;
-    while ((moved = transfer_once(chan, side, items, count, deadline)) == 0) {
-    }
+    size_t holds = 0;
+    while (unlikely((moved = transfer_once(chan, side, items, count, deadline)) == WAIT_SET_ASIDE))
+        holds++;
+    for (; holds > 0; holds--)
+        chan_let_go(chan);
     return moved;
 }
 

@@ -245,6 +245,29 @@ static void others_write_ahead_of_a_paused_writer_that_has_sent_nothing(void)
     }
 }
 
+static int end_writing(void *io)
+{
+    return twill_shutdown(io, SHUT_WR, TWILL_FOREVER);
+}
+
+static void a_shutdown_waits_for_a_write_that_a_pause_took_the_turn_from(void)
+{
+    const struct pair pair = unix_pair();
+    const size_t filled = fill(pair.far);
+    twill_fiber *writer = spawn_waiter_on(paused, write_a_byte, pair.far);
+    twill_fiber *ender = spawn_until_blocked(end_writing, pair.far);
+    pause_it();
+    discard(pair.near, filled);
+    CHECK_EQ(twill_join(ender, NULL, twill_after(5 * TWILL_MS)), -ETIMEDOUT);
+    CHECK_EQ(twill_shutdown(pair.far, SHUT_WR, TWILL_NOWAIT), -ETIMEDOUT);
+    resume_it();
+    CHECK_EQ(must_join(writer), 1);
+    CHECK_OK(must_join(ender));
+    expect_text(pair.near, "w");
+    CHECK_OK(read_a_byte(pair.near));
+    close_pair(pair);
+}
+
 enum { LONG_WRITE = 16 << 20 };
 
 static int write_pattern_and_end(void *io)
@@ -373,6 +396,7 @@ int main(void)
         PAUSE_TEST(a_close_does_not_wait_for_a_call_that_was_made_to_yield),
         PAUSE_TEST(a_pause_loses_no_interrupt),
         PAUSE_TEST(others_write_ahead_of_a_paused_writer_that_has_sent_nothing),
+        PAUSE_TEST(a_shutdown_waits_for_a_write_that_a_pause_took_the_turn_from),
         PAUSE_TEST(a_write_that_is_half_done_keeps_its_turn),
         PAUSE_TEST(a_paused_transfer_gives_up_both_handles),
         PAUSE_TEST(a_file_can_be_written_during_any_pause),

@@ -306,7 +306,7 @@ static void send_second_as_a_loser(void)
     struct buffered_sleeper sleeper;
     chan_waiter_init(&sleeper.waiter, (char *)&letter, 1);
     sleeper.waiter.answer = CHAN_TRY_AGAIN;
-    EXPECT(buffered_transfer_again(shared.chan, RING_SEND, &sleeper, TWILL_FOREVER) == 1);
+    EXPECT(buffered_transfer_again(shared.chan, RING_SEND, &sleeper, 0, TWILL_FOREVER) == 1);
 }
 
 static void a_losers_partner_frees_while_the_loser_looks(void)

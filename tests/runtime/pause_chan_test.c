@@ -93,6 +93,27 @@ static void every_new_job_goes_to_the_runtime_that_runs(void)
     end(scene);
 }
 
+static int hear_of_the_close(void *chan)
+{
+    return twill_chan_recv(chan, &(int){0}, TWILL_FOREVER);
+}
+
+static void a_channel_can_be_closed_and_freed_under_a_paused_sleeper(void)
+{
+    const struct scene scene = begin();
+    for (size_t capacity = 0; capacity < 2; capacity++) {
+        twill_chan *chan = must_make_chan(sizeof(int), capacity);
+        twill_fiber *sleeper = spawn_waiter_on(scene.paused, hear_of_the_close, chan);
+        CHECK_OK(twill_runtime_pause(scene.paused, TWILL_FOREVER));
+        CHECK_EQ(load_relaxed(&chan->holds), 2);
+        CHECK_OK(twill_chan_close(chan));
+        twill_chan_free(chan);
+        CHECK_OK(twill_runtime_resume(scene.paused));
+        CHECK_EQ(must_join(sleeper), -EPIPE);
+    }
+    end(scene);
+}
+
 static void an_item_sent_during_a_pause_is_received_after_it(void)
 {
     const struct scene scene = begin();
@@ -203,6 +224,7 @@ int main(void)
     const struct test tests[] = {
         TEST(every_new_job_goes_to_the_runtime_that_runs),
         TEST(an_item_sent_during_a_pause_is_received_after_it),
+        TEST(a_channel_can_be_closed_and_freed_under_a_paused_sleeper),
         TEST(room_goes_past_a_paused_sender),
         TEST(a_receivers_wake_from_before_the_pause_is_passed_on),
         TEST(a_senders_wake_from_before_the_pause_is_passed_on),

@@ -265,6 +265,24 @@ static void a_signal_for_a_paused_waiter_also_wakes_one_that_can_run(void)
     check_signal_at(BEFORE_IT_HAS_THE_MUTEX);
 }
 
+static void a_signal_reaches_each_of_two_paused_runtimes(void)
+{
+    struct locks locks = {0};
+    twill_runtime *runtimes[2];
+    twill_fiber *waiters[2];
+    for (size_t i = 0; i < 2; i++) {
+        runtimes[i] = must_start_runtime(1);
+        waiters[i] = spawn_waiter_on(runtimes[i], await_one_signal, &locks);
+        CHECK_OK(twill_runtime_pause(runtimes[i], TWILL_FOREVER));
+    }
+    twill_cond_signal(&locks.cond);
+    for (size_t i = 2; i-- > 0;) {
+        CHECK_OK(twill_runtime_resume(runtimes[i]));
+        CHECK_OK(must_join(waiters[i]));
+        CHECK_OK(twill_runtime_free(runtimes[i]));
+    }
+}
+
 static int spawn_into(void *scope)
 {
     return twill_scope_spawn(scope, do_nothing, NULL, TWILL_FOREVER);
@@ -344,6 +362,7 @@ static void a_busy_lock_can_be_had_during_any_pause(void)
 int main(void)
 {
     const struct test tests[] = {
+        TEST(a_signal_reaches_each_of_two_paused_runtimes),
         TEST(a_lock_goes_past_a_paused_sleeper),
         TEST(a_wake_up_from_before_the_pause_is_passed_on),
         TEST(a_lock_that_was_handed_over_before_the_pause_is_passed_on),
