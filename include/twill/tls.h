@@ -45,7 +45,7 @@ typedef struct twill_tls_options {
 #define TWILL_TLS_OPTIONS(...) TWILL_MAKE_OPTIONS(twill_tls_options, __VA_ARGS__)
 
 /**
- * Makes a configuration, reading its files on a helper thread. On failure it writes the cause to
+ * Makes a configuration, reading its files on another thread. On failure it writes the cause to
  * `why`, cut to why_size bytes, which may be 0.
  *
  * Returns 0, -EINVAL, -ENOMEM, or the error of opening a file.

@@ -5,16 +5,18 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include <twill/blocking.h>
+#include <twill/locks.h>
 
 #include "tls/errors.h"
+#include "tls/thread.h"
 
 struct job {
     twill_tls_options options;
     twill_tls_config *config;
     char *why;
     size_t why_size;
-    bool on_helper;
+    twill_waitgroup is_done;
+    int result;
 };
 
 static int refuse(const struct job *job, int error, const char *why)
@@ -130,9 +132,8 @@ static int share_context(const struct job *job)
     return 0;
 }
 
-static int build(void *arg)
+static int build(struct job *job)
 {
-    struct job *const job = arg;
     const twill_tls_options *const options = &job->options;
     const int saved = openssl_enter();
     int result = 0;
@@ -143,10 +144,27 @@ static int build(void *arg)
         result = options->ssl_ctx ? share_context(job) : make_context(job);
     }
     openssl_leave(saved);
-    /* A helper may outlive OpenSSL's exit handler, which would strand that thread's state. */
-    if (job->on_helper)
-        OPENSSL_thread_stop();
     return job->config ? result : -ENOMEM;
+}
+
+static void *build_and_tell(void *arg)
+{
+    struct job *const job = arg;
+    job->result = build(job);
+    OPENSSL_thread_stop();
+    twill_waitgroup_done(&job->is_done);
+    return NULL;
+}
+
+/* OpenSSL reads the files with calls that block. */
+static int build_off_the_worker(struct job *job)
+{
+    twill_waitgroup_add(&job->is_done, 1);
+    const int error = tls_thread_start(build_and_tell, job);
+    if (error)
+        return error;
+    (void)twill_waitgroup_wait(&job->is_done, TWILL_FOREVER);
+    return job->result;
 }
 
 int twill_tls_config_new(twill_tls_config **out, const twill_tls_options *options, char *why,
@@ -159,8 +177,7 @@ int twill_tls_config_new(twill_tls_config **out, const twill_tls_options *option
         return refuse(&job, -EINVAL, "out is NULL, or the options have the wrong size");
     if (options)
         job.options = *options;
-    job.on_helper = twill_runtime_self() != NULL;
-    const int result = twill_blocking(build, &job);
+    const int result = twill_runtime_self() ? build_off_the_worker(&job) : build(&job);
     if (result == 0) {
         *out = job.config;
         return 0;

@@ -1,8 +1,18 @@
 #include "tls/sender.h"
 
-#include <signal.h>
+#include <stdlib.h>
 
 #include <twill/fiber.h>
+
+#include "tls/thread.h"
+
+/*
+ * A courier fiber may wait long for a stack, or never get one, so a close does not wait for one
+ * that has not begun. Both claim its ticket: the first gets the sender, and the second frees it.
+ */
+struct ticket {
+    _Atomic(struct sender *) sender;
+};
 
 void sender_init(struct sender *sender, struct engine *engine, twill_io *transport)
 {
@@ -13,6 +23,7 @@ void sender_init(struct sender *sender, struct engine *engine, twill_io *transpo
     atomic_init(&sender->is_closing, false);
     atomic_init(&sender->failure, 0);
     atomic_init(&sender->sent, 0);
+    sender->ticket = NULL;
     sender->turn = (twill_mutex){{0}};
     sender->start = sender->end = 0;
 }
@@ -64,41 +75,51 @@ static void *courier_thread(void *arg)
 {
     struct sender *const sender = arg;
     (void)send_the_rest(sender);
-    OPENSSL_thread_stop(); /* now, since the process may exit as soon as we are done */
+    OPENSSL_thread_stop();
     twill_waitgroup_done(&sender->couriers);
     return NULL;
 }
 
-static bool is_simulated(void)
-{
-    return twill_poll(NULL, 0, TWILL_NOWAIT) == -ENOTSUP;
-}
-
 static bool start_courier_thread(struct sender *sender)
 {
-    if (sender->is_closing || is_simulated())
-        return false;
-    const int saved = errno;
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before);
-    pthread_t thread;
-    const bool started = pthread_create(&thread, NULL, courier_thread, sender) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (started)
-        pthread_detach(thread);
-    errno = saved;
-    return started;
+    return !sender->is_closing && tls_thread_start(courier_thread, sender) == 0;
 }
 
-static int courier(void *arg)
+/* Returns the sender, unless the ticket's other holder has claimed it. NULL gives NULL. */
+static struct sender *claim_and_drop(struct ticket *ticket)
 {
-    struct sender *const sender = arg;
+    if (!ticket)
+        return NULL;
+    struct sender *const sender = atomic_exchange(&ticket->sender, NULL);
+    if (!sender)
+        free(ticket);
+    return sender;
+}
+
+static int courier(void *ticket)
+{
+    struct sender *const sender = claim_and_drop(ticket);
     /* Only the end of its runtime cancels it, and the handle may outlive that. */
-    if (send_the_rest(sender) != -ECANCELED || !start_courier_thread(sender))
+    if (sender && (send_the_rest(sender) != -ECANCELED || !start_courier_thread(sender)))
         twill_waitgroup_done(&sender->couriers);
     return 0;
+}
+
+static bool start_courier_fiber(struct sender *sender)
+{
+    /* The last courier has claimed its ticket, or this one would not be due. */
+    (void)claim_and_drop(sender->ticket);
+    const int saved = errno;
+    struct ticket *const ticket = sender->ticket = malloc(sizeof *ticket);
+    *(volatile int *)&errno = saved; /* compilers assume that malloc left it alone */
+    if (!ticket)
+        return false;
+    atomic_init(&ticket->sender, sender);
+    if (twill_spawn_with(NULL, courier, ticket, TWILL_FIBER_OPTIONS(.name = "tls courier")) == 0)
+        return true;
+    free(ticket);
+    sender->ticket = NULL;
+    return false;
 }
 
 /* If none can be started, the output leaves with the next write, shutdown or close. */
@@ -107,8 +128,7 @@ static void call_courier(struct sender *sender)
     if (atomic_exchange(&sender->courier_due, true))
         return;
     twill_waitgroup_add(&sender->couriers, 1);
-    if (twill_spawn_with(NULL, courier, sender, TWILL_FIBER_OPTIONS(.name = "tls courier")) < 0 &&
-        !start_courier_thread(sender)) {
+    if (!start_courier_fiber(sender) && !start_courier_thread(sender)) {
         sender->courier_due = false;
         twill_waitgroup_done(&sender->couriers);
     }
@@ -124,6 +144,8 @@ int sender_deliver(struct sender *sender, twill_time deadline)
 
 void sender_stop(struct sender *sender)
 {
+    if (claim_and_drop(sender->ticket))
+        twill_waitgroup_done(&sender->couriers);
     if (twill_waitgroup_wait(&sender->couriers, TWILL_NOWAIT) == 0)
         return;
     twill_io_abort(sender->transport);

@@ -17,6 +17,7 @@ struct sender {
     twill_io *transport;
     twill_waitgroup couriers;
     atomic_bool courier_due; /* one has started, and has yet to take its turn */
+    struct ticket *ticket;   /* the latest courier fiber's; whoever sets courier_due changes it */
     atomic_bool is_closing;  /* the closer sends what is left, so no courier is needed */
     atomic_int failure;      /* the transport's first error, after which nothing is sent */
     _Atomic int64_t sent;    /* bytes that the transport has taken since the start */

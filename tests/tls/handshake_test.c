@@ -1,6 +1,7 @@
 #include <openssl/ssl.h>
 
 #include "pair.h"
+#include "support/bodies.h"
 
 static void a_certificate_is_accepted_for_its_name_or_address(void)
 {
@@ -201,6 +202,33 @@ static void a_handshake_fits_a_stack_of_32_kib(void)
     run_in_runtime(verify_both_ways, TWILL_OPTIONS(.workers = 1, .stack_size = size));
 }
 
+static int hold_a_helper(void *released)
+{
+    return twill_waitgroup_wait(released, TWILL_FOREVER);
+}
+
+static int block_until_released(void *released)
+{
+    return twill_blocking(hold_a_helper, released);
+}
+
+static void a_configuration_is_made_while_jobs_have_every_helper(void)
+{
+    SKIP_IF(test_is_slowed(), "too many threads");
+    static twill_fiber *jobs[520];
+    twill_waitgroup released = {{0}};
+    twill_waitgroup_add(&released, 1);
+    for (size_t i = 0; i < COUNT_OF(jobs); i++)
+        jobs[i] = must_spawn(block_until_released, &released);
+    let_others_block();
+    twill_tls_config *config = NULL;
+    CHECK_OK(twill_tls_config_new(&config, SERVING("good.pem"), NULL, 0));
+    twill_tls_config_free(config);
+    twill_waitgroup_done(&released);
+    for (size_t i = 0; i < COUNT_OF(jobs); i++)
+        CHECK_OK(must_join(jobs[i]));
+}
+
 int main(void)
 {
     const struct test tests[] = {
@@ -215,6 +243,7 @@ int main(void)
         FIBER_TEST(a_certificate_that_does_not_parse_is_no_alert_from_the_peer, 1),
         FIBER_TEST(a_transport_that_cannot_send_fails_the_handshake_with_its_own_error, 1),
         FIBER_TEST(bad_options_and_hosts_are_refused, 1),
+        FIBER_TEST(a_configuration_is_made_while_jobs_have_every_helper, 1),
     };
     certificates_make();
     const int status = RUN_TESTS(tests);
