@@ -24,7 +24,8 @@ int helpers_run(struct job *job, enum wait_mode mode, twill_time deadline);
 
 /*
  * For a caller that blocks these signals: true if the threads of every runtime do too. If the
- * caller is the only worker of twill_run, its mask is the program's, and its runtime follows suit.
+ * caller is the only worker of twill_run, its mask is the program's, and its runtime follows suit
+ * unless a job is under way.
  */
 bool helpers_block_signals(const sigset_t *set);
 

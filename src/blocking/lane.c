@@ -333,6 +333,14 @@ void lane_close(struct lane *lane)
         host_thread_join(leavers[i]);
 }
 
+bool lane_has_jobs(struct lane *lane)
+{
+    pthread_mutex_lock(&lane->lock);
+    const bool has_jobs = lane->queued + lane->running > 0;
+    pthread_mutex_unlock(&lane->lock);
+    return has_jobs;
+}
+
 unsigned lane_helpers(struct lane *lane)
 {
     pthread_mutex_lock(&lane->lock);

@@ -21,6 +21,7 @@ int lane_await(struct lane *lane, struct job *job, enum wait_mode mode, twill_ti
 
 /* Makes the idle helpers see a change in the scheduler's heritage. */
 void lane_wake_all(struct lane *lane);
+bool lane_has_jobs(struct lane *lane);
 unsigned lane_helpers(struct lane *lane);
 
 #endif

@@ -9,6 +9,8 @@
 #include "os/system.h"
 
 #define GREATEST_PATIENCE (100 * TWILL_MS)
+/* A device can be ready and yet have no room for one call, as an eventfd for a large number. */
+#define PATIENCE_WITH_A_DEVICE (10 * TWILL_MS)
 
 /* Whether the call may wait. One on a side that is not open fails at once, and never gets ready. */
 static bool may_wait(const twill_io *io, enum io_side side)
@@ -56,6 +58,8 @@ ssize_t call_without_blocking(const twill_io *io, enum io_side side, system_atte
         interrupter_stop(&interrupter);
         if (result != -EINTR)
             break;
+        if (io->kind == IO_DEVICE && patience > PATIENCE_WITH_A_DEVICE)
+            return -EAGAIN;
         /* If the descriptor is ready, the call was only slow to get going. */
         result = check_ready(io, side);
     }

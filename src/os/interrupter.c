@@ -27,33 +27,46 @@ static bool claim(int signal_number)
     return SYSTEM(sigaction(signal_number, &action, NULL)) == 0;
 }
 
-/* 0 if the program uses them all. SIGURG is ignored by default, and debuggers let it pass. */
-static int choose_signal(void)
+static int claim_real_time_signal(const sigset_t *avoided)
 {
-    if (claim(SIGURG))
-        return SIGURG;
     for (int number = SIGRTMAX; number >= SIGRTMIN; number--) {
-        if (claim(number))
+        if (!sigismember(avoided, number) && claim(number))
             return number;
     }
     return 0;
 }
 
-/* Returns whether it was blocked before. */
-static bool change_mask(int how, int signal_number)
+/*
+ * SIGURG is ignored by default, and debuggers let it pass. A signal that is blocked may be one that
+ * the program waits for, so those come last. Returns 0 if there is none.
+ */
+static int choose_signal(const sigset_t *blocked)
+{
+    if (!sigismember(blocked, SIGURG) && claim(SIGURG))
+        return SIGURG;
+    const int unblocked = claim_real_time_signal(blocked);
+    if (unblocked)
+        return unblocked;
+    sigset_t pending;
+    sigemptyset(&pending);
+    sigpending(&pending);
+    return claim_real_time_signal(&pending);
+}
+
+static void change_mask(int how, int signal_number)
 {
     sigset_t one;
-    sigset_t before;
     sigemptyset(&one);
-    sigemptyset(&before);
     sigaddset(&one, signal_number);
-    pthread_sigmask(how, &one, &before);
-    return sigismember(&before, signal_number) == 1;
+    pthread_sigmask(how, &one, NULL);
 }
 
 int interrupter_start(struct interrupter *interrupter, int64_t patience)
 {
-    const int signal_number = choose_signal();
+    sigset_t blocked;
+    sigemptyset(&blocked);
+    pthread_sigmask(SIG_BLOCK, NULL, &blocked);
+    const int signal_number = choose_signal(&blocked);
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = signal_number};
     /* sigev_notify_thread_id, which older versions of glibc do not name. */
     event._sigev_un._tid = (pid_t)syscall(SYS_gettid);
@@ -61,7 +74,9 @@ int interrupter_start(struct interrupter *interrupter, int64_t patience)
         SYSTEM_ONCE(syscall(SYS_timer_create, CLOCK_MONOTONIC, &event, &interrupter->timer)) < 0)
         return -ENOMEM;
     interrupter->signal = signal_number;
-    interrupter->was_blocked = change_mask(SIG_UNBLOCK, signal_number);
+    interrupter->was_blocked = sigismember(&blocked, signal_number) == 1;
+    if (interrupter->was_blocked)
+        change_mask(SIG_UNBLOCK, signal_number);
     const struct itimerspec times = {.it_value = clock_to_timespec(patience),
                                      .it_interval =
                                          clock_to_timespec(patience * PATIENCES_BETWEEN_REPEATS)};
@@ -74,5 +89,5 @@ void interrupter_stop(const struct interrupter *interrupter)
     /* A signal that was on its way is delivered as this call returns, while it is unblocked. */
     (void)SYSTEM_ONCE(syscall(SYS_timer_delete, interrupter->timer));
     if (interrupter->was_blocked)
-        (void)change_mask(SIG_BLOCK, interrupter->signal);
+        change_mask(SIG_BLOCK, interrupter->signal);
 }

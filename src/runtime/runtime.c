@@ -22,37 +22,32 @@ struct main_fiber {
     int result;
 };
 
-struct joining {
+struct teardown {
     struct job job;
-    struct scheduler *scheduler;
+    struct twill_runtime *runtime;
 };
 
-static void join_now(struct job *job)
+static void tear_down(struct job *job)
 {
-    control_join(container_of(job, struct joining, job)->scheduler);
-}
-
-/* A hook may take any time, or wait for a fiber of the caller's runtime. */
-static void join_workers(struct scheduler *scheduler)
-{
-    struct joining joining = {.job = {.run = join_now,
-                                      .lane = LANE_USER,
-                                      .wait_kind = WAIT_BLOCKING,
-                                      .wait_object = (const void *)twill_runtime_free},
-                              .scheduler = scheduler};
-    const bool has_hooks = scheduler->on_worker_start || scheduler->on_worker_stop;
-    if (!has_hooks || helpers_run(&joining.job, WAIT_GUARDED, TWILL_FOREVER) != 0)
-        control_join(scheduler);
+    struct twill_runtime *const runtime = container_of(job, struct teardown, job)->runtime;
+    control_join(&runtime->scheduler);
+    helpers_stop(&runtime->scheduler);
+    on_runtime_stopped(runtime);
+    io_poller_stop(&runtime->scheduler);
 }
 
 /* For a runtime with no fibers. */
 static void destroy(struct twill_runtime *runtime)
 {
     control_stop(&runtime->scheduler);
-    join_workers(&runtime->scheduler);
-    helpers_stop(&runtime->scheduler);
-    on_runtime_stopped(runtime);
-    io_poller_stop(&runtime->scheduler);
+    /* A hook may wait for a fiber of the caller's runtime, and the kernel is slow to drop I/O. */
+    struct teardown teardown = {.job = {.run = tear_down,
+                                        .lane = LANE_SYNC,
+                                        .wait_kind = WAIT_BLOCKING,
+                                        .wait_object = (const void *)twill_runtime_free},
+                                .runtime = runtime};
+    if (helpers_run(&teardown.job, WAIT_GUARDED, TWILL_FOREVER) != 0)
+        tear_down(&teardown.job);
     scheduler_destroy(&runtime->scheduler);
     twill_chan_free(runtime->posts);
     free(runtime);

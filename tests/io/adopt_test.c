@@ -198,6 +198,12 @@ static void fail_on_signal(int signal_number)
 static void lose_races_whatever_the_program_does_with_signals(void)
 {
     lose_a_race();
+    sigset_t urgent;
+    CHECK_OK(sigemptyset(&urgent) || sigaddset(&urgent, SIGURG));
+    CHECK_OK(sigprocmask(SIG_BLOCK, &urgent, NULL) || raise(SIGURG));
+    lose_a_race();
+    CHECK_EQ(twill_signal_wait(&urgent, TWILL_NOWAIT), SIGURG);
+    CHECK_OK(sigprocmask(SIG_UNBLOCK, &urgent, NULL));
     CHECK(signal(SIGURG, fail_on_signal) != SIG_ERR);
     lose_a_race();
     sigset_t before;
@@ -216,6 +222,14 @@ static void a_call_that_loses_a_race_does_not_block(void)
     static struct test_child child;
     test_fork(&child, lose_races_whatever_the_program_does_with_signals);
     CHECK_EXIT(&child, 0);
+}
+
+static void a_device_that_is_ready_but_lacks_room_keeps_the_deadline(void)
+{
+    twill_io *const io = must_adopt(eventfd(2, EFD_CLOEXEC));
+    const uint64_t too_much = UINT64_MAX - 1;
+    CHECK_EQ(twill_write(io, &too_much, sizeof too_much, twill_after(TWILL_MS)), -ETIMEDOUT);
+    CHECK_OK(twill_close(io));
 }
 
 static void a_file_keeps_its_flags(void)
@@ -256,6 +270,7 @@ int main(void)
         FIBER_TEST(transfers_leave_the_mode_alone_and_the_worker_free, 1),
         FIBER_TEST(a_listener_in_blocking_mode_accepts, 1),
         FIBER_TEST(calls_that_can_never_be_ready_fail_at_once, 1),
+        FIBER_TEST(a_device_that_is_ready_but_lacks_room_keeps_the_deadline, 1),
         FIBER_TEST(a_file_keeps_its_flags, 1),
         FIBER_TEST(closing_leaves_the_lingering_of_a_copy_alone, 1),
     };

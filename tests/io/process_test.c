@@ -91,6 +91,28 @@ static void the_only_worker_may_block_a_signal_late_and_other_threads_follow(voi
     CHECK_EQ(blocks_usr2(NULL), 1);
 }
 
+static int spin_until_set(void *flag)
+{
+    SPIN_UNTIL(*(atomic_bool *)flag);
+    return 0;
+}
+
+static int run_job_until_set(void *flag)
+{
+    return twill_blocking(spin_until_set, flag);
+}
+
+static void a_signal_that_a_job_under_way_could_take_is_refused(void)
+{
+    atomic_bool is_over = false;
+    twill_fiber *const job = spawn_until_waiting(run_job_until_set, &is_over);
+    CHECK_EQ(block_and_look(NULL), -EINVAL);
+    is_over = true;
+    CHECK_OK(must_join(job));
+    const sigset_t set = set_of(SIGUSR2);
+    CHECK_OK(pthread_sigmask(SIG_UNBLOCK, &set, NULL));
+}
+
 static void a_child_is_reaped_once_and_only_when_it_has_ended(void)
 {
     struct pair input = unix_pair();
@@ -193,6 +215,7 @@ int main(void)
         FIBER_TEST(each_signal_goes_to_one_waiter, 3),
         FIBER_TEST(a_signal_that_the_program_has_not_blocked_is_refused_on_any_worker, 2),
         TEST(a_signal_that_a_runtime_could_take_is_refused),
+        FIBER_TEST(a_signal_that_a_job_under_way_could_take_is_refused, 1),
         FIBER_TEST(the_only_worker_may_block_a_signal_late_and_other_threads_follow, 1),
         FIBER_TEST(a_child_is_reaped_once_and_only_when_it_has_ended, 1),
         TEST(a_child_is_reaped_once_and_only_when_it_has_ended),
