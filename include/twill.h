@@ -12,7 +12,8 @@
  *    connection, and a call that moved one reports it. A file operation that the system has begun
  *    runs to its end.
  *  - If spawn, scope_spawn or post returns 0, fn runs exactly once, even if it is cancelled first.
- *    Otherwise it never runs.
+ *    Otherwise it never runs. The one exception is a cancelled fiber for which no stack can be
+ *    mapped: see twill_spawn.
  *  - Fibers switch only inside calls that can wait: never in spawn, unlock, signal, release, done,
  *    cancel or a TWILL_NOWAIT call.
  *  - Everything also works on a plain thread, which then blocks, unless marked "fiber only"

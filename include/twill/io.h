@@ -37,9 +37,10 @@ TWILL_API int twill_io_fd(const twill_io *io);
 TWILL_API void twill_io_abort(twill_io *io);
 
 /**
- * Aborts, lets waiting calls leave, and always frees. It never waits for the peer. NULL is allowed.
+ * Aborts, lets waiting calls leave, and always frees. It never waits for the peer, though a layer
+ * may: see <twill/tls.h>. NULL is allowed.
  *
- * Returns 0 or the error of close(2).
+ * Returns 0, the error of close(2), or a layer's error if written bytes may be lost.
  */
 TWILL_API int twill_close(twill_io *io);
 

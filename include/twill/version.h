@@ -6,13 +6,13 @@
 
 /** The version of these headers. */
 #define TWILL_VERSION_MAJOR 0
-#define TWILL_VERSION_MINOR 1
+#define TWILL_VERSION_MINOR 2
 #define TWILL_VERSION_PATCH 0
 
 TWILL_BEGIN_DECLS
 
 /**
- * Returns the version of the library in use, such as "0.1.0".
+ * Returns the version of the library in use, such as "0.2.0".
  *
  * A shared library may be newer than the TWILL_VERSION_ macros that the program was built with.
  */
