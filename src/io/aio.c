@@ -34,8 +34,25 @@ static aio_context_t context_of(const struct aio *aio)
     return load_acquire(&aio->context);
 }
 
+/* A context is the address of its ring of completions, which starts like this (fs/aio.c). */
+struct completion_ring {
+    uint32_t id, capacity;
+    _Atomic uint32_t head, tail;
+    uint32_t magic;
+};
+
+static bool is_known_to_be_empty(aio_context_t context)
+{
+    static const uint32_t ring_magic = 0xa10a10a1;
+    const struct completion_ring *const ring = (const struct completion_ring *)context;
+    /* The kernel moves the tail before it signals completion_fd, which brings another look. */
+    return ring->magic == ring_magic && load_relaxed(&ring->head) == load_relaxed(&ring->tail);
+}
+
 static void reap(struct aio *aio)
 {
+    if (is_known_to_be_empty(context_of(aio)))
+        return;
     struct io_event events[BATCH];
     ssize_t count;
     do {
