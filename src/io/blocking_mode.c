@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <linux/sockios.h>
 #include <sys/ioctl.h>
+#include <termios.h>
 
 #include "io/socket_option.h"
 #include "os/interrupter.h"
@@ -42,13 +43,23 @@ static int check_ready(const twill_io *io, enum io_side side)
     return side == SIDE_WRITE && has_some_room(io) ? 0 : -EAGAIN;
 }
 
+/*
+ * A write may fit although poll says otherwise, since that waits for ample room. But a terminal
+ * that is nearly full would take a part of a line, and another writer's could follow that part.
+ */
+static bool must_be_ready_first(const twill_io *io, enum io_side side)
+{
+    struct termios settings;
+    return side == SIDE_READ ||
+           (io->kind == IO_DEVICE && SYSTEM(tcgetattr(io->fd, &settings)) == 0);
+}
+
 ssize_t call_without_blocking(const twill_io *io, enum io_side side, system_attempt attempt,
                               const void *arg)
 {
     if (!may_wait(io, side))
         return SYSTEM_REPEAT(attempt(arg));
-    /* A write may fit although poll says otherwise, since that waits for ample room. */
-    ssize_t result = side == SIDE_READ ? check_ready(io, side) : 0;
+    ssize_t result = must_be_ready_first(io, side) ? check_ready(io, side) : 0;
     for (int64_t patience = BLOCKING_CALL_PATIENCE; result == 0;
          patience = MIN(2 * patience, GREATEST_PATIENCE)) {
         struct interrupter interrupter;

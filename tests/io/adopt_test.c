@@ -262,6 +262,22 @@ static void closing_leaves_the_lingering_of_a_copy_alone(void)
     CHECK_OK(twill_close(pair.near));
 }
 
+/* Another writer's line could follow the part that went. */
+static void a_terminal_that_fills_up_takes_no_part_of_a_line(void)
+{
+    int fds[2];
+    make_terminal(fds);
+    const struct pair pair = {must_adopt(fds[0]), must_adopt(fds[1])};
+    static const char line[79];
+    ssize_t result;
+    size_t lines = 0;
+    while ((result = twill_write(pair.far, line, sizeof line, TWILL_NOWAIT)) == sizeof line)
+        lines++;
+    CHECK_EQ(result, -ETIMEDOUT);
+    CHECK(lines > 0);
+    close_pair(pair);
+}
+
 int main(void)
 {
     const struct test tests[] = {
@@ -271,6 +287,7 @@ int main(void)
         FIBER_TEST(a_listener_in_blocking_mode_accepts, 1),
         FIBER_TEST(calls_that_can_never_be_ready_fail_at_once, 1),
         FIBER_TEST(a_device_that_is_ready_but_lacks_room_keeps_the_deadline, 1),
+        FIBER_TEST(a_terminal_that_fills_up_takes_no_part_of_a_line, 1),
         FIBER_TEST(a_file_keeps_its_flags, 1),
         FIBER_TEST(closing_leaves_the_lingering_of_a_copy_alone, 1),
     };
