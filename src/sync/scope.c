@@ -158,6 +158,7 @@ int twill_scope_spawn(twill_scope *scope, twill_fn fn, void *arg, twill_time dea
     struct spinlock *const lock = wait_queue_lock_for(scope);
     if (error || (error = take_place(scope, lock, deadline)))
         return error;
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a scope outlasts its places */
     struct scheduler *const scheduler = scope->opener->scheduler;
     const struct fiber_plan plan = {fn, arg, __builtin_return_address(0), scheduler->stack_order,
                                     true};
