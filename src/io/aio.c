@@ -4,6 +4,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "fiber/tools.h"
 #include "os/system.h"
 
 /* All processes share fs.aio-max-nr, 65,536 by default. Requests past the depth go to helpers. */
@@ -34,38 +35,58 @@ static aio_context_t context_of(const struct aio *aio)
     return load_acquire(&aio->context);
 }
 
-/* A context is the address of its ring of completions, which starts like this (fs/aio.c). */
+/* A context is the address of its ring, whose head a program may move itself (fs/aio.c). */
 struct completion_ring {
     uint32_t id, capacity;
     _Atomic uint32_t head, tail;
-    uint32_t magic;
+    uint32_t magic, compatible_features, incompatible_features, header_length;
+    struct io_event events[];
 };
 
-static bool is_known_to_be_empty(aio_context_t context)
+static struct completion_ring *ring_of(aio_context_t context)
 {
-    static const uint32_t ring_magic = 0xa10a10a1;
-    const struct completion_ring *const ring = (const struct completion_ring *)context;
+    return (struct completion_ring *)context;
+}
+
+static bool is_known_layout(const struct completion_ring *ring)
+{
+    return ring->magic == 0xa10a10a1 && ring->incompatible_features == 0;
+}
+
+static size_t take_events(struct aio *aio, struct io_event events[BATCH])
+{
+    struct completion_ring *const ring = ring_of(context_of(aio));
+    if (!is_known_layout(ring)) {
+        const ssize_t count = SYSTEM_REPEAT(SYSTEM_RAW_ONCE(
+            SYS_io_getevents, context_of(aio), 0L, (long)BATCH, events, &(struct timespec){0}));
+        return (size_t)MAX(count, 0);
+    }
     /* The kernel moves the tail before it signals completion_fd, which brings another look. */
-    return ring->magic == ring_magic && load_relaxed(&ring->head) == load_relaxed(&ring->tail);
+    if (load_relaxed(&ring->head) == load_relaxed(&ring->tail))
+        return 0;
+    spin_lock(&aio->reaping);
+    /* Pairs with the kernel's barrier between filling an event and moving the tail. */
+    const uint32_t tail = load_acquire(&ring->tail);
+    uint32_t head = load_relaxed(&ring->head);
+    size_t count = 0;
+    for (; head != tail && count < BATCH; head = head + 1 < ring->capacity ? head + 1 : 0)
+        events[count++] = ring->events[head];
+    /* Pairs with the kernel's load, after which it reuses these events' places. */
+    store_release(&ring->head, head);
+    spin_unlock(&aio->reaping);
+    return count;
 }
 
 static void reap(struct aio *aio)
 {
-    if (is_known_to_be_empty(context_of(aio)))
-        return;
     struct io_event events[BATCH];
-    ssize_t count;
-    do {
-        count = SYSTEM_REPEAT(SYSTEM_RAW_ONCE(SYS_io_getevents, context_of(aio), 0L, (long)BATCH,
-                                              events, &(struct timespec){0}));
-        if (count <= 0)
-            return;
+    for (size_t count = BATCH; count == BATCH && (count = take_events(aio, events)) > 0;) {
         /* Pairs with submit. The kernel orders the two as well, but not in C's eyes. */
         (void)load_acquire(&aio->submissions);
-        fetch_add(&aio->completions, (uint64_t)count, RELAXED);
-        for (ssize_t i = 0; i < count; i++)
+        fetch_add(&aio->completions, count, RELAXED);
+        for (size_t i = 0; i < count; i++)
             complete((struct iocb *)(uintptr_t)events[i].obj, (ssize_t)events[i].res);
-    } while (count == BATCH);
+    }
 }
 
 static void serve(struct event_source *source)
@@ -162,6 +183,8 @@ ssize_t aio_perform(struct aio *aio, const twill_io *io, const struct operation 
     wait_prepare(request.fiber, WAIT_GUARDED, WAIT_FILE, io);
     (void)inbox_push(&aio->queued, &request.node);
     (void)wait_block(request.fiber, WAIT_GUARDED, TWILL_FOREVER);
+    if (reads && request.result > 0)
+        tools_kernel_wrote(buffer.iov_base, (size_t)request.result);
     return is_final(request.result, buffer.iov_len) ? request.result : -EAGAIN;
 }
 

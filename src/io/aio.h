@@ -13,6 +13,7 @@
 
 #include "io/epoll/event_set.h"
 #include "io/operation.h"
+#include "os/spinlock.h"
 
 /* A runtime's. The kernel's context is made when a fiber first needs it. */
 struct aio {
@@ -26,6 +27,7 @@ struct aio {
     OWN_LINE struct inbox queued;
     ATOMIC(uint64_t) submissions;
     ATOMIC(uint64_t) completions;
+    struct spinlock reaping;
 };
 
 /* For a zeroed struct. `set` is to watch for completions. */
