@@ -1,5 +1,4 @@
 /* Stands in for the layers above the runtime. Models of I/O link the real poller instead. */
-#include "../model.h"
 #include "blocking/helpers.h"
 #include "io/poller.h"
 #include "runtime/runtime.h"
@@ -31,12 +30,13 @@ void helpers_stop(struct scheduler *scheduler)
     (void)scheduler;
 }
 
+/* A model has no helper threads, so a runtime is torn down by whoever frees it. */
 int helpers_run(struct job *job, enum wait_mode mode, twill_time deadline)
 {
     (void)job;
     (void)mode;
     (void)deadline;
-    model_fail("a model has no helper threads");
+    return -EAGAIN;
 }
 
 int on_runtime_starting(struct twill_runtime *runtime, const twill_options *options)
