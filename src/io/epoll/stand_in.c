@@ -32,10 +32,12 @@ static struct stand_ins {
     struct list running;
 } stand_ins = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
+/* The descriptors go last, so a leak check that has seen them close finds nothing else. */
 static void delete_stand_in(struct stand_in *stand_in)
 {
-    event_set_close(&stand_in->set);
+    struct event_set set = stand_in->set;
     free(stand_in);
+    event_set_close(&set);
 }
 
 /* When to look again, or 0 if it has shut down. */
