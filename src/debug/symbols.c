@@ -191,10 +191,12 @@ void symbols_describe(struct symbols *symbols, struct text *text, const void *ob
 {
     uint64_t offset = 0;
     const char *const name = symbol_at(symbols, (uintptr_t)object, &offset);
-    if (!name)
+    if (!name) {
         text_printf(text, "%p", object);
-    else if (offset == 0)
-        text_printf(text, "%s", name);
-    else
-        text_printf(text, "%s+%" PRIu64, name, offset);
+        return;
+    }
+    /* gcc keeps statics apart by suffixes, as in "lock.0" and "lock.lto_priv.0". */
+    text_printf(text, "%.*s", (int)strcspn(name, "."), name);
+    if (offset != 0)
+        text_printf(text, "+%" PRIu64, offset);
 }
