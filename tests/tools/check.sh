@@ -32,7 +32,8 @@ run() {
 # is_clean SCENARIO.
 is_clean() {
     run "$1" || fail "$1: it exited with $?"
-    [[ ! -s $scratch/report ]] || fail "$1: a false report"
+    # The program asks for each backend, and twill says so if one is missing.
+    ! grep -qv '^twill: io_uring was asked for' "$scratch/report" || fail "$1: a false report"
 }
 
 # is_reported SCENARIO FINDING: the report must also name the function, which is the scenario's name.
