@@ -29,7 +29,8 @@ static bool claim(int signal_number)
 
 static int claim_real_time_signal(const sigset_t *avoided)
 {
-    for (int number = SIGRTMAX; number >= SIGRTMIN; number--) {
+    /* Programs count from the bottom. qemu-user accepts the top few, but cannot send them. */
+    for (int number = SIGRTMAX - 4; number >= SIGRTMIN; number--) {
         if (!sigismember(avoided, number) && claim(number))
             return number;
     }
