@@ -429,6 +429,27 @@ static void a_handle_that_gives_up_leaves_the_other_waiting(void)
     expect_nobody_enlisted();
 }
 
+static void be_aborted_on_twin_and_send(void)
+{
+    EXPECT(read_from_twin(TWILL_FOREVER) == -EBADF);
+    send_a_byte();
+}
+
+static void abort_twin_and_read_a_byte(void)
+{
+    twill_io_abort(shared.twin);
+    read_a_byte();
+}
+
+/* The abort empties the reader's place, which the other may take before the twin has left. */
+static void an_aborted_handle_leaves_its_successor_waiting(void)
+{
+    begin();
+    drain();
+    RUN_THREADS(be_aborted_on_twin_and_send, abort_twin_and_read_a_byte);
+    expect_nobody_enlisted();
+}
+
 int main(int argc, char **argv)
 {
     const struct model models[] = {
@@ -448,6 +469,8 @@ int main(int argc, char **argv)
         MODEL(one_handles_short_read_does_not_hide_the_end, .threads = 2, .preemptions = 2,
               .runs = RUNS),
         MODEL(a_handle_that_gives_up_leaves_the_other_waiting, .threads = 2, .preemptions = 2,
+              .runs = RUNS),
+        MODEL(an_aborted_handle_leaves_its_successor_waiting, .threads = 2, .preemptions = 2,
               .runs = RUNS),
     };
     return RUN_MODELS(models);
