@@ -131,6 +131,14 @@ static unsigned choose_slot(struct planner *planner, const struct step *step)
     return below(planner, LINK_ENDS);
 }
 
+static unsigned choose_pieces(struct planner *planner)
+{
+    /* qemu-user answers 0 to any call with an empty vector, without asking the kernel. */
+    if (one_in(planner, 20) && !test_under_qemu())
+        return 0;
+    return 1 + below(planner, MOST_PIECES);
+}
+
 static void choose_buffers(struct planner *planner, struct step *step)
 {
     const bool is_bulk = step->call == CALL_RELAY || step->call == CALL_FLOOD;
@@ -138,7 +146,7 @@ static void choose_buffers(struct planner *planner, struct step *step)
     if (is_bulk)
         step->pieces += below(planner, MOST_PIECES);
     else if (step_has(step, HAS_VECTOR))
-        step->pieces = one_in(planner, 20) ? 0 : 1 + below(planner, MOST_PIECES);
+        step->pieces = choose_pieces(planner);
     for (unsigned i = 0; i < step->pieces; i++) {
         if (is_bulk && (i == 0 || one_in(planner, 2)))
             step->lengths[i] = LONGEST_PIECE - below(planner, BLOCK);
