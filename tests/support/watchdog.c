@@ -14,7 +14,8 @@ static sem_t test_ended;
 
 static void *watch(void *unused)
 {
-    const long seconds = (long)test_setting("TWILL_TEST_TIMEOUT", test_is_slowed() ? 300 : 120);
+    /* Shorter than ctest's limit, which would kill the program before it said where it hangs. */
+    const long seconds = (long)test_setting("TWILL_TEST_TIMEOUT", test_is_slowed() ? 240 : 100);
     struct timespec deadline;
     CHECK_OK(clock_gettime(CLOCK_MONOTONIC, &deadline));
     deadline.tv_sec += seconds;
