@@ -43,8 +43,8 @@ static int adopt(twill_io **out, int fd, bool is_own)
     twill_io *io;
     if ((error = kind < 0 ? kind : io_new(&io, fd, (enum io_kind)kind)))
         return error;
-    io->is_adopted = true;
-    io->may_block = !is_own && !never_waits(&status);
+    io->never_waits = never_waits(&status);
+    store_relaxed(&io->is_shared, !is_own);
     /* An epoll set may still have it from an earlier handle, and not report its end again. */
     store_relaxed(&io->readiness->is_irregular, true);
     *out = io;

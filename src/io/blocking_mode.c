@@ -16,7 +16,7 @@
 /* Whether the call may wait. One on a side that is not open fails at once, and never gets ready. */
 static bool may_wait(const twill_io *io, enum io_side side)
 {
-    if (!io->may_block)
+    if (!io_is_shared(io) || io->never_waits)
         return false;
     const int flags = (int)SYSTEM(fcntl(io->fd, F_GETFL));
     const int other_side_only = side == SIDE_READ ? O_WRONLY : O_RDONLY;

@@ -1,6 +1,7 @@
 /*
  * Calls on a descriptor that may be in blocking mode. Every copy of a descriptor shares O_NONBLOCK,
- * in other processes too, so twill sets it only on those that it makes.
+ * in other processes too, so twill sets it only on those that it makes, and relies on it only until
+ * twill_io_fd has given the descriptor out.
  *
  * Sends and receives have MSG_DONTWAIT, and most pipes RWF_NOWAIT. Nothing of the kind serves
  * accept, sendfile, a socket's splice, a FIFO or a terminal. Those calls are interrupted if they

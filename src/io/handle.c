@@ -43,10 +43,16 @@ int twill_io_fd(const twill_io *io)
         return -EINVAL;
     if (io_is_aborted(io))
         return -EBADF;
+    if (io->fd < 0)
+        return -ENOTSUP;
+    twill_io *owner = (twill_io *)io;
+    while (owner->kind == IO_CUSTOM)
+        owner = custom_of(owner)->below;
+    store_relaxed(&owner->is_shared, true);
     /* The caller may be about to set O_DIRECT. */
-    if (io->kind == IO_FILE)
-        store_relaxed(&((twill_io *)io)->reads_before_flag_check, 0);
-    return io->fd >= 0 ? io->fd : -ENOTSUP;
+    if (owner->kind == IO_FILE)
+        store_relaxed(&owner->reads_before_flag_check, 0);
+    return owner->fd;
 }
 
 bool io_pipe_has_ended(const twill_io *io)

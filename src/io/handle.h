@@ -26,7 +26,8 @@ enum io_kind {
 struct twill_io {
     ATOMIC(uint32_t) holds; /* calls under way, and one for the owner */
     ATOMIC(bool) is_aborted;
-    bool may_block; /* its mode is not twill's to set: see io/blocking_mode.h */
+    /* Adopted, or seen through twill_io_fd: others may copy the descriptor, and set its mode. */
+    ATOMIC(bool) is_shared;
     /* A file's: see io/file_call.c. */
     ATOMIC(bool) lacks_nowait;
     ATOMIC(bool) was_direct;
@@ -48,7 +49,7 @@ struct twill_io {
     ATOMIC(int) unclaimed; /* an accepted connection, or -1 */
     twill_time accepts_from;
 
-    bool is_adopted;                 /* so the descriptor may well have copies */
+    bool never_waits;                /* in any mode, as /dev/null */
     ATOMIC(uint32_t) absent_writers; /* writes that had the turn until a pause, and are not over */
     struct twill_fiber *closer;
     ATOMIC(uint32_t) references; /* to its memory: the owner's, a layer's, absent calls' */
@@ -69,6 +70,12 @@ bool io_pipe_has_ended(const twill_io *io);
 static inline bool io_is_socket(const twill_io *io)
 {
     return io->kind <= IO_DATAGRAM;
+}
+
+/* Relaxed, as the program itself must order a call after the change of mode that it is to see. */
+static inline bool io_is_shared(const twill_io *io)
+{
+    return load_relaxed(&io->is_shared);
 }
 
 static inline bool io_is_aborted(const twill_io *io)

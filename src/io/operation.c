@@ -48,7 +48,7 @@ static ssize_t move_vector(const twill_io *io, const struct operation *operation
     if (io->kind == IO_FILE)
         return SYSTEM_REPEAT(attempt(&call));
     const enum io_side side = operation_side(operation);
-    if (io->kind == IO_PIPE && io->may_block) {
+    if (io->kind == IO_PIPE && io_is_shared(io)) {
         const int count = (int)operation->length;
         const ssize_t result =
             SYSTEM(side == SIDE_READ
@@ -74,7 +74,7 @@ static ssize_t write_vector(const twill_io *io, const struct operation *operatio
     const struct sigpipe_guard guard = sigpipe_hold();
     const ssize_t result = move_vector(io, operation);
     /* In blocking mode, a write may have moved a part before the reader left. */
-    sigpipe_release(guard, result == -EPIPE || (result > 0 && io->may_block));
+    sigpipe_release(guard, result == -EPIPE || (result > 0 && io_is_shared(io)));
     return result;
 }
 
@@ -83,7 +83,7 @@ static ssize_t accept_client(const twill_io *io, const struct operation *operati
     const ssize_t result =
         call_without_blocking(io, SIDE_READ, attempt, &(struct call){io, operation});
     /* In blocking mode the kernel may not have been asked, and nothing would ever be ready. */
-    if (result == -EAGAIN && io->may_block && socket_option(io->fd, SO_ACCEPTCONN) == 0)
+    if (result == -EAGAIN && io_is_shared(io) && socket_option(io->fd, SO_ACCEPTCONN) == 0)
         return -EINVAL;
     return result;
 }

@@ -1,4 +1,4 @@
-/* Adopted descriptors stay in blocking mode for those who share them, and hold no worker. */
+/* A descriptor that others share may be in blocking mode. It stays so, and holds no worker. */
 #include <signal.h>
 #include <sys/eventfd.h>
 #include <sys/stat.h>
@@ -161,6 +161,61 @@ static void a_listener_in_blocking_mode_accepts(void)
     CHECK_OK(twill_close(server.listener));
 }
 
+/* As a shell does with the input that it inherits. */
+static void make_a_copy_block(const twill_io *io)
+{
+    const int copy = dup(twill_io_fd(io));
+    CHECK_OK(fcntl(copy, F_SETFL, 0));
+    CHECK_OK(close(copy));
+}
+
+static void an_opened_fifo_that_a_copy_makes_block_holds_no_worker(void)
+{
+    const struct scratch scratch = new_scratch();
+    CHECK_OK(mkfifo(scratch.path, 0600));
+    struct pair pair;
+    CHECK_OK(twill_open(&pair.near, scratch.path, O_RDONLY, 0, TWILL_FOREVER));
+    CHECK_OK(twill_open(&pair.far, scratch.path, O_WRONLY, 0, TWILL_FOREVER));
+    make_a_copy_block(pair.near);
+    make_a_copy_block(pair.far);
+    pass_plenty(pair);
+    close_pair(pair);
+    delete_scratch(&scratch);
+}
+
+static void an_opened_terminal_that_a_copy_makes_block_holds_no_worker(void)
+{
+    int fds[2];
+    make_terminal(fds);
+    struct pair pair = {NULL, must_adopt(fds[0])};
+    CHECK_OK(twill_open(&pair.near, ptsname(fds[0]), O_RDWR, 0, TWILL_FOREVER));
+    CHECK_OK(close(fds[1]));
+    make_a_copy_block(pair.near);
+    pass_plenty(pair);
+    close_pair(pair);
+}
+
+static void a_connection_that_a_copy_makes_block_holds_no_worker(void)
+{
+    const struct pair pair = tcp_pair();
+    make_a_copy_block(pair.near);
+    make_a_copy_block(pair.far);
+    relay_plenty(pair);
+    close_pair(pair);
+}
+
+static void a_listener_that_a_layers_copy_makes_block_holds_no_worker(void)
+{
+    const struct server server = must_listen("127.0.0.1:0");
+    twill_io *layer = NULL;
+    CHECK_OK(
+        twill_io_new(&layer, &(twill_io_ops){.size = sizeof(twill_io_ops)}, NULL, server.listener));
+    make_a_copy_block(layer);
+    twill_io *none = NULL;
+    CHECK_EQ(twill_accept(server.listener, &none, twill_after(TWILL_MS)), -ETIMEDOUT);
+    CHECK_OK(twill_close(layer));
+}
+
 static void calls_that_can_never_be_ready_fail_at_once(void)
 {
     int fds[2];
@@ -285,6 +340,10 @@ int main(void)
         FIBER_TEST(reads_and_writes_leave_the_mode_alone_and_the_worker_free, 1),
         FIBER_TEST(transfers_leave_the_mode_alone_and_the_worker_free, 1),
         FIBER_TEST(a_listener_in_blocking_mode_accepts, 1),
+        FIBER_TEST(an_opened_fifo_that_a_copy_makes_block_holds_no_worker, 1),
+        FIBER_TEST(an_opened_terminal_that_a_copy_makes_block_holds_no_worker, 1),
+        FIBER_TEST(a_connection_that_a_copy_makes_block_holds_no_worker, 1),
+        FIBER_TEST(a_listener_that_a_layers_copy_makes_block_holds_no_worker, 1),
         FIBER_TEST(calls_that_can_never_be_ready_fail_at_once, 1),
         FIBER_TEST(a_device_that_is_ready_but_lacks_room_keeps_the_deadline, 1),
         FIBER_TEST(a_terminal_that_fills_up_takes_no_part_of_a_line, 1),

@@ -75,6 +75,6 @@ void watch_forget(const twill_io *io)
     const uint64_t member_of = exchange(&io->readiness->member_of, 0, RELAXED);
     struct scheduler *const scheduler = wait_self()->scheduler;
     struct io_poller *const poller = scheduler ? io_poller_of(scheduler) : NULL;
-    if (io->is_adopted && poller && poller->set.id == member_of)
+    if (io_is_shared(io) && poller && poller->set.id == member_of)
         event_set_remove(&poller->set, io->fd);
 }
