@@ -108,6 +108,17 @@ static void a_write_that_times_out_counts_exactly_what_it_sent(void)
     for_each_stream(a_write_that_times_out_on);
 }
 
+static void a_write_to_a_full_half_closed_socket_times_out(void)
+{
+    const struct pair pair = full_half_closed_pair();
+    const struct iovec two[] = {{&(char){'x'}, 1}, {&(char){'y'}, 1}};
+    for (twill_time patience = 0; patience < TWILL_MS; patience = 2 * patience + 1) {
+        CHECK_EQ(twill_write(pair.far, "x", 1, twill_after(patience)), -ETIMEDOUT);
+        CHECK_EQ(twill_writev(pair.far, two, 2, twill_after(patience)), -ETIMEDOUT);
+    }
+    close_pair(pair);
+}
+
 /* Returns what the write after a short one gives. */
 static int write_until_stopped(void *io)
 {
@@ -255,6 +266,7 @@ int main(void)
         FIBER_TEST(cancellation_ends_a_wait_and_refuses_later_calls, 2),
         FIBER_TEST(an_interrupt_is_kept_for_the_first_call_that_has_to_wait, 1),
         FIBER_TEST(a_write_that_times_out_counts_exactly_what_it_sent, 1),
+        FIBER_TEST(a_write_to_a_full_half_closed_socket_times_out, 1),
         FIBER_TEST(what_cuts_a_write_short_is_reported_by_the_next, 2),
         FIBER_TEST(no_byte_is_lost_when_timeouts_and_interrupts_race_with_data, 1),
         FIBER_TEST(no_byte_is_lost_when_timeouts_and_interrupts_race_with_data, 3),

@@ -125,6 +125,18 @@ static inline size_t fill(twill_io *io)
     return total;
 }
 
+/*
+ * The far end has no room to write, yet polls as having news. A ring tries a send there again and
+ * again, and then blocks a kernel thread in it. A cancel that comes between two tries misses.
+ */
+static inline struct pair full_half_closed_pair(void)
+{
+    const struct pair pair = unix_pair();
+    CHECK_GE(fill(pair.far), 1);
+    CHECK_OK(twill_shutdown(pair.near, SHUT_WR, TWILL_FOREVER));
+    return pair;
+}
+
 /* The byte at an offset of a stream in which loss, repetition and disorder all show. */
 static inline unsigned char pattern_at(size_t offset)
 {

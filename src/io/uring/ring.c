@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "os/backoff.h"
+#include "os/clock.h"
 #include "os/system.h"
 
 /* The last came with Linux 5.12. */
@@ -15,6 +16,9 @@
 
 /* The most that Linux moves in one call. */
 #define LONGEST_TRANSFER ((size_t)0x7ffff000)
+
+/* Ample for a cancel that has found its request, and the delay that one which missed adds. */
+#define TIME_BETWEEN_CANCELS TWILL_MS
 
 /* With reap_lock. */
 static void complete(struct request *request, int result, struct list *won)
@@ -181,7 +185,11 @@ static void queue_cancel(struct ring *ring, const struct request *request)
     io_uring_sqe_set_data(entry, NULL);
 }
 
-/* At once, since the ring's own worker may be asleep or gone. */
+/*
+ * At once, since the ring's own worker may be asleep or gone. A cancel does not find a request that
+ * the kernel is about to try again, and no event says when it would. So callers repeat it until the
+ * request is done.
+ */
 static void cancel(struct ring *ring, const struct request *request)
 {
     spin_lock(&ring->submit_lock);
@@ -201,19 +209,13 @@ static bool is_in_flight(struct ring *ring, const struct request *request)
 
 void ring_withdraw(struct ring *ring, const struct request *request)
 {
-    if (is_in_flight(ring, request))
+    for (struct backoff backoff = {0}; is_in_flight(ring, request); backoff_wait(&backoff))
         cancel(ring, request);
-    for (struct backoff backoff = {0}; is_in_flight(ring, request); reap(ring))
-        backoff_wait(&backoff);
 }
 
-void ring_finish(struct ring *ring, struct request *request, const twill_io *io)
+static void await_completion(struct ring *ring, const struct request *request, const twill_io *io,
+                             twill_time deadline)
 {
-    if (likely(request->is_woken))
-        return;
-    if (is_in_flight(ring, request))
-        cancel(ring, request);
-
     struct twill_fiber *const self = request->waiter.fiber;
     spin_lock(&ring->reap_lock);
     const bool is_done = !request->list;
@@ -221,7 +223,17 @@ void ring_finish(struct ring *ring, struct request *request, const twill_io *io)
         wait_prepare(self, WAIT_GUARDED, (enum wait_kind)load_relaxed(&self->wait_kind), io);
     spin_unlock(&ring->reap_lock);
     if (!is_done)
-        (void)wait_block(self, WAIT_GUARDED, TWILL_FOREVER);
+        (void)wait_block(self, WAIT_GUARDED, deadline);
+}
+
+void ring_finish(struct ring *ring, struct request *request, const twill_io *io)
+{
+    if (likely(request->is_woken))
+        return;
+    while (is_in_flight(ring, request)) {
+        cancel(ring, request);
+        await_completion(ring, request, io, clock_now() + TIME_BETWEEN_CANCELS);
+    }
 }
 
 HOT void ring_flush(struct ring *ring)
@@ -239,21 +251,34 @@ HOT void ring_flush(struct ring *ring)
         reap(ring);
 }
 
+static struct request *request_of(struct list_node *node)
+{
+    return node ? container_of(node, struct request, waiter.node) : NULL;
+}
+
 /* False if none is left. With submit_lock, which keeps new requests out. */
 static bool recall_one(struct ring *ring)
 {
     spin_lock(&ring->reap_lock);
-    struct waiter *const waiter = waiter_of_node(list_shift(&ring->in_flight));
-    struct request *const request = waiter ? container_of(waiter, struct request, waiter) : NULL;
+    struct request *const request = request_of(list_shift(&ring->in_flight));
     const bool cancels = request && !request->runs_to_its_end;
     if (request) {
         request->list = &ring->recalled;
-        list_append(&ring->recalled, &waiter->node);
+        list_append(&ring->recalled, &request->waiter.node);
     }
     spin_unlock(&ring->reap_lock);
     if (cancels)
         queue_cancel(ring, request);
     return request != NULL;
+}
+
+/* It may be done at once. To cancel a later one at its address only makes that start again. */
+static const struct request *first_recalled(struct ring *ring)
+{
+    spin_lock(&ring->reap_lock);
+    const struct request *const request = request_of(ring->recalled.first);
+    spin_unlock(&ring->reap_lock);
+    return request;
 }
 
 void ring_recall(struct ring *ring)
@@ -263,15 +288,11 @@ void ring_recall(struct ring *ring)
     }
     submit(ring);
     spin_unlock(&ring->submit_lock);
+    reap(ring);
     /* Not a sleep in the ring, since another worker may reap the last completion. */
-    for (struct backoff backoff = {0};; backoff_wait(&backoff)) {
-        reap(ring);
-        spin_lock(&ring->reap_lock);
-        const bool is_done = list_is_empty(&ring->recalled);
-        spin_unlock(&ring->reap_lock);
-        if (is_done)
-            return;
-    }
+    struct backoff backoff = {0};
+    for (const struct request *left; (left = first_recalled(ring)); backoff_wait(&backoff))
+        cancel(ring, left);
 }
 
 static int set_up(struct ring *ring, struct event_set *set, unsigned depth)
