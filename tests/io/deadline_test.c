@@ -1,5 +1,6 @@
 /* Deadlines, cancellation and interrupts, and that none of them loses anything. */
 #include "fixtures.h"
+#include "support/usage.h"
 
 enum { MORE_THAN_FITS = 32 << 20 };
 
@@ -110,12 +111,26 @@ static void a_write_that_times_out_counts_exactly_what_it_sent(void)
 
 static void a_write_to_a_full_half_closed_socket_times_out(void)
 {
-    const struct pair pair = full_half_closed_pair();
+    const struct pair pair = unix_pair();
+    CHECK_GE(fill(pair.far), 1);
+    CHECK_OK(twill_shutdown(pair.near, SHUT_WR, TWILL_FOREVER));
     const struct iovec two[] = {{&(char){'x'}, 1}, {&(char){'y'}, 1}};
+    const int64_t threads = test_threads();
     for (twill_time patience = 0; patience < TWILL_MS; patience = 2 * patience + 1) {
         CHECK_EQ(twill_write(pair.far, "x", 1, twill_after(patience)), -ETIMEDOUT);
         CHECK_EQ(twill_writev(pair.far, two, 2, twill_after(patience)), -ETIMEDOUT);
     }
+    /* Or each client that stops writing and does not read would cost a server a thread. */
+    CHECK_LE(test_threads(), threads);
+    close_pair(pair);
+}
+
+static void a_read_times_out_beside_an_error_queue(void)
+{
+    SKIP_WITHOUT_TIMESTAMPS();
+    const struct pair pair = udp_pair_with_a_timestamp();
+    for (twill_time patience = 0; patience < TWILL_MS; patience = 2 * patience + 1)
+        CHECK_EQ(twill_read(pair.near, &(char){0}, 1, twill_after(patience)), -ETIMEDOUT);
     close_pair(pair);
 }
 
@@ -267,6 +282,7 @@ int main(void)
         FIBER_TEST(an_interrupt_is_kept_for_the_first_call_that_has_to_wait, 1),
         FIBER_TEST(a_write_that_times_out_counts_exactly_what_it_sent, 1),
         FIBER_TEST(a_write_to_a_full_half_closed_socket_times_out, 1),
+        FIBER_TEST(a_read_times_out_beside_an_error_queue, 1),
         FIBER_TEST(what_cuts_a_write_short_is_reported_by_the_next, 2),
         FIBER_TEST(no_byte_is_lost_when_timeouts_and_interrupts_race_with_data, 1),
         FIBER_TEST(no_byte_is_lost_when_timeouts_and_interrupts_race_with_data, 3),

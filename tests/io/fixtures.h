@@ -3,6 +3,7 @@
 #define TWILL_TESTS_IO_FIXTURES_H
 
 #include <fcntl.h>
+#include <linux/net_tstamp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -125,15 +126,31 @@ static inline size_t fill(twill_io *io)
     return total;
 }
 
-/*
- * The far end has no room to write, yet polls as having news. A ring tries a send there again and
- * again, and then blocks a kernel thread in it. A cancel that comes between two tries misses.
- */
-static inline struct pair full_half_closed_pair(void)
+/* Sends a byte, whose timestamp stays in the error queue: the socket polls as POLLERR for good. */
+static inline void queue_a_timestamp(twill_io *io)
 {
-    const struct pair pair = unix_pair();
-    CHECK_GE(fill(pair.far), 1);
-    CHECK_OK(twill_shutdown(pair.near, SHUT_WR, TWILL_FOREVER));
+    const int flags = SOF_TIMESTAMPING_TX_SOFTWARE | SOF_TIMESTAMPING_SOFTWARE;
+    CHECK_OK(setsockopt(twill_io_fd(io), SOL_SOCKET, SO_TIMESTAMPING, &flags, sizeof flags));
+    CHECK_EQ(twill_write(io, "x", 1, TWILL_FOREVER), 1);
+    CHECK_EQ(twill_poll(&(struct pollfd){twill_io_fd(io), POLLERR, 0}, 1, TWILL_FOREVER), 1);
+}
+
+#define SKIP_WITHOUT_TIMESTAMPS() SKIP_IF(test_under_qemu(), "qemu-user lacks SO_TIMESTAMPING")
+
+/*
+ * A ring tries a read on the near end again and again, and then blocks a kernel thread in it. A
+ * cancel that comes between two tries misses.
+ */
+static inline struct pair udp_pair_with_a_timestamp(void)
+{
+    struct pair pair;
+    CHECK_OK(twill_bind(&pair.near, "127.0.0.1:0", NULL));
+    CHECK_OK(twill_bind(&pair.far, "127.0.0.1:0", NULL));
+    struct sockaddr far;
+    socklen_t length = sizeof far;
+    CHECK_OK(getsockname(twill_io_fd(pair.far), &far, &length));
+    CHECK_OK(connect(twill_io_fd(pair.near), &far, length));
+    queue_a_timestamp(pair.near);
     return pair;
 }
 

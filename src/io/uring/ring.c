@@ -17,6 +17,12 @@
 /* The most that Linux moves in one call. */
 #define LONGEST_TRANSFER ((size_t)0x7ffff000)
 
+/*
+ * A send waits for room in epoll. On a ring it would block a kernel thread once the peer had shut
+ * down its own writing, so each such client could cost a server a thread.
+ */
+#define SEND_FLAGS (MSG_DONTWAIT | MSG_NOSIGNAL)
+
 /* Ample for a cancel that has found its request, and the delay that one which missed adds. */
 #define TIME_BETWEEN_CANCELS TWILL_MS
 
@@ -122,10 +128,10 @@ static void describe(struct io_uring_sqe *entry, int fd, const struct operation 
         io_uring_prep_accept(entry, fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
         break;
     case OP_SEND:
-        io_uring_prep_send(entry, fd, operation->buffer, length, MSG_NOSIGNAL);
+        io_uring_prep_send(entry, fd, operation->buffer, length, SEND_FLAGS);
         break;
     default:
-        io_uring_prep_sendmsg(entry, fd, operation->message, MSG_NOSIGNAL);
+        io_uring_prep_sendmsg(entry, fd, operation->message, SEND_FLAGS);
     }
 }
 
@@ -169,7 +175,7 @@ HOT void ring_start_send(struct ring *ring, struct request *request, const twill
                          const void *buf, size_t n)
 {
     struct io_uring_sqe *const entry = open_entry(ring, request, WAIT_GUARDED, WAIT_WRITABLE, io);
-    io_uring_prep_send(entry, io->fd, buf, MIN(n, LONGEST_TRANSFER), MSG_DONTWAIT | MSG_NOSIGNAL);
+    io_uring_prep_send(entry, io->fd, buf, MIN(n, LONGEST_TRANSFER), SEND_FLAGS);
     close_entry(ring, request, entry);
 }
 
@@ -272,7 +278,6 @@ static bool recall_one(struct ring *ring)
     return request != NULL;
 }
 
-/* It may be done at once. To cancel a later one at its address only makes that start again. */
 static const struct request *first_recalled(struct ring *ring)
 {
     spin_lock(&ring->reap_lock);
@@ -281,18 +286,30 @@ static const struct request *first_recalled(struct ring *ring)
     return request;
 }
 
+/* Not a sleep in the ring, since another worker may reap the last completion. */
+static bool await_recalled(struct ring *ring, twill_time deadline)
+{
+    for (struct backoff backoff = {0};; backoff_wait(&backoff)) {
+        reap(ring);
+        const bool is_done = !first_recalled(ring);
+        if (is_done || clock_now() >= deadline)
+            return is_done;
+    }
+}
+
 void ring_recall(struct ring *ring)
 {
-    spin_lock(&ring->submit_lock);
-    while (recall_one(ring)) {
-    }
-    submit(ring);
-    spin_unlock(&ring->submit_lock);
-    reap(ring);
-    /* Not a sleep in the ring, since another worker may reap the last completion. */
-    struct backoff backoff = {0};
-    for (const struct request *left; (left = first_recalled(ring)); backoff_wait(&backoff))
-        cancel(ring, left);
+    do {
+        spin_lock(&ring->submit_lock);
+        const struct request *const missed = first_recalled(ring);
+        if (missed)
+            queue_cancel(ring, missed);
+        /* Each time, since this submits whatever the ring's own worker has queued meanwhile. */
+        while (recall_one(ring)) {
+        }
+        submit(ring);
+        spin_unlock(&ring->submit_lock);
+    } while (!await_recalled(ring, clock_now() + TIME_BETWEEN_CANCELS));
 }
 
 static int set_up(struct ring *ring, struct event_set *set, unsigned depth)

@@ -47,11 +47,11 @@ void ring_delete(struct ring *ring, int witness);
 
 /*
  * Queues an operation, and does the caller's wait_prepare. The result is -ECANCELED if the request
- * is cancelled or recalled.
+ * is cancelled or recalled, and -EAGAIN if a send finds no room.
  */
 void ring_start(struct ring *ring, struct request *request, const twill_io *io,
                 const struct operation *operation);
-/* The same for a send that gives -EAGAIN rather than wait for room. Its wait is WAIT_GUARDED. */
+/* The same for a send that is never cancelled. Its wait is WAIT_GUARDED. */
 void ring_start_send(struct ring *ring, struct request *request, const twill_io *io,
                      const void *buf, size_t n);
 /* For a fiber whose wait has ended. Cancels the request unless it is done, and waits until it is.

@@ -2,7 +2,7 @@
 #include "io/fixtures.h"
 #include "io/uring/ring.h"
 
-struct send {
+struct reading {
     struct ring *ring;
     twill_io *io;
     struct request request;
@@ -10,43 +10,43 @@ struct send {
 
 static int queue_and_wait(void *arg)
 {
-    struct send *const send = arg;
-    const struct operation operation = {OP_SEND, .buffer = &(char){'x'}, .length = 1};
-    ring_start(send->ring, &send->request, send->io, &operation);
+    struct reading *const reading = arg;
+    const struct operation operation = {OP_RECV, .buffer = &(char){0}, .length = 1};
+    ring_start(reading->ring, &reading->request, reading->io, &operation);
     CHECK_OK(wait_block(wait_self(), WAIT_UNTIL_SIGNALLED, TWILL_FOREVER));
-    return send->request.result;
+    return reading->request.result;
 }
 
-static void check_takes_back(void (*take_back)(struct send *))
+static void check_takes_back(void (*take_back)(struct reading *))
 {
     struct event_set set = {0};
-    struct send send = {0};
+    struct reading reading = {0};
     CHECK_OK(event_set_open(&set));
-    const int refusal = ring_new(&send.ring, &set, 0, 4);
+    const int refusal = ring_new(&reading.ring, &set, 0, 4);
     if (refusal)
         event_set_close(&set);
     SKIP_IF(refusal, "io_uring is not available");
-    const struct pair pair = full_half_closed_pair();
-    send.io = pair.far;
+    const struct pair pair = udp_pair_with_a_timestamp();
+    reading.io = pair.near;
 
-    twill_fiber *const sender = spawn_until_waiting(queue_and_wait, &send);
-    take_back(&send);
-    const int result = must_join(sender);
+    twill_fiber *const reader = spawn_until_waiting(queue_and_wait, &reading);
+    take_back(&reading);
+    const int result = must_join(reader);
     CHECK(result == -ECANCELED || result == -EINTR);
 
     close_pair(pair);
-    ring_delete(send.ring, -1);
+    ring_delete(reading.ring, -1);
     event_set_close(&set);
 }
 
-static void withdraw(struct send *send)
+static void withdraw(struct reading *reading)
 {
-    ring_withdraw(send->ring, &send->request);
+    ring_withdraw(reading->ring, &reading->request);
 }
 
-static void recall(struct send *send)
+static void recall(struct reading *reading)
 {
-    ring_recall(send->ring);
+    ring_recall(reading->ring);
 }
 
 static void a_withdrawal_ends_a_request_that_its_first_cancel_misses(void)
