@@ -33,14 +33,31 @@ static bool has_some_room(const twill_io *io)
            queued < socket_option(io->fd, SO_SNDBUF);
 }
 
-/* Returns 0, -EAGAIN or an error. */
-static int check_ready(const twill_io *io, enum io_side side)
+/* Returns 0 if poll reports any event but those `ignored`, and otherwise -EAGAIN or an error. */
+static int check_ready(const twill_io *io, enum io_side side, int ignored)
 {
     struct pollfd state = {.fd = io->fd, .events = side == SIDE_READ ? POLLIN : POLLOUT};
     const int count = (int)SYSTEM(poll(&state, 1, 0));
-    if (count != 0)
-        return MIN(count, 0);
-    return side == SIDE_WRITE && has_some_room(io) ? 0 : -EAGAIN;
+    if (count < 0)
+        return count;
+    return state.revents & ~ignored ? 0 : -EAGAIN;
+}
+
+/*
+ * Returns 0 if an interrupted call was only slow to get going, -EAGAIN if it was waiting, or the
+ * error that it was on its way to.
+ */
+static int explain_interruption(const twill_io *io, enum io_side side)
+{
+    if (!io_is_socket(io))
+        return check_ready(io, side, 0);
+    /* A socket reports POLLERR for as long as its error queue holds anything, even a timestamp. */
+    const int error = check_ready(io, side, POLLERR);
+    if (error != -EAGAIN || side == SIDE_READ)
+        return error;
+    /* Only transfers write this way, to a stream. One that is full does not poll as shut down. */
+    const int refusal = (int)SYSTEM(send(io->fd, "", 0, MSG_DONTWAIT | MSG_NOSIGNAL));
+    return refusal || has_some_room(io) ? refusal : -EAGAIN;
 }
 
 /*
@@ -59,7 +76,7 @@ ssize_t call_without_blocking(const twill_io *io, enum io_side side, system_atte
 {
     if (!may_wait(io, side))
         return SYSTEM_REPEAT(attempt(arg));
-    ssize_t result = must_be_ready_first(io, side) ? check_ready(io, side) : 0;
+    ssize_t result = must_be_ready_first(io, side) ? check_ready(io, side, 0) : 0;
     for (int64_t patience = BLOCKING_CALL_PATIENCE; result == 0;
          patience = MIN(2 * patience, GREATEST_PATIENCE)) {
         struct interrupter interrupter;
@@ -71,8 +88,7 @@ ssize_t call_without_blocking(const twill_io *io, enum io_side side, system_atte
             break;
         if (io->kind == IO_DEVICE && patience > PATIENCE_WITH_A_DEVICE)
             return -EAGAIN;
-        /* If the descriptor is ready, the call was only slow to get going. */
-        result = check_ready(io, side);
+        result = explain_interruption(io, side);
     }
     return result;
 }

@@ -237,6 +237,44 @@ static ssize_t read_after_a_rival(const void *fd)
     return rivals < 0 ? rivals : SYSTEM_ONCE(read(*(const int *)fd, &count, sizeof count));
 }
 
+/* As sendfile does if the timer fires before it has looked at its sink. */
+static ssize_t be_interrupted(const void *unused)
+{
+    (void)unused;
+    return -EINTR;
+}
+
+/* It never polls as ready, so there would be no event to end a wait. */
+static void a_slow_call_on_a_full_socket_that_is_shut_down_fails(void)
+{
+    int fds[2];
+    make_unix(fds);
+    const struct pair pair = {must_adopt(fds[0]), must_adopt(fds[1])};
+    CHECK_GE(fill(pair.far), 1);
+    CHECK_OK(twill_shutdown(pair.near, SHUT_RD, TWILL_FOREVER));
+    CHECK_EQ(call_without_blocking(pair.far, SIDE_WRITE, be_interrupted, NULL), -EPIPE);
+    close_pair(pair);
+}
+
+static void transfers_time_out_beside_an_error_queue(void)
+{
+    SKIP_WITHOUT_TIMESTAMPS();
+    int fds[2];
+    make_tcp(fds);
+    const struct pair pair = {must_adopt(fds[0]), must_adopt(fds[1])};
+    const struct pair other = pipe_pair();
+    twill_io *const file = pattern_file(PLENTY);
+    queue_a_timestamp(pair.far);
+    CHECK_EQ(twill_transfer(other.far, pair.far, 1, twill_after(TWILL_MS)), -ETIMEDOUT);
+    ssize_t moved;
+    while ((moved = twill_transfer(pair.far, file, PLENTY, twill_after(20 * TWILL_MS))) >= 0)
+        CHECK_OK(lseek(twill_io_fd(file), 0, SEEK_SET));
+    CHECK_EQ(moved, -ETIMEDOUT);
+    CHECK_OK(twill_close(file));
+    close_pair(other);
+    close_pair(pair);
+}
+
 static void lose_a_race(void)
 {
     const int fd = eventfd(1, EFD_CLOEXEC);
@@ -344,6 +382,8 @@ int main(void)
         FIBER_TEST(an_opened_terminal_that_a_copy_makes_block_holds_no_worker, 1),
         FIBER_TEST(a_connection_that_a_copy_makes_block_holds_no_worker, 1),
         FIBER_TEST(a_listener_that_a_layers_copy_makes_block_holds_no_worker, 1),
+        FIBER_TEST(a_slow_call_on_a_full_socket_that_is_shut_down_fails, 1),
+        FIBER_TEST(transfers_time_out_beside_an_error_queue, 1),
         FIBER_TEST(calls_that_can_never_be_ready_fail_at_once, 1),
         FIBER_TEST(a_device_that_is_ready_but_lacks_room_keeps_the_deadline, 1),
         FIBER_TEST(a_terminal_that_fills_up_takes_no_part_of_a_line, 1),
