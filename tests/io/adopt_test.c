@@ -112,6 +112,14 @@ static int transfer_plenty(void *arg)
     return 0;
 }
 
+static void transfer_until_timeout(twill_io *sink, twill_io *file)
+{
+    ssize_t moved;
+    while ((moved = twill_transfer(sink, file, PLENTY, twill_after(20 * TWILL_MS))) >= 0)
+        CHECK_OK(lseek(twill_io_fd(file), 0, SEEK_SET));
+    CHECK_EQ(moved, -ETIMEDOUT);
+}
+
 /* From a file into the pair, and from there into a second one. */
 static void relay_plenty(struct pair pair)
 {
@@ -126,10 +134,7 @@ static void relay_plenty(struct pair pair)
     CHECK_OK(must_join(relay));
     CHECK_OK(must_join(reader));
 
-    ssize_t moved;
-    while ((moved = twill_transfer(pair.far, file, PLENTY, twill_after(20 * TWILL_MS))) >= 0)
-        CHECK_OK(lseek(twill_io_fd(file), 0, SEEK_SET));
-    CHECK_EQ(moved, -ETIMEDOUT);
+    transfer_until_timeout(pair.far, file);
     CHECK_OK(twill_close(file));
     close_pair(second);
 }
@@ -229,14 +234,6 @@ static void calls_that_can_never_be_ready_fail_at_once(void)
     close_pair(pair);
 }
 
-/* Another holder gets in between the poll and the call. */
-static ssize_t read_after_a_rival(const void *fd)
-{
-    uint64_t count;
-    const ssize_t rivals = SYSTEM_ONCE(read(*(const int *)fd, &count, sizeof count));
-    return rivals < 0 ? rivals : SYSTEM_ONCE(read(*(const int *)fd, &count, sizeof count));
-}
-
 /* As sendfile does if the timer fires before it has looked at its sink. */
 static ssize_t be_interrupted(const void *unused)
 {
@@ -266,13 +263,18 @@ static void transfers_time_out_beside_an_error_queue(void)
     twill_io *const file = pattern_file(PLENTY);
     queue_a_timestamp(pair.far);
     CHECK_EQ(twill_transfer(other.far, pair.far, 1, twill_after(TWILL_MS)), -ETIMEDOUT);
-    ssize_t moved;
-    while ((moved = twill_transfer(pair.far, file, PLENTY, twill_after(20 * TWILL_MS))) >= 0)
-        CHECK_OK(lseek(twill_io_fd(file), 0, SEEK_SET));
-    CHECK_EQ(moved, -ETIMEDOUT);
+    transfer_until_timeout(pair.far, file);
     CHECK_OK(twill_close(file));
     close_pair(other);
     close_pair(pair);
+}
+
+/* Another holder gets in between the poll and the call. */
+static ssize_t read_after_a_rival(const void *fd)
+{
+    uint64_t count;
+    const ssize_t rivals = SYSTEM_ONCE(read(*(const int *)fd, &count, sizeof count));
+    return rivals < 0 ? rivals : SYSTEM_ONCE(read(*(const int *)fd, &count, sizeof count));
 }
 
 static void lose_a_race(void)

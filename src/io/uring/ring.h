@@ -51,7 +51,7 @@ void ring_delete(struct ring *ring, int witness);
  */
 void ring_start(struct ring *ring, struct request *request, const twill_io *io,
                 const struct operation *operation);
-/* The same for a send that is never cancelled. Its wait is WAIT_GUARDED. */
+/* The same for a send that no deadline or signal cuts short. Its wait is WAIT_GUARDED. */
 void ring_start_send(struct ring *ring, struct request *request, const twill_io *io,
                      const void *buf, size_t n);
 /* For a fiber whose wait has ended. Cancels the request unless it is done, and waits until it is.
