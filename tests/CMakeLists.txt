@@ -5,6 +5,11 @@
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
+# Whatever reaches the internals has their assertions, in every kind of build.
+add_library(twill_checks INTERFACE)
+target_compile_definitions(twill_checks INTERFACE TWILL_CHECKS)
+target_link_libraries(twill_internals PUBLIC twill_checks)
+
 add_library(twill_test_support INTERFACE)
 target_include_directories(twill_test_support INTERFACE . ../include ../src)
 target_link_libraries(twill_test_support INTERFACE PkgConfig::CMOCKA)
@@ -15,7 +20,7 @@ if(helpers)
     add_library(twill_test_helpers STATIC ${helpers})
     target_include_directories(twill_test_helpers PRIVATE . ../include ../src)
     target_compile_options(twill_test_helpers PRIVATE ${TWILL_PUBLIC_FLAGS})
-    target_link_libraries(twill_test_helpers PRIVATE PkgConfig::CMOCKA)
+    target_link_libraries(twill_test_helpers PRIVATE PkgConfig::CMOCKA twill_checks)
     target_link_libraries(twill_test_support INTERFACE twill_test_helpers)
 endif()
 
