@@ -23,7 +23,16 @@ function(twill_add_library name export_name)
     if(TWILL_CHECKS)
         target_compile_definitions(${name}_objects PRIVATE TWILL_CHECKS)
     endif()
-    twill_partial_link(${merged} ${name}_objects)
+    twill_compile_for_merge(${name}_objects)
+
+    # In the debug and sanitizer builds, the tests' objects are the same code, so it is compiled once.
+    set(objects ${name}_objects)
+    if(name STREQUAL "twill" AND TWILL_BUILD_TESTS AND TWILL_CHECKS
+            AND NOT TWILL_USE_LTO AND NOT CMAKE_INTERPROCEDURAL_OPTIMIZATION)
+        set_target_properties(${objects} PROPERTIES EXCLUDE_FROM_ALL ON)
+        set(objects twill_internals)
+    endif()
+    twill_partial_link(${name}_objects_merged ${merged} ${objects})
 
     add_library(${name} SHARED ${merged})
     add_library(${name}_static STATIC ${merged})

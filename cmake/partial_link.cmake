@@ -62,12 +62,17 @@ message(STATUS "twill: inline across files: ${TWILL_USE_LTO}")
 # A section group whose symbol has been made local could be dropped in favour of the program's own.
 twill_try_partial_link(groups_dissolved -Wl,--force-group-allocation)
 
-# twill_partial_link(<output> <object library>)
-function(twill_partial_link output objects)
-    # The compiler's output has to suit the merge, whatever the enclosing project asks for.
+# twill_compile_for_merge(<object library>)
+#
+# The compiler's output has to suit the merge, whatever the enclosing project asks for.
+function(twill_compile_for_merge objects)
     set_target_properties(${objects} PROPERTIES INTERPROCEDURAL_OPTIMIZATION OFF)
     target_compile_options(${objects} PRIVATE
         $<$<COMPILE_LANGUAGE:C>:$<IF:$<BOOL:${TWILL_USE_LTO}>,-flto,-fno-lto>>)
+endfunction()
+
+# twill_partial_link(<target> <output> <object library>)
+function(twill_partial_link target output objects)
     add_custom_command(OUTPUT ${output}
         COMMAND ${TWILL_PARTIAL_LINK} -Wl,-z,noexecstack $<TARGET_OBJECTS:${objects}> -o ${output}.all
         COMMAND ${CMAKE_OBJCOPY} --wildcard --keep-global-symbol=twill_* ${output}.all ${output}
@@ -76,5 +81,5 @@ function(twill_partial_link output objects)
         COMMENT "Merging ${objects}"
         COMMAND_EXPAND_LISTS VERBATIM)
     # Both libraries use the output; without a target of its own, make would write it twice at once.
-    add_custom_target(${objects}_merged DEPENDS ${output})
+    add_custom_target(${target} DEPENDS ${output})
 endfunction()

@@ -5,6 +5,15 @@
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
+# With a sanitizer's runtime to link into each program, the default linker takes a fifth of the build.
+if(TWILL_SANITIZE AND NOT CMAKE_INTERPROCEDURAL_OPTIMIZATION)
+    include(CheckLinkerFlag)
+    check_linker_flag(C -fuse-ld=lld TWILL_HAVE_LLD)
+    if(TWILL_HAVE_LLD)
+        add_link_options(-fuse-ld=lld)
+    endif()
+endif()
+
 # Whatever reaches the internals has their assertions, in every kind of build.
 add_library(twill_checks INTERFACE)
 target_compile_definitions(twill_checks INTERFACE TWILL_CHECKS)
