@@ -33,6 +33,7 @@ option(TWILL_WERROR "Treat warnings as errors" OFF)
 option(TWILL_CCACHE "Compile through ccache if it is installed" OFF)
 set(TWILL_SANITIZE "" CACHE STRING "Sanitizers to build with, as -fsanitize= takes them")
 set(TWILL_TEST_TIMEOUT 120 CACHE STRING "Seconds that one test program may take")
+set(TWILL_TEST_SHARE "" CACHE STRING "K/N builds and runs only every Nth test, from the Kth")
 
 foreach(part TWILL_BUILD_EXAMPLES TWILL_BUILD_BENCH)
     if(${part} STREQUAL "AUTO")

@@ -24,12 +24,12 @@ check_manual_pages() {
 
 need_package_lists build addons
 need_packages cmark-gfm groff-base
-quietly build release
+quietly build strict-gcc
 mapfile -d '' files < <(project_files)
 
-step "the check itself" quietly tests/scripts/docs_rules.sh "$ROOT/build/release/lib"
+step "the check itself" quietly tests/scripts/docs_rules.sh "$ROOT/build/strict-gcc/lib"
 step reference python3 scripts/docs current
 step "manual pages" check_manual_pages
 step "links and names" python3 scripts/docs mentions "${files[@]}"
-step programs python3 scripts/docs programs build/release/lib "${files[@]}"
+step programs python3 scripts/docs programs build/strict-gcc/lib "${files[@]}"
 finish_steps

@@ -9,6 +9,8 @@ cd "$ROOT"
 
 # shellcheck source=scripts/lib/packages.sh
 source "$ROOT/scripts/lib/packages.sh"
+# shellcheck source=scripts/lib/steps.sh
+source "$ROOT/scripts/lib/steps.sh"
 
 say() {
     printf '== %s\n' "$*"
@@ -31,48 +33,6 @@ quietly() {
     return "$status"
 }
 
-FAILED_STEPS=()
-
-# step NAME COMMAND...: runs one of a series of checks, and goes on if it fails. Bash turns off
-# `set -e` inside it, so a function given here has to return its own failures.
-step() {
-    local name=$1 start=$SECONDS
-    shift
-    if "$@"; then
-        say "$name: passed in $((SECONDS - start)) s"
-    else
-        say "$name: FAILED"
-        FAILED_STEPS+=("$name")
-    fi
-}
-
-declare -A FAILURE_EXCERPTS=()
-
-# long_step NAME COMMAND...: a step whose failure finish_steps shows again, for those who see only the
-# end of a long log. The lines that report progress are left out of that.
-long_step() {
-    step "$1" keep_failure "$@"
-}
-
-keep_failure() {
-    local progress='^\[ *[0-9]+(%|/[0-9]+)\] |^ +Start +[0-9]+: | Passed +[0-9.]+ sec$|^caught |^\[ (RUN|      OK)'
-    local log status=0
-    log=$(mktemp) || return
-    "${@:2}" 2>&1 | tee "$log" || status=$?
-    ((status == 0)) || FAILURE_EXCERPTS[$1]=$(grep -Eav "$progress" "$log" | tail -n 100)
-    rm -f "$log"
-    return "$status"
-}
-
-# finish_steps: fails if any step did.
-finish_steps() {
-    local name
-    for name in "${!FAILURE_EXCERPTS[@]}"; do
-        printf '== What %s printed:\n%s\n' "$name" "${FAILURE_EXCERPTS[$name]}" >&2
-    done
-    ((${#FAILED_STEPS[@]} == 0)) || die "failed: ${FAILED_STEPS[*]}"
-}
-
 # make_scratch: sets SCRATCH to a new folder outside the checkout, which is removed on exit.
 make_scratch() {
     SCRATCH=$(mktemp -d "${TMPDIR:-/tmp}/twill.XXXXXX")
@@ -93,12 +53,17 @@ project_files() {
     done
 }
 
+# alone_in PRESET COMMAND...: steps that run side by side take turns in a build folder.
+alone_in() {
+    mkdir -p build && flock --close "build/$1.lock" "${@:2}"
+}
+
 # configure PRESET [CMAKE_ARGUMENT...]: sets up build/PRESET.
 configure() {
     if have ninja; then
         export CMAKE_GENERATOR=${CMAKE_GENERATOR:-Ninja}
     fi
-    quietly cmake --preset "$@"
+    quietly alone_in "$1" cmake --preset "$@"
 }
 
 # build PRESET [TARGET...]: configures build/PRESET and builds the targets, or everything.
@@ -106,7 +71,7 @@ build() {
     local preset=$1
     shift
     configure "$preset" || return
-    cmake --build "build/$preset" --parallel "$JOBS" ${1:+--target} "$@"
+    alone_in "$preset" cmake --build "build/$preset" --parallel "$JOBS" ${1:+--target} "$@"
 }
 
 # run_tests PRESET [CTEST_ARGUMENT...]: builds everything in build/PRESET and runs its tests.

@@ -1,23 +1,34 @@
 #!/usr/bin/env bash
 # Check format, static analysis, warnings, layers, headers and exported symbols.
 #
-# usage: ./dev lint [PATH...]
+# usage: ./dev lint [--deep] [PATH...]
 #
-# With paths, it runs only the checks that concern those files or folders.
+# With paths, it runs only the checks that concern those files or folders. --deep lets clang-tidy's
+# analyzer follow more paths through each function, and takes about twice as long.
 source "$(dirname "$0")/lib.sh"
 source scripts/lib/sources.sh
 
+# The states that the analyzer may visit from one function. The larger number is its own default.
+analyzer_budget=50000
+if [[ ${1:-} == --deep ]]; then
+    analyzer_budget=225000
+    shift
+fi
+
+# This reports clang's own warnings too, so they need no build.
 check_tidy() {
+    local flags=(-Wno-unknown-warning-option -Qunused-arguments
+        -Xclang -analyzer-config -Xclang "max-nodes=$analyzer_budget")
     configure default || return
     # Each file's report comes whole, without the count of warnings hidden in system headers.
     # shellcheck disable=SC2016
     printf '%s\0' "$@" | xargs -0 -n 1 -P "$JOBS" bash -c \
         'report=$("$@" 2>&1) || { grep -v " generated\.$" <<<"$report"; exit 1; }' tidy \
-        "$(llvm_tool clang-tidy)" -p build/default --quiet --extra-arg=-Wno-unknown-warning-option
+        "$(llvm_tool clang-tidy)" -p build/default --quiet "${flags[@]/#/--extra-arg=}"
 }
 
 check_warnings() {
-    quietly build strict-gcc && quietly build strict-clang
+    quietly build strict-gcc
 }
 
 check_headers() {
@@ -41,11 +52,6 @@ check_python() {
     return "$status"
 }
 
-check_exports() {
-    scripts/lint/exports.sh build/strict-gcc/lib include &&
-        scripts/lint/exports.sh build/strict-clang/lib include
-}
-
 need_package_lists build addons test lint
 choose_files "$@"
 # clang-tidy reads a header through the files that include it, unless it is asked for by name.
@@ -59,6 +65,6 @@ step shell with_files '\.sh$|^dev$|^\.ci/run$' shellcheck --external-sources \
     --source-path=scripts --source-path=SCRIPTDIR
 step python with_files '\.py$' check_python
 step warnings with_files '^src/' check_warnings
-(($# > 0)) || step exports check_exports
+(($# > 0)) || step exports scripts/lint/exports.sh build/strict-gcc/lib include
 step clang-tidy with_files "$tidy_files" check_tidy
 finish_steps

@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
 # Plant bugs in a scratch copy, and fail unless a test or a model catches each.
 #
-# usage: ./dev mutate [--ci] [--list] [--verbose] [TEXT...]
+# usage: ./dev mutate [--turn N] [--list] [--verbose] [TEXT...]
 #
-#   --ci        all of them, as with no arguments
+#   --turn N    check that all still apply, but plant only a sample; N + 1 takes the next
 #   --list      only check that each still applies, and print it
 #   --verbose   show how each catcher fails
 #   TEXT        only the mutations whose description, file or catcher contains it

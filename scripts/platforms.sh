@@ -1,13 +1,16 @@
 #!/usr/bin/env bash
 # Run the tests as built by other compilers, with other options, and for AArch64.
 #
-# usage: ./dev platforms [PLATFORM...] [CTEST_ARGUMENT...]
+# usage: ./dev platforms [--turn N | PLATFORM...] [CTEST_ARGUMENT...]
 #
 #   clang      clang, with warnings as errors
 #   lto        the tests optimized together with the library at link time
 #   hardened   branch protection, stack protection and fortified source (on x86-64)
 #   minimal    without liburing, OpenSSL or c-ares
 #   aarch64    cross-built with branch protection, under qemu-user (on x86-64)
+#
+# --turn N runs one platform, and N + 1 the next. Since lto optimizes the library anew for each test
+# program, each of its turns takes one share of the tests.
 #
 # qemu-user has no io_uring, and does not show AArch64's weak memory ordering. Stress tests do a fifth
 # of their usual work, unless TWILL_TEST_SCALE gives another percentage.
@@ -49,6 +52,7 @@ test_platform() {
     esac
     run_tests "$@" || return
     case $1 in
+    clang) scripts/lint/exports.sh build/clang/lib include ;;
     hardened) keeps_branch_protection hardened IBT ;;
     aarch64) keeps_branch_protection aarch64 "BTI, PAC" ;;
     esac
@@ -56,7 +60,20 @@ test_platform() {
 
 known=(clang lto minimal)
 [[ $(uname -m) != x86_64 ]] || known+=(hardened aarch64)
+lto_shares=6
 platforms=()
+if [[ ${1:-} == --turn ]]; then
+    [[ ${2:-} =~ ^[0-9]+$ ]] || die "--turn needs a number"
+    turn=$((10#$2))
+    shift 2
+    platforms=("${known[turn % ${#known[@]}]}")
+    share=
+    if [[ ${platforms[0]} == lto ]]; then
+        export TWILL_TEST_SHARE=$((turn / ${#known[@]} % lto_shares + 1))/$lto_shares
+        share=", with share $TWILL_TEST_SHARE of the tests"
+    fi
+    say "--turn $turn chooses the platform ${platforms[0]}$share"
+fi
 while [[ $# -gt 0 && $1 != -* ]]; do
     [[ " ${known[*]} " == *" $1 "* ]] || die "the platforms here are: ${known[*]}"
     platforms+=("$1")

@@ -57,7 +57,7 @@ def fences_without_mutation(tree: Path, mutations: list[Mutation]) -> list[str]:
     ]
     problems = []
     for layer in MODELLED_LAYERS:
-        for path in sorted((tree / "src" / layer).glob("*.[ch]")):
+        for path in sorted((tree / "src" / layer).rglob("*.[ch]")):
             file = str(path.relative_to(tree))
             for name, body in functions(path.read_text()).items():
                 if sum(token.text in FENCES for token in body) > removals.count((file, name)):

@@ -1,6 +1,7 @@
 """Plants each listed bug and expects its catcher to fail. Run it through ./dev mutate."""
 
 import argparse
+import math
 import resource
 import sys
 import time
@@ -10,6 +11,8 @@ from pathlib import Path
 
 from catalogue import Mutation, load
 from catchers import CatcherError, Models, Tests, Unavailable
+
+SAMPLE_SIZE = 20
 
 
 class Trials:
@@ -48,11 +51,23 @@ class Trials:
         return verdict
 
 
+def sample(mutations: list[Mutation], turn: int) -> list[Mutation]:
+    """Every nth, so that each sample has its part of the slow kinds, and n turns take them all."""
+    turns = math.ceil(len(mutations) / SAMPLE_SIZE)
+    chosen = mutations[turn % turns :: turns]
+    print(
+        f"== All {len(mutations)} mutations apply; --turn {turn} chooses {len(chosen)},"
+        f" as sample {turn % turns + 1} of {turns}",
+        flush=True,
+    )
+    return chosen
+
+
 def read_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./dev mutate")
     parser.add_argument("--jobs", type=int, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--scratch", type=Path, required=True, help=argparse.SUPPRESS)
-    parser.add_argument("--ci", action="store_true")
+    parser.add_argument("--turn", type=int)
     parser.add_argument("--list", action="store_true")
     parser.add_argument("--verbose", action="store_true")
     parser.add_argument("text", nargs="*")
@@ -72,6 +87,8 @@ def main() -> str | None:
     chosen = [m for m in mutations if any(t in f"{m.bug} {m.file} {m.catcher}" for t in texts)]
     if not chosen:
         return "no mutation matches"
+    if arguments.turn is not None:
+        chosen = sample(chosen, arguments.turn)
     if arguments.list:
         print("\n".join(f"{m.file}: {m.bug} ({m.catcher})" for m in chosen))
         return None

@@ -22,3 +22,19 @@ accepts "steps that pass" series 0
 refuses "a failed step, by name" "failed: first" series 1
 refuses "a failed step, with its reason" "the reason" series 1
 refuses "a failed step, after the later ones" "second: passed" series 1
+
+# overlap STATUS: the first step can end only once the second has run.
+overlap() {
+    rm -f go
+    mkfifo go
+    (
+        # shellcheck disable=SC2016
+        background_step first timeout 100 sh -c 'cat go && exit "$1"' first "$1"
+        long_step second timeout 100 sh -c 'echo "the reason" >go'
+        finish_steps
+    ) 2>&1 | tail -n 4
+}
+
+accepts "a step in the background" overlap 0
+refuses "a failure in the background, by name" "failed: first" overlap 1
+refuses "a failure in the background, with its reason" $'printed:\nthe reason' overlap 1
