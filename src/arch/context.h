@@ -1,6 +1,6 @@
 /*
  * Switching stacks. A suspended context is one stack pointer, with the callee-saved registers just
- * above it. What else follows a fiber is carried by sched/switch.h.
+ * above it. What else follows a fiber is carried by core/sched/switch.h.
  *
  * A context's pointer is stored, with release, only once its thread has left that stack for good.
  * So whoever reads it as non-NULL, with acquire, may resume it.
@@ -30,17 +30,6 @@ void *context_switch(struct context *from, void *sp, void *value);
  * paired when the entry resumes its starter, which keeps the return predictor right.
  */
 void *context_start(void *value, void *arg, struct context *from, void *top, context_entry entry);
-
-/*
- * Returns 0, and is meant as a tail call. A processor predicts a return from the last call, which
- * after a switch was another context's. It predicts a jump from history, so this jumps instead.
- * On AArch64 a jump would need a landing pad.
- */
-#if defined(__x86_64__)
-int context_return_by_jump(void);
-#else
-#define context_return_by_jump() 0
-#endif
 
 /* Takes a suspended context for resuming; NULL if it is running, or has not begun. */
 static inline void *context_take(struct context *context)

@@ -2,10 +2,8 @@
 
 #if defined(__CET__) && (__CET__ & 1)
 #define LANDING_PAD endbr64
-#define UNTRACKED notrack /* a return address is no landing pad */
 #else
 #define LANDING_PAD
-#define UNTRACKED
 #endif
 
 .macro function name
@@ -65,14 +63,6 @@ function context_start
     movq %rax, %rsp
     jmp .Lresume
 end_function context_start
-
-function context_return_by_jump
-    xorl %eax, %eax
-    popq %rcx
-    .cfi_adjust_cfa_offset -8
-    .cfi_register rip, rcx
-    UNTRACKED jmp *%rcx
-end_function context_return_by_jump
 
 #if defined(__CET__) && (__CET__ & 1)
 /* Indirect branch tracking only. Not claiming shadow stacks makes the loader leave them off. */

@@ -7,7 +7,7 @@
 
 #include <stdatomic.h>
 
-#include "base/compiler.h"
+#include "base/check.h"
 
 #define ATOMIC(type) _Atomic(type)
 
@@ -21,64 +21,16 @@
 #define store_relaxed(at, value) atomic_store_explicit(at, value, RELAXED)
 #define store_release(at, value) atomic_store_explicit(at, value, RELEASE)
 
-/*
- * A process with one thread needs no locked instructions, and the C library's own locks leave them
- * out too. Only that thread can start another, so the answer cannot change under it. It follows
- * that a signal handler must not share a read-modify-write with the code that it interrupts.
- *
- * Code that runs between system calls is cold, and there the test costs more than it saves. A file
- * of such code, or one that only threaded processes reach, defines ATOMICS_ALWAYS_LOCKED before it
- * includes anything.
- */
-#if __has_include(<sys/single_threaded.h>) && !defined(ATOMICS_ALWAYS_LOCKED)
-#include <sys/single_threaded.h>
-#define process_has_one_thread() likely(__libc_single_threaded)
-#else
-#define process_has_one_thread() false
-#endif
-
-/* Stores `after`, an expression of `before_`, and gives the value before. */
-#define READ_MODIFY_WRITE(at, after, atomically)                       \
-    (process_has_one_thread() ? __extension__({                        \
-        const __typeof__(load_relaxed(at)) before_ = load_relaxed(at); \
-        store_relaxed(at, (__typeof__(load_relaxed(at)))(after));      \
-        before_;                                                       \
-    })                                                                 \
-                              : (atomically))
-
-/* These may evaluate `at` more than once. */
-#define exchange(at, value, order) \
-    READ_MODIFY_WRITE(at, value, atomic_exchange_explicit(at, value, order))
-#define fetch_add(at, value, order) \
-    READ_MODIFY_WRITE(at, before_ + (value), atomic_fetch_add_explicit(at, value, order))
-#define fetch_sub(at, value, order) \
-    READ_MODIFY_WRITE(at, before_ - (value), atomic_fetch_sub_explicit(at, value, order))
-#define fetch_or(at, value, order) \
-    READ_MODIFY_WRITE(at, before_ | (value), atomic_fetch_or_explicit(at, value, order))
-#define fetch_and(at, value, order) \
-    READ_MODIFY_WRITE(at, before_ &(value), atomic_fetch_and_explicit(at, value, order))
-
-#define LOCKED_CAS(at, expected, value, order)      \
-    likely(atomic_compare_exchange_strong_explicit( \
-        at, expected, value, order, (order) == ACQUIRE || (order) == ACQ_REL ? ACQUIRE : RELAXED))
+#define exchange(at, value, order) atomic_exchange_explicit(at, value, order)
+#define fetch_add(at, value, order) atomic_fetch_add_explicit(at, value, order)
+#define fetch_sub(at, value, order) atomic_fetch_sub_explicit(at, value, order)
+#define fetch_or(at, value, order) atomic_fetch_or_explicit(at, value, order)
+#define fetch_and(at, value, order) atomic_fetch_and_explicit(at, value, order)
 
 /* Strong. On failure it refreshes *expected, acquiring if `order` does. */
-#define cas(at, expected, value, order)                               \
-    (process_has_one_thread() ? __extension__({                       \
-        const __typeof__(load_relaxed(at)) found_ = load_relaxed(at); \
-        const bool matches_ = found_ == *(expected);                  \
-        if (likely(matches_))                                         \
-            store_relaxed(at, value);                                 \
-        else                                                          \
-            *(expected) = found_;                                     \
-        matches_;                                                     \
-    })                                                                \
-                              : LOCKED_CAS(at, expected, value, order))
-
-/* The same, where the caller has just read *expected, so that only another thread can fail it. */
-#define cas_just_read(at, expected, value, order)                \
-    (process_has_one_thread() ? (store_relaxed(at, value), true) \
-                              : LOCKED_CAS(at, expected, value, order))
+#define cas(at, expected, value, order)             \
+    likely(atomic_compare_exchange_strong_explicit( \
+        at, expected, value, order, (order) == ACQUIRE || (order) == ACQ_REL ? ACQUIRE : RELAXED))
 
 /* Adds to a counter that has one writer and any number of readers. */
 #define owner_add(at, amount) store_relaxed(at, load_relaxed(at) + (amount))
@@ -98,8 +50,7 @@
 
 static ALWAYS_INLINE void fence_seq_cst(void)
 {
-    if (!process_has_one_thread())
-        __asm__ volatile(FENCE_INSTRUCTION ::: "memory", "cc");
+    __asm__ volatile(FENCE_INSTRUCTION ::: "memory", "cc");
 }
 
 #endif

@@ -11,8 +11,6 @@
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 
-#define ASSUME(condition) ((condition) ? (void)0 : __builtin_unreachable())
-
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 #define NOINLINE __attribute__((noinline))
 /* For what runs around every sleep and request. The linker keeps these together, on few pages. */

@@ -5,7 +5,7 @@
 #ifndef TWILL_BASE_RACE_H
 #define TWILL_BASE_RACE_H
 
-#include "base/compiler.h"
+#include "base/check.h"
 
 #if defined(__SANITIZE_THREAD__)
 #define RACE_INSTRUMENTED 1
@@ -54,10 +54,11 @@ static inline void race_release(const void *object)
 
 /*
  * The tool does see twill's calls into the C library, such as malloc and memset. These two hide the
- * accesses in between, for memory that the program never touches. Nothing may switch meanwhile.
+ * accesses in between, for memory that the program never touches.
  */
 static inline void race_ignore_begin(void)
 {
+    no_switch_begin();
     if (race_is_annotated())
         AnnotateIgnoreWritesBegin(NULL, 0);
 }
@@ -66,6 +67,7 @@ static inline void race_ignore_end(void)
 {
     if (race_is_annotated())
         AnnotateIgnoreWritesEnd(NULL, 0);
+    no_switch_end();
 }
 
 #endif

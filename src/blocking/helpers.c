@@ -5,7 +5,7 @@
 #include "base/memory.h"
 #include "blocking/errand.h"
 #include "blocking/lane.h"
-#include "sched/heritage.h"
+#include "core/sched/inherit.h"
 
 struct helpers {
     struct list_node node;
@@ -82,14 +82,14 @@ int helpers_run(struct job *job, enum wait_mode mode, twill_time deadline)
 
 static bool runtime_blocks(const struct helpers *helpers, const sigset_t *set)
 {
-    if (heritage_blocks(helpers->scheduler, set))
+    if (inherit_blocks(helpers->scheduler, set))
         return true;
     const struct worker *const worker = this_worker();
     if (!worker || worker->scheduler != helpers->scheduler)
         return false;
     /* A helper keeps its mask until its job ends, and these jobs may last for any time. */
     if (lane_has_jobs(helpers->lanes[LANE_USER]) || lane_has_jobs(helpers->lanes[LANE_LOOKUP]) ||
-        !heritage_block(worker, set))
+        !inherit_block(worker, set))
         return false;
     for (size_t kind = 0; kind < LANE_COUNT; kind++)
         lane_wake_all(helpers->lanes[kind]);

@@ -2,7 +2,7 @@
 #ifndef TWILL_BLOCKING_JOB_H
 #define TWILL_BLOCKING_JOB_H
 
-#include "wait/wait.h"
+#include "core/wait/wait.h"
 
 /* Each lane has helpers of its own, so that slow jobs hold up only their own kind. */
 enum job_lane { LANE_FILE, LANE_SYNC, LANE_LOOKUP, LANE_USER, LANE_COUNT };

@@ -14,16 +14,16 @@
 
 #include "base/memory.h"
 #include "blocking/waiting.h"
+#include "core/sched/inherit.h"
 #include "os/clock.h"
-#include "os/linger.h"
+#include "os/idle_spin.h"
 #include "os/thread.h"
-#include "sched/heritage.h"
 
 struct helper {
     struct lane *lane;
     unsigned number;
-    uint32_t heritage_version;
-    struct linger_habit habit;
+    uint32_t inherit_version;
+    struct idle_spin_history habit;
     struct parker parker;
 
     /* Under the lane's lock. */
@@ -161,7 +161,7 @@ static bool sleep_until_called(struct helper *helper)
 /* With the lock, while the lane is open. */
 static bool is_out_of_date(const struct helper *helper)
 {
-    return helper->heritage_version != heritage_version(helper->lane->scheduler);
+    return helper->inherit_version != inherit_version(helper->lane->scheduler);
 }
 
 /* With the lock, which it drops meanwhile. NULL if the helper is to end. */
@@ -172,7 +172,7 @@ static struct job *search(struct helper *helper)
     while (!lane->is_closed) {
         if (is_out_of_date(helper)) {
             pthread_mutex_unlock(&lane->lock);
-            helper->heritage_version = heritage_adopt_as_helper(lane->scheduler);
+            helper->inherit_version = inherit_adopt_as_helper(lane->scheduler);
             pthread_mutex_lock(&lane->lock);
         } else if ((job = take_job(helper)) || !sleep_until_called(helper)) {
             break;
@@ -185,12 +185,12 @@ static struct job *search(struct helper *helper)
 static void spin_for_job(struct helper *helper, uint32_t arrivals)
 {
     twill_time now = clock_now();
-    struct lingering linger = linger_begin(&helper->habit, now);
+    struct idle_spin linger = idle_spin_begin(&helper->habit, now);
     while (load_relaxed(&helper->lane->arrivals) == arrivals) {
-        if (!linger_goes_on(&linger, &now))
+        if (!idle_spin_step(&linger, &now))
             return;
     }
-    linger_end(&linger, now);
+    idle_spin_end(&linger, now);
 }
 
 /* The helper becomes a searcher before the waiter can ask again, and so need not be woken for that.

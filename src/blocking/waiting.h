@@ -1,9 +1,9 @@
-/* What the calls that wait on the outside world add to wait/wait.h. */
+/* What the calls that wait on the outside world add to core/wait/wait.h. */
 #ifndef TWILL_BLOCKING_WAITING_H
 #define TWILL_BLOCKING_WAITING_H
 
-#include "sched/notes.h"
-#include "wait/wait.h"
+#include "core/sched/observe.h"
+#include "core/wait/wait.h"
 
 /* wait_enter, for a call that a simulation has to refuse. */
 static inline int wait_enter_for_real(twill_time deadline)

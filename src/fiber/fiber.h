@@ -46,7 +46,7 @@ enum wait_kind {
     WAIT_KINDS
 };
 
-/* How far a wait with a pause hook has come: see wait/pause_hook.h. */
+/* How far a wait with a pause hook has come: see core/wait/pause_hook.h. */
 enum wait_stage { STAGE_WAITING, STAGE_RESUMED, STAGE_SET_ASIDE };
 
 struct twill_fiber {
@@ -60,7 +60,7 @@ struct twill_fiber {
     uint16_t pins;    /* at rest */
     uint16_t shields; /* at rest */
     uint8_t stack_order;
-    bool has_extras; /* at rest; set with anything else that is, and for a twill_call */
+    bool needs_cleanup; /* at rest; set with anything else that is, and for a twill_call */
     ATOMIC(uint8_t) wait_stage;
     /* These three mean something while the fiber waits. */
     ATOMIC(uint8_t) wait_kind;

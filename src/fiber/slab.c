@@ -94,8 +94,8 @@ static void free_each(struct slab *slab, struct inbox_node *link)
 
 static void empty_hand(struct slab *slab)
 {
-    free_each(slab, slab->at_hand);
-    slab->at_hand = NULL;
+    free_each(slab, slab->cached);
+    slab->cached = NULL;
 }
 
 HOT void slab_collect(struct slab *slab)
@@ -151,21 +151,21 @@ static void drop_empty_chunks(struct slab *slab)
     }
 }
 
-/* Gives up the tenure of an abandoned slab. */
+/* Gives up the owner_lock of an abandoned slab. */
 static void leave_orphan(struct slab *slab)
 {
     drop_empty_chunks(slab);
-    if (slab->orphans > 0) {
-        spin_unlock(&slab->tenure);
+    const bool is_in_use = slab->orphans > 0;
+    spin_unlock(&slab->owner_lock);
+    if (is_in_use)
         return;
-    }
     chunk_delete(slab, slab->current);
     free(slab);
 }
 
 void slab_abandon(struct slab *slab)
 {
-    spin_lock(&slab->tenure);
+    spin_lock(&slab->owner_lock);
     empty_hand(slab);
     free_each(slab, inbox_seal(&slab->returns));
     LIST_FOR_EACH (node, &slab->chunks)
@@ -181,14 +181,14 @@ void slab_free_remote(struct twill_fiber *fiber)
      * An owner may sleep for ever, so about once for each chunk we tidy up on its behalf. That has
      * to come first: the fiber in our hands is what keeps the slab alive.
      */
-    if (unlikely(fiber == chunk->fibers) && spin_try_lock(&slab->tenure)) {
+    if (unlikely(fiber == chunk->fibers) && spin_try_lock(&slab->owner_lock)) {
         slab_collect(slab);
         drop_empty_chunks(slab);
-        spin_unlock(&slab->tenure);
+        spin_unlock(&slab->owner_lock);
     }
     if (likely(inbox_push(&slab->returns, &fiber->link)))
         return;
-    spin_lock(&slab->tenure);
+    spin_lock(&slab->owner_lock);
     fiber->link.next = NULL;
     free_each(slab, &fiber->link);
     slab->orphans--;

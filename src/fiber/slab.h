@@ -1,8 +1,8 @@
 /*
  * Descriptors come from slabs: one for each worker, and one for a runtime's outside callers.
  *
- * Whoever holds a slab's `tenure` allocates and frees without atomics. A worker holds it while it
- * is awake. Everyone else frees through `returns`. A slab outlives its runtime for as long as a
+ * Whoever holds a slab's `owner_lock` allocates and frees without atomics. A worker holds it while
+ * it is awake. Everyone else frees through `returns`. A slab outlives its runtime for as long as a
  * handle into it does.
  */
 #ifndef TWILL_FIBER_SLAB_H
@@ -24,21 +24,21 @@ struct slab_chunk {
 };
 
 struct slab {
-    struct inbox_node *at_hand; /* lately freed, and still counted as used by their chunks */
+    struct inbox_node *cached; /* lately freed, and still counted as used by their chunks */
     struct slab_chunk *current;
     struct list partial;
     struct list empty;
     struct surplus spare; /* counts `empty` */
     size_t orphans;       /* descriptors still out, once the slab is abandoned */
     OWN_LINE struct inbox returns;
-    struct spinlock tenure;
+    struct spinlock owner_lock;
     struct spinlock listing_lock;
     struct list chunks; /* all of them, under listing_lock */
 };
 
-/* With nobody holding its tenure. NULL if there is no memory. */
+/* With nobody holding its owner_lock. NULL if there is no memory. */
 struct slab *slab_new(void);
-/* Frees the slab now, or with its last descriptor. The caller does not hold the tenure. */
+/* Frees the slab now, or with its last descriptor. The caller does not hold the owner_lock. */
 void slab_abandon(struct slab *slab);
 
 /* Calls `visit` on every live fiber, and perhaps on some that have just ended. */
@@ -47,7 +47,7 @@ void slab_for_each(struct slab *slab, void (*visit)(struct twill_fiber *, void *
 /* For any thread. */
 void slab_free_remote(struct twill_fiber *fiber);
 
-/* The rest needs the tenure. */
+/* The rest needs the owner_lock. */
 
 /* Returns to their chunks the descriptors at hand, and those that others have freed. */
 void slab_collect(struct slab *slab);
@@ -62,16 +62,16 @@ static inline struct slab_chunk *slab_chunk_of(const struct twill_fiber *fiber)
     return (struct slab_chunk *)((uintptr_t)fiber & ~(SLAB_CHUNK_SIZE - 1));
 }
 
-static inline void slab_put_at_hand(struct slab *slab, struct inbox_node *link)
+static inline void slab_cache_push(struct slab *slab, struct inbox_node *link)
 {
-    link->next = slab->at_hand;
-    slab->at_hand = link;
+    link->next = slab->cached;
+    slab->cached = link;
 }
 
 /* False if that would take a refill. */
-static ALWAYS_INLINE bool slab_get_one_at_hand(struct slab *slab)
+static ALWAYS_INLINE bool slab_cache_fill(struct slab *slab)
 {
-    if (likely(slab->at_hand))
+    if (likely(slab->cached))
         return true;
     struct slab_chunk *const chunk = slab->current;
     struct inbox_node *const link = chunk->free;
@@ -79,23 +79,22 @@ static ALWAYS_INLINE bool slab_get_one_at_hand(struct slab *slab)
         return false;
     chunk->free = link->next;
     chunk->used++;
-    slab_put_at_hand(slab, link);
+    slab_cache_push(slab, link);
     return true;
 }
 
-static inline struct twill_fiber *slab_take_at_hand(struct slab *slab)
+static inline struct twill_fiber *slab_cache_pop(struct slab *slab)
 {
-    struct inbox_node *const link = slab->at_hand;
-    slab->at_hand = link->next;
+    struct inbox_node *const link = slab->cached;
+    slab->cached = link->next;
     return container_of(link, struct twill_fiber, link);
 }
 
 /* The only source of zeroed descriptors. The caller gives it a scheduler before it frees it. */
 static inline struct twill_fiber *slab_alloc(struct slab *slab)
 {
-    const bool has_one =
-        slab_get_one_at_hand(slab) || (slab_refill(slab) && slab_get_one_at_hand(slab));
-    return has_one ? slab_take_at_hand(slab) : NULL;
+    const bool has_one = slab_cache_fill(slab) || (slab_refill(slab) && slab_cache_fill(slab));
+    return has_one ? slab_cache_pop(slab) : NULL;
 }
 
 static inline bool slab_holds(const struct slab *slab, const struct twill_fiber *fiber)
@@ -107,7 +106,7 @@ static inline bool slab_holds(const struct slab *slab, const struct twill_fiber 
 static inline void slab_free(struct slab *slab, struct twill_fiber *fiber)
 {
     if (likely(slab_holds(slab, fiber)))
-        slab_put_at_hand(slab, &fiber->link);
+        slab_cache_push(slab, &fiber->link);
     else
         slab_free_remote(fiber);
 }

@@ -4,9 +4,9 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
+#include "core/sched/observe.h"
 #include "io/handle.h"
 #include "io/socket_option.h"
-#include "sched/notes.h"
 
 /* Returns an io_kind or an error. */
 static int kind_of(int fd, mode_t mode)

@@ -4,7 +4,7 @@
 
 #include "base/memory.h"
 #include "base/options.h"
-#include "sched/notes.h"
+#include "core/sched/observe.h"
 
 #define OLDEST_SIZE (offsetof(twill_io_ops, close) + sizeof(void *))
 
@@ -27,7 +27,7 @@ int twill_io_new(twill_io **out, const twill_io_ops *ops, void *state, twill_io 
     /* The readiness that they share may be in its memory. */
     if (below)
         io_refer(below);
-    note_made(custom, free);
+    hook_object_created(custom, free);
     *out = &custom->io;
     return 0;
 }

@@ -6,13 +6,13 @@
 
 #include "base/memory.h"
 #include "blocking/helpers.h"
+#include "core/sched/observe.h"
 #include "io/blocking_mode.h"
 #include "io/custom.h"
 #include "io/epoll/watch.h"
 #include "io/file_call.h"
 #include "os/interrupter.h"
 #include "os/system.h"
-#include "sched/notes.h"
 
 void io_init(twill_io *io, int fd, enum io_kind kind, struct readiness *readiness)
 {
@@ -82,7 +82,7 @@ void io_forget(twill_io *io)
         return;
     race_acquire(&io->references);
     twill_io *const below = io->kind == IO_CUSTOM ? custom_of(io)->below : NULL;
-    note_gone(io);
+    hook_object_freed(io);
     free(io);
     if (below)
         io_forget(below);
@@ -99,7 +99,7 @@ static void abort_handle(twill_io *io, bool reaches_below)
             custom_abort(io, reaches_below);
         readiness_wake_all(io->readiness);
     }
-    io_let_go(io);
+    io_release(io);
 }
 
 void twill_io_abort(twill_io *io)
@@ -113,7 +113,7 @@ static void await_calls(twill_io *io)
     struct twill_fiber *const self = wait_self();
     io->closer = self;
     wait_prepare(self, WAIT_GUARDED, WAIT_CLOSE, io);
-    /* Pairs with io_let_go. */
+    /* Pairs with io_release. */
     if (fetch_sub(&io->holds, 1, ACQ_REL) == 1)
         (void)wait_withdraw(self);
     else

@@ -1,5 +1,5 @@
 /*
- * The handle. Every call on one is bracketed by io_hold and io_let_go, which is how twill_close
+ * The handle. Every call on one is bracketed by io_hold and io_release, which is how twill_close
  * knows when the descriptor is out of use and its number safe to give up.
  * Most calls also take a turn: see io/turn.h.
  */
@@ -93,7 +93,7 @@ static inline void io_hold(twill_io *io)
 }
 
 /* The handle may be gone afterwards. */
-static inline void io_let_go(twill_io *io)
+static inline void io_release(twill_io *io)
 {
     race_release(io);
     /* Pairs with await_calls: the closer sees what the calls did, and the last call the closer. */

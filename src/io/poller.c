@@ -105,7 +105,7 @@ int io_poller_start(struct scheduler *scheduler, const twill_options *options)
                                         .has_requests = has_requests};
     write_why(poller, asked, is_by_variable);
     aio_prepare(&poller->aio, &poller->set, options->workers);
-    scheduler->poller = &poller->callbacks;
+    scheduler->hooks.poller = &poller->callbacks;
     const int error = event_set_open(&poller->set);
     /* A ring makes system calls on its thread fail with EINTR, so it is never the default. */
     if (error || asked != TWILL_BACKEND_URING)
@@ -123,7 +123,7 @@ void io_poller_stop(struct scheduler *scheduler)
     aio_destroy(&poller->aio);
     event_set_close(&poller->set);
     free(poller);
-    scheduler->poller = NULL;
+    scheduler->hooks.poller = NULL;
 }
 
 int io_poller_backend(const struct scheduler *scheduler, const char **why)

@@ -21,7 +21,7 @@ struct io_counts {
     uint64_t completions;
 };
 
-/* Sets scheduler->poller, before any worker starts. The options are complete. */
+/* Sets scheduler->hooks.poller, before any worker starts. The options are complete. */
 int io_poller_start(struct scheduler *scheduler, const twill_options *options);
 /* Once the workers have ended. Also if the start failed, or never came. */
 void io_poller_stop(struct scheduler *scheduler);
@@ -34,7 +34,7 @@ void io_reset_after_fork(void);
 
 static inline struct io_poller *io_poller_of(const struct scheduler *scheduler)
 {
-    return (struct io_poller *)(void *)scheduler->poller;
+    return (struct io_poller *)(void *)scheduler->hooks.poller;
 }
 
 /* For a fiber that is about to wait for I/O. */

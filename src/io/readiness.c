@@ -1,5 +1,3 @@
-#define ATOMICS_ALWAYS_LOCKED
-
 #include "io/readiness.h"
 
 #include <sys/mman.h>

@@ -14,7 +14,7 @@
 
 #include <poll.h>
 
-#include "wait/queue.h"
+#include "core/wait/queue.h"
 
 enum io_side { SIDE_READ, SIDE_WRITE, SIDES };
 

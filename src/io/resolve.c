@@ -7,8 +7,8 @@
 #include "base/memory.h"
 #include "base/race.h"
 #include "blocking/helpers.h"
+#include "core/wait/queue.h"
 #include "os/clock.h"
-#include "wait/queue.h"
 
 /* What the resolver may offer. More than is tried, so that one family cannot crowd out the other.
  */

@@ -57,7 +57,7 @@ static int check(twill_case *selected)
     if (!io_hold_unless_closed(selected->io))
         return -EBADF;
     const int result = check_handle(selected->io, selected->op);
-    io_let_go(selected->io);
+    io_release(selected->io);
     return result;
 }
 
@@ -90,7 +90,7 @@ static int watch_case(struct watch *watch, const twill_case *selected)
     if (!io_hold_unless_closed(selected->io))
         return -EBADF;
     const int error = watch_handle(watch, selected->io);
-    io_let_go(selected->io);
+    io_release(selected->io);
     return error;
 }
 

@@ -57,7 +57,7 @@ int twill_shutdown(twill_io *io, int how, twill_time deadline)
     if (takes_turn)
         io_end_turn(io, SIDE_WRITE);
     else
-        io_let_go(io);
+        io_release(io);
     return error;
 }
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "sched/notes.h"
+#include "core/sched/observe.h"
 
 static void discard(void *block)
 {
@@ -22,7 +22,7 @@ int twill_stream_new(twill_stream **out, twill_io *io)
     if (!stream)
         return -ENOMEM;
     stream->io = io;
-    note_made(stream, discard);
+    hook_object_created(stream, discard);
     *out = stream;
     return 0;
 }
@@ -31,7 +31,7 @@ void twill_stream_free(twill_stream *stream)
 {
     if (!stream)
         return;
-    note_gone(stream);
+    hook_object_freed(stream);
     discard(stream);
 }
 

@@ -6,8 +6,6 @@
  * The read waits as epoll/backend.c does, whatever the backend: a receive left waiting on a ring
  * costs more, as the kernel arms a poll for each and interrupts the worker to finish it.
  */
-#define ATOMICS_ALWAYS_LOCKED
-
 #include <limits.h>
 
 #include "io/connection.h"
@@ -53,8 +51,8 @@ static ssize_t receive_in_turn(struct turn *turn, void *arg, twill_time deadline
 }
 
 /* These two take over a call that has the turn, or else is absent, and end it. */
-static NOINLINE ssize_t receive_in_general(twill_io *io, void *buf, size_t n, twill_time deadline,
-                                           bool is_absent)
+static NOINLINE ssize_t receive_slow(twill_io *io, void *buf, size_t n, twill_time deadline,
+                                     bool is_absent)
 {
     struct turn turn = {.io = io, .side = SIDE_READ, .is_held = !is_absent, .is_absent = is_absent};
     return turn_continue(&turn, receive_in_turn, &(struct iovec){buf, n}, deadline);
@@ -64,7 +62,7 @@ static NOINLINE ssize_t give_up_waiting(twill_io *io, void *buf, size_t n, twill
                                         int error)
 {
     if (error == WAIT_SET_ASIDE || error == -EBUSY)
-        return receive_in_general(io, buf, n, deadline, error == WAIT_SET_ASIDE);
+        return receive_slow(io, buf, n, deadline, error == WAIT_SET_ASIDE);
     readiness_dismiss_reader(io->readiness, wait_self());
     if (io_is_aborted(io)) {
         wait_put_back(wait_self(), error);
@@ -72,7 +70,7 @@ static NOINLINE ssize_t give_up_waiting(twill_io *io, void *buf, size_t n, twill
     }
     /* The poller may be behind, so a deadline is followed by one last look. */
     if (error == -ETIMEDOUT)
-        return receive_in_general(io, buf, n, TWILL_NOWAIT, false);
+        return receive_slow(io, buf, n, TWILL_NOWAIT, false);
     io_end_turn(io, SIDE_READ);
     return error;
 }
@@ -130,7 +128,7 @@ static ALWAYS_INLINE int await_edge(twill_io *io, uint64_t edges, twill_time dea
 static ALWAYS_INLINE ssize_t receive(twill_io *io, void *buf, size_t n, twill_time deadline)
 {
     if (unlikely(load_relaxed(&io->staged) > 0) || !can_await_edge(io, deadline))
-        return receive_in_general(io, buf, n, deadline, false);
+        return receive_slow(io, buf, n, deadline, false);
     struct readiness *const readiness = io->readiness;
     uint64_t edges = readiness_edges(readiness, SIDE_READ);
     for (bool is_empty = readiness_is_drained(readiness, edges);; is_empty = true) {
@@ -168,7 +166,7 @@ static ALWAYS_INLINE struct rings *rings_to_batch_on(const twill_io *io, twill_t
     if (!rings || unlikely(deadline == TWILL_NOWAIT) || unlikely(fiber_is_thread(worker->current)))
         return NULL;
     /* A batch of one or two costs more than it saves, and would only hold the reply back. */
-    return run_queue_length(&worker->ready) >= 2 || rings_have_queued(rings, worker) ? rings : NULL;
+    return worker_ready_count(worker) >= 2 || rings_have_queued(rings, worker) ? rings : NULL;
 }
 
 static ALWAYS_INLINE bool ends_write(ssize_t sent, size_t n)
@@ -193,8 +191,8 @@ static ssize_t send_in_turn(struct turn *turn, void *arg, twill_time deadline)
 }
 
 /* Takes over a call that has the turn, and ends it. */
-static NOINLINE ssize_t send_in_general(twill_io *io, const void *buf, size_t n, size_t sent,
-                                        twill_time deadline)
+static NOINLINE ssize_t send_slow(twill_io *io, const void *buf, size_t n, size_t sent,
+                                  twill_time deadline)
 {
     struct turn turn = {.io = io, .side = SIDE_WRITE, .is_held = true};
     return turn_continue(&turn, send_in_turn, &(struct sending){buf, n, sent}, deadline);
@@ -209,10 +207,10 @@ HOT ssize_t twill_write(twill_io *io, const void *buf, size_t n, twill_time dead
         return result;
     io_note_write();
     if (unlikely(io->write_error) || unlikely(rings_to_batch_on(io, deadline)))
-        return send_in_general(io, buf, n, 0, deadline);
+        return send_slow(io, buf, n, 0, deadline);
     result = SYSTEM_DIRECT(SYS_sendto, send, io->fd, buf, n, MSG_DONTWAIT | MSG_NOSIGNAL);
     if (!ends_write(result, n))
-        return send_in_general(io, buf, n, (size_t)MAX(result, 0), deadline);
+        return send_slow(io, buf, n, (size_t)MAX(result, 0), deadline);
     result = connection_result(io, SIDE_WRITE, result);
     io_end_turn_quickly(io, SIDE_WRITE);
     return result;

@@ -8,7 +8,7 @@ void turn_give_up(struct turn *turn)
         turn->is_held = false;
         turn->is_absent = true;
         io_refer(turn->io);
-        io_let_go(turn->io);
+        io_release(turn->io);
     }
 }
 
@@ -39,13 +39,13 @@ void turn_end(struct turn *turn)
     else if (turn->is_held)
         io_end_turn(turn->io, turn->side);
     else
-        io_let_go(turn->io);
+        io_release(turn->io);
 }
 
 int turn_enter(struct turn *turn, twill_time deadline)
 {
     const int refusal = io_refusal(turn->io);
-    if (unlikely(refusal) || likely(wait_enter_quickly()) || !this_worker())
+    if (unlikely(refusal) || likely(wait_enter_fast()) || !this_worker())
         return refusal;
     turn_give_up(turn);
     const int error = wait_enter(deadline);
@@ -161,7 +161,7 @@ int io_await_turn(twill_io *io, enum io_side side, twill_time deadline)
 void io_end_turn(twill_io *io, enum io_side side)
 {
     mutex_release(&io->turns[side]);
-    io_let_go(io);
+    io_release(io);
 }
 
 /* Returns 0 to look again. The caller refers to the handle, and does not hold it. */

@@ -58,7 +58,7 @@ static inline void turn_withhold(const struct pause_hook *inner)
 /* io_take_turn for a shutdown, which must not pass a write that a pause took the turn from. */
 int io_take_last_turn(twill_io *io, twill_time deadline);
 
-/* Starts a call that takes no turn. On success, io_let_go ends it. */
+/* Starts a call that takes no turn. On success, io_release ends it. */
 int io_enter(twill_io *io, twill_time deadline);
 
 /* Starts a call, and waits for its turn. On success, io_end_turn ends it. */
@@ -70,7 +70,7 @@ void io_end_turn(twill_io *io, enum io_side side);
 /* io_take_turn, with the common case in line. */
 static ALWAYS_INLINE int io_take_turn_quickly(twill_io *io, enum io_side side, twill_time deadline)
 {
-    if (unlikely(!wait_enter_quickly()))
+    if (unlikely(!wait_enter_fast()))
         return io_take_turn(io, side, deadline);
     io_hold(io);
     if (unlikely(!mutex_try_lock(mutex_word_of(&io->turns[side]))))
@@ -84,8 +84,8 @@ static ALWAYS_INLINE int io_take_turn_quickly(twill_io *io, enum io_side side, t
 /* io_end_turn, likewise. */
 static ALWAYS_INLINE void io_end_turn_quickly(twill_io *io, enum io_side side)
 {
-    if (likely(quick_worker()) && likely(mutex_try_unlock_alone(mutex_word_of(&io->turns[side]))))
-        io_let_go(io);
+    if (likely(fast_worker()) && likely(mutex_try_unlock_alone(mutex_word_of(&io->turns[side]))))
+        io_release(io);
     else
         io_end_turn(io, side);
 }

@@ -119,9 +119,6 @@ static ALWAYS_INLINE void *deque_pop(struct deque *deque)
     void *const item = load_relaxed(&deque->slots[last & deque->mask]);
     ASSUME(item != NULL);
     store_release(&deque->bottom, last);
-    /* No thief has seen any bottom, so `peak` need not cover this one. */
-    if (process_has_one_thread())
-        return item;
     if ((int32_t)(bottom - deque->peak) > 0)
         deque->peak = bottom;
     if (deque_is_beyond_reach(deque, last, top)) {
@@ -155,7 +152,7 @@ static ALWAYS_INLINE void *deque_rotate(struct deque *deque, void *successor)
          * Pairs with deque_steal both ways: a thief that sees the new top sees a bottom no older,
          * and has copied any slot that we may now reuse.
          */
-        if (!cas_just_read(&deque->top, &top, top + 1, ACQ_REL))
+        if (!cas(&deque->top, &top, top + 1, ACQ_REL))
             continue;
         ASSUME(item != NULL);
         if (successor)

@@ -3,7 +3,7 @@
  *
  * A worker is busy, searching or asleep. Whoever adds work wakes a sleeper only if nobody searches,
  * since a searcher promises to look again when it stops:
- *  - one that goes to sleep looks after idle_set_lie_down;
+ *  - one that goes to sleep looks after idle_set_park;
  *  - the last one to find work looks after idle_set_stop_searching, and wakes the next.
  * A sleeper counts as searching from the moment that it is chosen, so a burst wakes one at a time.
  */
@@ -65,8 +65,8 @@ static inline struct park_slot *idle_set_wake_one(struct idle_set *set)
 }
 
 /* A searcher stops, and may be chosen from now on. Ends in a fence; then it must look again. */
-static inline void idle_set_lie_down(struct idle_set *set, struct park_slot *slot,
-                                     struct verdict *verdict)
+static inline void idle_set_park(struct idle_set *set, struct park_slot *slot,
+                                 struct verdict *verdict)
 {
     verdict_open(verdict, 0);
     park_stack_publish(&set->sleepers, slot, verdict);

@@ -41,13 +41,13 @@ static inline struct join_ending join_end(struct join_word *word)
     uintptr_t state = load_acquire(&word->state);
     for (;;) {
         if (likely(state == JOIN_RUNNING)) {
-            if (cas_just_read(&word->state, &state, JOIN_ENDED, ACQ_REL))
+            if (cas(&word->state, &state, JOIN_ENDED, ACQ_REL))
                 return ending;
         } else if (state == JOIN_DETACHED) {
             store_relaxed(&word->state, JOIN_ENDED);
             ending.detached = true;
             return ending;
-        } else if (cas_just_read(&word->state, &state, JOIN_WAKING, ACQUIRE)) {
+        } else if (cas(&word->state, &state, JOIN_WAKING, ACQUIRE)) {
             if (verdict_claim((struct verdict *)state))
                 ending.joiner = (struct verdict *)state;
             store_release(&word->state, JOIN_ENDED);

@@ -92,7 +92,7 @@ static inline void park_stack_publish_as(struct park_stack *stack, struct park_s
             bits = top & PARK_BITS & ~PARK_SOLE;
         }
         /* Pairs with whoever takes the slot from `top`. */
-    } while (!cas_just_read(&stack->top, &top, (uintptr_t)slot | bits, RELEASE));
+    } while (!cas(&stack->top, &top, (uintptr_t)slot | bits, RELEASE));
     /*
      * Pairs with the waker's fence: it sees our slot, or our second look sees its change. It is
      * also the fence after verdict_open, which pairs with the one in verdict_signal.
@@ -238,7 +238,7 @@ static ALWAYS_INLINE bool park_stack_take_sole(struct park_stack *stack, uintptr
 {
     /* Pairs with park_stack_publish_as. Nothing is read from the slot first, so reuse is harmless.
      */
-    return likely(top & PARK_SOLE) && cas_just_read(&stack->top, &top, (uintptr_t)0, ACQUIRE);
+    return likely(top & PARK_SOLE) && cas(&stack->top, &top, (uintptr_t)0, ACQUIRE);
 }
 
 /* Wins up to `count` sleepers, or has the holder do so; it may win more on others' behalf. */

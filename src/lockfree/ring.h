@@ -135,7 +135,7 @@ static ALWAYS_INLINE bool ring_advance(struct ring *ring, enum ring_side side, u
                                        uint64_t after)
 {
     /* Pairs with ring_mark. */
-    if (!cas_just_read(ring_end(ring, side), &first, after, RELEASE))
+    if (!cas(ring_end(ring, side), &first, after, RELEASE))
         return false;
     /* Pairs with the fence in park_stack_publish_as: we see the sleeper, or it sees our claim. */
     fence_after_rmw();

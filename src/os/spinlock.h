@@ -8,10 +8,15 @@ struct spinlock {
     ATOMIC(uint32_t) held;
 };
 
+#define ASSERT_LOCKED(lock) DEBUG_ASSERT(load_relaxed(&(lock)->held))
+
 /* The acquires here pair with the release in spin_unlock. */
 static inline bool spin_try_lock(struct spinlock *lock)
 {
-    return !exchange(&lock->held, 1, ACQUIRE);
+    if (exchange(&lock->held, 1, ACQUIRE))
+        return false;
+    no_switch_begin();
+    return true;
 }
 
 static inline bool spin_is_locked(const struct spinlock *lock)
@@ -29,6 +34,8 @@ static inline void spin_lock(struct spinlock *lock)
 
 static inline void spin_unlock(struct spinlock *lock)
 {
+    ASSERT_LOCKED(lock);
+    no_switch_end();
     store_release(&lock->held, 0);
 }
 

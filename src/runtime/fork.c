@@ -5,10 +5,10 @@
 #include <pthread.h>
 
 #include "blocking/helpers.h"
+#include "core/sched/worker.h"
+#include "core/wait/queue.h"
 #include "io/poller.h"
 #include "os/cpus.h"
-#include "sched/worker.h"
-#include "wait/queue.h"
 
 static void start_afresh(void)
 {

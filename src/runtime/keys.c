@@ -8,7 +8,7 @@
 #include <twill/fiber.h>
 
 #include "base/memory.h"
-#include "wait/wait.h"
+#include "core/wait/wait.h"
 
 /* A destructor may set values anew; as in POSIX, that is followed only so far. */
 enum { DESTRUCTOR_PASSES = 4 };
@@ -86,7 +86,7 @@ static bool make_room(struct twill_fiber *self, size_t needed)
     memset(locals->values + before, 0, (count - before) * sizeof(void *));
     locals->count = count;
     self->locals = locals;
-    self->has_extras = true;
+    self->needs_cleanup = true;
     return true;
 }
 

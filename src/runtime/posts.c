@@ -6,10 +6,10 @@
 
 #include <twill/fiber.h>
 
+#include "core/sched/lifecycle.h"
 #include "runtime/runtime.h"
-#include "sched/lifecycle.h"
-#include "sync/buffered_one.h"
 #include "sync/cancel.h"
+#include "sync/chan/buffered_one.h"
 #include "sync/join.h"
 
 size_t posts_waiting(struct scheduler *scheduler)
@@ -65,11 +65,11 @@ int twill_post(twill_runtime *rt, twill_fn fn, void *arg, twill_time deadline)
     struct scheduler *const scheduler = &rt->scheduler;
     /* Even one of the runtime's own fibers counts as a visitor, to share the way out. */
     if (runtime_is_callers(rt))
-        census_add(&scheduler->census, CENSUS_FIBER + CENSUS_VISITOR);
-    else if (!census_admit(&scheduler->census, CENSUS_FIBER + CENSUS_VISITOR))
+        live_count_add(&scheduler->live_count, LIVE_FIBER + LIVE_OUTSIDE_CALL);
+    else if (!live_count_admit(&scheduler->live_count, LIVE_FIBER + LIVE_OUTSIDE_CALL))
         return -ESHUTDOWN;
     const int error = enqueue(rt, &(struct post){fn, arg, __builtin_return_address(0)}, deadline);
-    scheduler_release(scheduler, CENSUS_VISITOR + (error ? CENSUS_FIBER : 0));
+    scheduler_release(scheduler, LIVE_OUTSIDE_CALL + (error ? LIVE_FIBER : 0));
     return error;
 }
 
@@ -87,7 +87,7 @@ int twill_call(twill_runtime *rt, twill_fn fn, void *arg)
     const int error = fiber_create(scheduler, &plan, false, &fiber);
     if (error)
         return error;
-    fiber->has_extras = true;
+    fiber->needs_cleanup = true;
     if (wait_is_cancelled(wait_self()))
         cancel_fiber(fiber);
     fiber_announce(is_inside ? this_worker() : NULL, fiber);
@@ -95,7 +95,7 @@ int twill_call(twill_runtime *rt, twill_fn fn, void *arg)
     (void)enqueue(rt, &(struct post){NULL, fiber, NULL}, TWILL_FOREVER);
     twill_unshield();
     if (!is_inside)
-        scheduler_release(scheduler, CENSUS_VISITOR);
+        scheduler_release(scheduler, LIVE_OUTSIDE_CALL);
 
     (void)join_await(fiber, TWILL_FOREVER);
     race_acquire(fiber);

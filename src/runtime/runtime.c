@@ -7,12 +7,12 @@
 
 #include "base/memory.h"
 #include "blocking/helpers.h"
+#include "core/sched/control.h"
+#include "core/sched/lifecycle.h"
+#include "core/sched/race_order.h"
 #include "io/poller.h"
 #include "runtime/options.h"
 #include "runtime/posts.h"
-#include "sched/control.h"
-#include "sched/lifecycle.h"
-#include "sched/race_order.h"
 #include "sync/cancel.h"
 
 struct main_fiber {
@@ -64,7 +64,14 @@ static int create(struct twill_runtime **out, const twill_options *given, bool b
     if (!runtime)
         return -ENOMEM;
     runtime->borrows_thread = borrows_thread;
-    runtime->scheduler.observer = observer;
+    runtime->scheduler.hooks = (struct hooks){
+        .observer = observer,
+        .fiber_exit = on_fiber_exit,
+        .drained = on_scheduler_drained,
+        .halted = on_scheduler_halted,
+        .count_posts = posts_waiting,
+        .take_post = posts_take,
+    };
     twill_waitgroup_add(&runtime->drained, 1);
     error = scheduler_init(&runtime->scheduler, &options);
     if (!error)
@@ -104,7 +111,7 @@ void on_scheduler_drained(struct scheduler *scheduler)
 
 static void refuse_outsiders(struct twill_runtime *runtime)
 {
-    if (census_close(&runtime->scheduler.census))
+    if (live_count_close(&runtime->scheduler.live_count))
         on_scheduler_drained(&runtime->scheduler);
 }
 
@@ -165,7 +172,7 @@ static int prepare_main(struct main_fiber *main_fiber, const void *site)
     const int error = fiber_create(scheduler, &plan, true, &worker->chosen);
     if (!error) {
         fiber_announce(NULL, worker->chosen);
-        scheduler_release(scheduler, CENSUS_VISITOR);
+        scheduler_release(scheduler, LIVE_OUTSIDE_CALL);
     }
     return error;
 }

@@ -6,8 +6,8 @@
 #include <twill/locks.h>
 #include <twill/runtime.h>
 
-#include "sched/notes.h"
-#include "sched/worker.h"
+#include "core/sched/observe.h"
+#include "core/sched/worker.h"
 
 struct twill_runtime {
     struct scheduler scheduler;
@@ -21,6 +21,13 @@ struct twill_runtime {
     unsigned pausers;
     struct list awaiting_halt; /* under the shared lock for its address */
 };
+
+/* The runtime's entries in the core's table: see core/hooks.h. */
+void on_fiber_exit(struct twill_fiber *fiber);
+void on_scheduler_drained(struct scheduler *scheduler);
+void on_scheduler_halted(struct scheduler *scheduler);
+size_t posts_waiting(struct scheduler *scheduler);
+struct twill_fiber *posts_take(struct worker *worker, bool *no_memory);
 
 /* Defined in the debug layer. The first comes before any worker is made, and may fail. */
 int on_runtime_starting(struct twill_runtime *runtime, const twill_options *options);
@@ -46,7 +53,7 @@ static inline bool runtime_is_callers(const struct twill_runtime *runtime)
 /* A simulation and the world outside it cannot give each other work. */
 static inline bool runtime_is_out_of_reach(const struct twill_runtime *runtime)
 {
-    const struct observer *const observer = runtime->scheduler.observer;
+    const struct observer *const observer = runtime->scheduler.hooks.observer;
     return (caller_is_simulated() || (observer && observer->choose)) &&
            !runtime_is_callers(runtime);
 }

@@ -6,20 +6,20 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/options.h"
+#include "core/sched/lifecycle.h"
+#include "core/sched/switch.h"
 #include "runtime/keys.h"
 #include "runtime/runtime.h"
-#include "sched/lifecycle.h"
-#include "sched/switch.h"
 #include "sync/cancel.h"
 #include "sync/scope.h"
 
-static NOINLINE int spawn_in_general(twill_fiber **out, twill_fn fn, void *arg, const void *site,
-                                     const twill_fiber_options *options)
+static NOINLINE int spawn_slow(twill_fiber **out, twill_fn fn, void *arg, const void *site,
+                               const twill_fiber_options *options)
 {
     twill_fiber_options chosen;
     if (!fn || !options_read(&chosen, sizeof chosen, sizeof chosen, options))
         return -EINVAL;
-    switch_if_simulated();
+    scheduling_point();
     twill_runtime *const runtime = chosen.runtime ? chosen.runtime : twill_runtime_self();
     if (!runtime)
         return -EPERM;
@@ -41,7 +41,7 @@ static NOINLINE int spawn_in_general(twill_fiber **out, twill_fn fn, void *arg, 
         return error;
     }
     if (name) {
-        fiber->has_extras = true;
+        fiber->needs_cleanup = true;
         spin_lock(&fiber->lock);
         fiber->name = name;
         spin_unlock(&fiber->lock);
@@ -73,15 +73,15 @@ static ALWAYS_INLINE int spawn_at_hand(struct worker *quick, twill_fiber **out, 
 
 static NOINLINE int spawn_from_chunk(twill_fiber **out, twill_fn fn, void *arg, const void *site)
 {
-    struct worker *const worker = quick_worker();
-    if (fn && worker && slab_get_one_at_hand(worker->slab) && fiber_has_all_at_hand(worker))
+    struct worker *const worker = fast_worker();
+    if (fn && worker && slab_cache_fill(worker->slab) && fiber_has_all_at_hand(worker))
         return spawn_at_hand(worker, out, fn, arg, site);
-    return spawn_in_general(out, fn, arg, site, NULL);
+    return spawn_slow(out, fn, arg, site, NULL);
 }
 
 STARTS_LINE int twill_spawn(twill_fiber **out, twill_fn fn, void *arg)
 {
-    struct worker *const worker = quick_worker();
+    struct worker *const worker = fast_worker();
     if (likely(fn) && likely(worker) && fiber_has_all_at_hand(worker))
         return spawn_at_hand(worker, out, fn, arg, __builtin_return_address(0));
     return spawn_from_chunk(out, fn, arg, __builtin_return_address(0));
@@ -89,7 +89,7 @@ STARTS_LINE int twill_spawn(twill_fiber **out, twill_fn fn, void *arg)
 
 int twill_spawn_with(twill_fiber **out, twill_fn fn, void *arg, const twill_fiber_options *options)
 {
-    return spawn_in_general(out, fn, arg, __builtin_return_address(0), options);
+    return spawn_slow(out, fn, arg, __builtin_return_address(0), options);
 }
 
 /* Whatever cancelled the scope, its opener has to learn that a child never ran. */

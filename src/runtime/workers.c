@@ -2,13 +2,13 @@
 #include <twill/fiber.h>
 
 #include "base/log.h"
+#include "core/sched/control.h"
+#include "core/sched/pause.h"
+#include "core/sched/race_order.h"
+#include "core/wait/pause_hook.h"
+#include "core/wait/queue.h"
 #include "runtime/options.h"
 #include "runtime/runtime.h"
-#include "sched/control.h"
-#include "sched/pause.h"
-#include "sched/race_order.h"
-#include "wait/pause_hook.h"
-#include "wait/queue.h"
 
 int twill_runtime_resize(twill_runtime *rt, unsigned workers)
 {
@@ -124,7 +124,7 @@ int twill_pin(int worker)
     else if (!control_reserve_worker(here->scheduler, index))
         return -EINVAL;
     self->pins = 1;
-    self->has_extras = true;
+    self->needs_cleanup = true;
     self->pinned_to = (uint16_t)index;
     if (index != here->index) {
         fiber_send(here->scheduler, self);

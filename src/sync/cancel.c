@@ -16,7 +16,7 @@ static void enlist_scope(struct twill_scope *scope, int cause, struct twill_scop
     fetch_add(&scope->holds, 1, RELAXED);
     /* Pairs with await_end_and_seal in scope.c. */
     if (!cas(&scope->cause, &expected, cause, RELEASE)) {
-        scope_let_go(scope);
+        scope_release(scope);
         return;
     }
     scope->next_to_cancel = *work;
@@ -50,7 +50,7 @@ static void cancel_enlisted(struct twill_scope *work)
         LIST_FOR_EACH (node, &refused)
             waiter_of_node(node)->fiber->outcome = -ECANCELED;
         wait_queue_resume(refused);
-        scope_let_go(scope);
+        scope_release(scope);
     }
 }
 
@@ -81,14 +81,14 @@ void cancel_everything(struct scheduler *scheduler)
 
 void twill_cancel(twill_fiber *fiber)
 {
-    switch_if_simulated();
+    scheduling_point();
     if (fiber)
         cancel_fiber(fiber);
 }
 
 void twill_interrupt(twill_fiber *fiber)
 {
-    switch_if_simulated();
+    scheduling_point();
     if (!fiber)
         return;
     spin_lock(&fiber->lock);
@@ -103,14 +103,14 @@ void twill_interrupt_self(void)
 
 bool twill_cancelled(void)
 {
-    switch_if_simulated();
+    scheduling_point();
     return wait_is_cancelled(wait_self());
 }
 
 void twill_shield(void)
 {
     struct twill_fiber *const self = wait_self();
-    self->has_extras = true;
+    self->needs_cleanup = true;
     if (++self->shields == 0)
         fatal("twill_shield: nested more than 65535 deep");
 }

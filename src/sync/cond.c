@@ -9,9 +9,9 @@
  */
 #include <twill/locks.h>
 
+#include "core/wait/pause_hook.h"
+#include "core/wait/queue.h"
 #include "sync/mutex.h"
-#include "wait/pause_hook.h"
-#include "wait/queue.h"
 
 struct cond {
     struct list queue;
@@ -184,7 +184,7 @@ int twill_cond_wait(twill_cond *c, twill_mutex *m, twill_time deadline)
 
 static void wake(struct cond *cond, bool everyone)
 {
-    switch_if_simulated();
+    scheduling_point();
     if (!load_relaxed(&cond->may_have_waiters))
         return;
     struct spinlock *const lock = wait_queue_lock_for(cond);

@@ -5,7 +5,7 @@
 /* Collisions closer than this mean that the two cores do little but fight over one cache line. */
 #define BACK_TO_BACK (2 * TWILL_US)
 
-void contention_stand_back(void)
+void contention_back_off(void)
 {
     struct worker *const worker = this_worker();
     if (!worker) {
@@ -18,6 +18,6 @@ void contention_stand_back(void)
         again ? MIN(2 * worker->stand_back_time, LONGEST_STAND_BACK) : worker->stand_back_time / 2;
     worker->stand_back_time = MAX(worker->stand_back_time, SHORTEST_STAND_BACK);
     worker->stood_back_until = now + worker->stand_back_time;
-    if (!worker->simulated)
+    if (!worker->controlled)
         clock_spin_until(worker->stood_back_until);
 }

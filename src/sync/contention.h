@@ -3,9 +3,9 @@
 #ifndef TWILL_SYNC_CONTENTION_H
 #define TWILL_SYNC_CONTENTION_H
 
+#include "core/sched/steal.h"
+#include "core/wait/wait.h"
 #include "os/clock.h"
-#include "sched/steal.h"
-#include "wait/wait.h"
 
 /* A waiter this old that loses to a newcomer is handed the lock next time. */
 #define STARVING_AFTER TWILL_MS
@@ -16,7 +16,7 @@ enum { CONTENTION_SPINS = 3, CONTENTION_PAUSES = 16, BUDGET_AFTER_WAKE = 8 };
  * After colliding with another core on a word that is free again. It pauses for longer the more
  * often that happens, so that each core gets a run of operations through while it has the line.
  */
-void contention_stand_back(void);
+void contention_back_off(void);
 
 /* Pauses before try number `tries` + 1. False if it is time to sleep instead. */
 static inline bool contention_spin(unsigned tries)

@@ -4,10 +4,10 @@
 #include <twill/fiber.h>
 
 #include "base/log.h"
+#include "core/sched/lifecycle.h"
+#include "core/wait/wait.h"
 #include "os/backoff.h"
-#include "sched/lifecycle.h"
 #include "sync/cancel.h"
-#include "wait/wait.h"
 
 /* The fiber has ended, and is a few instructions from saying so. */
 static void await_last_store(const struct twill_fiber *fiber)
@@ -61,7 +61,7 @@ int join_await(struct twill_fiber *fiber, twill_time deadline)
     return await(this_worker(), fiber, deadline);
 }
 
-static NOINLINE int collect_in_general(twill_fiber *fiber, int *result)
+static NOINLINE int collect_slow(twill_fiber *fiber, int *result)
 {
     race_acquire(fiber);
     if (result)
@@ -70,22 +70,22 @@ static NOINLINE int collect_in_general(twill_fiber *fiber, int *result)
     return 0;
 }
 
-static NOINLINE int join_in_general(twill_fiber *fiber, int *result, twill_time deadline)
+static NOINLINE int join_slow(twill_fiber *fiber, int *result, twill_time deadline)
 {
     if (unlikely(!fiber))
         return -EINVAL;
     (void)wait_enter_guarded(deadline);
     const int error = join_has_ended(&fiber->join) ? 0 : join_await(fiber, deadline);
-    return error ? error : collect_in_general(fiber, result);
+    return error ? error : collect_slow(fiber, result);
 }
 
 static ALWAYS_INLINE int collect(struct worker *quick, twill_fiber *fiber, int *result)
 {
     if (unlikely(spin_is_locked(&fiber->lock)) || unlikely(!slab_holds(quick->slab, fiber)))
-        return collect_in_general(fiber, result);
+        return collect_slow(fiber, result);
     if (result)
         *result = fiber->result;
-    slab_put_at_hand(quick->slab, &fiber->link);
+    slab_cache_push(quick->slab, &fiber->link);
     return 0;
 }
 
@@ -93,23 +93,23 @@ static NOINLINE int join_without_deadline(twill_fiber *fiber, int *result, struc
 {
     ASSUME(quick != NULL);
     const int error = await(quick, fiber, TWILL_FOREVER);
-    return unlikely(error) ? error : collect(quick_worker(), fiber, result);
+    return unlikely(error) ? error : collect(fast_worker(), fiber, result);
 }
 
 STARTS_LINE int twill_join(twill_fiber *fiber, int *result, twill_time deadline)
 {
-    struct worker *const worker = likely(fiber) ? wait_enter_guarded_quickly() : NULL;
+    struct worker *const worker = likely(fiber) ? wait_enter_guarded_fast() : NULL;
     if (unlikely(!worker))
-        return join_in_general(fiber, result, deadline);
+        return join_slow(fiber, result, deadline);
     if (likely(join_has_ended(&fiber->join)))
         return collect(worker, fiber, result);
     return deadline == TWILL_FOREVER ? join_without_deadline(fiber, result, worker)
-                                     : join_in_general(fiber, result, deadline);
+                                     : join_slow(fiber, result, deadline);
 }
 
 void twill_detach(twill_fiber *fiber)
 {
-    struct worker *const worker = switch_if_simulated();
+    struct worker *const worker = scheduling_point();
     const uintptr_t met = fiber ? join_detach(&fiber->join) : JOIN_RUNNING;
     if (met == JOIN_ENDED)
         fiber_free(worker, fiber);

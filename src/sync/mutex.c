@@ -3,9 +3,9 @@
 
 #include "base/log.h"
 #include "base/race.h"
+#include "core/sched/observe.h"
 #include "lockfree/mutex_word.h"
 #include "os/backoff.h"
-#include "sched/notes.h"
 #include "sync/contention.h"
 
 static_assert(sizeof(struct mutex_word) == sizeof(twill_mutex), "the mutex is one word");
@@ -81,7 +81,7 @@ bool mutex_lock_or_prepare(struct mutex_attempt *attempt, enum wait_mode mode)
         }
     }
     race_acquire(attempt->word);
-    note_taken(attempt->word, WAIT_MUTEX);
+    hook_lock_acquired(attempt->word, WAIT_MUTEX);
     return true;
 }
 
@@ -111,7 +111,7 @@ static ALWAYS_INLINE int lock(twill_mutex *mutex, enum wait_mode mode, twill_tim
     if (unlikely(!mutex_try_lock(mutex_word_of(mutex))))
         return lock_contended(mutex_word_of(mutex), mode, deadline);
     race_acquire(mutex);
-    note_taken(mutex, WAIT_MUTEX);
+    hook_lock_acquired(mutex, WAIT_MUTEX);
     return 0;
 }
 
@@ -120,7 +120,7 @@ int mutex_acquire(twill_mutex *mutex, twill_time deadline)
     return lock(mutex, WAIT_GUARDED, deadline);
 }
 
-static NOINLINE void lock_in_general(twill_mutex *mutex)
+static NOINLINE void lock_slow(twill_mutex *mutex)
 {
     wait_enter_guarded(TWILL_FOREVER);
     (void)lock(mutex, WAIT_GUARDED, TWILL_FOREVER);
@@ -128,9 +128,9 @@ static NOINLINE void lock_in_general(twill_mutex *mutex)
 
 STARTS_LINE void twill_mutex_lock(twill_mutex *m)
 {
-    struct worker *const worker = wait_enter_guarded_quickly();
+    struct worker *const worker = wait_enter_guarded_fast();
     if (unlikely(!worker || !mutex_try_lock(mutex_word_of(m))))
-        lock_in_general(m);
+        lock_slow(m);
 }
 
 int twill_mutex_lock_until(twill_mutex *m, twill_time deadline)
@@ -142,20 +142,20 @@ int twill_mutex_lock_until(twill_mutex *m, twill_time deadline)
 void mutex_release(twill_mutex *mutex)
 {
     race_release(mutex);
-    note_given(mutex);
+    hook_lock_released(mutex);
     unlock(mutex);
 }
 
-static NOINLINE void unlock_in_general(twill_mutex *mutex)
+static NOINLINE void unlock_slow(twill_mutex *mutex)
 {
-    switch_if_simulated();
+    scheduling_point();
     mutex_release(mutex);
 }
 
 STARTS_LINE void twill_mutex_unlock(twill_mutex *m)
 {
-    if (likely(quick_worker()))
+    if (likely(fast_worker()))
         unlock(m);
     else
-        unlock_in_general(m);
+        unlock_slow(m);
 }

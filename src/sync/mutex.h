@@ -3,8 +3,8 @@
 
 #include <twill/locks.h>
 
+#include "core/wait/pause_hook.h"
 #include "lockfree/mutex_word.h"
-#include "wait/pause_hook.h"
 
 /* One call's tries for a mutex. It starts zeroed, but for `word`. */
 struct mutex_attempt {

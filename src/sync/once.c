@@ -2,8 +2,8 @@
 #include <twill/locks.h>
 
 #include "base/race.h"
-#include "sched/notes.h"
-#include "wait/queue.h"
+#include "core/sched/observe.h"
+#include "core/wait/queue.h"
 
 #define DONE ((uintptr_t)1)
 #define RESULT_SHIFT 32
@@ -29,9 +29,9 @@ static int run_first(ATOMIC(uintptr_t) * word, struct spinlock *lock, twill_fn f
     struct run run = {wait_self(), {NULL}};
     store_relaxed(word, (uintptr_t)&run);
     spin_unlock(lock);
-    note_taken((void *)word, WAIT_ONCE);
+    hook_lock_acquired((void *)word, WAIT_ONCE);
     const int result = fn(arg);
-    note_given((void *)word);
+    hook_lock_released((void *)word);
     race_release((const void *)word);
     spin_lock(lock);
     const struct list won = wait_queue_win_all(&run.queue);
@@ -64,7 +64,7 @@ int twill_once_run(twill_once *once, twill_fn fn, void *arg)
     if (!once || !fn)
         return -EINVAL;
     ATOMIC(uintptr_t) *const word = (ATOMIC(uintptr_t) *)(void *)once;
-    switch_if_simulated();
+    scheduling_point();
     /* Pairs with run_first. */
     uintptr_t state = load_acquire(word);
     if (unlikely(!(state & DONE))) {

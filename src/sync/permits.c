@@ -1,9 +1,9 @@
 #include "sync/permits.h"
 
 #include "base/log.h"
-#include "sched/notes.h"
+#include "core/sched/observe.h"
+#include "core/wait/pause_hook.h"
 #include "sync/contention.h"
-#include "wait/pause_hook.h"
 
 struct permit_waiter {
     struct waiter queued;
@@ -132,10 +132,10 @@ static int sleep_for(struct permits *permits, const struct permit_request *reque
 
 NOINLINE void permits_give(struct permits *permits, const struct permit_release *release)
 {
-    switch_if_simulated();
+    scheduling_point();
     /* What a reader did is for writers alone to see, so it goes by another name. */
     race_release(release->count < release->bias ? (void *)&permits->queue : permits);
-    note_given(permits);
+    hook_lock_released(permits);
     if (permits_try_give(permits, load_relaxed(&permits->state), release))
         return;
     struct spinlock *const lock = wait_queue_lock_for(permits);

@@ -10,14 +10,14 @@
  * newcomers may barge while it is on its way, which prevents convoys. It stays at the front, and
  * serves the next when it leaves. One that has lost for too long is given its permits outright.
  *
- * The queue's nodes are in the waiters' frames and its lock is a shared one (see wait/queue.h), so
- * queueing keeps off the state's cache line but for setting the head.
+ * The queue's nodes are in the waiters' frames and its lock is a shared one (see
+ * core/wait/queue.h), so queueing keeps off the state's cache line but for setting the head.
  */
 #ifndef TWILL_SYNC_PERMITS_H
 #define TWILL_SYNC_PERMITS_H
 
 #include "base/race.h"
-#include "wait/queue.h"
+#include "core/wait/queue.h"
 
 #define PERMITS_SHUT INT64_C(1)
 #define PERMIT INT64_C(2)

@@ -1,7 +1,7 @@
 /* The read-write lock: a reader takes one permit, and a writer takes them all. */
 #include <twill/locks.h>
 
-#include "sched/notes.h"
+#include "core/sched/observe.h"
 #include "sync/contention.h"
 #include "sync/permits.h"
 
@@ -21,11 +21,11 @@ static int take(twill_rwlock *lock, enum wait_kind kind, enum wait_mode mode, tw
     const int error =
         permits_take(permits_of(lock), &(struct permit_request){count, ALL, kind, mode, deadline});
     if (!error)
-        note_taken(lock, kind);
+        hook_lock_acquired(lock, kind);
     return error;
 }
 
-static NOINLINE void take_in_general(twill_rwlock *lock, enum wait_kind kind)
+static NOINLINE void take_slow(twill_rwlock *lock, enum wait_kind kind)
 {
     wait_enter_guarded(TWILL_FOREVER);
     (void)take(lock, kind, WAIT_GUARDED, TWILL_FOREVER);
@@ -38,23 +38,23 @@ static NOINLINE void take_after_collision(twill_rwlock *lock, enum wait_kind kin
     const int64_t state = load_relaxed(&permits_of(lock)->state);
     CPU_PAUSE();
     if (permits_can_take(state, count, ALL) || load_relaxed(&permits_of(lock)->state) != state)
-        contention_stand_back();
-    take_in_general(lock, kind);
+        contention_back_off();
+    take_slow(lock, kind);
 }
 
 /* The fast paths guess that nobody else has the lock, which saves reading the word first. */
 static ALWAYS_INLINE void take_for_sure(twill_rwlock *lock, enum wait_kind kind, int64_t count)
 {
-    struct worker *const worker = wait_enter_guarded_quickly();
+    struct worker *const worker = wait_enter_guarded_fast();
     if (unlikely(!worker))
-        take_in_general(lock, kind);
+        take_slow(lock, kind);
     else if (unlikely(!permits_try_take(permits_of(lock), 0, count, ALL)))
         take_after_collision(lock, kind, count);
 }
 
 static ALWAYS_INLINE void give(twill_rwlock *lock, const struct permit_release *release)
 {
-    if (unlikely(!quick_worker() ||
+    if (unlikely(!fast_worker() ||
                  !permits_try_give(permits_of(lock), -release->count * PERMIT, release)))
         permits_give(permits_of(lock), release);
 }

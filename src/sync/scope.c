@@ -4,10 +4,10 @@
 
 #include "base/memory.h"
 #include "base/options.h"
+#include "core/sched/lifecycle.h"
+#include "core/wait/pause_hook.h"
 #include "os/clock.h"
-#include "sched/lifecycle.h"
 #include "sync/cancel.h"
-#include "wait/pause_hook.h"
 
 struct room_waiter {
     struct waiter queued;
@@ -38,7 +38,7 @@ int twill_scope_open(twill_scope **out, const twill_scope_options *options)
     twill_scope_options chosen;
     if (!out || !options_read(&chosen, sizeof chosen, sizeof chosen, options))
         return -EINVAL;
-    struct worker *const worker = switch_if_simulated();
+    struct worker *const worker = scheduling_point();
     if (!worker || fiber_is_thread(worker->current))
         return -EPERM;
     struct twill_fiber *const self = worker->current;
@@ -55,7 +55,7 @@ int twill_scope_open(twill_scope **out, const twill_scope_options *options)
     race_release(scope);
     spin_lock(&self->lock);
     list_append(&self->open_scopes, &scope->opened);
-    self->has_extras = true;
+    self->needs_cleanup = true;
     spin_unlock(&self->lock);
     if (wait_is_cancelled(self))
         cancel_scope(scope, -ECANCELED);
@@ -65,7 +65,7 @@ int twill_scope_open(twill_scope **out, const twill_scope_options *options)
     return 0;
 }
 
-void scope_let_go(struct twill_scope *scope)
+void scope_release(struct twill_scope *scope)
 {
     race_release(scope);
     /* Pairs with itself: the last to let go frees after every other's use. */
@@ -136,7 +136,7 @@ static int await_place(struct twill_scope *scope, struct spinlock *lock, twill_t
     do
         error = await_room(scope, lock, deadline);
     while (error == WAIT_SET_ASIDE && (error = try_for_place(scope)) == -EAGAIN);
-    scope_let_go(scope);
+    scope_release(scope);
     return error;
 }
 
@@ -169,7 +169,7 @@ int twill_scope_spawn(twill_scope *scope, twill_fn fn, void *arg, twill_time dea
         return error;
     }
     child->scope = scope;
-    child->has_extras = true;
+    child->needs_cleanup = true;
     list_append(&scope->children, &child->sibling);
     spin_unlock(lock);
     fiber_launch(child);
@@ -191,7 +191,7 @@ void scope_leave(struct twill_fiber *child)
 
 void twill_scope_cancel(twill_scope *scope)
 {
-    switch_if_simulated();
+    scheduling_point();
     if (scope)
         cancel_scope(scope, 0);
 }
@@ -247,6 +247,6 @@ int twill_scope_close(twill_scope *scope)
     spin_lock(&self->lock);
     list_remove(&self->open_scopes, &scope->opened);
     spin_unlock(&self->lock);
-    scope_let_go(scope);
+    scope_release(scope);
     return cause;
 }

@@ -1,14 +1,14 @@
 /*
- * A scope. Its lock is the shared one for its address (see wait/queue.h), and comes after a timer
- * wheel's and before a fiber's.
+ * A scope. Its lock is the shared one for its address (see core/wait/queue.h), and comes after a
+ * timer wheel's and before a fiber's.
  */
 #ifndef TWILL_SYNC_SCOPE_H
 #define TWILL_SYNC_SCOPE_H
 
 #include <twill/scope.h>
 
-#include "sched/timer.h"
-#include "wait/queue.h"
+#include "core/sched/timer.h"
+#include "core/wait/queue.h"
 
 /* A cause is 0 or negative. */
 #define SCOPE_NOT_CANCELLED 1
@@ -33,7 +33,7 @@ static inline bool scope_is_cancelled(const struct twill_scope *scope)
     return load_relaxed(&scope->cause) != SCOPE_NOT_CANCELLED;
 }
 
-void scope_let_go(struct twill_scope *scope);
+void scope_release(struct twill_scope *scope);
 
 /* For a child, as it ends. */
 void scope_leave(struct twill_fiber *child);

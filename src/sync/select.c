@@ -11,10 +11,10 @@
 
 #include "base/memory.h"
 #include "base/random.h"
+#include "core/sched/observe.h"
 #include "os/clock.h"
-#include "sched/notes.h"
-#include "sync/buffered_one.h"
-#include "sync/rendezvous.h"
+#include "sync/chan/buffered_one.h"
+#include "sync/chan/rendezvous.h"
 
 enum { HANDFUL = 8, NO_CASE = TWILL_MAX_CASES };
 
@@ -236,7 +236,7 @@ static int wait_for_any(const struct selection *selection, twill_time deadline)
     }
     if (chosen == -ETIMEDOUT)
         chosen = give_up(selection);
-    for_each_channel(selection, chan_let_go);
+    for_each_channel(selection, chan_release);
     return chosen;
 }
 
@@ -290,11 +290,11 @@ int twill_select(twill_case *cases, size_t n, twill_time deadline)
     union case_waiter *const waiters = memory_alloc(n * (sizeof *waiters + sizeof(uint16_t)));
     if (!waiters)
         return -ENOMEM;
-    note_made(waiters, free);
+    hook_object_created(waiters, free);
     uint16_t *const order = (uint16_t *)(void *)(waiters + n);
     const int chosen =
         select_among(&(struct selection){cases, order, waiters, 0, false}, n, deadline);
-    note_gone(waiters);
+    hook_object_freed(waiters);
     free(waiters);
     return chosen;
 }

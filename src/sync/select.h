@@ -4,7 +4,7 @@
 
 #include <twill/select.h>
 
-#include "sync/chan.h"
+#include "sync/chan/chan.h"
 
 /* One case's state while its select waits, or makes sure that it may give up. */
 union case_waiter {

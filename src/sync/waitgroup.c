@@ -6,7 +6,7 @@
 
 #include "base/log.h"
 #include "base/race.h"
-#include "wait/queue.h"
+#include "core/wait/queue.h"
 
 #define QUEUED UINT64_C(1)
 #define JOB UINT64_C(2)
@@ -27,7 +27,7 @@ static struct waitgroup *group_of(twill_waitgroup *group)
 
 void twill_waitgroup_add(twill_waitgroup *wg, size_t n)
 {
-    switch_if_simulated();
+    scheduling_point();
     if (n > MAX_JOBS || fetch_add(&group_of(wg)->state, n * JOB, RELAXED) / JOB + n > MAX_JOBS)
         fatal("twill_waitgroup_add: the count overflows");
 }
@@ -50,7 +50,7 @@ static bool end_job(struct waitgroup *group, bool may_wake, uint64_t *before)
 void twill_waitgroup_done(twill_waitgroup *wg)
 {
     struct waitgroup *const group = group_of(wg);
-    switch_if_simulated();
+    scheduling_point();
     race_release(group);
     uint64_t before;
     if (likely(end_job(group, false, &before)))

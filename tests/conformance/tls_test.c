@@ -1,7 +1,7 @@
 /* The kinds of stream that are TLS. */
 #include <openssl/ssl.h>
 
-#include "../tls/pair.h"
+#include "../lib/tls/pair.h"
 #include "transports.h"
 
 static twill_tls_config *client_config;

@@ -9,7 +9,7 @@
 struct holdings holdings;
 struct pretence pretence;
 
-static struct sightings *sightings;
+static struct snapshots *snapshots;
 static struct fault planned;
 static atomic_bool is_armed;
 
@@ -18,21 +18,21 @@ static atomic_bool is_armed;
 
 __attribute__((constructor)) static void share_sightings(void)
 {
-    sightings =
-        mmap(NULL, sizeof *sightings, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    CHECK(sightings != MAP_FAILED);
+    snapshots =
+        mmap(NULL, sizeof *snapshots, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    CHECK(snapshots != MAP_FAILED);
 }
 
-struct sightings *inject_sightings(void)
+struct snapshots *inject_sightings(void)
 {
-    return sightings;
+    return snapshots;
 }
 
 void inject_arm(struct fault fault)
 {
-    for (size_t i = 0; i < COUNT_OF(sightings->of); i++)
-        sightings->of[i].times = 0;
-    sightings->strikes = 0;
+    for (size_t i = 0; i < COUNT_OF(snapshots->of); i++)
+        snapshots->of[i].times = 0;
+    snapshots->strikes = 0;
     planned = fault;
     is_armed = true;
 }
@@ -49,12 +49,12 @@ enum fault_kind inject_armed_kind(void)
 
 static unsigned count_call(const struct call *call)
 {
-    for (size_t i = 0; i < COUNT_OF(sightings->of); i++) {
+    for (size_t i = 0; i < COUNT_OF(snapshots->of); i++) {
         const struct call *found = NULL;
-        if (atomic_compare_exchange_strong_explicit(&sightings->of[i].call, &found, call, RELAXED,
+        if (atomic_compare_exchange_strong_explicit(&snapshots->of[i].call, &found, call, RELAXED,
                                                     RELAXED) ||
             found == call)
-            return atomic_fetch_add_explicit(&sightings->of[i].times, 1, RELAXED) + 1;
+            return atomic_fetch_add_explicit(&snapshots->of[i].times, 1, RELAXED) + 1;
     }
     FAIL("too many wrapped functions");
 }
@@ -70,8 +70,8 @@ enum fault_kind inject_consult(const struct call *call)
     if (planned.kind != FAULT_SHORT_COUNT) {
         const int error = planned.error ? planned.error : call->error;
         errno = planned.kind == FAULT_INTERRUPT ? EINTR : error;
-        atomic_store_explicit(&sightings->error, errno, RELAXED);
+        atomic_store_explicit(&snapshots->error, errno, RELAXED);
     }
-    atomic_fetch_add_explicit(&sightings->strikes, 1, RELAXED);
+    atomic_fetch_add_explicit(&snapshots->strikes, 1, RELAXED);
     return planned.kind;
 }

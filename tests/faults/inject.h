@@ -27,7 +27,7 @@ struct call {
 };
 
 /* Each function that was called, in memory that a child shares with its parent. */
-struct sightings {
+struct snapshots {
     struct {
         const struct call *_Atomic call;
         atomic_uint times;
@@ -54,7 +54,7 @@ struct pretence {
 extern struct holdings holdings;
 extern struct pretence pretence;
 
-struct sightings *inject_sightings(void);
+struct snapshots *inject_sightings(void);
 /* Starts the counts afresh. */
 void inject_arm(struct fault fault);
 void inject_disarm(void);

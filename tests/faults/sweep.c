@@ -24,9 +24,9 @@ bool sweep_has_failed(ssize_t result, const char *call)
         FAIL("%s set errno to %s", call, strerror(errno));
     if (result >= 0)
         return false;
-    const struct sightings *sightings = inject_sightings();
-    if (inject_armed_kind() != FAULT_ERROR || sightings->strikes == 0 ||
-        (result != -sightings->error && result != -ENOMEM))
+    const struct snapshots *snapshots = inject_sightings();
+    if (inject_armed_kind() != FAULT_ERROR || snapshots->strikes == 0 ||
+        (result != -snapshots->error && result != -ENOMEM))
         FAIL("%s gave \"%s\"", call, twill_strerror((int)result));
     (void)twill_sleep(100 * TWILL_US);
     return true;
@@ -105,7 +105,7 @@ void sweep(const struct test *test)
     sweep_variant = test->parameter;
     (void)test_seed();
     (void)run_with((struct fault){.function = "anything"});
-    const struct sightings seen = *inject_sightings();
+    const struct snapshots seen = *inject_sightings();
     unsigned struck = 0;
     for (size_t i = 0; i < COUNT_OF(seen.of) && seen.of[i].call; i++) {
         if (seen.of[i].times > 0)

@@ -1,6 +1,6 @@
 /* A spawn writes little of a descriptor, so each fiber must leave its own as it found it. */
+#include "core/wait/wait.h"
 #include "support/bodies.h"
-#include "wait/wait.h"
 
 static twill_key key;
 
@@ -28,7 +28,7 @@ static int check_own_descriptor(void *unused)
     (void)unused;
     const struct twill_fiber *const self = wait_self();
     CHECK(!self->shields && !self->pins && !self->locals && !self->name && !self->scope);
-    CHECK(!self->has_extras && !twill_cancelled());
+    CHECK(!self->needs_cleanup && !twill_cancelled());
     CHECK_EQ(self->stack->order, self->scheduler->stack_order);
     return 0;
 }

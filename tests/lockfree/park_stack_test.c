@@ -123,7 +123,7 @@ static void a_burst_of_work_wakes_one_worker_at_a_time(void)
     for (size_t i = 0; i < 2; i++) {
         idle_set_start_searching(&idle);
         CHECK(!idle_set_needs_wake(&idle));
-        idle_set_lie_down(&idle, &slots[i], &verdicts[i]);
+        idle_set_park(&idle, &slots[i], &verdicts[i]);
     }
     CHECK(idle_set_needs_wake(&idle));
     check_woken(idle_set_wake_one(&idle), "1");

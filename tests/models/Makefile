@@ -10,8 +10,8 @@ CACHE := $(shell command -v ccache)
 
 # The checker's stand-ins take the place of the files that deal with the host.
 REPLACED := $(addprefix src/, os/backoff.c os/cgroup.c os/clock.c os/cpus.c os/exceptions.c os/namespaces.c \
-    os/pages.c os/thread.c os/traits.c sched/heritage.c sched/overflow.c)
-CORE := $(filter-out $(REPLACED), $(wildcard $(patsubst %, src/%/*.c, os fiber sched wait sync runtime)))
+    os/pages.c os/thread.c os/thread_attrs.c core/sched/inherit.c core/sched/overflow.c)
+CORE := $(filter-out $(REPLACED), $(wildcard $(patsubst %, src/%/*.c, os fiber core/sched core/wait sync sync/chan runtime)))
 IO := $(patsubst %, src/io/%.c, aio blocking_mode connection custom file_call handle operation \
     poller read_write readiness tcp turn uring/absent) \
     $(wildcard src/io/epoll/*.c)
@@ -34,7 +34,7 @@ $(OUT)/%_model: $(OUT)/checked/$(HERE)/%_model.c.o $(CHECKER:%=$(OUT)/plain/%.o)
 # Only these two have the I/O layer, and in the first each fiber has a thread in place of a worker.
 $(OUT)/readiness_model $(OUT)/sockets_model: $(IO:%=$(OUT)/checked/%.o)
 $(OUT)/readiness_model: $(OUT)/plain/$(HERE)/stand_ins/lone_fibers/lone_fibers.c.o
-$(OUT)/readiness_model: WRAPPED += switch_with_care fiber_wake_indirectly
+$(OUT)/readiness_model: WRAPPED += switch_to_slow fiber_wake_slow
 
 $(OUT)/core.a: $(CORE:%=$(OUT)/checked/%.o)
 	rm -f $@ && ar rc $@ $^

@@ -4,7 +4,7 @@
 #include <twill/select.h>
 
 #include "model.h"
-#include "sync/buffered.h"
+#include "sync/chan/buffered.h"
 
 enum { MAX_LETTERS = 8 };
 

@@ -2,9 +2,9 @@
  * Idle workers' duties: one attends to the poller, here a poller of one event, and one takes over
  * the fibers and timers of a worker that is stuck.
  */
+#include "core/wait/wait.h"
 #include "runtime/runtime.h"
 #include "runtimes.h"
-#include "wait/wait.h"
 
 static struct {
     struct parker doorbell;               /* what a waiting poll sleeps on */
@@ -78,7 +78,7 @@ static void serve_an_event(unsigned workers, bool with_hog)
                                    .retire = do_nothing};
     memset(&shared, 0, sizeof shared);
     start_runtime(workers, 1);
-    runtime->scheduler.poller = &poller;
+    runtime->scheduler.hooks.poller = &poller;
     twill_fiber *const waiter = spawn(await_event, NULL);
     nap_up_to(16);
     if (with_hog)

@@ -50,7 +50,7 @@ static bool take_job(void)
 
 static void sleep_once(struct sleeper *self, twill_time deadline)
 {
-    idle_set_lie_down(&shared.idle, &self->slot, &self->verdict);
+    idle_set_park(&shared.idle, &self->slot, &self->verdict);
     const bool was_chosen = load_relaxed(&shared.jobs) == 0 && parker_park(&self->parker, deadline);
     if (!was_chosen && !idle_set_choose(&shared.idle, &self->verdict))
         (void)parker_park(&self->parker, TWILL_FOREVER);

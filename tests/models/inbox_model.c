@@ -87,12 +87,12 @@ static void free_second(void)
 
 static void reuse_and_abandon(void)
 {
-    spin_lock(&shared.slab->tenure);
+    spin_lock(&shared.slab->owner_lock);
     slab_collect(shared.slab);
     struct twill_fiber *const fiber = slab_alloc(shared.slab);
     fiber->result = 0;
     slab_free(shared.slab, fiber);
-    spin_unlock(&shared.slab->tenure);
+    spin_unlock(&shared.slab->owner_lock);
     slab_abandon(shared.slab);
 }
 

@@ -2,8 +2,8 @@
 #include "sync/join.h"
 
 #include "base/memory.h"
+#include "core/wait/wait.h"
 #include "model.h"
-#include "wait/wait.h"
 
 enum { RESULT = 42 };
 

@@ -4,8 +4,8 @@
  */
 #include "lockfree/park_stack.h"
 
+#include "core/wait/wait.h"
 #include "model.h"
-#include "wait/wait.h"
 
 static struct {
     struct park_stack stack;

@@ -5,7 +5,7 @@
 #include <twill/select.h>
 
 #include "model.h"
-#include "sync/chan.h"
+#include "sync/chan/chan.h"
 
 enum { RISING, FALLING };
 

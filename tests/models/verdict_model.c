@@ -1,6 +1,6 @@
 /* How a wait ends, through the wait layer: exactly one of a waker, a timeout and a signal wins. */
+#include "core/wait/wait.h"
 #include "model.h"
-#include "wait/wait.h"
 
 static struct {
     bool granted;

@@ -8,7 +8,7 @@ from pathlib import Path
 from edits import EditError, edit, functions
 
 FENCES = ("fence_seq_cst", "fence_after_rmw")
-MODELLED_LAYERS = ("lockfree", "fiber", "sched", "wait", "sync", "runtime")
+MODELLED_LAYERS = ("lockfree", "fiber", "core", "sync", "runtime")
 
 
 @dataclass(frozen=True)

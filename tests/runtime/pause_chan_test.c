@@ -1,6 +1,6 @@
 /* A fiber of a paused runtime that only waits on a channel holds up nobody. */
 #include "support/pausing.h"
-#include "sync/buffered.h"
+#include "sync/chan/buffered.h"
 
 struct scene {
     twill_runtime *paused;

@@ -1,6 +1,6 @@
 /* Nobody who waits on a channel is overtaken for long. Times are those of a simulation. */
 #include "support/bodies.h"
-#include "sync/buffered.h"
+#include "sync/chan/buffered.h"
 
 enum { CLIENTS = 64, CONNECTIONS = 4, SEEDS = 3 };
 

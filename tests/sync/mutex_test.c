@@ -1,4 +1,4 @@
-/* The mutex. Its deadlines and cancellation are in wait/contract_test.c. */
+/* The mutex. Its deadlines and cancellation are in core/wait/contract_test.c. */
 #include "support/bodies.h"
 #include "support/crew.h"
 

@@ -5,7 +5,7 @@
 /* Recursion over a chain of 10,000 would overflow this. */
 #define SMALL_STACKS TWILL_OPTIONS(.workers = 2, .stack_size = 65536)
 
-struct census {
+struct live_count {
     atomic_size_t started;
     atomic_size_t ended;
     size_t wanted;
@@ -13,24 +13,24 @@ struct census {
 
 static int report_and_sleep(void *arg)
 {
-    struct census *census = arg;
-    census->started++;
+    struct live_count *live_count = arg;
+    live_count->started++;
     CHECK_EQ(sleep_forever(NULL), -ECANCELED);
-    census->ended++;
+    live_count->ended++;
     return 0;
 }
 
 static void cancel_a_wide_scope(void)
 {
-    struct census census = {.wanted = test_scaled_fibers(100000)};
+    struct live_count live_count = {.wanted = test_scaled_fibers(100000)};
     twill_scope *scope = NULL;
     CHECK_OK(twill_scope_open(&scope, NULL));
-    for (size_t i = 0; i < census.wanted; i++)
-        CHECK_OK(twill_scope_spawn(scope, report_and_sleep, &census, TWILL_FOREVER));
-    YIELD_UNTIL(census.started == census.wanted);
+    for (size_t i = 0; i < live_count.wanted; i++)
+        CHECK_OK(twill_scope_spawn(scope, report_and_sleep, &live_count, TWILL_FOREVER));
+    YIELD_UNTIL(live_count.started == live_count.wanted);
     twill_scope_cancel(scope);
     CHECK_OK(twill_scope_close(scope));
-    CHECK_EQ(census.ended, census.wanted);
+    CHECK_EQ(live_count.ended, live_count.wanted);
 }
 
 static void a_hundred_thousand_children_are_cancelled(void)
@@ -40,26 +40,26 @@ static void a_hundred_thousand_children_are_cancelled(void)
 
 static int descend(void *arg)
 {
-    struct census *census = arg;
-    if (census->started + 1 == census->wanted)
-        return report_and_sleep(census);
-    census->started++;
+    struct live_count *live_count = arg;
+    if (live_count->started + 1 == live_count->wanted)
+        return report_and_sleep(live_count);
+    live_count->started++;
     twill_scope *scope = NULL;
     CHECK_OK(twill_scope_open(&scope, NULL));
-    CHECK_OK(twill_scope_spawn(scope, descend, census, TWILL_NOWAIT));
+    CHECK_OK(twill_scope_spawn(scope, descend, live_count, TWILL_NOWAIT));
     const int result = twill_scope_close(scope);
-    census->ended++;
+    live_count->ended++;
     return result;
 }
 
 static void cancel_a_deep_chain(void)
 {
-    struct census census = {.wanted = test_scaled_fibers(10000)};
-    twill_fiber *root = must_spawn(descend, &census);
-    YIELD_UNTIL(census.started == census.wanted);
+    struct live_count live_count = {.wanted = test_scaled_fibers(10000)};
+    twill_fiber *root = must_spawn(descend, &live_count);
+    YIELD_UNTIL(live_count.started == live_count.wanted);
     twill_cancel(root);
     CHECK_EQ(must_join(root), -ECANCELED);
-    CHECK_EQ(census.ended, census.wanted);
+    CHECK_EQ(live_count.ended, live_count.wanted);
 }
 
 static void a_chain_ten_thousand_scopes_deep_is_cancelled(void)
@@ -123,7 +123,7 @@ static void the_limit_holds_and_each_child_runs_once_under_stress(void)
 struct branch {
     struct test_rng rng;
     int depth;
-    struct census *census;
+    struct live_count *live_count;
     bool ended;
 };
 
@@ -139,10 +139,10 @@ static int grow_children(struct branch *branch)
     for (; count < COUNT_OF(children); count++) {
         children[count] = (struct branch){.rng = {test_rng_next(&branch->rng)},
                                           .depth = branch->depth - 1,
-                                          .census = branch->census};
+                                          .live_count = branch->live_count};
         if (twill_scope_spawn(scope, grow, &children[count], TWILL_FOREVER) != 0)
             break;
-        branch->census->started++;
+        branch->live_count->started++;
     }
     if (test_rng_one_in(&branch->rng, 8))
         twill_scope_cancel(scope);
@@ -161,18 +161,18 @@ static int grow(void *arg)
     else if (test_rng_one_in(&branch->rng, 2))
         result = test_rng_one_in(&branch->rng, 4) ? -EIO : sleep_forever(NULL);
     CHECK(result == 0 || result == -EIO || result == -ETIMEDOUT || result == -ECANCELED);
-    branch->census->ended++;
+    branch->live_count->ended++;
     branch->ended = true;
     return result;
 }
 
 static void no_child_outlives_its_scope_while_errors_deadlines_and_cancels_race(void)
 {
-    struct census census = {0};
+    struct live_count live_count = {0};
     for (size_t tree = test_scaled(2000); tree > 0; tree--) {
-        struct branch root = {.rng = test_rng_new(tree), .depth = 3, .census = &census};
+        struct branch root = {.rng = test_rng_new(tree), .depth = 3, .live_count = &live_count};
         (void)grow_children(&root);
-        CHECK_EQ(census.started, census.ended);
+        CHECK_EQ(live_count.started, live_count.ended);
     }
 }
 

@@ -2,7 +2,7 @@
 #include <malloc.h>
 
 #include "support/bodies.h"
-#include "sync/buffered.h"
+#include "sync/chan/buffered.h"
 
 static twill_case recv_case(twill_chan *chan, int *item)
 {

@@ -2,8 +2,6 @@
  * The calls here go round the C library's wrappers. A program's ThreadSanitizer follows descriptors
  * through those, and cannot see what orders twill's use of its own.
  */
-#define ATOMICS_ALWAYS_LOCKED
-
 #include "io/epoll/event_set.h"
 
 #include <signal.h>

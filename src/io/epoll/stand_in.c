@@ -6,7 +6,7 @@
 #include "base/memory.h"
 #include "os/clock.h"
 #include "os/thread.h"
-#include "os/traits.h"
+#include "os/thread_attrs.h"
 
 /* It stays about this long after the last wait, since that thread will probably wait again. */
 #define LINGER_TIME (100 * TWILL_MS)

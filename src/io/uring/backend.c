@@ -1,5 +1,3 @@
-#define ATOMICS_ALWAYS_LOCKED
-
 #include "io/uring/backend.h"
 
 #include <fcntl.h>

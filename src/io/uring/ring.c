@@ -1,5 +1,3 @@
-#define ATOMICS_ALWAYS_LOCKED
-
 #include "io/uring/ring.h"
 
 #include <stdlib.h>

@@ -2,10 +2,10 @@
 #include "../checker/checker.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "core/sched/inherit.h"
+#include "core/sched/overflow.h"
 #include "os/cpus.h"
 #include "os/pages.h"
-#include "sched/heritage.h"
-#include "sched/overflow.h"
 
 /* The stack depot then settles for a small arena, which is quick to clear. */
 enum { LARGEST_MAPPING = 1 << 20, PAGE = 4096, CPUS = 4 };
@@ -110,7 +110,7 @@ void cpus_unbind(void)
 {
 }
 
-void traits_of_thread(struct traits *out)
+void thread_attrs_get(struct thread_attrs *out)
 {
     (void)out;
 }
@@ -120,12 +120,12 @@ struct priority priority_of_thread(void)
     return (struct priority){0};
 }
 
-void heritage_adopt_as_worker(struct scheduler *scheduler)
+void inherit_adopt_as_worker(struct scheduler *scheduler)
 {
     (void)scheduler;
 }
 
-void heritage_note_hook(const struct worker *worker)
+void inherit_note_hook(const struct worker *worker)
 {
     (void)worker;
 }

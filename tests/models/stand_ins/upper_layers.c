@@ -2,7 +2,6 @@
 #include "blocking/helpers.h"
 #include "io/poller.h"
 #include "runtime/runtime.h"
-#include "sched/notes.h"
 #include "sync/select.h"
 
 const struct case_kind descriptor_case_kind;
@@ -49,30 +48,4 @@ int on_runtime_starting(struct twill_runtime *runtime, const twill_options *opti
 void on_runtime_stopped(struct twill_runtime *runtime)
 {
     (void)runtime;
-}
-
-void on_lock_taken(struct worker *worker, void *lock, enum wait_kind kind)
-{
-    (void)worker;
-    (void)lock;
-    (void)kind;
-}
-
-void on_lock_given(struct worker *worker, void *lock)
-{
-    (void)worker;
-    (void)lock;
-}
-
-void on_object_made(struct worker *worker, void *object, void (*discard)(void *))
-{
-    (void)worker;
-    (void)object;
-    (void)discard;
-}
-
-void on_object_gone(struct worker *worker, void *object)
-{
-    (void)worker;
-    (void)object;
 }

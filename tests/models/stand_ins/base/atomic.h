@@ -10,10 +10,8 @@
 
 #include "../system.h"
 
-#undef process_has_one_thread
 #undef fence_seq_cst
 #undef fence_after_rmw
-#define process_has_one_thread() false
 #define fence_seq_cst() model_fence(false)
 #define fence_after_rmw() model_fence(true)
 #define cpu_pause_times(count) ((void)(count))

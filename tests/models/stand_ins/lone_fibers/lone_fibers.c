@@ -3,13 +3,13 @@
 
 #include "../../checker/checker.h"
 #include "base/memory.h"
+#include "core/sched/worker.h"
 #include "os/clock.h"
-#include "sched/worker.h"
 
 /* A fiber has no other use for its parker, whose word here counts the resumes not yet taken. */
 #define RESUMES(fiber, order) ((struct atomic_access){(void *)&(fiber)->parker, 4, order, CALLER})
 
-void __real_fiber_wake_indirectly(struct twill_fiber *fiber);
+void __real_fiber_wake_slow(struct twill_fiber *fiber);
 
 struct twill_fiber *lone_fiber_new(struct scheduler *scheduler)
 {
@@ -29,7 +29,7 @@ void lone_fiber_enter(struct twill_fiber *fiber)
     worker->scheduler = fiber->scheduler;
     worker->budget = INT64_MAX;
     timer_wheel_init(&worker->timers);
-    worker_of_thread = quick_worker_of_thread = worker;
+    worker_of_thread = fast_worker_of_thread = worker;
 }
 
 void lone_fiber_leave(void)
@@ -41,8 +41,8 @@ void lone_fiber_leave(void)
     model_free(worker);
 }
 
-struct worker *__wrap_switch_with_care(struct worker *worker, struct twill_fiber *self,
-                                       const struct twill_fiber *next)
+struct worker *__wrap_switch_to_slow(struct worker *worker, struct twill_fiber *self,
+                                     const struct twill_fiber *next)
 {
     EXPECT(next == NULL);
     while (atomics_load_newest(RESUMES(self, __ATOMIC_ACQUIRE)) == 0) {
@@ -54,10 +54,10 @@ struct worker *__wrap_switch_with_care(struct worker *worker, struct twill_fiber
     return worker;
 }
 
-void __wrap_fiber_wake_indirectly(struct twill_fiber *fiber)
+void __wrap_fiber_wake_slow(struct twill_fiber *fiber)
 {
     if (fiber_is_thread(fiber)) {
-        __real_fiber_wake_indirectly(fiber);
+        __real_fiber_wake_slow(fiber);
         return;
     }
     if (atomics_rmw(RESUMES(fiber, __ATOMIC_RELEASE), RMW_ADD, 1) != 0)

@@ -6,7 +6,7 @@
 #ifndef TWILL_TESTS_MODEL_LONE_FIBERS_H
 #define TWILL_TESTS_MODEL_LONE_FIBERS_H
 
-#include "sched/scheduler.h"
+#include "core/sched/scheduler.h"
 
 /* For `free`. */
 struct twill_fiber *lone_fiber_new(struct scheduler *scheduler);

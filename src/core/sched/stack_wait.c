@@ -1,0 +1,191 @@
+#include "core/sched/stack_wait.h"
+
+#include "base/log.h"
+#include "core/sched/idle.h"
+#include "core/sched/lifecycle.h"
+#include "os/clock.h"
+#include "os/pages.h"
+
+/* Several retries, so that every worker has given up its spare stacks. */
+#define GRACE_PERIOD (10 * MEMORY_RETRY_PERIOD)
+
+/* Kept in a waiter's `result`, which has no other use until it ends. */
+enum { NOT_IN_GRACE, IN_GRACE };
+
+static struct starved_queue *queue_for(struct scheduler *scheduler, unsigned order)
+{
+    return &scheduler->starved[order - STACK_MIN_ORDER];
+}
+
+static void report_wait(struct scheduler *scheduler, unsigned order)
+{
+    if (exchange(&scheduler->starvation_reported, true, RELAXED))
+        return;
+    log_line("no %zu KiB stack for a new fiber beyond the %zu in use, so it waits and such spawns "
+             "fail; raise %s",
+             ((size_t)1 << order) / 1024, load_relaxed(&scheduler->stacks.resident),
+             pages_guards_cost_mappings()
+                 ? "the sysctl vm.max_map_count (each guard takes two mappings before Linux 6.13)"
+                 : "the address space limit (ulimit -v) or the sysctl vm.max_map_count, or lower "
+                   "the option stack_size");
+}
+
+static void drop(struct worker *worker, struct twill_fiber *fiber)
+{
+    if (!exchange(&worker->scheduler->drop_reported, true, RELAXED))
+        log_line("a cancelled fiber got no stack, so it ends with -ENOMEM and its function is "
+                 "never called; others may follow");
+    fiber_drop(worker, fiber);
+}
+
+/* This and the next need the lock. */
+static void enqueue(struct scheduler *scheduler, struct twill_fiber *fiber)
+{
+    struct starved_queue *const queue = queue_for(scheduler, fiber->stack_order);
+    fiber->link.next = NULL;
+    *(queue->first ? &queue->last->next : &queue->first) = &fiber->link;
+    queue->last = &fiber->link;
+    store_relaxed(&scheduler->starving,
+                  load_relaxed(&scheduler->starving) | UINT32_C(1) << fiber->stack_order);
+}
+
+static void note_if_empty(struct scheduler *scheduler, unsigned order)
+{
+    if (!queue_for(scheduler, order)->first)
+        store_relaxed(&scheduler->starving,
+                      load_relaxed(&scheduler->starving) & ~(UINT32_C(1) << order));
+}
+
+static COLD void set_aside(struct worker *worker, struct twill_fiber *fiber)
+{
+    struct scheduler *const scheduler = worker->scheduler;
+    const unsigned order = fiber->stack_order;
+    fiber->result = NOT_IN_GRACE;
+    spin_lock(&scheduler->starved_lock);
+    const bool is_first = !stack_wait_is_for(scheduler, order);
+    const bool is_hopeless = queue_for(scheduler, order)->is_hopeless;
+    if (!is_hopeless)
+        enqueue(scheduler, fiber);
+    spin_unlock(&scheduler->starved_lock);
+    if (is_hopeless) {
+        drop(worker, fiber);
+    } else if (is_first) {
+        report_wait(scheduler, order);
+        idle_wake_all(scheduler);
+    }
+}
+
+bool stack_wait_bind(struct worker *worker, struct twill_fiber *fiber)
+{
+    fiber->stack =
+        stack_cache_take(&worker->stacks, &worker->scheduler->stacks, fiber->stack_order);
+    if (likely(fiber->stack))
+        return true;
+    set_aside(worker, fiber);
+    return false;
+}
+
+/* Takes the longest waiter of this order, if the worker can put a stack for it in its cache. */
+static struct twill_fiber *serve(struct worker *worker, unsigned order)
+{
+    struct scheduler *const scheduler = worker->scheduler;
+    struct stack *const stack = stack_cache_take(&worker->stacks, &scheduler->stacks, order);
+    if (!stack)
+        return NULL;
+    (void)stack_cache_push(&worker->stacks, stack);
+    struct starved_queue *const queue = queue_for(scheduler, order);
+    spin_lock(&scheduler->starved_lock);
+    struct twill_fiber *const fiber = fiber_of_link(queue->first);
+    if (fiber)
+        queue->first = fiber->link.next;
+    queue->has_moved = true;
+    note_if_empty(scheduler, order);
+    spin_unlock(&scheduler->starved_lock);
+    return fiber;
+}
+
+static struct twill_fiber *serve_any(struct worker *worker, bool may_map)
+{
+    struct twill_fiber *fiber = NULL;
+    for (unsigned order = STACK_MIN_ORDER; !fiber && order <= STACK_MAX_ORDER; order++) {
+        if (stack_wait_is_for(worker->scheduler, order) &&
+            (may_map || stack_cache_has(&worker->stacks, order)))
+            fiber = serve(worker, order);
+    }
+    return fiber;
+}
+
+/* Stacks of other sizes may be what fills the address space. */
+static void release_spare_stacks(struct worker *worker)
+{
+    struct stack_depot *const depot = &worker->scheduler->stacks;
+    stack_cache_shrink(&worker->stacks, depot, 0);
+    stack_depot_begin_period(depot);
+    while (stack_depot_trim(depot)) {
+    }
+}
+
+/* With the lock. Moves those whose grace is over to *expired, and starts that of other cancelled.
+ */
+static void sweep_queue(struct scheduler *scheduler, unsigned order, struct inbox_node **expired)
+{
+    struct starved_queue *const queue = queue_for(scheduler, order);
+    const bool is_ending = load_relaxed(&scheduler->cancelling);
+    struct inbox_node *link = queue->first;
+    queue->first = NULL;
+    while (link) {
+        struct twill_fiber *const fiber = fiber_of_link(link);
+        link = link->next;
+        if (fiber->result == IN_GRACE && !queue->has_moved) {
+            fiber->link.next = *expired;
+            *expired = &fiber->link;
+            queue->is_hopeless = is_ending;
+        } else {
+            if (is_ending || load_relaxed(&fiber->verdict.signals) & SIGNAL_CANCEL)
+                fiber->result = IN_GRACE;
+            enqueue(scheduler, fiber);
+        }
+    }
+    queue->has_moved = false;
+    note_if_empty(scheduler, order);
+}
+
+/* True if it dropped any fiber. */
+static bool sweep(struct worker *worker, twill_time now)
+{
+    struct scheduler *const scheduler = worker->scheduler;
+    struct inbox_node *expired = NULL;
+    spin_lock(&scheduler->starved_lock);
+    if (now >= scheduler->starved_sweep_at) {
+        scheduler->starved_sweep_at = now + GRACE_PERIOD;
+        for (unsigned order = STACK_MIN_ORDER; order <= STACK_MAX_ORDER; order++)
+            sweep_queue(scheduler, order, &expired);
+    }
+    spin_unlock(&scheduler->starved_lock);
+    const bool any = expired != NULL;
+    while (expired) {
+        struct twill_fiber *const fiber = fiber_of_link(expired);
+        expired = expired->next;
+        drop(worker, fiber);
+    }
+    /* Those that sleep were leaving the posts alone. */
+    if (any)
+        idle_wake_all(scheduler);
+    return any;
+}
+
+struct twill_fiber *stack_wait_take(struct worker *worker)
+{
+    const twill_time now = clock_now();
+    /* Failing takes system calls and costs the other fibers their warm stacks, so it is rationed.
+     */
+    const bool may_map = now >= worker->stack_retry_at || worker->controlled;
+    struct twill_fiber *fiber = serve_any(worker, may_map);
+    if (fiber || !may_map)
+        return fiber;
+    release_spare_stacks(worker);
+    if ((fiber = serve_any(worker, true)))
+        return fiber;
+    worker->stack_retry_at = now + MEMORY_RETRY_PERIOD;
+    return sweep(worker, now) ? worker_pick(worker) : NULL;
+}

@@ -1,0 +1,35 @@
+/*
+ * Fibers that are due to begin when no stack can be had. They wait in order, in a queue for each
+ * size of stack. Meanwhile spawns of that size fail, and workers pool their spare stacks.
+ *
+ * A cancelled fiber still has to run, since its function may own its argument, and the same
+ * cancellation often ends the fibers that hold the stacks. So it is dropped, which is to end it
+ * unrun, only once its queue has stood still for a grace period.
+ */
+#ifndef TWILL_CORE_SCHED_STACK_WAIT_H
+#define TWILL_CORE_SCHED_STACK_WAIT_H
+
+#include "core/sched/worker.h"
+
+/* The system does not say when it has memory again, so a worker that lacks some asks this often. */
+#define MEMORY_RETRY_PERIOD (10 * TWILL_MS)
+
+/* Whether fibers wait for stacks of this order. */
+static inline bool stack_wait_is_for(const struct scheduler *scheduler, unsigned order)
+{
+    return (load_relaxed(&scheduler->starving) >> order & 1) != 0;
+}
+
+/* Posts start in order, so none overtakes a fiber that waits for a stack of their size. */
+static inline bool stack_wait_blocks_posts(const struct scheduler *scheduler)
+{
+    return stack_wait_is_for(scheduler, scheduler->stack_order);
+}
+
+/* Gives the fiber a stack, or else sets it aside or drops it, and returns false. */
+bool stack_wait_bind(struct worker *worker, struct twill_fiber *fiber);
+
+/* Gives a waiter for which the worker's cache has a stack, or a fiber that a drop woke, or NULL. */
+struct twill_fiber *stack_wait_take(struct worker *worker);
+
+#endif

@@ -1,0 +1,118 @@
+#include "core/wait/wait.h"
+
+#include "os/clock.h"
+#include "os/idle_spin.h"
+
+/* The outcome of a wait that a signal ended, until the waiter finds out which. */
+#define SIGNALLED (-EINTR)
+
+/* Below this, the kernel's default timer slack would be a large part of a thread's wait. */
+#define SHORT_WAIT TWILL_MS
+
+struct wait_timer {
+    struct timer timer;
+    struct twill_fiber *waiter;
+};
+
+static _Thread_local struct twill_fiber thread_self;
+static _Thread_local struct idle_spin_history thread_habit;
+
+NOINLINE struct twill_fiber *wait_thread_self(void)
+{
+    return &thread_self;
+}
+
+void wait_signal(struct twill_fiber *fiber, uint32_t signal)
+{
+    race_release(&fiber->verdict);
+    if (!verdict_signal(&fiber->verdict, signal))
+        return;
+    fiber->outcome = SIGNALLED;
+    wait_resume(fiber);
+}
+
+/* Cancellation goes first, and leaves an interrupt pending. */
+static int consume_signal(struct twill_fiber *self)
+{
+    race_acquire(&self->verdict);
+    if (verdict_pending(&self->verdict, SIGNAL_CANCEL))
+        return -ECANCELED;
+    verdict_consume(&self->verdict, SIGNAL_INTERRUPT);
+    return -EINTR;
+}
+
+int wait_error(struct twill_fiber *self)
+{
+    return self->outcome == SIGNALLED ? consume_signal(self) : self->outcome;
+}
+
+static void time_out(struct timer *timer)
+{
+    struct twill_fiber *const waiter = container_of(timer, struct wait_timer, timer)->waiter;
+    if (!wait_claim(waiter))
+        return;
+    waiter->outcome = -ETIMEDOUT;
+    wait_resume(waiter);
+}
+
+static void block_fiber(struct twill_fiber *self, twill_time deadline, twill_time now)
+{
+    struct worker *const worker = this_worker();
+    struct wait_timer timeout = {{.deadline = deadline, .expire = time_out}, self};
+    if (deadline != TWILL_FOREVER)
+        timer_arm(&worker->timers, &timeout.timer, now);
+    switch_away(worker, self);
+    timer_disarm(&timeout.timer);
+}
+
+static bool linger_for_permit(struct twill_fiber *self, twill_time deadline, twill_time *now)
+{
+    struct idle_spin linger = idle_spin_begin(&thread_habit, *now);
+    bool has_permit;
+    while (!(has_permit = parker_take(&self->parker)) && *now < deadline) {
+        if (!idle_spin_step(&linger, now))
+            return false;
+    }
+    idle_spin_end(&linger, *now);
+    return has_permit;
+}
+
+static NOINLINE void block_thread(struct twill_fiber *self, twill_time deadline)
+{
+    twill_time now = clock_now();
+    if (linger_for_permit(self, deadline, &now))
+        return;
+    const long slack = deadline - now < SHORT_WAIT ? clock_drop_slack() : 0;
+    const bool woken = parker_park(&self->parker, deadline);
+    clock_restore_slack(slack);
+    if (woken)
+        return;
+    if (wait_withdraw(self))
+        self->outcome = -ETIMEDOUT;
+    else
+        (void)parker_park(&self->parker, TWILL_FOREVER);
+}
+
+int wait_block_slow(struct twill_fiber *self, enum wait_mode mode, twill_time deadline)
+{
+    const twill_time now = deadline == TWILL_FOREVER ? 0 : clock_now();
+    const bool expired = deadline <= now;
+    if (expired || verdict_pending(&self->verdict, wait_heeded(self, mode))) {
+        if (wait_withdraw(self))
+            return expired ? -ETIMEDOUT : consume_signal(self);
+        deadline = TWILL_FOREVER;
+    }
+    if (fiber_is_thread(self))
+        block_thread(self, deadline);
+    else
+        block_fiber(self, deadline, now);
+    return wait_error(self);
+}
+
+NOINLINE int wait_block(struct twill_fiber *self, enum wait_mode mode, twill_time deadline)
+{
+    /* Pairs with the fence in verdict_signal. */
+    if (mode != WAIT_GUARDED)
+        fence_seq_cst();
+    return wait_block_fenced(this_worker(), self, mode, deadline);
+}

@@ -1,0 +1,154 @@
+/*
+ * The one way to block a fiber or a plain thread. A call that can wait goes:
+ *
+ *     wait_enter      on entry: cancellation, and the budget
+ *     ...             try the operation
+ *     wait_prepare    open the verdict, and then publish a node through which wakers find it
+ *     wait_block      or, if a second look finds the way clear, wait_withdraw
+ *     ...             take the node back, unless the waker has
+ *
+ * A waker claims the verdict with wait_claim while the node is sure to exist. If it wins, it gives
+ * its grant and calls wait_resume, with no lock held; if it loses, it passes the grant on.
+ */
+#ifndef TWILL_CORE_WAIT_WAIT_H
+#define TWILL_CORE_WAIT_WAIT_H
+
+#include "base/race.h"
+#include "core/sched/maintenance.h"
+#include "core/sched/switch.h"
+
+/* Which signals end a wait, unless the fiber is shielded. */
+enum wait_mode {
+    WAIT_GUARDED = 0,
+    WAIT_UNTIL_CANCELLED = SIGNAL_CANCEL,
+    WAIT_UNTIL_SIGNALLED = SIGNAL_CANCEL | SIGNAL_INTERRUPT,
+};
+
+struct twill_fiber *wait_thread_self(void);
+int wait_block_slow(struct twill_fiber *self, enum wait_mode mode, twill_time deadline);
+int wait_error(struct twill_fiber *self);
+
+/* The calling fiber, or the descriptor that stands for the calling thread. */
+static ALWAYS_INLINE struct twill_fiber *wait_self_on(const struct worker *worker)
+{
+    return likely(worker) ? worker->current : wait_thread_self();
+}
+
+static ALWAYS_INLINE struct twill_fiber *wait_self(void)
+{
+    return wait_self_on(this_worker());
+}
+
+static inline uint32_t wait_heeded(const struct twill_fiber *self, enum wait_mode mode)
+{
+    return likely(self->shields == 0) ? (uint32_t)mode : 0;
+}
+
+static inline bool wait_is_cancelled(const struct twill_fiber *self)
+{
+    if (likely(!verdict_pending(&self->verdict, SIGNAL_CANCEL)) || self->shields > 0)
+        return false;
+    race_acquire(&self->verdict);
+    return true;
+}
+
+/* For a call that ignores cancellation. It may switch, unless the deadline is TWILL_NOWAIT. */
+static ALWAYS_INLINE struct worker *wait_enter_guarded(twill_time deadline)
+{
+    if (unlikely(deadline == TWILL_NOWAIT))
+        return scheduling_point();
+    struct worker *const worker = this_worker();
+    return likely(worker) ? budget_spend(worker) : NULL;
+}
+
+/* The same for other calls. Returns 0 or -ECANCELED. */
+static ALWAYS_INLINE int wait_enter(twill_time deadline)
+{
+    const struct worker *const worker = wait_enter_guarded(deadline);
+    return worker && wait_is_cancelled(worker->current) && deadline != TWILL_NOWAIT ? -ECANCELED
+                                                                                    : 0;
+}
+
+/*
+ * The common case of wait_enter_guarded, in line; NULL means that the caller must use that. It
+ * charges the budget, and a second charge on a slower path does no harm.
+ */
+static ALWAYS_INLINE struct worker *wait_enter_guarded_fast(void)
+{
+    struct worker *const worker = fast_worker();
+    return likely(worker) && likely(--worker->budget >= 0) ? worker : NULL;
+}
+
+/* The same for wait_enter. */
+static ALWAYS_INLINE struct worker *wait_enter_fast(void)
+{
+    struct worker *const worker = wait_enter_guarded_fast();
+    return likely(worker && load_relaxed(&worker->current->verdict.signals) == 0) ? worker : NULL;
+}
+
+/* All of wait_prepare but opening the verdict, for protocols that do that themselves. */
+static ALWAYS_INLINE void wait_describe(const struct worker *worker, struct twill_fiber *self,
+                                        enum wait_kind kind, const void *object)
+{
+    if (likely(worker))
+        store_relaxed(&self->wait_since, worker_clock(worker));
+    self->outcome = 0;
+    store_relaxed(&self->wait_stage, STAGE_WAITING);
+    store_relaxed(&self->wait_kind, (uint8_t)kind);
+    store_relaxed(&self->wait_object, object);
+}
+
+/* wait_prepare, for a caller that has this_worker() at hand. */
+static ALWAYS_INLINE void wait_prepare_on(const struct worker *worker, struct twill_fiber *self,
+                                          enum wait_mode mode, enum wait_kind kind,
+                                          const void *object)
+{
+    wait_describe(worker, self, kind, object);
+    verdict_open(&self->verdict, wait_heeded(self, mode));
+}
+
+/* Nothing may switch between this and wait_block or wait_withdraw. */
+static ALWAYS_INLINE void wait_prepare(struct twill_fiber *self, enum wait_mode mode,
+                                       enum wait_kind kind, const void *object)
+{
+    wait_prepare_on(this_worker(), self, mode, kind, object);
+}
+
+/* wait_block, for a caller that has fenced since wait_prepare_on. */
+static ALWAYS_INLINE int wait_block_fenced(struct worker *worker, struct twill_fiber *self,
+                                           enum wait_mode mode, twill_time deadline)
+{
+    if (unlikely(deadline != TWILL_FOREVER || fiber_is_thread(self) ||
+                 verdict_pending(&self->verdict, mode)))
+        return wait_block_slow(self, mode, deadline);
+    switch_away(worker, self);
+    return likely(self->outcome == 0) ? 0 : wait_error(self);
+}
+
+/* Returns -ETIMEDOUT, -ECANCELED or -EINTR; or, if a waker won, the `outcome` that it left. */
+int wait_block(struct twill_fiber *self, enum wait_mode mode, twill_time deadline);
+
+/*
+ * Ends a prepared wait without sleeping. False if somebody won it first; the caller must then
+ * wait_block all the same, to take the resume that is on its way.
+ */
+static inline bool wait_withdraw(struct twill_fiber *self)
+{
+    return verdict_claim(&self->verdict);
+}
+
+static inline bool wait_claim(struct twill_fiber *waiter)
+{
+    return verdict_claim(&waiter->verdict);
+}
+
+/* The waiter, and everything in its frame, may be gone at once. */
+static ALWAYS_INLINE void wait_resume(struct twill_fiber *waiter)
+{
+    fiber_wake(waiter);
+}
+
+/* Raises SIGNAL_CANCEL or SIGNAL_INTERRUPT, and ends the fiber's wait if that heeds it. */
+void wait_signal(struct twill_fiber *fiber, uint32_t signal);
+
+#endif

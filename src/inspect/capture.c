@@ -1,0 +1,201 @@
+/*
+ * A thread that sleeps in a system call is read through /proc. One that computes gets SIGSYS, and
+ * copies its own registers and stack.
+ *
+ * A signal that we sent could find the thread entering a system call, and cut that short. So it
+ * comes from a timer on the thread's CPU clock. That stands still while the thread sleeps, and the
+ * kernel fires it only when the thread is on its way back to user code.
+ */
+#include "inspect/capture.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/race.h"
+#include "os/backoff.h"
+#include "os/clock.h"
+#include "os/signal_chain.h"
+
+#define PATIENCE TWILL_SEC
+enum { MAX_TRIES = 4, LINE_SIZE = 256 };
+
+/* The id of the thread that is being asked, or one of these. */
+enum { NO_REQUEST = 0, PREPARING = -1, ANSWERING = -2, ANSWERED = -3 };
+
+struct target {
+    const struct worker *worker;
+    const struct twill_fiber *fiber;
+    pid_t thread;
+    clockid_t cpu_clock;
+};
+
+static ATOMIC(pid_t) request;
+static struct unwinder *requester;
+static struct signal_chain chain;
+static pthread_once_t installation = PTHREAD_ONCE_INIT;
+
+static bool copy_stack(struct unwinder *unwinder)
+{
+    return stack_window_move(&unwinder->window, unwinder->registers.values[REGISTER_SP],
+                             WINDOW_SIZE);
+}
+
+static void on_signal(int signal_number, siginfo_t *info, void *context)
+{
+    if (info->si_code != SI_TIMER || info->si_value.sival_ptr != (void *)&request) {
+        signal_chain_pass_on(&chain, signal_number, info, context);
+        return;
+    }
+    const int saved = errno;
+    pid_t self = gettid();
+    /* These pair with ask. */
+    if (cas(&request, &self, ANSWERING, ACQUIRE)) {
+        requester->registers = registers_of_signal(context);
+        (void)copy_stack(requester);
+        store_release(&request, ANSWERED);
+    }
+    errno = saved;
+}
+
+static void forget_request(void)
+{
+    store_relaxed(&request, NO_REQUEST);
+}
+
+static void install_handler(void)
+{
+    signal_chain_install(&chain, SIGSYS, on_signal);
+    (void)pthread_atfork(NULL, NULL, forget_request);
+}
+
+/* Leaves the text empty if the file cannot be read. */
+static void read_thread_file(pid_t thread, const char *name, char text[LINE_SIZE])
+{
+    (void)snprintf(text, LINE_SIZE, "/proc/self/task/%d/%s", thread, name);
+    const int fd = open(text, O_RDONLY | O_CLOEXEC);
+    const ssize_t length = fd < 0 ? 0 : read(fd, text, LINE_SIZE - 1);
+    text[MAX(length, 0)] = '\0';
+    if (fd >= 0)
+        close(fd);
+}
+
+/*
+ * The file reads "running", or else ends with the stack pointer and the program counter. Only root
+ * may open it in a process that is not dumpable, as after setuid.
+ */
+static bool read_sleeper(struct registers *registers, pid_t thread)
+{
+    char line[LINE_SIZE];
+    read_thread_file(thread, "syscall", line);
+    char *const pc = strrchr(line, ' ');
+    const char *const sp = pc ? memrchr(line, ' ', (size_t)(pc - line)) : NULL;
+    if (!sp)
+        return false;
+    *registers = (struct registers){.pc = strtoull(pc, NULL, 16)};
+    registers->values[REGISTER_SP] = strtoull(sp, NULL, 16);
+    return true;
+}
+
+/* The state follows the thread's name, which is in parentheses. Anyone may read this file. */
+static bool is_asleep(pid_t thread)
+{
+    char line[LINE_SIZE];
+    read_thread_file(thread, "stat", line);
+    const char *const name_end = strrchr(line, ')');
+    return name_end && strncmp(name_end, ") S", 3) == 0;
+}
+
+static bool can_ask(void)
+{
+    /* ThreadSanitizer takes SIGSYS for a fault, and can hang if one lands in its own code. */
+    if (RACE_INSTRUMENTED || race_is_annotated())
+        return false;
+    pthread_once(&installation, install_handler);
+    struct sigaction action;
+    return sigaction(SIGSYS, NULL, &action) == 0 && action.sa_sigaction == on_signal;
+}
+
+/* Returns its id, or -1. The calls are direct, since glibc before 2.34 keeps them in librt. */
+static int start_timer(const struct target *target)
+{
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGSYS};
+    event.sigev_value.sival_ptr = (void *)&request;
+    event._sigev_un._tid = target->thread;
+    int timer = -1;
+    if (syscall(SYS_timer_create, target->cpu_clock, &event, &timer) != 0)
+        return -1;
+    const struct itimerspec at_next_tick = {.it_value.tv_nsec = 1};
+    (void)syscall(SYS_timer_settime, timer, 0, &at_next_tick, NULL);
+    return timer;
+}
+
+static bool await_answer(const struct target *target, twill_time deadline)
+{
+    struct backoff backoff = {0};
+    /* Pairs with the release in on_signal: we see the registers and the stack that it copied. */
+    while (load_acquire(&request) != ANSWERED) {
+        const bool gives_up = snapshot_on(target->worker) != target->fiber ||
+                              is_asleep(target->thread) || clock_now() >= deadline;
+        if (gives_up && cas(&request, &(pid_t){target->thread}, PREPARING, RELAXED))
+            return false;
+        backoff_wait(&backoff);
+    }
+    return true;
+}
+
+static bool ask(struct unwinder *unwinder, const struct target *target, twill_time deadline)
+{
+    struct backoff backoff = {0};
+    /* Pairs with the last store below: one thread asks at a time. */
+    while (!cas(&request, &(pid_t){NO_REQUEST}, PREPARING, ACQUIRE))
+        backoff_wait(&backoff);
+    requester = unwinder;
+    /* Pairs with the exchange in on_signal: it sees the requester and its window. */
+    store_release(&request, target->thread);
+    const int timer = start_timer(target);
+    const bool answered = await_answer(target, timer < 0 ? 0 : deadline);
+    if (timer >= 0)
+        (void)syscall(SYS_timer_delete, timer);
+    store_release(&request, NO_REQUEST);
+    return answered;
+}
+
+/* False if the worker has no thread. */
+static bool find_thread(struct target *target, struct worker *worker)
+{
+    pthread_mutex_lock(&worker->scheduler->control);
+    const bool has_thread = worker->life == WORKER_SERVING &&
+                            pthread_getcpuclockid(worker->thread, &target->cpu_clock) == 0;
+    pthread_mutex_unlock(&worker->scheduler->control);
+    /* The kernel builds a thread's CPU clock from its id. */
+    target->thread = (pid_t)(~(uint32_t)target->cpu_clock >> 3);
+    return has_thread;
+}
+
+const struct backtrace *capture_backtrace(struct unwinder *unwinder, struct worker *worker,
+                                          const struct snapshot *snapshot)
+{
+    struct target target = {.worker = worker, .fiber = snapshot->fiber};
+    if (!unwinder->works || !snapshot->stack_top || !find_thread(&target, worker))
+        return NULL;
+    unwinder->window.limit = snapshot->stack_top - snapshot->stack_size;
+    unwinder->window.top = snapshot->stack_top;
+    if (unwinder->caller) {
+        unwinder->registers = *unwinder->caller;
+        if (copy_stack(unwinder))
+            return unwind_stopped(unwinder, false);
+    }
+    const twill_time deadline = clock_now() + PATIENCE;
+    /* It may fall asleep while we ask, and wake before we read. */
+    for (unsigned tries = 0; tries < MAX_TRIES; tries++) {
+        if (read_sleeper(&unwinder->registers, target.thread) && copy_stack(unwinder))
+            return unwind_stopped(unwinder, true);
+        if (can_ask() && ask(unwinder, &target, deadline))
+            return unwinder->window.length > 0 ? unwind_stopped(unwinder, false) : NULL;
+    }
+    return NULL;
+}

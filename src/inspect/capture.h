@@ -1,0 +1,11 @@
+/* The backtrace of a fiber that is running on another thread. */
+#ifndef TWILL_INSPECT_CAPTURE_H
+#define TWILL_INSPECT_CAPTURE_H
+
+#include "inspect/snapshot.h"
+
+/* NULL if the fiber has left the worker, or if the worker's registers are not to be had. */
+const struct backtrace *capture_backtrace(struct unwinder *unwinder, struct worker *worker,
+                                          const struct snapshot *snapshot);
+
+#endif

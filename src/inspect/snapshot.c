@@ -1,0 +1,122 @@
+#include "inspect/snapshot.h"
+
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "inspect/capture.h"
+#include "inspect/peek.h"
+
+/* A fiber that moves on each time that we look at it is shown without a backtrace. */
+enum { LOOKS = 4 };
+
+struct search {
+    struct snapshots *snapshots;
+    const struct twill_fiber *only;
+};
+
+READS_RACILY void snapshot_read(struct snapshot *snapshot, const struct twill_fiber *fiber)
+{
+    snapshot->id = load_relaxed(&fiber->id);
+    snapshot->fn = (uintptr_t)fiber->fn;
+    snapshot->spawn_site = (uintptr_t)load_relaxed(&fiber->spawn_site);
+    snapshot->is_cancelled = load_relaxed(&fiber->verdict.signals) & SIGNAL_CANCEL;
+    snapshot->serial = fiber->verdict.serial;
+    snapshot->sp = (uintptr_t)load_relaxed(&fiber->context.sp);
+    snapshot->stack_top = (uintptr_t)fiber->stack;
+    snapshot->stack_size = (size_t)1 << fiber->stack_order;
+    const bool waits = snapshot->sp && fiber_is_waiting(fiber);
+    snapshot->kind = waits ? (enum wait_kind)load_relaxed(&fiber->wait_kind) : WAIT_KINDS;
+    snapshot->object = waits ? load_relaxed(&fiber->wait_object) : NULL;
+    snapshot->since = waits ? load_relaxed(&fiber->wait_since) : 0;
+    if (snapshot->sp)
+        snapshot->state = waits ? FIBER_WAITING : FIBER_RUNNABLE;
+    else
+        snapshot->state = snapshot->stack_top ? FIBER_RUNNING : FIBER_NEW;
+}
+
+READS_RACILY const struct twill_fiber *snapshot_on(const struct worker *worker)
+{
+    const struct twill_fiber *const fiber = *(struct twill_fiber *const volatile *)&worker->current;
+    return fiber == &worker->scheduler_fiber ? NULL : fiber;
+}
+
+/* Under the slab's lock, so it leaves the slow part for later. */
+static void add(struct twill_fiber *fiber, void *arg)
+{
+    const struct search *const search = arg;
+    struct snapshots *const list = search->snapshots;
+    if (list->incomplete || (search->only && fiber != search->only))
+        return;
+    if (list->count == list->room) {
+        const size_t room = 2 * list->room + 16;
+        struct snapshot *const items = memory_resize(list->items, room * sizeof *items);
+        if ((list->incomplete = !items))
+            return;
+        list->items = items;
+        list->room = room;
+    }
+    struct snapshot *const snapshot = &list->items[list->count++];
+    *snapshot = (struct snapshot){.fiber = fiber};
+    snapshot_read(snapshot, fiber);
+    spin_lock(&fiber->lock);
+    snapshot->name = fiber->name ? memory_copy_text(fiber->name) : NULL;
+    spin_unlock(&fiber->lock);
+}
+
+static const struct backtrace *backtrace_of(struct snapshot *snapshot, struct scheduler *scheduler,
+                                            struct unwinder *unwinder)
+{
+    if (snapshot->sp)
+        return unwind_suspended(unwinder, snapshot->sp, snapshot->stack_top);
+    for (uint32_t i = 0; i < scheduler_worker_slots(scheduler); i++) {
+        if (snapshot_on(scheduler->workers[i]) == snapshot->fiber) {
+            snapshot->worker = i;
+            return capture_backtrace(unwinder, scheduler->workers[i], snapshot);
+        }
+    }
+    return NULL;
+}
+
+/* Adds the backtrace, and checks that the fiber stayed put meanwhile. False if it has ended. */
+static bool complete(struct snapshot *snapshot, struct scheduler *scheduler,
+                     struct unwinder *unwinder)
+{
+    struct twill_fiber copy;
+    for (unsigned look = 0; look < LOOKS && snapshot->state != FIBER_NEW; look++) {
+        const struct backtrace *const backtrace = backtrace_of(snapshot, scheduler, unwinder);
+        const struct snapshot before = *snapshot;
+        if (!peek(&copy, (uintptr_t)snapshot->fiber, sizeof copy))
+            break;
+        if (join_has_ended(&copy.join) || load_relaxed(&copy.id) != before.id)
+            return false;
+        snapshot_read(snapshot, &copy);
+        if (snapshot->sp == before.sp && (!before.sp || snapshot->serial == before.serial)) {
+            snapshot->backtrace = backtrace;
+            break;
+        }
+    }
+    if (snapshot->kind == WAIT_JOIN && peek(&copy, (uintptr_t)snapshot->object, sizeof copy))
+        snapshot->target = load_relaxed(&copy.id);
+    return true;
+}
+
+void snapshots_take(struct snapshots *snapshots, struct scheduler *scheduler,
+                    const struct twill_fiber *only, struct unwinder *unwinder)
+{
+    scheduler_for_each_fiber(scheduler, add, &(struct search){snapshots, only});
+    size_t kept = 0;
+    for (size_t i = 0; i < snapshots->count; i++) {
+        if (complete(&snapshots->items[i], scheduler, unwinder))
+            snapshots->items[kept++] = snapshots->items[i];
+        else
+            free(snapshots->items[i].name);
+    }
+    snapshots->count = kept;
+}
+
+void snapshots_free(struct snapshots *snapshots)
+{
+    for (size_t i = 0; i < snapshots->count; i++)
+        free(snapshots->items[i].name);
+    free(snapshots->items);
+}

@@ -1,0 +1,50 @@
+/* What fibers were doing when they were looked at, without their workers' help. */
+#ifndef TWILL_INSPECT_SNAPSHOT_H
+#define TWILL_INSPECT_SNAPSHOT_H
+
+#include "core/sched/worker.h"
+#include "inspect/unwind.h"
+
+enum fiber_state { FIBER_RUNNING, FIBER_WAITING, FIBER_RUNNABLE, FIBER_NEW, FIBER_STATES };
+
+struct snapshot {
+    const struct twill_fiber *fiber; /* it may be gone by now */
+    uint64_t id;
+    char *name;
+    uintptr_t fn;
+    uintptr_t spawn_site;
+    enum fiber_state state;
+    bool is_cancelled;
+    unsigned worker; /* if it is running */
+    /* If it is waiting. */
+    enum wait_kind kind;
+    const void *object;
+    twill_time since;
+    uint64_t target; /* the id of the fiber that it joins */
+
+    uintptr_t sp; /* 0 unless it is suspended */
+    uintptr_t stack_top;
+    size_t stack_size;
+    uint32_t serial; /* of its latest wait */
+    const struct backtrace *backtrace;
+};
+
+struct snapshots {
+    struct snapshot *items;
+    size_t count;
+    size_t room;
+    bool incomplete; /* for lack of memory */
+};
+
+/* Fills in what the descriptor says, but for the name. Its memory must stay meanwhile. */
+void snapshot_read(struct snapshot *snapshot, const struct twill_fiber *fiber);
+
+/* Looks at the fiber `only`, or with NULL at all of them. The list starts zeroed. */
+void snapshots_take(struct snapshots *snapshots, struct scheduler *scheduler,
+                    const struct twill_fiber *only, struct unwinder *unwinder);
+void snapshots_free(struct snapshots *snapshots);
+
+/* The fiber that a worker was running a moment ago, or NULL. Only compare it. */
+const struct twill_fiber *snapshot_on(const struct worker *worker);
+
+#endif

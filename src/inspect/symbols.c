@@ -1,0 +1,202 @@
+#include "inspect/symbols.h"
+
+#include <dlfcn.h>
+#include <elf.h>
+#include <inttypes.h>
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+
+#define OWN_NAME "inspect/symbols.c"
+
+struct known_address {
+    uintptr_t address;
+    size_t count;
+    struct place places[];
+};
+
+static const char *symbol_at(const struct symbols *symbols, uintptr_t address, uint64_t *offset)
+{
+    Dl_info info = {0};
+    const bool is_loaded = dladdr((const void *)address, &info);
+    if (!symbols->session) {
+        *offset = address - (uintptr_t)info.dli_saddr;
+        return info.dli_sname;
+    }
+    /* By its base, since libdw does not count zeroed variables as within a module. */
+    struct dwfl_module *const module =
+        libdw.dwfl_addrmodule(symbols->session, is_loaded ? (uintptr_t)info.dli_fbase : address);
+    Elf64_Sym symbol = {0};
+    const char *const name =
+        module ? libdw.dwfl_module_addrinfo(module, address, offset, &symbol, NULL, NULL, NULL)
+               : NULL;
+    return name && *offset < symbol.st_size ? name : NULL;
+}
+
+/* By trying each, since clang writes no index of them. Makes *address relative to the module. */
+static struct dwarf_die *unit_at(const struct symbols *symbols, uint64_t *address)
+{
+    struct dwfl_module *const module =
+        symbols->session ? libdw.dwfl_addrmodule(symbols->session, *address) : NULL;
+    uint64_t bias = 0;
+    struct dwarf_die *unit = NULL;
+    while (module && (unit = libdw.dwfl_module_nextcu(module, unit, &bias)) &&
+           libdw.dwarf_haspc(unit, *address - bias) <= 0) {
+    }
+    *address -= bias;
+    return unit;
+}
+
+/* The function at an address and those inlined into it there, outermost first. */
+static size_t functions_at(struct dwarf_die *unit, uint64_t address,
+                           struct dwarf_die functions[MAX_INLINED])
+{
+    size_t count = 0;
+    struct dwarf_die die;
+    for (int end = libdw.dwarf_child(unit, &die); !end && count < MAX_INLINED;) {
+        if (libdw.dwarf_haspc(&die, address) <= 0) {
+            end = libdw.dwarf_siblingof(&die, &die);
+            continue;
+        }
+        const int tag = libdw.dwarf_tag(&die);
+        if (tag == DWARF_TAG_SUBPROGRAM || tag == DWARF_TAG_INLINED)
+            functions[count++] = die;
+        end = libdw.dwarf_child(&die, &die);
+    }
+    return count;
+}
+
+static uint64_t number_of(struct dwarf_die *die, unsigned name)
+{
+    struct dwarf_attribute attribute;
+    uint64_t number = 0;
+    (void)libdw.dwarf_formudata(libdw.dwarf_attr(die, name, &attribute), &number);
+    return number;
+}
+
+static size_t look_up(const struct symbols *symbols, uintptr_t address,
+                      struct place places[MAX_INLINED])
+{
+    uint64_t relative = address;
+    struct dwarf_die *const unit = unit_at(symbols, &relative);
+    struct dwarf_die functions[MAX_INLINED];
+    const size_t count = unit ? functions_at(unit, relative, functions) : 0;
+    struct place place = {.address = address};
+    struct dwarf_line *const line = unit ? libdw.dwarf_getsrc_die(unit, relative) : NULL;
+    struct dwarf_files *files = NULL;
+    if (line && libdw.dwarf_lineno(line, &place.line) == 0) {
+        place.file = libdw.dwarf_linesrc(line, NULL, NULL);
+        (void)libdw.dwarf_getsrcfiles(unit, &files, NULL);
+    }
+    places[0] = place;
+    for (size_t i = 0; i < count; i++) {
+        struct dwarf_die *const function = &functions[count - 1 - i];
+        place.function = libdw.dwarf_diename(function);
+        places[i] = place;
+        place.line = (int)number_of(function, DWARF_AT_CALL_LINE);
+        place.file =
+            libdw.dwarf_filesrc(files, number_of(function, DWARF_AT_CALL_FILE), NULL, NULL);
+    }
+    struct place *const outermost = &places[MAX(count, 1) - 1];
+    if (!outermost->function)
+        outermost->function = symbol_at(symbols, address, &(uint64_t){0});
+    return MAX(count, 1);
+}
+
+static bool is_internal(const struct symbols *symbols, const struct place *place)
+{
+    static const char *const layers[] = {"base/",     "os/",    "arch/",    "lockfree/",
+                                         "fiber/",    "sched/", "wait/",    "sync/",
+                                         "blocking/", "io/",    "runtime/", "debug/"};
+    Dl_info info;
+    if (dladdr((const void *)place->address, &info) && strstr(info.dli_fname, "libtwill.so"))
+        return true;
+    /* Linked statically, twill is known by where its sources were. */
+    const size_t root = symbols->own_root_length;
+    if (!place->file || !symbols->own_source ||
+        strncmp(place->file, symbols->own_source, root) != 0)
+        return false;
+    for (size_t i = 0; i < ARRAY_LENGTH(layers); i++) {
+        if (strncmp(place->file + root, layers[i], strlen(layers[i])) == 0)
+            return true;
+    }
+    return false;
+}
+
+void symbols_open(struct symbols *symbols)
+{
+    *symbols = (struct symbols){.session = libdw_open()};
+    struct place places[MAX_INLINED];
+    const char *const file = places[look_up(symbols, (uintptr_t)symbols_open, places) - 1].file;
+    const char *const name = file ? strstr(file, OWN_NAME) : NULL;
+    if (name) {
+        symbols->own_source = file;
+        symbols->own_root_length = (size_t)(name - file);
+    }
+}
+
+void symbols_close(struct symbols *symbols)
+{
+    tdestroy(symbols->known, free);
+    libdw_close(symbols->session);
+}
+
+static int by_address(const void *a, const void *b)
+{
+    return COMPARE(*(const uintptr_t *)a, *(const uintptr_t *)b);
+}
+
+size_t symbols_places(struct symbols *symbols, uintptr_t address, struct place places[MAX_INLINED])
+{
+    struct known_address *const *const found = tfind(&address, &symbols->known, by_address);
+    if (found) {
+        memcpy(places, (*found)->places, (*found)->count * sizeof *places);
+        return (*found)->count;
+    }
+    const size_t count = look_up(symbols, address, places);
+    for (size_t i = 0; i < count; i++)
+        places[i].is_internal = is_internal(symbols, &places[i]);
+    struct known_address *const known = memory_alloc(sizeof *known + count * sizeof *places);
+    if (known) {
+        *known = (struct known_address){address, count};
+        memcpy(known->places, places, count * sizeof *places);
+        if (!tsearch(known, &symbols->known, by_address))
+            free(known);
+    }
+    return count;
+}
+
+void place_describe(struct text *text, const struct place *place)
+{
+    Dl_info info;
+    text_printf(text, "%s", place->function ? place->function : "??");
+    if (place->file)
+        text_printf(text, " at %s:%d", basename(place->file), place->line);
+    else if (dladdr((const void *)place->address, &info))
+        text_printf(text, " at %s+%#" PRIxPTR, basename(info.dli_fname),
+                    place->address - (uintptr_t)info.dli_fbase);
+    else
+        text_printf(text, " at %#" PRIxPTR, place->address);
+}
+
+const char *symbols_function(struct symbols *symbols, uintptr_t address)
+{
+    struct place places[MAX_INLINED];
+    return places[symbols_places(symbols, address, places) - 1].function;
+}
+
+void symbols_describe(struct symbols *symbols, struct text *text, const void *object)
+{
+    uint64_t offset = 0;
+    const char *const name = symbol_at(symbols, (uintptr_t)object, &offset);
+    if (!name) {
+        text_printf(text, "%p", object);
+        return;
+    }
+    /* gcc keeps statics apart by suffixes, as in "lock.0" and "lock.lto_priv.0". */
+    text_printf(text, "%.*s", (int)strcspn(name, "."), name);
+    if (offset != 0)
+        text_printf(text, "+%" PRIu64, offset);
+}

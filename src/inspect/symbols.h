@@ -1,0 +1,38 @@
+/* Names for addresses. Without libdw, or without debug information, they are the best there is. */
+#ifndef TWILL_INSPECT_SYMBOLS_H
+#define TWILL_INSPECT_SYMBOLS_H
+
+#include "inspect/libdw.h"
+#include "inspect/text.h"
+
+enum { MAX_INLINED = 16 };
+
+/* One source-level frame. Its strings last as long as the symbols do. */
+struct place {
+    uintptr_t address;
+    const char *function; /* these two may be NULL */
+    const char *file;
+    int line;
+    bool is_internal; /* twill's own */
+};
+
+struct symbols {
+    struct dwfl *session; /* NULL without libdw */
+    const char *own_source;
+    size_t own_root_length;
+    void *known; /* a search tree of what has been looked up */
+};
+
+void symbols_open(struct symbols *symbols);
+void symbols_close(struct symbols *symbols);
+
+/* The frames at a code address, innermost first. Returns their number, which is at least 1. */
+size_t symbols_places(struct symbols *symbols, uintptr_t address, struct place places[MAX_INLINED]);
+void place_describe(struct text *text, const struct place *place);
+
+/* The function that starts at an address, or NULL. */
+const char *symbols_function(struct symbols *symbols, uintptr_t address);
+/* Adds a variable's or a function's name, or else the address. */
+void symbols_describe(struct symbols *symbols, struct text *text, const void *object);
+
+#endif

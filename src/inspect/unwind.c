@@ -1,0 +1,245 @@
+#include "inspect/unwind.h"
+
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "arch/context.h"
+#include "base/memory.h"
+#include "base/random.h"
+#include "inspect/peek.h"
+
+/* context_start makes its call within this many bytes. */
+enum { ENTRY_CODE_SIZE = 96 };
+enum { SMALL_READ = 4096, RECALLED_AT_ONE_DEPTH = 16, MAX_FP_GUESSES = 256 };
+
+bool stack_window_move(struct stack_window *window, uintptr_t start, size_t most)
+{
+    const size_t length = MIN(window->top - start, most);
+    const bool moved =
+        start >= window->limit && start < window->top && peek(window->bytes, start, length);
+    window->start = start;
+    window->length = moved ? length : 0;
+    return moved;
+}
+
+static bool read_stack(struct stack_window *window, uintptr_t address, void *to, size_t size)
+{
+    if (address < window->start || address - window->start > window->length ||
+        address - window->start + size > window->length) {
+        if (!stack_window_move(window, address, SMALL_READ) || size > window->length)
+            return false;
+    }
+    memcpy(to, window->bytes + (address - window->start), size);
+    return true;
+}
+
+static pid_t next_thread(struct dwfl *session, void *unwinder, void **thread_arg)
+{
+    (void)session;
+    const bool is_first = !*thread_arg;
+    *thread_arg = unwinder;
+    return is_first;
+}
+
+static bool read_word(struct dwfl *session, uint64_t address, uint64_t *word, void *arg)
+{
+    struct unwinder *const unwinder = arg;
+    (void)session;
+    if (!read_stack(&unwinder->window, address, word, sizeof *word))
+        return false;
+    /* Any word may be a return address, and those that are not matter only if they are pointers. */
+    *word = code_address_stripped(*word);
+    unwinder->reads[unwinder->read_count++ % KEPT_READS] = (struct stack_read){address, *word};
+    return true;
+}
+
+/* How far down the stack libdw has just found a return address; 0 if it did not. */
+static uint32_t slot_of(const struct unwinder *unwinder, uint64_t pc)
+{
+    for (size_t age = 1; age <= KEPT_READS; age++) {
+        const struct stack_read *const read =
+            &unwinder->reads[(unwinder->read_count - age) % KEPT_READS];
+        if (read->word == pc)
+            return (uint32_t)(unwinder->window.top - read->address);
+    }
+    return 0;
+}
+
+static bool give_registers(struct dwfl_thread *thread, void *unwinder)
+{
+    const struct registers *const registers = &((struct unwinder *)unwinder)->registers;
+    libdw.dwfl_thread_state_register_pc(thread, registers->pc);
+    return libdw.dwfl_thread_state_registers(thread, 0, REGISTER_COUNT, registers->values);
+}
+
+struct walk {
+    const struct unwinder *unwinder;
+    struct backtrace *trace;
+};
+
+static int add_frame(struct dwfl_frame *frame, void *arg)
+{
+    const struct walk *const walk = arg;
+    struct backtrace *const trace = walk->trace;
+    uint64_t pc;
+    if (!libdw.dwfl_frame_pc(frame, &pc, NULL))
+        return 1;
+    trace->is_whole = trace->count > 0 && pc - (uintptr_t)context_start < ENTRY_CODE_SIZE;
+    if (trace->is_whole)
+        return 1;
+    trace->pcs[trace->count] = pc - (trace->count > 0);
+    trace->slots[trace->count] = slot_of(walk->unwinder, pc);
+    return ++trace->count == MAX_FRAMES;
+}
+
+static void walk(struct unwinder *unwinder, struct backtrace *trace)
+{
+    *trace = (struct backtrace){0};
+    (void)libdw.dwfl_getthread_frames(unwinder->symbols.session, 1, add_frame,
+                                      &(struct walk){unwinder, trace});
+}
+
+struct unwinder *unwinder_new(void)
+{
+    static const struct dwfl_thread_callbacks callbacks = {
+        .next_thread = next_thread,
+        .memory_read = read_word,
+        .set_initial_registers = give_registers,
+    };
+    struct unwinder *const unwinder = memory_zeroed(1, sizeof *unwinder);
+    if (!unwinder)
+        return NULL;
+    symbols_open(&unwinder->symbols);
+    struct dwfl *const session = unwinder->symbols.session;
+    unwinder->works =
+        session && libdw.dwfl_attach_state(session, NULL, getpid(), &callbacks, unwinder);
+    return unwinder;
+}
+
+void unwinder_delete(struct unwinder *unwinder)
+{
+    tdestroy(unwinder->backtraces, free);
+    symbols_close(&unwinder->symbols);
+    free(unwinder);
+}
+
+static int by_frames(const void *a, const void *b)
+{
+    return memcmp(((const struct backtrace *)a)->pcs, ((const struct backtrace *)b)->pcs,
+                  MAX_FRAMES * sizeof(uint64_t));
+}
+
+static uint64_t likeness_of(struct symbols *symbols, const struct backtrace *trace)
+{
+    uint64_t hash = 1;
+    for (size_t i = 0; i < trace->count; i++) {
+        struct place places[MAX_INLINED];
+        if (!places[symbols_places(symbols, trace->pcs[i], places) - 1].is_internal)
+            hash = random_next(&(uint64_t){hash ^ trace->pcs[i]});
+    }
+    return hash;
+}
+
+static struct backtrace *intern(struct unwinder *unwinder, const struct backtrace *trace)
+{
+    struct backtrace *const copy = trace->count > 0 ? memory_alloc(sizeof *copy) : NULL;
+    if (!copy)
+        return NULL;
+    *copy = *trace;
+    copy->likeness = likeness_of(&unwinder->symbols, trace);
+    struct backtrace *const *const found = tsearch(copy, &unwinder->backtraces, by_frames);
+    if (!found || *found != copy)
+        free(copy);
+    return found ? *found : NULL;
+}
+
+static bool holds_return_to(struct stack_window *window, uintptr_t slot, uint64_t pc)
+{
+    uint64_t word;
+    return read_stack(window, slot, &word, sizeof word) && code_address_stripped(word) == pc + 1;
+}
+
+/*
+ * Unwinding is slow, and most fibers are alike. A stack as deep as a known one, with the same
+ * return addresses in the same places, has the same backtrace.
+ */
+static const struct backtrace *recall(struct unwinder *unwinder, size_t depth)
+{
+    struct stack_window *const window = &unwinder->window;
+    const struct backtrace *known = unwinder->recalled[depth / 16 % RECALLED_DEPTHS];
+    for (unsigned tried = 0; known && tried < RECALLED_AT_ONE_DEPTH; tried++) {
+        size_t alike = 0;
+        while (known->depth == depth && alike < known->count &&
+               holds_return_to(window, window->top - known->slots[alike], known->pcs[alike]))
+            alike++;
+        if (alike == known->count)
+            return known;
+        known = known->same_depth;
+    }
+    return NULL;
+}
+
+static void memorize(struct unwinder *unwinder, struct backtrace *trace, size_t depth)
+{
+    trace->depth = depth;
+    trace->same_depth = unwinder->recalled[depth / 16 % RECALLED_DEPTHS];
+    unwinder->recalled[depth / 16 % RECALLED_DEPTHS] = trace;
+}
+
+const struct backtrace *unwind_suspended(struct unwinder *unwinder, uintptr_t sp, uintptr_t top)
+{
+    struct stack_window *const window = &unwinder->window;
+    window->limit = sp;
+    window->top = top;
+    window->length = 0;
+    uint64_t saved[CONTEXT_WORDS];
+    if (!unwinder->works || !read_stack(window, sp, saved, sizeof saved))
+        return NULL;
+    const struct backtrace *const known = recall(unwinder, top - sp);
+    if (known)
+        return known;
+    unwinder->registers = registers_of_context(saved, sp);
+    struct backtrace trace;
+    walk(unwinder, &trace);
+    trace.pcs[0]--;
+    trace.slots[0] = (uint32_t)(top - sp - CONTEXT_RETURN_WORD * sizeof *saved);
+    struct backtrace *const kept = intern(unwinder, &trace);
+    if (kept && kept->depth == 0)
+        memorize(unwinder, kept, top - sp);
+    return kept;
+}
+
+/* A frame pointer points to the next one, further up the stack, so try each word that does. */
+static void walk_by_guessing_fp(struct unwinder *unwinder, struct backtrace *trace)
+{
+    struct stack_window *const window = &unwinder->window;
+    uint64_t *const fp = &unwinder->registers.values[REGISTER_FP];
+    uint64_t next;
+    *fp = unwinder->registers.values[REGISTER_SP];
+    for (unsigned guesses = 0;
+         guesses < MAX_FP_GUESSES && read_stack(window, *fp, &next, sizeof next);
+         *fp += sizeof next) {
+        if (next <= *fp || next > window->top)
+            continue;
+        struct backtrace guessed;
+        walk(unwinder, &guessed);
+        if (guessed.is_whole) {
+            *trace = guessed;
+            return;
+        }
+        guesses++;
+    }
+}
+
+const struct backtrace *unwind_stopped(struct unwinder *unwinder, bool lacks_fp)
+{
+    if (!unwinder->works)
+        return NULL;
+    struct backtrace trace;
+    walk(unwinder, &trace);
+    if (lacks_fp && !trace.is_whole && trace.count < MAX_FRAMES)
+        walk_by_guessing_fp(unwinder, &trace);
+    return intern(unwinder, &trace);
+}

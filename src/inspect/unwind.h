@@ -1,0 +1,59 @@
+/* Backtraces of fibers, from copies of their stacks. Equal backtraces are one object. */
+#ifndef TWILL_INSPECT_UNWIND_H
+#define TWILL_INSPECT_UNWIND_H
+
+#include "arch/registers.h"
+#include "inspect/symbols.h"
+
+enum { MAX_FRAMES = 64, WINDOW_SIZE = 64 * 1024, RECALLED_DEPTHS = 256, KEPT_READS = 32 };
+
+struct backtrace {
+    size_t count;
+    uint64_t pcs[MAX_FRAMES]; /* each within its call, innermost first */
+    bool is_whole;            /* it reaches the fiber's entry */
+    uint64_t likeness;        /* a hash of the frames that are not twill's own */
+    /* For a suspended fiber: how deep its stack was, and how far down each return address lay. */
+    size_t depth;
+    uint32_t slots[MAX_FRAMES];
+    const struct backtrace *same_depth;
+};
+
+/* A copy of part of one stack, which moves when a read falls outside it. */
+struct stack_window {
+    uintptr_t limit; /* these two bound the stack */
+    uintptr_t top;
+    uintptr_t start;
+    size_t length;
+    char bytes[WINDOW_SIZE];
+};
+
+struct stack_read {
+    uint64_t address;
+    uint64_t word;
+};
+
+struct unwinder {
+    struct symbols symbols;
+    bool works;
+    const struct registers *caller; /* as in struct listing */
+    struct registers registers;
+    struct stack_window window;
+    struct stack_read reads[KEPT_READS]; /* libdw's latest */
+    size_t read_count;
+    void *backtraces; /* a search tree */
+    const struct backtrace *recalled[RECALLED_DEPTHS];
+};
+
+/* NULL if there is no memory. Without libdw, it gives no backtraces. */
+struct unwinder *unwinder_new(void);
+void unwinder_delete(struct unwinder *unwinder);
+
+/* Copies up to `most` bytes from `start`. Safe in a signal handler. */
+bool stack_window_move(struct stack_window *window, uintptr_t start, size_t most);
+
+/* These give NULL if there is no backtrace to be had. */
+const struct backtrace *unwind_suspended(struct unwinder *unwinder, uintptr_t sp, uintptr_t top);
+/* From the unwinder's registers and window. With `lacks_fp`, only pc and sp are known. */
+const struct backtrace *unwind_stopped(struct unwinder *unwinder, bool lacks_fp);
+
+#endif

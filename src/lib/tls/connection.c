@@ -1,0 +1,268 @@
+/* The TLS handle: it waits on the transport on behalf of an engine. */
+#include <stdlib.h>
+
+#include <twill/fiber.h>
+#include <twill/io_ops.h>
+#include <twill/net.h>
+#include <twill/version.h>
+
+#include "lib/tls/closer.h"
+
+/* A peer that provokes answers and reads none of them is not read from past this many bytes. */
+#define MAX_BACKLOG (4 * RECORD_SIZE)
+
+struct connection {
+    struct engine engine;
+    twill_io *handle;
+    struct closing closing; /* the writer's */
+    struct sender sender;
+    struct receiver receiver;
+};
+
+/* Sends what reading made: handshake messages and alerts. Input still counts if this fails. */
+static void answer(struct connection *connection)
+{
+    if (atomic_exchange(&connection->engine.has_answer, false))
+        (void)sender_deliver(&connection->sender, TWILL_NOWAIT);
+}
+
+static int limit_backlog(struct connection *connection, twill_time deadline)
+{
+    return connection->engine.output > MAX_BACKLOG ? sender_deliver(&connection->sender, deadline)
+                                                   : 0;
+}
+
+/* Input that the engine holds does not show on the transport, where a select is looking. */
+static void tell_selects(struct connection *connection)
+{
+    if (connection->engine.readable)
+        twill_io_notify(connection->handle);
+}
+
+/* For an engine that needs input before it can make output. */
+static int feed(struct connection *connection, uint64_t seen, twill_time deadline)
+{
+    /* The peer will not answer what could not be sent, but it may have said why it left. */
+    const int failure = connection->sender.failure;
+    int result = failure ? 0 : limit_backlog(connection, deadline);
+    if (result == 0)
+        result = receiver_fetch(&connection->receiver, seen, failure ? TWILL_NOWAIT : deadline);
+    if (result == -ETIMEDOUT && failure)
+        return failure;
+    return result == -ESHUTDOWN ? -EPIPE : result;
+}
+
+/* Makes an engine call again and again, until it has had all the input that it needs. */
+static int complete(struct connection *connection, int (*step)(struct engine *),
+                    twill_time deadline)
+{
+    for (;;) {
+        const uint64_t seen = connection->receiver.fetches;
+        int result = step(&connection->engine);
+        answer(connection);
+        if (result != ENGINE_HUNGRY || (result = feed(connection, seen, deadline)) < 0)
+            return result;
+    }
+}
+
+static int establish(struct connection *connection, twill_time deadline)
+{
+    if (connection->engine.established)
+        return 0;
+    const int result = complete(connection, engine_handshake, deadline);
+    tell_selects(connection);
+    return result;
+}
+
+static ssize_t connection_read(void *state, void *buf, size_t n, twill_time deadline)
+{
+    struct connection *const connection = state;
+    int result = establish(connection, deadline);
+    while (result == 0) {
+        const uint64_t seen = connection->receiver.fetches;
+        const ssize_t got = engine_read(&connection->engine, buf, n);
+        answer(connection);
+        if (got != ENGINE_HUNGRY) {
+            tell_selects(connection);
+            return got;
+        }
+        if ((result = limit_backlog(connection, deadline)) == 0)
+            result = receiver_fetch_unless_shut(&connection->receiver, seen, deadline);
+    }
+    return result == -ESHUTDOWN && connection->receiver.is_shut ? 0 : result;
+}
+
+static ssize_t seal(struct connection *connection, const void *buf, size_t n, twill_time deadline)
+{
+    for (bool has_fed = false;; has_fed = true) {
+        const uint64_t seen = connection->receiver.fetches;
+        const ssize_t sealed = engine_write(&connection->engine, buf, n);
+        if (has_fed)
+            tell_selects(connection);
+        if (sealed != ENGINE_HUNGRY)
+            return sealed;
+        const int result = feed(connection, seen, deadline);
+        if (result < 0)
+            return result;
+    }
+}
+
+static ssize_t connection_write(void *state, const void *buf, size_t n, twill_time deadline)
+{
+    struct connection *const connection = state;
+    int result = establish(connection, deadline);
+    if (result == 0)
+        result = sender_deliver(&connection->sender, deadline);
+    if (result < 0)
+        return result;
+    const ssize_t sealed = seal(connection, buf, n, deadline);
+    if (sealed < 0)
+        return sealed;
+    result = sender_deliver(&connection->sender, deadline);
+    if (result < 0 && !wait_was_cut_short(result))
+        return result;
+    /* The record counts as written, however long the transport takes. */
+    connection->closing.owed = connection->engine.text_end;
+    if (result == -EINTR)
+        twill_interrupt_self();
+    return sealed;
+}
+
+/* The peer is told in TLS's own terms, so a transport need not be able to add anything. */
+static int forgive_shutdown(int result)
+{
+    return result == -ENOTSUP || result == -ENOTSOCK || result == -ENOTCONN ? 0 : result;
+}
+
+static int send_close_notify(struct connection *connection, twill_time deadline)
+{
+    if (connection->closing.is_flushed)
+        return 0;
+    int result = complete(connection, engine_shutdown, deadline);
+    tell_selects(connection);
+    if (result == 0)
+        result = sender_deliver(&connection->sender, deadline);
+    connection->closing.is_flushed = result == 0;
+    return result;
+}
+
+static int connection_shutdown(void *state, int how, twill_time deadline)
+{
+    struct connection *const connection = state;
+    int result = establish(connection, deadline);
+    if (result == 0 && how != SHUT_RD)
+        result = send_close_notify(connection, deadline);
+    if (result == 0 && how != SHUT_WR) {
+        result = forgive_shutdown(receiver_shut(&connection->receiver, deadline));
+        twill_io_notify(connection->handle);
+    }
+    /* A TCP socket that is shut both ways answers any input with a reset. */
+    if (result < 0 || how == SHUT_RD || connection->receiver.is_deaf)
+        return result;
+    result = twill_shutdown(connection->sender.transport, SHUT_WR, deadline);
+    connection->closing.has_sent_fin |= result == 0;
+    return forgive_shutdown(result);
+}
+
+static bool connection_ready(void *state, int op)
+{
+    const struct connection *const connection = state;
+    return op == TWILL_READABLE && (connection->engine.readable || connection->receiver.is_shut);
+}
+
+/* Cancellation must not lose what was counted as written, and the time limits bound the wait. */
+static int see_off(struct connection *connection)
+{
+    const twill_time deadline = twill_after(CLOSE_TIME_LIMIT);
+    connection->sender.is_closing = true;
+    twill_shield();
+    const int sealed = complete(connection, engine_shutdown, twill_after(CLOSE_STALL_LIMIT));
+    const int result = closer_run(&connection->closing, deadline);
+    twill_unshield();
+    return result == 0 && sealed == -ETIMEDOUT ? -ECONNABORTED : result;
+}
+
+static int connection_close(void *state)
+{
+    struct connection *const connection = state;
+    const int result = connection->engine.established ? see_off(connection) : 0;
+    sender_stop(&connection->sender);
+    engine_destroy(&connection->engine);
+    free(connection);
+    return result;
+}
+
+static const twill_io_ops ops = {
+    .size = sizeof ops,
+    .read = connection_read,
+    .write = connection_write,
+    .shutdown = connection_shutdown,
+    .ready = connection_ready,
+    .close = connection_close,
+};
+
+static int connection_new(twill_io **out, twill_io *transport, twill_tls_config *config,
+                          bool is_client, const char *host)
+{
+    if (!out || !transport || !config)
+        return -EINVAL;
+    /* Not zeroed: the buffers cost no memory until they are used. */
+    const int saved = errno;
+    struct connection *const connection = malloc(sizeof *connection);
+    *(volatile int *)&errno = saved; /* compilers assume that malloc left it alone */
+    if (!connection)
+        return -ENOMEM;
+    connection->closing = (struct closing){.sender = &connection->sender,
+                                           .receiver = &connection->receiver,
+                                           .fd = twill_io_fd(transport)};
+    receiver_init(&connection->receiver, &connection->engine, transport);
+    sender_init(&connection->sender, &connection->engine, transport);
+    int result = engine_init(&connection->engine, config, is_client, host);
+    if (result == 0)
+        result = twill_io_new(&connection->handle, &ops, connection, transport);
+    if (result == 0)
+        *out = connection->handle;
+    else
+        (void)connection_close(connection);
+    return result;
+}
+
+int twill_tls_client(twill_io **out, twill_io *transport, twill_tls_config *config,
+                     const char *host)
+{
+    return connection_new(out, transport, config, true, host);
+}
+
+int twill_tls_server(twill_io **out, twill_io *transport, twill_tls_config *config)
+{
+    return connection_new(out, transport, config, false, NULL);
+}
+
+int twill_tls_handshake(twill_io *io, twill_time deadline)
+{
+    struct connection *const connection = twill_io_state(io, &ops);
+    if (!connection)
+        return -EINVAL;
+    if (deadline != TWILL_NOWAIT && twill_cancelled())
+        return -ECANCELED;
+    return establish(connection, deadline);
+}
+
+const char *twill_tls_protocol(const twill_io *io)
+{
+    const struct connection *const connection = twill_io_state(io, &ops);
+    return connection && connection->engine.established ? connection->engine.protocol : "";
+}
+
+const char *twill_tls_error(const twill_io *io, int error)
+{
+    const struct connection *const connection = twill_io_state(io, &ops);
+    const bool is_ours = connection && error < 0 && connection->engine.failure == error;
+    return is_ours ? connection->engine.cause : twill_strerror(error);
+}
+
+struct ssl_st *twill_tls_ssl(const twill_io *io)
+{
+    const struct connection *const connection = twill_io_state(io, &ops);
+    return connection ? connection->engine.ssl : NULL;
+}

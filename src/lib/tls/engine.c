@@ -1,0 +1,277 @@
+#include "lib/tls/engine.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include <openssl/x509v3.h>
+
+#include "lib/tls/errors.h"
+
+#define MAX_NAME_LENGTH 253
+
+static int enter(struct engine *engine)
+{
+    pthread_mutex_lock(&engine->lock);
+    return openssl_enter();
+}
+
+static bool has_input(const SSL *ssl)
+{
+    return SSL_has_pending(ssl) || BIO_ctrl_pending(SSL_get_rbio(ssl)) > 0;
+}
+
+/* Returns `result`, for the caller to pass on. */
+static int leave(struct engine *engine, int saved_errno, int result)
+{
+    SSL *const ssl = engine->ssl;
+    engine->peer_has_ended = (SSL_get_shutdown(ssl) & SSL_RECEIVED_SHUTDOWN) != 0;
+    const bool has_ended = engine->failure || engine->peer_has_ended;
+    /* OpenSSL's "pending" includes part of a record, which is no use until more has come. */
+    engine->readable = has_ended || (has_input(ssl) && !SSL_want_read(ssl));
+    engine->output = BIO_ctrl_pending(SSL_get_wbio(ssl));
+    openssl_leave(saved_errno);
+    pthread_mutex_unlock(&engine->lock);
+    return result;
+}
+
+static int fail(struct engine *engine, int error, const char *what, const char *why)
+{
+    if (!engine->failure) {
+        snprintf(engine->cause, sizeof engine->cause, "%s: %s", what, why);
+        engine->failure = error;
+    }
+    return engine->failure;
+}
+
+static bool is_ssl_reason(unsigned long error, int reason)
+{
+    return ERR_GET_LIB(error) == ERR_LIB_SSL && ERR_GET_REASON(error) == reason;
+}
+
+/* An alert is one byte. Above those lie the reasons that all of OpenSSL's libraries share. */
+static bool is_peers_alert(unsigned long error)
+{
+    const int alert = ERR_GET_REASON(error) - SSL_AD_REASON_OFFSET;
+    return ERR_GET_LIB(error) == ERR_LIB_SSL && alert >= 0 && alert <= UINT8_MAX;
+}
+
+/* The first of libssl's own errors, or else the last. Those after it only say where it was met. */
+static unsigned long take_cause(void)
+{
+    unsigned long error = ERR_get_error();
+    while (ERR_GET_LIB(error) != ERR_LIB_SSL && ERR_peek_error() != 0)
+        error = ERR_get_error();
+    return error;
+}
+
+static int fail_as_queued(struct engine *engine)
+{
+    const unsigned long error = take_cause();
+    if (is_ssl_reason(error, SSL_R_CERTIFICATE_VERIFY_FAILED))
+        return fail(engine, -EKEYREJECTED, "the peer's certificate was refused",
+                    X509_verify_cert_error_string(SSL_get_verify_result(engine->ssl)));
+    if (is_ssl_reason(error, SSL_R_PEER_DID_NOT_RETURN_A_CERTIFICATE))
+        return fail(engine, -EKEYREJECTED, "the peer was refused", "it sent no certificate");
+    if (is_ssl_reason(error, SSL_R_UNEXPECTED_EOF_WHILE_READING))
+        return fail(engine, -ECONNABORTED, "the connection was cut short",
+                    engine->established ? "the peer sent no close_notify"
+                                        : "the peer left during the handshake");
+    return fail(engine, -EPROTO, is_peers_alert(error) ? "the peer gave up" : "TLS failed",
+                openssl_reason(error));
+}
+
+/* Explains an OpenSSL call that did not succeed. A clean end is 0. */
+static int explain(struct engine *engine, int returned)
+{
+    switch (SSL_get_error(engine->ssl, returned)) {
+    case SSL_ERROR_WANT_READ:
+        return ENGINE_HUNGRY;
+    case SSL_ERROR_ZERO_RETURN:
+        return 0;
+    case SSL_ERROR_SSL:
+    case SSL_ERROR_SYSCALL:
+        return fail_as_queued(engine);
+    default:
+        return fail(engine, -EPROTO, "TLS failed", "a callback asked to be called again later");
+    }
+}
+
+static int expect_host(SSL *ssl, const char *host)
+{
+    X509_VERIFY_PARAM *const checks = SSL_get0_param(ssl);
+    if (X509_VERIFY_PARAM_set1_ip_asc(checks, host) == 1)
+        return 0; /* RFC 6066 allows no address in SNI */
+    size_t length = strlen(host);
+    if (length > 0 && host[length - 1] == '.')
+        length--;
+    /* To OpenSSL an empty name means any, and one that starts with a dot any subdomain. */
+    if (length == 0 || length > MAX_NAME_LENGTH || host[0] == '.' || strpbrk(host, ":/[ "))
+        return -EINVAL;
+    char name[MAX_NAME_LENGTH + 1];
+    memcpy(name, host, length);
+    name[length] = '\0';
+    X509_VERIFY_PARAM_set_hostflags(checks, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
+    if (X509_VERIFY_PARAM_set1_host(checks, name, length) != 1)
+        return ERR_GET_REASON(ERR_peek_last_error()) == ERR_R_MALLOC_FAILURE ? -ENOMEM : -EINVAL;
+    return SSL_set_tlsext_host_name(ssl, name) == 1 ? 0 : -ENOMEM;
+}
+
+static int become_client(SSL *ssl, const twill_tls_config *config, const char *host)
+{
+    SSL_set_connect_state(ssl);
+    SSL_set_verify(ssl, config->insecure ? SSL_VERIFY_NONE : SSL_VERIFY_PEER,
+                   SSL_get_verify_callback(ssl));
+    if (config->protocols_size > 0 &&
+        SSL_set_alpn_protos(ssl, config->protocols, config->protocols_size) != 0)
+        return -ENOMEM;
+    if (!host)
+        return config->insecure ? 0 : -EINVAL;
+    return expect_host(ssl, host);
+}
+
+static int make_ssl(struct engine *engine, bool is_client, const char *host)
+{
+    SSL *const ssl = engine->ssl = SSL_new(engine->config->context);
+    if (!ssl)
+        return -ENOMEM;
+    SSL_set0_rbio(ssl, BIO_new(BIO_s_mem()));
+    SSL_set0_wbio(ssl, BIO_new(BIO_s_mem()));
+    if (!SSL_get_rbio(ssl) || !SSL_get_wbio(ssl))
+        return -ENOMEM;
+    /* Renegotiation would make a write wait for an answer, behind data that nobody may read. */
+    (void)SSL_set_options(ssl, SSL_OP_NO_RENEGOTIATION);
+    /* So that ENGINE_HUNGRY always means that the input is used up. */
+    (void)SSL_set_mode(ssl, SSL_MODE_AUTO_RETRY);
+    if (is_client)
+        return become_client(ssl, engine->config, host);
+    SSL_set_accept_state(ssl);
+    return engine->config->can_serve ? 0 : -EINVAL;
+}
+
+int engine_init(struct engine *engine, twill_tls_config *config, bool is_client, const char *host)
+{
+    *engine = (struct engine){.lock = PTHREAD_MUTEX_INITIALIZER, .config = config};
+    atomic_fetch_add(&config->references, 1);
+    const int saved = openssl_enter();
+    const int result = make_ssl(engine, is_client, host);
+    openssl_leave(saved);
+    return result;
+}
+
+void engine_destroy(struct engine *engine)
+{
+    const int saved = openssl_enter();
+    SSL_free(engine->ssl);
+    openssl_leave(saved);
+    pthread_mutex_destroy(&engine->lock);
+    twill_tls_config_free(engine->config);
+}
+
+static void note_answer(struct engine *engine)
+{
+    const size_t output = BIO_ctrl_pending(SSL_get_wbio(engine->ssl));
+    if (output > engine->output) {
+        engine->output = output; /* first, for whoever sees the flag */
+        engine->has_answer = true;
+    }
+}
+
+static int handshake(struct engine *engine)
+{
+    const int returned = SSL_do_handshake(engine->ssl);
+    note_answer(engine);
+    if (returned != 1) {
+        const int result = explain(engine, returned);
+        return result < 0 ? result
+                          : fail(engine, -ECONNABORTED, "the connection was cut short",
+                                 "the peer left during the handshake");
+    }
+    const unsigned char *protocol = NULL;
+    unsigned size = 0;
+    SSL_get0_alpn_selected(engine->ssl, &protocol, &size);
+    if (size > 0)
+        memcpy(engine->protocol, protocol, size);
+    engine->awaits_tickets = !SSL_is_server(engine->ssl) &&
+                             SSL_version(engine->ssl) >= TLS1_3_VERSION && !has_input(engine->ssl);
+    engine->established = true;
+    return 0;
+}
+
+int engine_handshake(struct engine *engine)
+{
+    const int saved = enter(engine);
+    const int failure = engine->failure;
+    return leave(engine, saved, failure || engine->established ? failure : handshake(engine));
+}
+
+static int clamp(size_t n)
+{
+    return (int)(n < RECORD_TEXT_SIZE ? n : RECORD_TEXT_SIZE);
+}
+
+ssize_t engine_read(struct engine *engine, void *buf, size_t n)
+{
+    const int saved = enter(engine);
+    if (engine->failure)
+        return leave(engine, saved, engine->failure);
+    const int got = SSL_read(engine->ssl, buf, clamp(n));
+    note_answer(engine);
+    return leave(engine, saved, got > 0 ? got : explain(engine, got));
+}
+
+static bool has_sent_end(const struct engine *engine)
+{
+    return (SSL_get_shutdown(engine->ssl) & SSL_SENT_SHUTDOWN) != 0;
+}
+
+ssize_t engine_write(struct engine *engine, const void *buf, size_t n)
+{
+    const int saved = enter(engine);
+    if (engine->failure || has_sent_end(engine))
+        return leave(engine, saved, engine->failure ? engine->failure : -EPIPE);
+    const int put = SSL_write(engine->ssl, buf, clamp(n));
+    if (put > 0)
+        engine->text_end = engine->taken + (int64_t)BIO_ctrl_pending(SSL_get_wbio(engine->ssl));
+    const int result = put > 0 ? put : explain(engine, put);
+    return leave(engine, saved, result == 0 ? -EPIPE : result);
+}
+
+static int shut_down(struct engine *engine)
+{
+    /* SSL_shutdown fails in the middle of a ticket or a key update, where SSL_write would wait. */
+    const int returned = SSL_in_init(engine->ssl) ? SSL_do_handshake(engine->ssl) : 1;
+    if (returned != 1) {
+        const int result = explain(engine, returned);
+        return result == 0 ? -EPIPE : result;
+    }
+    return SSL_shutdown(engine->ssl) < 0 ? fail_as_queued(engine) : 0;
+}
+
+int engine_shutdown(struct engine *engine)
+{
+    const int saved = enter(engine);
+    if (engine->failure || has_sent_end(engine))
+        return leave(engine, saved, engine->failure);
+    return leave(engine, saved, shut_down(engine));
+}
+
+int engine_give_input(struct engine *engine, const void *bytes, size_t n)
+{
+    const int saved = enter(engine);
+    BIO *const input = SSL_get_rbio(engine->ssl);
+    engine->awaits_tickets = false;
+    if (n == 0)
+        (void)BIO_set_mem_eof_return(input, 0);
+    else if (BIO_write(input, bytes, (int)n) != (int)n)
+        return leave(engine, saved, fail(engine, -ENOMEM, "TLS failed", "out of memory"));
+    return leave(engine, saved, 0);
+}
+
+size_t engine_take_output(struct engine *engine, void *bytes, size_t room)
+{
+    const int saved = enter(engine);
+    const int got = BIO_read(SSL_get_wbio(engine->ssl), bytes, (int)room);
+    const int taken = got > 0 ? got : 0;
+    engine->taken += taken;
+    return (size_t)leave(engine, saved, taken);
+}

@@ -1,0 +1,42 @@
+/*
+ * Getting the transport's input into an engine.
+ *
+ * The reader does most of that. But a writer needs input too: during the handshake, and while a
+ * ticket or a key update has arrived only in part, since OpenSSL seals nothing until it is whole.
+ * So one caller fetches at a time, and the others return as soon as it has brought anything.
+ */
+#ifndef TWILL_LIB_TLS_RECEIVER_H
+#define TWILL_LIB_TLS_RECEIVER_H
+
+#include <twill/locks.h>
+
+#include "lib/tls/engine.h"
+
+struct receiver {
+    struct engine *engine;
+    twill_io *transport;
+    twill_mutex gate; /* held while waiting for `turn`, so that its holder cannot take it again */
+    twill_mutex turn; /* guards `bytes`, and is held while waiting for the transport */
+    _Atomic uint64_t fetches;
+    atomic_bool is_shut;     /* after SHUT_RD */
+    atomic_bool is_fetching; /* a reader is, and so would have to be woken */
+    atomic_bool is_deaf; /* the transport has had SHUT_RD, so its end says nothing of the peer */
+    char bytes[RECORD_SIZE];
+};
+
+void receiver_init(struct receiver *receiver, struct engine *engine, twill_io *transport);
+
+/*
+ * Waits until the engine has had more input than when `fetches` was `seen`, which the caller must
+ * have read before the engine call that was hungry. Returns 0, the transport's error, or -ESHUTDOWN
+ * if it is deaf.
+ */
+int receiver_fetch(struct receiver *receiver, uint64_t seen, twill_time deadline);
+
+/* The same for the reader, who also gets -ESHUTDOWN once the receiver is shut. */
+int receiver_fetch_unless_shut(struct receiver *receiver, uint64_t seen, twill_time deadline);
+
+/* Ends reading. Returns 0, or the error of twill_shutdown. */
+int receiver_shut(struct receiver *receiver, twill_time deadline);
+
+#endif

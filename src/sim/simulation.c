@@ -1,0 +1,210 @@
+#include "sim/simulation.h"
+
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "base/random.h"
+#include "core/sched/race_order.h"
+#include "core/wait/wait.h"
+#include "os/clock.h"
+#include "runtime/runtime.h"
+
+/* After this many steps without a rest each takes some time, so that polling sees time pass. */
+#define FREE_STEPS 10000U
+#define STEP_TIME TWILL_US
+
+static void spawned(struct observer *observer, struct worker *worker, struct twill_fiber *fiber)
+{
+    (void)worker;
+    picker_rank(&container_of(observer, struct simulation, observer)->picker, fiber);
+}
+
+static void turn_begins(struct observer *observer, struct worker *worker, struct twill_fiber *fiber)
+{
+    struct simulation *const simulation = container_of(observer, struct simulation, observer);
+    (void)worker;
+    simulation->last_run = fiber;
+    if (fiber == simulation->new_post)
+        simulation->new_post = NULL;
+}
+
+static bool has_room(struct simulation *simulation)
+{
+    const bool reserved = picker_reserve(&simulation->picker);
+    if (!reserved)
+        simulation->error = -ENOMEM;
+    return reserved;
+}
+
+static void gather_fibers(struct simulation *simulation, struct worker *worker)
+{
+    (void)worker_take_inbox(worker);
+    while (has_room(simulation)) {
+        struct twill_fiber *fiber = worker_pick(worker);
+        if (!fiber)
+            fiber = worker_take_pinned(worker);
+        if (!fiber && !simulation->new_post)
+            fiber = simulation->new_post = worker_take_post(worker);
+        if (!fiber)
+            break;
+        picker_add(&simulation->picker,
+                   (struct candidate){fiber, fiber->stack && fiber != simulation->last_run});
+    }
+    simulation->last_run = NULL;
+}
+
+static void gather_timers(struct simulation *simulation, struct worker *worker)
+{
+    struct list due = timer_wheel_take(&worker->timers, simulation->now);
+    for (struct list_node *node; (node = list_shift(&due));) {
+        struct timer *const timer = container_of(node, struct timer, node);
+        timer->deadline = (twill_time)(random_next(&simulation->picker.random) >> 32);
+        timer_arm(&simulation->due, timer, 0);
+    }
+    if (simulation->timers_are_queued || timer_wheel_earliest(&simulation->due) == TWILL_FOREVER ||
+        !has_room(simulation))
+        return;
+    simulation->timers_are_queued = true;
+    picker_rank(&simulation->picker, &simulation->timers);
+    picker_add(&simulation->picker, (struct candidate){&simulation->timers, false});
+}
+
+static void set_time(struct simulation *simulation, struct worker *worker, twill_time now)
+{
+    simulation->now = now;
+    store_relaxed(&worker->heartbeat, now);
+}
+
+static void give_up(struct simulation *simulation, struct worker *worker, enum ending ending)
+{
+    /* ThreadSanitizer is to see this as coming after all that the fibers did. */
+    race_after_turns(worker->scheduler);
+    if (load_relaxed(&worker->scheduler->starving) || worker->lacks_memory)
+        simulation->error = -ENOMEM;
+    if (!simulation->error) {
+        simulation_report(worker, ending);
+        simulation->error = ending == ENDED_BY_STEP_LIMIT ? -ELOOP : -EDEADLK;
+    }
+    simulation_abandon(worker);
+}
+
+/* With nothing to run: lets time pass. False if the run is over. */
+static bool idle(struct simulation *simulation, struct worker *worker)
+{
+    worker_return_credit(worker, 0);
+    if (load_relaxed(&worker->scheduler->stopping)) {
+        network_unplug(&simulation->network);
+        return false;
+    }
+    struct twill_fiber *const lingerer = simulation->lingerer;
+    if (lingerer && live_count_fibers(&worker->scheduler->live_count) == 1 &&
+        wait_claim(lingerer)) {
+        wait_resume(lingerer);
+        return true;
+    }
+    const twill_time next = timer_wheel_earliest(&worker->timers);
+    if (next == TWILL_FOREVER) {
+        give_up(simulation, worker, lingerer ? ENDED_BY_LEAK : ENDED_BY_DEADLOCK);
+        return false;
+    }
+    set_time(simulation, worker, MAX(next, simulation->now));
+    simulation->steps_at_last_idle = simulation->picker.steps;
+    return true;
+}
+
+/* Past the step limit, woken fibers still finish their calls, which leaves every object in order.
+ */
+static struct twill_fiber *wind_down(struct simulation *simulation, struct worker *worker)
+{
+    while (simulation->picker.count > 0) {
+        const struct candidate candidate = picker_pop(&simulation->picker);
+        if (candidate.mid_call)
+            return candidate.fiber;
+    }
+    give_up(simulation, worker, ENDED_BY_STEP_LIMIT);
+    return NULL;
+}
+
+static struct twill_fiber *choose(struct observer *observer, struct worker *worker)
+{
+    struct simulation *const simulation = container_of(observer, struct simulation, observer);
+    struct picker *const picker = &simulation->picker;
+    for (;;) {
+        gather_fibers(simulation, worker);
+        gather_timers(simulation, worker);
+        if (picker->count == 0) {
+            if (!idle(simulation, worker))
+                return NULL;
+            continue;
+        }
+        if (picker->steps >= simulation->options->max_steps)
+            return wind_down(simulation, worker);
+        if (picker->steps - simulation->steps_at_last_idle > FREE_STEPS &&
+            simulation->now < TWILL_FOREVER - 2 * STEP_TIME)
+            set_time(simulation, worker, simulation->now + STEP_TIME);
+        struct twill_fiber *const fiber = picker_take(picker);
+        if (fiber != &simulation->timers)
+            return fiber;
+        simulation->timers_are_queued = false;
+        timer_wheel_fire(&simulation->due, timer_wheel_earliest(&simulation->due) % TWILL_FOREVER);
+    }
+}
+
+static int run_first_fiber(void *arg)
+{
+    struct simulation *const simulation = arg;
+    this_worker()->random = ~simulation->seed;
+    const int result = simulation->fn(simulation->arg);
+    if (result == 0 && simulation->options->forbid_leaks) {
+        struct twill_fiber *const self = simulation->lingerer = wait_self();
+        wait_prepare(self, WAIT_GUARDED, WAIT_SLEEP, NULL);
+        (void)wait_block(self, WAIT_GUARDED, TWILL_FOREVER);
+        simulation->lingerer = NULL;
+    }
+    return result;
+}
+
+int simulation_run(twill_fn fn, void *arg, uint64_t seed, const twill_explore_options *options,
+                   const void *site)
+{
+    if (!fn || this_worker())
+        return fn ? -EBUSY : -EINVAL;
+    struct simulation *const simulation = memory_lines(sizeof *simulation);
+    if (!simulation)
+        return -ENOMEM;
+    simulation->observer = (struct observer){.spawned = spawned,
+                                             .turn_begins = turn_begins,
+                                             .choose = choose,
+                                             .lock_acquired = ledger_lock_acquired,
+                                             .lock_released = ledger_lock_released,
+                                             .object_created = ledger_object_created,
+                                             .object_freed = ledger_object_freed};
+    simulation->fn = fn;
+    simulation->arg = arg;
+    simulation->seed = seed;
+    simulation->options = options;
+    simulation->now = SIMULATION_EPOCH;
+    picker_init(&simulation->picker, seed);
+    simulation->network.random = random_next(&simulation->picker.random);
+    simulation->network.reset_percent = options->reset_percent;
+    timer_wheel_init(&simulation->due);
+
+    clock_set_virtual(&simulation->now);
+    const int result = runtime_run(run_first_fiber, simulation,
+                                   TWILL_OPTIONS(.workers = 1, .backend = TWILL_BACKEND_EPOLL,
+                                                 .stack_size = options->stack_size),
+                                   &simulation->observer, site);
+    clock_set_virtual(NULL);
+
+    const int error = simulation->error;
+    ledger_destroy(&simulation->ledger, false);
+    picker_destroy(&simulation->picker);
+    free(simulation);
+    return error ? error : result;
+}
+
+int twill_simulate(twill_fn fn, void *arg, uint64_t seed)
+{
+    return simulation_run(fn, arg, seed, TWILL_EXPLORE_OPTIONS(.max_steps = UINT64_MAX),
+                          __builtin_return_address(0));
+}

@@ -1,0 +1,153 @@
+/* The public channel calls, but for those that move one item: see chan_one.h. */
+#include "sync/chan/chan.h"
+
+#include <limits.h>
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "core/sched/observe.h"
+#include "sync/chan/buffered.h"
+#include "sync/chan/rendezvous.h"
+
+/* A ring up to this size shares the channel's allocation; a larger one is left untouched. */
+#define SMALL_RING ((size_t)16 * 1024)
+
+static void discard(void *block)
+{
+    struct twill_chan *const chan = block;
+    if (chan->ring.cells != (char *)(chan + 1))
+        free(chan->ring.cells);
+    free(chan);
+}
+
+int twill_chan_new(twill_chan **out, size_t item_size, size_t capacity)
+{
+    if (!out || item_size == 0 || item_size > SSIZE_MAX / 2)
+        return -EINVAL;
+    const size_t cell_size =
+        sizeof(struct ring_cell) + round_up(item_size, alignof(struct ring_cell));
+    if (capacity > SSIZE_MAX / cell_size)
+        return -EINVAL;
+    const bool is_small = capacity * cell_size <= SMALL_RING;
+    struct twill_chan *const chan =
+        memory_lines(sizeof *chan + (is_small ? capacity * cell_size : 0));
+    if (!chan)
+        return -ENOMEM;
+    void *const cells = is_small ? chan + 1 : memory_zeroed(capacity, cell_size);
+    if (!cells) {
+        free(chan);
+        return -ENOMEM;
+    }
+    ring_init(&chan->ring, cells, cell_size, capacity);
+    if (capacity > 0) {
+        chan->sleepers[RING_SEND].choose = park_stack_oldest;
+        chan->sleepers[RING_RECV].choose = buffered_choose_receiver;
+    }
+    chan->item_size = item_size;
+    if ((item_size == sizeof(uint32_t) || item_size == sizeof(uint64_t)) && !race_is_annotated())
+        chan->word_size = (uint8_t)item_size;
+    chan->is_ring_of_longs = capacity > 0 && chan->word_size == sizeof(uint64_t);
+    store_relaxed(&chan->holds, 1);
+    hook_object_created(chan, discard);
+    *out = chan;
+    return 0;
+}
+
+void chan_hold(struct twill_chan *chan)
+{
+    fetch_add(&chan->holds, 1, RELAXED);
+}
+
+void chan_release(struct twill_chan *chan)
+{
+    /* Pairs with itself: the last to let go frees after every other's use. */
+    if (fetch_sub(&chan->holds, 1, ACQ_REL) != 1)
+        return;
+    race_acquire(chan);
+    hook_object_freed(chan);
+    discard(chan);
+}
+
+void chan_hold_if_set_aside(struct pause_hook *hook, int outcome)
+{
+    if (outcome == WAIT_SET_ASIDE)
+        chan_hold((struct twill_chan *)(uintptr_t)load_relaxed(&hook->fiber->wait_object));
+}
+
+static bool has_waiters(const struct twill_chan *chan)
+{
+    if (chan_is_rendezvous(chan)) {
+        return !list_is_empty(&chan->rendezvous.queues[RING_SEND]) ||
+               !list_is_empty(&chan->rendezvous.queues[RING_RECV]);
+    }
+    return !park_stack_is_empty(&chan->sleepers[RING_SEND]) ||
+           !park_stack_is_empty(&chan->sleepers[RING_RECV]) ||
+           load_relaxed(&chan->wakes_pending) > 0;
+}
+
+void twill_chan_free(twill_chan *chan)
+{
+    if (!chan)
+        return;
+    /* Pairs with chan_release. A call with a hold of its own may still be tidying up. */
+    if (load_acquire(&chan->holds) == 1 && has_waiters(chan))
+        fatal("twill_chan_free: a call is still waiting on the channel");
+    race_release(chan);
+    chan_release(chan);
+}
+
+NOINLINE void chan_copy_bytes(const struct twill_chan *chan, void *to, const void *from,
+                              size_t size)
+{
+    race_acquire(chan);
+    memcpy(to, from, size);
+    race_release(chan);
+}
+
+static ssize_t transfer_many(struct twill_chan *chan, enum ring_side side, char *items,
+                             size_t count, twill_time deadline)
+{
+    if (!chan || (!items && count > 0) || count > SSIZE_MAX / chan->item_size)
+        return -EINVAL;
+    const int error = wait_enter(deadline);
+    if (error || count == 0)
+        return error;
+    if (chan_is_rendezvous(chan))
+        return rendezvous_transfer(chan, side, items, count, deadline);
+    return buffered_transfer(chan, side, items, count, deadline);
+}
+
+ssize_t twill_chan_send_many(twill_chan *chan, const void *items, size_t n, twill_time deadline)
+{
+    return transfer_many(chan, RING_SEND, chan_sent(items), n, deadline);
+}
+
+ssize_t twill_chan_recv_many(twill_chan *chan, void *items, size_t n, twill_time deadline)
+{
+    return transfer_many(chan, RING_RECV, items, n, deadline);
+}
+
+int twill_chan_close(twill_chan *chan)
+{
+    if (!chan)
+        return -EINVAL;
+    scheduling_point();
+    /* Whoever sees the close may free the channel while we are still waking the rest. */
+    chan_hold(chan);
+    race_release(chan);
+    const bool was_open = chan_is_rendezvous(chan) ? rendezvous_close(chan) : buffered_close(chan);
+    chan_release(chan);
+    return was_open ? 0 : -EPIPE;
+}
+
+size_t twill_chan_length(const twill_chan *chan)
+{
+    scheduling_point();
+    return chan ? ring_length(&chan->ring) : 0;
+}
+
+size_t twill_chan_wakes_pending(const twill_chan *chan)
+{
+    return chan ? load_relaxed(&chan->wakes_pending) : 0;
+}

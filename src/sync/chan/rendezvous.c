@@ -1,0 +1,163 @@
+#include "sync/chan/rendezvous.h"
+
+static struct chan_waiter *waiter_of(struct waiter *queued)
+{
+    return container_of(queued, struct chan_waiter, queued);
+}
+
+/* With the lock. */
+static void set_may_be_ready(struct twill_chan *chan, enum ring_side side, bool may_be_ready)
+{
+    const uint64_t phase = load_relaxed(&chan->rendezvous.phases[side]);
+    /* Pairs with rendezvous_mark. */
+    if ((phase & 1) != may_be_ready)
+        store_release(&chan->rendezvous.phases[side], phase + 1);
+}
+
+/* With the lock. */
+static void join_queue(struct twill_chan *chan, enum ring_side side, struct chan_waiter *waiter,
+                       struct twill_fiber *self)
+{
+    wait_queue_append(&chan->rendezvous.queues[side], &waiter->queued, self);
+    set_may_be_ready(chan, other_side(side), true);
+}
+
+/* With the lock. Shares up to `count` items out among the partners it wins. */
+static struct list win_partners(struct list *queue, size_t count)
+{
+    struct list won = {NULL};
+    for (struct waiter *queued; count > 0 && (queued = wait_queue_win_first(queue));) {
+        struct chan_waiter *const partner = waiter_of(queued);
+        partner->moved = MIN(count, partner->count);
+        partner->answer = CHAN_SERVED;
+        count -= partner->moved;
+        list_append(&won, &queued->node);
+    }
+    return won;
+}
+
+static size_t serve_partners(const struct twill_chan *chan, enum ring_side side, char *items,
+                             struct list partners)
+{
+    size_t moved = 0;
+    LIST_FOR_EACH (node, &partners) {
+        const struct chan_waiter *const partner = waiter_of(waiter_of_node(node));
+        char *const ours = items + moved * chan->item_size;
+        chan_copy_bytes(chan, side == RING_SEND ? partner->items : ours,
+                        side == RING_SEND ? ours : partner->items,
+                        partner->moved * chan->item_size);
+        moved += partner->moved;
+    }
+    wait_queue_resume(partners);
+    return moved;
+}
+
+/* With the lock, which it releases. WAIT_SET_ASIDE comes with a hold on the channel. */
+static ssize_t await_partner(struct twill_chan *chan, enum ring_side side, char *items,
+                             size_t count, twill_time deadline)
+{
+    const struct worker *const worker = this_worker();
+    struct twill_fiber *const self = wait_self_on(worker);
+    struct list *const queue = &chan->rendezvous.queues[side];
+    struct chan_waiter waiter;
+    chan_waiter_init(&waiter, items, count);
+    race_release(chan);
+    /* There is no wake to pass on, but partners must not be spent on a paused runtime. */
+    struct pause_hook hook;
+    pause_hook_push(worker, self, &hook, chan_hold_if_set_aside);
+    wait_prepare_on(worker, self, WAIT_UNTIL_SIGNALLED, chan_wait_kind(side), chan);
+    join_queue(chan, side, &waiter, self);
+    const int error = wait_queue_block(queue, &chan->rendezvous.lock, &waiter.queued,
+                                       WAIT_UNTIL_SIGNALLED, deadline);
+    (void)pause_hook_pop(self, &hook);
+    if (error)
+        return error;
+    race_acquire(chan);
+    return waiter.answer == CHAN_SERVED ? (ssize_t)waiter.moved : -EPIPE;
+}
+
+static ssize_t transfer_once(struct twill_chan *chan, enum ring_side side, char *items,
+                             size_t count, twill_time deadline)
+{
+    spin_lock(&chan->rendezvous.lock);
+    const bool closed = chan->rendezvous.closed;
+    const struct list partners = win_partners(&chan->rendezvous.queues[other_side(side)], count);
+    if (list_is_empty(&partners) && !closed && deadline != TWILL_NOWAIT)
+        return await_partner(chan, side, items, count, deadline);
+    if (list_is_empty(&partners) && !closed)
+        set_may_be_ready(chan, side, false);
+    spin_unlock(&chan->rendezvous.lock);
+    if (!list_is_empty(&partners))
+        return (ssize_t)serve_partners(chan, side, items, partners);
+    if (!closed)
+        return -ETIMEDOUT;
+    race_acquire(chan);
+    return -EPIPE;
+}
+
+ssize_t rendezvous_transfer(struct twill_chan *chan, enum ring_side side, char *items, size_t count,
+                            twill_time deadline)
+{
+    ssize_t moved;
+    size_t holds = 0;
+    while (unlikely((moved = transfer_once(chan, side, items, count, deadline)) == WAIT_SET_ASIDE))
+        holds++;
+    for (; holds > 0; holds--)
+        chan_release(chan);
+    return moved;
+}
+
+/* A partner behind one of the caller's own cases would have met the caller, so the first decides.
+ */
+static bool has_partner(struct list *queue, const struct twill_fiber *self)
+{
+    for (struct waiter *first; (first = waiter_of_node(queue->first));) {
+        if (verdict_is_open(&first->fiber->verdict))
+            return first->fiber != self;
+        wait_queue_remove(queue, first);
+    }
+    return false;
+}
+
+bool rendezvous_enlist(struct twill_chan *chan, enum ring_side side, struct chan_waiter *waiter,
+                       struct twill_fiber *self)
+{
+    race_release(chan);
+    waiter->queued.queued = false;
+    spin_lock(&chan->rendezvous.lock);
+    const bool must_wait =
+        !chan->rendezvous.closed && !has_partner(&chan->rendezvous.queues[other_side(side)], self);
+    if (must_wait)
+        join_queue(chan, side, waiter, self);
+    spin_unlock(&chan->rendezvous.lock);
+    return must_wait;
+}
+
+void rendezvous_leave(struct twill_chan *chan, enum ring_side side, struct chan_waiter *waiter)
+{
+    spin_lock(&chan->rendezvous.lock);
+    wait_queue_remove(&chan->rendezvous.queues[side], &waiter->queued);
+    spin_unlock(&chan->rendezvous.lock);
+}
+
+static void refuse_all(struct list won)
+{
+    LIST_FOR_EACH (node, &won)
+        waiter_of(waiter_of_node(node))->answer = CHAN_CLOSED;
+    wait_queue_resume(won);
+}
+
+bool rendezvous_close(struct twill_chan *chan)
+{
+    spin_lock(&chan->rendezvous.lock);
+    const bool was_open = !chan->rendezvous.closed;
+    chan->rendezvous.closed = true;
+    set_may_be_ready(chan, RING_SEND, true);
+    set_may_be_ready(chan, RING_RECV, true);
+    const struct list receivers = wait_queue_win_all(&chan->rendezvous.queues[RING_RECV]);
+    const struct list senders = wait_queue_win_all(&chan->rendezvous.queues[RING_SEND]);
+    spin_unlock(&chan->rendezvous.lock);
+    refuse_all(receivers);
+    refuse_all(senders);
+    return was_open;
+}

@@ -1,5 +1,0 @@
-if(NOT TARGET twill::dns)
-    twill_add_skipped(dns/lookup "libtwill-dns was not built")
-    return()
-endif()
-twill_add_test(dns/lookup lookup_test.c name_server.c PUBLIC_API LIBRARIES twill::dns EACH_BACKEND)

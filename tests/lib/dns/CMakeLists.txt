@@ -1,0 +1,5 @@
+if(NOT TARGET twill::dns)
+    twill_add_skipped(dns/lookup "libtwill-dns was not built")
+    return()
+endif()
+twill_add_test(lib/dns/lookup lookup_test.c name_server.c PUBLIC_API LIBRARIES twill::dns EACH_BACKEND)
