@@ -31,6 +31,11 @@ check_warnings() {
     quietly build strict-gcc
 }
 
+# This reads the objects that check_warnings has built.
+check_layers() {
+    scripts/lint/layers.sh . build/strict-gcc
+}
+
 check_headers() {
     local header status=0 strict=(-Iinclude -fsyntax-only -pedantic-errors -Wall -Wextra -Werror)
     for header in "$@"; do
@@ -59,12 +64,12 @@ tidy_files='\.(c|cpp)$'
 (($# == 0)) || tidy_files='\.(c|cpp)$|^src/.*\.h$'
 
 step format env --chdir="$CALLER_DIR" "$ROOT/dev" format --check "$@"
-step layers scripts/lint/layers.sh .
 step headers with_files '^include/.*\.h$' check_headers
 step shell with_files '\.sh$|^dev$|^\.ci/run$' shellcheck --external-sources \
     --source-path=scripts --source-path=SCRIPTDIR
 step python with_files '\.py$' check_python
-step warnings with_files '^src/' check_warnings
+step warnings with_files '^(src|include)/' check_warnings
+step layers with_files '^(src|include)/' check_layers
 (($# > 0)) || step exports scripts/lint/exports.sh build/strict-gcc/lib include
 step clang-tidy with_files "$tidy_files" check_tidy
 finish_steps

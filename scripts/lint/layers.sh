@@ -1,44 +1,52 @@
 #!/usr/bin/env bash
-# Fails if a file includes one from a later layer.
+# Fails if a file includes one from a higher layer, or needs a symbol that is defined there.
 #
-# usage: layers.sh ROOT
+# usage: layers.sh ROOT [BUILD_FOLDER]
+#
+# Symbols are checked if a build is given. It must be one of the libraries alone, with no link-time
+# optimization. Its path starts from ROOT.
 set -euo pipefail
-cd "${1:?usage: layers.sh ROOT}"
+rules=$(realpath "$(dirname "$0")/layers.awk")
+cd "${1:?usage: layers.sh ROOT [BUILD_FOLDER]}"
+build=${2:-}
 
-# Earliest first. Those joined by a comma stand level, and may use each other.
-layers="base os,arch lockfree fiber sched wait sync blocking io runtime debug"
-# Separate libraries. Like the public headers, they may use no layer at all.
-addons="tls dns"
+# Folders of src/, lowest first. A file belongs to the longest that its path starts with. Those on one
+# line stand level, and may use each other only if a comma joins them. Each folder of src/lib is a
+# separate library, which may use only the public interface.
+layers="
+    base
+    os,arch
+    lockfree
+    fiber
+    core
+    core/sched
+    core/wait
+    sync
+    blocking
+    io/reactor
+    io
+    io/net io/file io/process io/stream
+    inspect
+    trace
+    runtime
+    sim"
 
-# shellcheck disable=SC2016
-find include src -type f -name '*.[chS]' -print0 | sort -z |
-    xargs -0 awk -v layers="$layers" -v addons="$addons" '
-    function complain(text) {
-        printf "%s:%d: %s\n", FILENAME, FNR, text
-        failed = 1
-    }
-    BEGIN {
-        levels = split(layers, level, " ")
-        for (i = 1; i <= levels; i++)
-            for (n = split(level[i], names, ","); n > 0; n--)
-                rank[names[n]] = i
-        for (n = split(addons, names, " "); n > 0; n--)
-            addon[names[n]] = 1
-    }
-    FNR == 1 {
-        split(FILENAME, path, "/")
-        public = path[1] == "include"
-        user = public ? "a public header" : path[2]
-        if (!public && !(user in rank) && !(user in addon))
-            complain(user " is not a layer")
-    }
-    /^[ \t]*#[ \t]*include[ \t]*["<]/ {
-        split($0, quoted, /["<>]/)
-        used = quoted[2]
-        if (used ~ /(^|\/)\.\.?\//)
-            complain("write this include as \"layer/file.h\"")
-        else if (sub(/\/.*/, "", used) && used != user && (used in rank || used in addon) &&
-                 !(user in rank && used in rank && rank[used] <= rank[user]))
-            complain(user " may not use " used)
-    }
-    END { exit failed }'
+# Prints "SOURCE SYMBOL TYPE" for each global symbol of each object.
+list_symbols() {
+    local object source
+    while IFS= read -rd '' object; do
+        [[ ${object#"$build"/} =~ ^(.*)/CMakeFiles/[^/]+\.dir/(.*)\.o$ ]] || continue
+        source=${BASH_REMATCH[1]}/${BASH_REMATCH[2]}
+        # A build keeps the objects of sources that have moved.
+        [[ -f $source ]] || continue
+        nm --extern-only --portability "$object" | sed "s|^|$source |" || return
+    done < <(find "$build/src" -name '*.o' -print0 | sort -z)
+}
+
+symbols=
+if [[ -n $build ]]; then
+    symbols=$(list_symbols)
+    [[ -n $symbols ]] || { echo "$build has no objects to check" >&2 && exit 1; }
+fi
+mapfile -d '' sources < <(find include src -type f -name '*.[chS]' -print0 | sort -z)
+LAYERS=$layers awk -f "$rules" "${sources[@]}" reading_symbols=1 - <<<"$symbols"
