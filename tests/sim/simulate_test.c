@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "debug/logged.h"
+#include "inspect/logged.h"
 
 #define HOUR (3600 * TWILL_SEC)
 

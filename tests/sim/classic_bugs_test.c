@@ -4,7 +4,7 @@
  */
 #include <stdlib.h>
 
-#include "debug/logged.h"
+#include "inspect/logged.h"
 
 struct world {
     bool fixed;

@@ -1,4 +1,4 @@
-#include "debug/logged.h"
+#include "inspect/logged.h"
 #include "support/fibers.h"
 
 #define SEEDS(...) TWILL_EXPLORE_OPTIONS(.seeds = test_scaled(200), __VA_ARGS__)

@@ -1,7 +1,7 @@
 #include <signal.h>
 #include <sys/prctl.h>
 
-#include "debug/dumped.h"
+#include "inspect/dumped.h"
 
 #define NAMED(text) TWILL_FIBER_OPTIONS(.name = (text))
 #define APART __attribute__((noinline))

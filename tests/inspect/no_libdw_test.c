@@ -1,6 +1,6 @@
 #include <dlfcn.h>
 
-#include "debug/dumped.h"
+#include "inspect/dumped.h"
 
 /* To twill, this is a machine without libdw. */
 void *dlopen(const char *file, int mode)
@@ -16,7 +16,7 @@ static void a_dump_still_says_who_waits_for_what(void)
     YIELD_UNTIL(stats_of(twill_runtime_self()).fibers_waiting == 1);
     const char *const text = dump_of(twill_runtime_self());
     CHECK_CONTAINS(text, "\"idler\" sleeps, for ");
-    CHECK_CONTAINS(text, "debug_no_libdw_test+0x");
+    CHECK_CONTAINS(text, "inspect_no_libdw_test+0x");
     CHECK_CONTAINS(text, "Backtraces need libdw");
 }
 

@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "debug/logged.h"
+#include "inspect/logged.h"
 #include "support/fibers.h"
 
 static inline const char *dump_of(twill_runtime *runtime)

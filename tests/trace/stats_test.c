@@ -1,4 +1,4 @@
-#include "debug/dumped.h"
+#include "inspect/dumped.h"
 
 static int read_byte(void *io)
 {

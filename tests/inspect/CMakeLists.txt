@@ -1,0 +1,13 @@
+foreach(name dump no_libdw leak_check)
+    twill_add_test(inspect/${name} ${name}_test.c)
+endforeach()
+# The reports are checked for file names and lines, whatever the kind of build.
+target_compile_options(inspect_dump_test PRIVATE -g)
+
+# A user's program, as one builds it for debugging, for the tools to look at.
+add_executable(inspect_subject subject.c)
+target_compile_options(inspect_subject PRIVATE -g -O0)
+target_link_libraries(inspect_subject PRIVATE twill::twill)
+twill_add_check(inspect/gdb LABELS native
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/gdb_test.sh $<TARGET_FILE:inspect_subject>
+    $<TARGET_FILE:twill::twill> "${TWILL_SANITIZE}")

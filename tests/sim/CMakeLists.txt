@@ -1,0 +1,9 @@
+foreach(name classic_bugs simulate network)
+    twill_add_test(sim/${name} ${name}_test.c)
+endforeach()
+# The reports are checked for file names and lines, whatever the kind of build.
+target_compile_options(sim_simulate_test PRIVATE -g)
+
+if(TARGET examples)
+    twill_add_test(sim/kv kv_test.c LIBRARIES kv_server)
+endif()
