@@ -94,7 +94,7 @@ static int watch_case(struct watch *watch, const twill_case *selected)
     return error;
 }
 
-static bool enlist(twill_case *selected, union case_waiter *room, struct twill_fiber *self)
+static bool enqueue(twill_case *selected, union case_waiter *room, struct twill_fiber *self)
 {
     struct descriptor_waiter *const waiter = waiter_in(room);
     struct watch *const watch = &waiter->watch;
@@ -115,7 +115,7 @@ static bool enlist(twill_case *selected, union case_waiter *room, struct twill_f
     return check(selected) == NOT_READY;
 }
 
-static enum case_state leave(twill_case *selected, union case_waiter *room)
+static enum case_state dequeue(twill_case *selected, union case_waiter *room)
 {
     struct descriptor_waiter *const waiter = waiter_in(room);
     if (waiter->error) {
@@ -129,17 +129,20 @@ static enum case_state leave(twill_case *selected, union case_waiter *room)
     return waiter->watch.waiter.is_woken ? CASE_READY : CASE_WAITING;
 }
 
-static void hold(twill_case *selected)
+static void retain(twill_case *selected)
 {
     if (selected->op != TWILL_POLLFD)
         io_refer(selected->io);
 }
 
-static void let_go(twill_case *selected)
+static void release(twill_case *selected)
 {
     if (selected->op != TWILL_POLLFD)
         io_forget(selected->io);
 }
 
-const struct case_kind descriptor_case_kind = {
-    .attempt = attempt, .enlist = enlist, .leave = leave, .hold = hold, .let_go = let_go};
+int twill_select(twill_case *cases, size_t n, twill_time deadline)
+{
+    static const struct case_kind descriptors = {retain, release, attempt, enqueue, dequeue};
+    return select_run(cases, n, deadline, &descriptors);
+}

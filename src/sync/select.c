@@ -35,10 +35,10 @@ static enum ring_side side_of(const twill_case *selected)
     return selected->op == TWILL_SEND ? RING_SEND : RING_RECV;
 }
 
-static bool attempt(twill_case *selected)
+static bool attempt(const struct selection *selection, twill_case *selected)
 {
     if (!is_on_channel(selected))
-        return descriptor_case_kind.attempt(selected);
+        return selection->descriptors->attempt(selected);
     struct twill_chan *const chan = selected->chan;
     int result;
     if (chan_is_rendezvous(chan))
@@ -54,11 +54,11 @@ static bool attempt(twill_case *selected)
     return true;
 }
 
-static bool enlist(twill_case *selected, union case_waiter *waiter, struct twill_fiber *self,
-                   bool has_lost)
+static bool enlist(const struct selection *selection, twill_case *selected,
+                   union case_waiter *waiter, struct twill_fiber *self, bool has_lost)
 {
     if (!is_on_channel(selected))
-        return descriptor_case_kind.enlist(selected, waiter, self);
+        return selection->descriptors->enqueue(selected, waiter, self);
     chan_waiter_init(&waiter->chan, selected->item, 1);
     waiter->chan.has_lost = has_lost;
     /* A select holds its channels, so it may be served while it still looks at them. */
@@ -68,10 +68,11 @@ static bool enlist(twill_case *selected, union case_waiter *waiter, struct twill
                : buffered_enlist(selected->chan, side_of(selected), &waiter->chan, self);
 }
 
-static enum case_state leave(twill_case *selected, union case_waiter *waiter)
+static enum case_state leave(const struct selection *selection, twill_case *selected,
+                             union case_waiter *waiter)
 {
     if (!is_on_channel(selected))
-        return descriptor_case_kind.leave(selected, waiter);
+        return selection->descriptors->dequeue(selected, waiter);
     const enum chan_answer answer = waiter->chan.answer;
     if (answer == CHAN_SERVED || answer == CHAN_CLOSED) {
         race_acquire(selected->chan);
@@ -102,7 +103,7 @@ static int attempt_all(const struct selection *selection)
         const uint16_t index = *drawn;
         *drawn = selection->order[n];
         selection->order[n] = index;
-        if (attempt(&selection->cases[index]))
+        if (attempt(selection, &selection->cases[index]))
             return index;
     }
     return NO_CASE;
@@ -132,7 +133,7 @@ static uint32_t find_unsettled(const struct selection *selection)
             selection->waiters[n].mark = mark(nth(selection, n));
     }
     for (uint32_t n = 0; selection->has_descriptors && n < selection->live; n++) {
-        if (!is_on_channel(nth(selection, n)) && attempt(nth(selection, n)))
+        if (!is_on_channel(nth(selection, n)) && attempt(selection, nth(selection, n)))
             return n;
     }
     for (uint32_t n = selection->live; n-- > 0;) {
@@ -148,7 +149,8 @@ static int give_up(const struct selection *selection)
 {
     for (uint32_t n; selection->live > 1 && (n = find_unsettled(selection)) < selection->live;) {
         const uint16_t index = selection->order[n];
-        if (!is_on_channel(&selection->cases[index]) || attempt(&selection->cases[index]))
+        if (!is_on_channel(&selection->cases[index]) ||
+            attempt(selection, &selection->cases[index]))
             return index;
         /* The last case need stay blocked for the least time, so that is where busy ones go. */
         memmove(&selection->order[n], &selection->order[n + 1],
@@ -181,8 +183,8 @@ static int enlist_and_block(struct sleeper *sleeper, twill_time deadline, int lo
     bool must_wait = true;
     uint32_t n = 0;
     for (; must_wait && n < selection->live; n++)
-        must_wait =
-            enlist(nth(selection, n), &selection->waiters[n], self, selection->order[n] == lost);
+        must_wait = enlist(selection, nth(selection, n), &selection->waiters[n], self,
+                           selection->order[n] == lost);
     sleeper->enlisted = n;
     int error = 0;
     if (must_wait || !wait_withdraw(self))
@@ -203,14 +205,14 @@ static int wait_once(const struct selection *selection, twill_time deadline, int
     int winner = NO_CASE;
     bool is_done = false;
     for (uint32_t n = 0; n < sleeper.enlisted; n++) {
-        const enum case_state state = leave(nth(selection, n), &selection->waiters[n]);
+        const enum case_state state = leave(selection, nth(selection, n), &selection->waiters[n]);
         if (state != CASE_WAITING) {
             winner = selection->order[n];
             is_done = state == CASE_DONE;
         }
     }
     /* The case that woke us goes first, so its channel's wake is never spent on another. */
-    if (winner != NO_CASE && (is_done || attempt(&selection->cases[winner])))
+    if (winner != NO_CASE && (is_done || attempt(selection, &selection->cases[winner])))
         return winner;
     if (winner != NO_CASE)
         *lost = winner;
@@ -271,29 +273,31 @@ static int select_among(struct selection *selection, size_t count, twill_time de
         selection->has_descriptors |= !is_on_channel(selected);
     }
     if (selection->has_descriptors)
-        for_each_descriptor(selection, descriptor_case_kind.hold);
+        for_each_descriptor(selection, selection->descriptors->retain);
     const int chosen = perform_one(selection, deadline);
     if (selection->has_descriptors)
-        for_each_descriptor(selection, descriptor_case_kind.let_go);
+        for_each_descriptor(selection, selection->descriptors->release);
     return chosen;
 }
 
-int twill_select(twill_case *cases, size_t n, twill_time deadline)
+int select_run(twill_case *cases, size_t n, twill_time deadline,
+               const struct case_kind *descriptors)
 {
     if ((!cases && n > 0) || n > TWILL_MAX_CASES)
         return -EINVAL;
     if (n <= HANDFUL) {
         uint16_t order[HANDFUL];
         union case_waiter waiters[HANDFUL];
-        return select_among(&(struct selection){cases, order, waiters, 0, false}, n, deadline);
+        return select_among(&(struct selection){descriptors, cases, order, waiters, 0, false}, n,
+                            deadline);
     }
     union case_waiter *const waiters = memory_alloc(n * (sizeof *waiters + sizeof(uint16_t)));
     if (!waiters)
         return -ENOMEM;
     hook_object_created(waiters, free);
     uint16_t *const order = (uint16_t *)(void *)(waiters + n);
-    const int chosen =
-        select_among(&(struct selection){cases, order, waiters, 0, false}, n, deadline);
+    const int chosen = select_among(
+        &(struct selection){descriptors, cases, order, waiters, 0, false}, n, deadline);
     hook_object_freed(waiters);
     free(waiters);
     return chosen;

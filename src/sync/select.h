@@ -1,4 +1,4 @@
-/* How twill_select drives one kind of case. */
+/* The engine of twill_select. It knows channels; its caller brings the cases on descriptors. */
 #ifndef TWILL_SYNC_SELECT_H
 #define TWILL_SYNC_SELECT_H
 
@@ -15,6 +15,7 @@ union case_waiter {
 
 /* One call of twill_select, and the object of its wait. */
 struct selection {
+    const struct case_kind *descriptors;
     twill_case *cases;
     uint16_t *order;            /* the live cases */
     union case_waiter *waiters; /* one for each of `order` */
@@ -27,20 +28,21 @@ enum case_state { CASE_WAITING, CASE_READY /* try it again */, CASE_DONE /* `res
 /* None of these may switch. */
 struct case_kind {
     /* These bracket the whole select, so that what the case names outlasts a close meanwhile. */
-    void (*hold)(twill_case *selected);
-    void (*let_go)(twill_case *selected);
+    void (*retain)(twill_case *selected);
+    void (*release)(twill_case *selected);
     /* Performs the case if it can, setting its result. */
     bool (*attempt)(twill_case *selected);
     /*
      * After wait_prepare: lets a waker claim and resume `self`. False if the case may be ready
-     * already, or has an error for `attempt` to report. Either way `leave` follows.
+     * already, or has an error for `attempt` to report. Either way `dequeue` follows.
      */
-    bool (*enlist)(twill_case *selected, union case_waiter *waiter, struct twill_fiber *self);
+    bool (*enqueue)(twill_case *selected, union case_waiter *waiter, struct twill_fiber *self);
     /* Once the wait is over. CASE_WAITING unless this case's waker won it. */
-    enum case_state (*leave)(twill_case *selected, union case_waiter *waiter);
+    enum case_state (*dequeue)(twill_case *selected, union case_waiter *waiter);
 };
 
-/* For TWILL_READABLE, TWILL_WRITABLE and TWILL_POLLFD. Defined in the io layer. */
-extern const struct case_kind descriptor_case_kind;
+/* twill_select. `descriptors` handles TWILL_READABLE, TWILL_WRITABLE and TWILL_POLLFD. */
+int select_run(twill_case *cases, size_t n, twill_time deadline,
+               const struct case_kind *descriptors);
 
 #endif

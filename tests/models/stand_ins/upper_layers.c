@@ -4,7 +4,11 @@
 #include "runtime/runtime.h"
 #include "sync/select.h"
 
-const struct case_kind descriptor_case_kind;
+/* The models select on channels only. */
+int twill_select(twill_case *cases, size_t n, twill_time deadline)
+{
+    return select_run(cases, n, deadline, NULL);
+}
 
 WEAK int io_poller_start(struct scheduler *scheduler, const twill_options *options)
 {
