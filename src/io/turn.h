@@ -52,7 +52,7 @@ void turn_end(struct turn *turn);
 /* For a hook that runs inside an offer, and finds that its call is half done after all. */
 static inline void turn_withhold(const struct pause_hook *inner)
 {
-    inner->outer->step_aside = NULL;
+    inner->outer->on_pause = NULL;
 }
 
 /* io_take_turn for a shutdown, which must not pass a write that a pause took the turn from. */

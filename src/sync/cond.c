@@ -37,7 +37,7 @@ static struct cond *cond_of(twill_cond *cond)
     return (struct cond *)(void *)cond;
 }
 
-/* From here to step_aside, the functions need the lock. */
+/* From here to on_pause, the functions need the lock. */
 static struct cond_waiter *first_sleeper(const struct cond *cond)
 {
     struct waiter *const first = waiter_of_node(cond->queue.first);
@@ -113,7 +113,7 @@ static struct list win_all(struct cond *cond)
     return won;
 }
 
-static void step_aside(struct pause_hook *hook, int outcome)
+static void on_pause(struct pause_hook *hook, int outcome)
 {
     struct cond_waiter *const waiter = container_of(hook, struct cond_waiter, hook);
     struct spinlock *const lock = wait_queue_lock_for(waiter->cond);
@@ -133,7 +133,7 @@ static int await_signal(struct cond_waiter *waiter, struct spinlock *lock, twill
     int error;
     do {
         waiter->is_set_aside = false;
-        pause_hook_push(this_worker(), self, &waiter->hook, step_aside);
+        pause_hook_push(this_worker(), self, &waiter->hook, on_pause);
         wait_prepare(self, WAIT_UNTIL_SIGNALLED, WAIT_COND, waiter->cond);
         if (mutex)
             mutex_release(mutex);
@@ -155,7 +155,7 @@ static void lock_with_signal_in_hand(struct cond_waiter *waiter, struct spinlock
                                      twill_mutex *mutex)
 {
     struct twill_fiber *const self = waiter->queued.fiber;
-    pause_hook_push(this_worker(), self, &waiter->hook, step_aside);
+    pause_hook_push(this_worker(), self, &waiter->hook, on_pause);
     (void)mutex_acquire(mutex, TWILL_FOREVER);
     (void)pause_hook_pop(self, &waiter->hook);
     spin_lock(lock);

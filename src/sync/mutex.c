@@ -51,7 +51,7 @@ static bool enqueue(struct mutex_word *word, struct mutex_waiter *waiter, uint32
 }
 
 /* Gives up the waiter's place, or passes on what an unlock has given it. */
-static void step_aside(struct pause_hook *hook, int outcome)
+static void on_pause(struct pause_hook *hook, int outcome)
 {
     (void)outcome;
     struct mutex_attempt *const attempt = container_of(hook, struct mutex_attempt, hook);
@@ -76,7 +76,7 @@ bool mutex_lock_or_prepare(struct mutex_attempt *attempt, enum wait_mode mode)
         wait_describe(worker, self, WAIT_MUTEX, attempt->word);
         /* A woken waiter that means to give up queues too: that is how it clears WAKING. */
         if (enqueue(attempt->word, waiter, wait_heeded(self, mode))) {
-            pause_hook_push(worker, self, &attempt->hook, step_aside);
+            pause_hook_push(worker, self, &attempt->hook, on_pause);
             return false;
         }
     }
@@ -88,7 +88,7 @@ bool mutex_lock_or_prepare(struct mutex_attempt *attempt, enum wait_mode mode)
 void mutex_end_wait(struct mutex_attempt *attempt, int error)
 {
     if (!pause_hook_pop(wait_self(), &attempt->hook) && error)
-        step_aside(&attempt->hook, error);
+        on_pause(&attempt->hook, error);
 }
 
 static NOINLINE int lock_contended(struct mutex_word *word, enum wait_mode mode,

@@ -89,7 +89,7 @@ static void leave_and_unlock(struct permit_waiter *waiter, struct spinlock *lock
         spin_unlock(lock);
 }
 
-static void step_aside(struct pause_hook *hook, int outcome)
+static void on_pause(struct pause_hook *hook, int outcome)
 {
     struct permit_waiter *const waiter = container_of(hook, struct permit_waiter, hook);
     if (!outcome && waiter->starving) {
@@ -113,7 +113,7 @@ static int sleep_for(struct permits *permits, const struct permit_request *reque
     spin_lock(lock);
     while (!error && !take_or_shut(permits, request)) {
         waiter.starving = contention_before_sleep(&since);
-        pause_hook_push(this_worker(), self, &waiter.hook, step_aside);
+        pause_hook_push(this_worker(), self, &waiter.hook, on_pause);
         wait_prepare(self, request->mode, request->kind, permits);
         if (!waiter.queued.queued)
             wait_queue_append(&permits->queue, &waiter.queued, self);

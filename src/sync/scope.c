@@ -88,7 +88,7 @@ static void give_up_place_and_unlock(struct twill_scope *scope, struct spinlock 
     wait_queue_resume(won);
 }
 
-static void step_aside(struct pause_hook *hook, int outcome)
+static void on_pause(struct pause_hook *hook, int outcome)
 {
     struct room_waiter *const waiter = container_of(hook, struct room_waiter, hook);
     struct spinlock *const lock = wait_queue_lock_for(waiter->scope);
@@ -105,7 +105,7 @@ static int await_room(struct twill_scope *scope, struct spinlock *lock, twill_ti
 {
     struct twill_fiber *const self = wait_self();
     struct room_waiter waiter = {.scope = scope};
-    pause_hook_push(this_worker(), self, &waiter.hook, step_aside);
+    pause_hook_push(this_worker(), self, &waiter.hook, on_pause);
     wait_prepare(self, WAIT_UNTIL_SIGNALLED, WAIT_SCOPE_ROOM, scope);
     wait_queue_append(&scope->awaiting_room, &waiter.queued, self);
     const int error = wait_queue_block(&scope->awaiting_room, lock, &waiter.queued,

@@ -160,7 +160,7 @@ static int give_up(const struct selection *selection)
     return -ETIMEDOUT;
 }
 
-static void step_aside(struct pause_hook *hook, int outcome)
+static void on_pause(struct pause_hook *hook, int outcome)
 {
     (void)outcome;
     const struct sleeper *const sleeper = container_of(hook, struct sleeper, hook);
@@ -178,7 +178,7 @@ static int enlist_and_block(struct sleeper *sleeper, twill_time deadline, int lo
     const struct selection *const selection = sleeper->selection;
     const struct worker *const worker = this_worker();
     struct twill_fiber *const self = wait_self_on(worker);
-    pause_hook_push(worker, self, &sleeper->hook, step_aside);
+    pause_hook_push(worker, self, &sleeper->hook, on_pause);
     wait_prepare_on(worker, self, WAIT_UNTIL_SIGNALLED, WAIT_SELECT, selection);
     bool must_wait = true;
     uint32_t n = 0;

@@ -74,9 +74,9 @@ static void run_from_innermost(struct pause_hook *hook)
     const int outcome = fiber->outcome;
     for (; hook; hook = hook->outer) {
         hook->fiber = fiber;
-        if (hook->step_aside)
-            hook->step_aside(hook, outcome);
-        hook->step_aside = NULL;
+        if (hook->on_pause)
+            hook->on_pause(hook, outcome);
+        hook->on_pause = NULL;
     }
 }
 

@@ -33,7 +33,7 @@ typedef void pause_hook_fn(struct pause_hook *hook, int outcome);
 
 /* Lives in its waiter's frame. */
 struct pause_hook {
-    pause_hook_fn *step_aside; /* NULL once it has run */
+    pause_hook_fn *on_pause; /* NULL once it has run */
     struct pause_hook *outer;
     uint64_t turn; /* orders the waits that began at one reading of the clock */
     /* Set by the pause. */
@@ -43,9 +43,9 @@ struct pause_hook {
 
 /* `worker` is this_worker(). */
 static ALWAYS_INLINE void pause_hook_push(const struct worker *worker, struct twill_fiber *self,
-                                          struct pause_hook *hook, pause_hook_fn *step_aside)
+                                          struct pause_hook *hook, pause_hook_fn *on_pause)
 {
-    hook->step_aside = step_aside;
+    hook->on_pause = on_pause;
     hook->outer = self->pause_hook;
     hook->turn = likely(worker) ? worker_turns(worker) : 0;
     self->pause_hook = hook;
@@ -55,7 +55,7 @@ static ALWAYS_INLINE void pause_hook_push(const struct worker *worker, struct tw
 static ALWAYS_INLINE bool pause_hook_pop(struct twill_fiber *self, const struct pause_hook *hook)
 {
     self->pause_hook = hook->outer;
-    return unlikely(!hook->step_aside);
+    return unlikely(!hook->on_pause);
 }
 
 /* For a scheduler that runs no fiber until after the second call, which takes the first's result.
