@@ -1,7 +1,7 @@
 /*
- * Cached reads are made on the spot, and O_DIRECT calls at an offset go to io/aio.h. The rest are
- * plain system calls on helper threads. Nothing else keeps a file's position as read(2) and
- * write(2) do, or stops where they stop.
+ * Cached reads are made on the spot, and O_DIRECT calls at an offset go to io/reactor/aio.h. The
+ * rest are plain system calls on helper threads. Nothing else keeps a file's position as read(2)
+ * and write(2) do, or stops where they stop.
  */
 #include "io/file_call.h"
 
@@ -10,7 +10,7 @@
 #include <sys/utsname.h>
 
 #include "blocking/helpers.h"
-#include "io/poller.h"
+#include "io/reactor/poller.h"
 #include "os/system.h"
 
 /* Asking for the flags costs a fifth of a cached read. */

@@ -9,8 +9,8 @@
 #include "core/sched/observe.h"
 #include "io/blocking_mode.h"
 #include "io/custom.h"
-#include "io/epoll/watch.h"
 #include "io/file_call.h"
+#include "io/reactor/epoll/watch.h"
 #include "os/interrupter.h"
 #include "os/system.h"
 

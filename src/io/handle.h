@@ -1,7 +1,7 @@
 /*
  * The handle. Every call on one is bracketed by io_hold and io_release, which is how twill_close
  * knows when the descriptor is out of use and its number safe to give up.
- * Most calls also take a turn: see io/turn.h.
+ * Most calls also take a turn: see io/call.h.
  */
 #ifndef TWILL_IO_HANDLE_H
 #define TWILL_IO_HANDLE_H
@@ -11,7 +11,7 @@
 
 #include "base/race.h"
 #include "blocking/waiting.h"
-#include "io/readiness.h"
+#include "io/reactor/readiness.h"
 
 enum io_kind {
     IO_TCP,

@@ -3,13 +3,13 @@
 #include <sys/sendfile.h>
 #include <unistd.h>
 
+#include "io/await.h"
 #include "io/blocking_mode.h"
 #include "io/connection.h"
-#include "io/epoll/backend.h"
 #include "io/file_call.h"
-#include "io/poller.h"
+#include "io/reactor/poller.h"
+#include "io/reactor/uring/uring_set.h"
 #include "io/socket_option.h"
-#include "io/uring/backend.h"
 #include "os/sigpipe.h"
 #include "os/system.h"
 

@@ -7,7 +7,7 @@
 
 #include <sys/socket.h>
 
-#include "io/turn.h"
+#include "io/call.h"
 
 #define AT_FILE_POSITION ((off_t)-1)
 

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "io/epoll/watch.h"
+#include "io/reactor/epoll/watch.h"
 #include "os/clock.h"
 #include "os/system.h"
 

@@ -2,7 +2,7 @@
 #ifndef TWILL_IO_READ_WRITE_H
 #define TWILL_IO_READ_WRITE_H
 
-#include "io/turn.h"
+#include "io/call.h"
 
 /* Delivers bytes that a transfer has left behind. There are some. */
 ssize_t io_read_staged(twill_io *io, const struct iovec *vector, size_t count);

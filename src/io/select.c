@@ -5,8 +5,8 @@
 #include "sync/select.h"
 
 #include "io/custom.h"
-#include "io/epoll/watch.h"
 #include "io/poll.h"
+#include "io/reactor/epoll/watch.h"
 #include "os/system.h"
 
 enum { NOT_READY = 1 };

@@ -5,7 +5,7 @@
 #include <twill/net.h>
 
 /*
- * The arguments are checked, and the address is well formed (see io/address.h). `options` is
+ * The arguments are checked, and the address is well formed (see io/net/address.h). `options` is
  * complete, with 0 for the default backlog. Connect has been through wait_enter.
  */
 int on_simulated_listen(twill_io **out, const char *address, const twill_listen_options *options);

@@ -8,11 +8,11 @@
  */
 #include <limits.h>
 
+#include "io/await.h"
 #include "io/connection.h"
-#include "io/epoll/backend.h"
-#include "io/poller.h"
+#include "io/reactor/poller.h"
+#include "io/reactor/uring/uring_set.h"
 #include "io/read_write.h"
-#include "io/uring/backend.h"
 #include "os/system.h"
 
 struct sending {

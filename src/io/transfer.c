@@ -7,9 +7,9 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "io/await.h"
 #include "io/blocking_mode.h"
 #include "io/connection.h"
-#include "io/epoll/backend.h"
 #include "io/read_write.h"
 #include "os/sigpipe.h"
 #include "os/system.h"

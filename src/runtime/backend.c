@@ -1,6 +1,6 @@
 #include <twill/io.h>
 
-#include "io/poller.h"
+#include "io/reactor/poller.h"
 #include "runtime/runtime.h"
 
 int twill_runtime_backend(const twill_runtime *rt, const char **why)

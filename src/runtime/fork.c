@@ -7,7 +7,7 @@
 #include "blocking/helpers.h"
 #include "core/sched/worker.h"
 #include "core/wait/queue.h"
-#include "io/poller.h"
+#include "io/reactor/poller.h"
 #include "os/cpus.h"
 
 static void start_afresh(void)

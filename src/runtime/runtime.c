@@ -10,7 +10,7 @@
 #include "core/sched/control.h"
 #include "core/sched/lifecycle.h"
 #include "core/sched/race_order.h"
-#include "io/poller.h"
+#include "io/reactor/poller.h"
 #include "runtime/options.h"
 #include "runtime/posts.h"
 #include "sync/cancel.h"

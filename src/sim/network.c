@@ -9,7 +9,7 @@
 #include "base/random.h"
 #include "core/sched/observe.h"
 #include "core/wait/wait.h"
-#include "io/address.h"
+#include "io/net/address.h"
 #include "io/simulated.h"
 #include "os/clock.h"
 #include "sim/simulation.h"

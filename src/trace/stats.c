@@ -6,7 +6,7 @@
 
 #include "inspect/monitor.h"
 #include "inspect/snapshot.h"
-#include "io/poller.h"
+#include "io/reactor/poller.h"
 #include "trace/timeline.h"
 
 struct metric {

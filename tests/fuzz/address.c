@@ -1,5 +1,5 @@
 /* The address parser: what it accepts has the port that the text has, and reads back the same. */
-#include "io/address.h"
+#include "io/net/address.h"
 
 #include <arpa/inet.h>
 

@@ -4,8 +4,8 @@
  * The fibers are lone ones, and the peer's thread polls for them. The socket is in their set
  * already; sockets_model.c has its joining, and real workers.
  */
-#include "io/epoll/watch.h"
-#include "io/poller.h"
+#include "io/reactor/epoll/watch.h"
+#include "io/reactor/poller.h"
 #include "sockets.h"
 #include "stand_ins/lone_fibers/lone_fibers.h"
 

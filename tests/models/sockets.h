@@ -5,7 +5,7 @@
 #include <twill/io.h>
 
 #include "base/memory.h"
-#include "io/turn.h"
+#include "io/call.h"
 #include "model.h"
 #include "stand_ins/kernel.h"
 

@@ -1,6 +1,6 @@
 /* Stands in for the layers above the runtime. Models of I/O link the real poller instead. */
 #include "blocking/helpers.h"
-#include "io/poller.h"
+#include "io/reactor/poller.h"
 #include "runtime/runtime.h"
 #include "sync/select.h"
 

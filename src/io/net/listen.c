@@ -1,0 +1,152 @@
+/* The server's side: binding, listening and accepting. */
+#include <limits.h>
+#include <stdlib.h>
+
+#include "base/options.h"
+#include "io/custom.h"
+#include "io/net/resolve.h"
+#include "io/net/socket.h"
+#include "io/operation.h"
+#include "io/poll.h"
+#include "io/simulated.h"
+#include "os/clock.h"
+#include "os/system.h"
+
+#define OLDEST_SIZE (offsetof(twill_listen_options, reuse_port) + sizeof(unsigned))
+#define SHORTAGE_PAUSE (10 * TWILL_MS)
+
+static int bind_socket(int fd, const struct address *address, int type,
+                       const twill_listen_options *options)
+{
+    const sa_family_t family = address->any.sa_family;
+    int error = 0;
+    /* So that a server can restart while its old connections are in TIME_WAIT. */
+    if (family != AF_UNIX && type == SOCK_STREAM)
+        error = socket_set(fd, SOL_SOCKET, SO_REUSEADDR, 1);
+    if (!error && family != AF_UNIX && options->reuse_port)
+        error = socket_set(fd, SOL_SOCKET, SO_REUSEPORT, 1);
+    /* Whatever net.ipv6.bindv6only says. */
+    if (!error && family == AF_INET6)
+        error = socket_set(fd, IPPROTO_IPV6, IPV6_V6ONLY, 0);
+    if (!error)
+        error = (int)SYSTEM(bind(fd, &address->any, address->length));
+    /* The kernel cuts the backlog down to net.core.somaxconn. */
+    if (!error && type == SOCK_STREAM)
+        error = (int)SYSTEM(listen(fd, options->backlog ? options->backlog : INT_MAX));
+    return error;
+}
+
+static int open_at(twill_io **out, const struct address *address, int type,
+                   const twill_listen_options *options)
+{
+    const int fd = socket_open(address, type);
+    if (fd < 0)
+        return fd;
+    int error = bind_socket(fd, address, type, options);
+    if (!error)
+        error = io_new(out, fd, type == SOCK_STREAM ? socket_stream_kind(address) : IO_DATAGRAM);
+    if (error)
+        socket_close(fd);
+    return error;
+}
+
+static int open_bound(twill_io **out, const char *text, int type, const twill_listen_options *given)
+{
+    twill_listen_options options;
+    if (!out || !options_read(&options, sizeof options, OLDEST_SIZE, given) || options.backlog < 0)
+        return -EINVAL;
+    struct endpoint endpoint;
+    int error = address_parse(&endpoint, text);
+    if (error)
+        return error;
+    if (caller_is_simulated())
+        return type == SOCK_STREAM ? on_simulated_listen(out, text, &options) : -ENOTSUP;
+    struct address_list *list;
+    if ((error = resolve(&list, &endpoint, ADDRESS_TO_BIND, TWILL_FOREVER)))
+        return error;
+    /* Not past a port in use: two servers would each take a part of what the name stands for. */
+    size_t next = 0;
+    do
+        error = open_at(out, &list->at[next++], type, &options);
+    while (next < list->count && socket_error_is_local(error));
+    free(list);
+    return error;
+}
+
+int twill_listen(twill_io **out, const char *address)
+{
+    return open_bound(out, address, SOCK_STREAM, NULL);
+}
+
+int twill_listen_with(twill_io **out, const char *address, const twill_listen_options *options)
+{
+    return open_bound(out, address, SOCK_STREAM, options);
+}
+
+int twill_bind(twill_io **out, const char *address, const twill_listen_options *options)
+{
+    return open_bound(out, address, SOCK_DGRAM, options);
+}
+
+/* accept(2) passes on the network errors of a connection that has failed in the queue. */
+static bool is_clients_fault(int error)
+{
+    return error == -ECONNABORTED || error == -EPROTO || error == -ENETDOWN ||
+           error == -ENOPROTOOPT || error == -EHOSTDOWN || error == -ENONET ||
+           error == -EHOSTUNREACH || error == -ENETUNREACH;
+}
+
+static bool is_shortage(int error)
+{
+    return error == -EMFILE || error == -ENFILE || error == -ENOMEM || error == -ENOBUFS;
+}
+
+static int take_connection(twill_io *listener, twill_time deadline)
+{
+    int fd = load_relaxed(&listener->unclaimed);
+    if (unlikely(fd >= 0))
+        return fd;
+    do
+        fd = (int)operation_perform(listener, &(struct operation){.kind = OP_ACCEPT}, deadline);
+    while (is_clients_fault(fd));
+    return fd;
+}
+
+static int accept_socket(const struct turn *turn, twill_io **out, twill_time deadline)
+{
+    twill_io *const listener = turn->io;
+    if (unlikely(listener->accepts_from)) {
+        const int error = poll_pause(listener, listener->accepts_from, deadline);
+        if (error && error != -ETIMEDOUT)
+            return error;
+    }
+    const int fd = take_connection(listener, deadline);
+    if (unlikely(turn->is_absent))
+        return fd;
+    const int error = fd < 0 ? fd : socket_wrap_connection(out, fd, listener->kind);
+    store_relaxed(&listener->unclaimed, error && fd >= 0 ? fd : -1);
+    listener->accepts_from = is_shortage(error) ? clock_now() + SHORTAGE_PAUSE : 0;
+    return error;
+}
+
+static int accept_custom(twill_io *listener, twill_io **out, twill_time deadline)
+{
+    const struct custom_io *const custom = custom_of(listener);
+    const int error =
+        custom->ops.accept ? custom->ops.accept(custom->state, out, deadline) : -ENOTSUP;
+    return error ? (int)custom_result(listener, error) : 0;
+}
+
+static ssize_t accept_in_turn(struct turn *turn, void *out, twill_time deadline)
+{
+    if (turn->io->kind == IO_CUSTOM)
+        return accept_custom(turn->io, out, deadline);
+    return io_is_socket(turn->io) ? accept_socket(turn, out, deadline) : -ENOTSOCK;
+}
+
+int twill_accept(twill_io *listener, twill_io **out, twill_time deadline)
+{
+    if (!listener || !out)
+        return -EINVAL;
+    return (int)turn_call(listener, SIDE_READ, accept_in_turn, (void *)out, deadline);
+}

@@ -1,0 +1,151 @@
+/* Sending and receiving one message at a time. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "io/net/resolve.h"
+#include "io/net/socket.h"
+#include "io/operation.h"
+#include "io/poll.h"
+#include "io/read_write.h"
+
+struct message_call {
+    struct msghdr *message;
+    int flags;
+};
+
+static int refusal_of(const twill_io *io)
+{
+    if (io_is_socket(io))
+        return 0;
+    return io->kind == IO_CUSTOM ? -ENOTSUP : -ENOTSOCK;
+}
+
+static ssize_t receive_in_turn(struct turn *turn, void *arg, twill_time deadline)
+{
+    const struct message_call *const call = arg;
+    struct msghdr *const message = call->message;
+    const int flags = call->flags;
+    twill_io *const io = turn->io;
+    if (refusal_of(io))
+        return refusal_of(io);
+    if (unlikely(load_relaxed(&io->staged) > 0)) {
+        if (flags & (MSG_PEEK | MSG_OOB | MSG_ERRQUEUE))
+            return -EBUSY;
+        message->msg_namelen = 0;
+        message->msg_controllen = 0;
+        message->msg_flags = 0;
+        return io_read_staged(io, message->msg_iov, message->msg_iovlen);
+    }
+    /* Reads still stop at the mark, but no event will tell of it once its byte is taken. */
+    if (flags & MSG_OOB)
+        store_relaxed(&io->readiness->is_irregular, true);
+    const struct operation operation = {OP_RECVMSG, flags, .message = message};
+    const ssize_t result = operation_perform(io, &operation, deadline);
+    /* The kernel echoes this flag, which the caller may not have given. */
+    if (result >= 0)
+        message->msg_flags &= ~MSG_CMSG_CLOEXEC;
+    return result;
+}
+
+ssize_t twill_recvmsg(twill_io *io, struct msghdr *msg, int flags, twill_time deadline)
+{
+    if (flags & MSG_DONTWAIT)
+        deadline = TWILL_NOWAIT;
+    if (!io || !msg)
+        return -EINVAL;
+    return turn_call(io, SIDE_READ, receive_in_turn, &(struct message_call){msg, flags}, deadline);
+}
+
+static ssize_t send_in_turn(struct turn *turn, void *arg, twill_time deadline)
+{
+    const struct message_call *const call = arg;
+    struct msghdr *const message = call->message;
+    twill_io *const io = turn->io;
+    ssize_t result;
+    if ((result = refusal_of(io)) || (result = io_take_write_error(io, deadline)))
+        return result;
+    const struct operation operation = {OP_SENDMSG, call->flags, .message = message};
+    const struct sockaddr *const to = message->msg_name;
+    if (!to || message->msg_namelen < sizeof to->sa_family || to->sa_family != AF_UNIX)
+        return operation_perform(io, &operation, deadline);
+    unsigned pauses = 0;
+    while ((result = operation_call(io, &operation)) == -EAGAIN &&
+           (result = poll_back_off(io, &pauses, deadline)) == 0) {
+    }
+    return result;
+}
+
+ssize_t twill_sendmsg(twill_io *io, const struct msghdr *msg, int flags, twill_time deadline)
+{
+    if (flags & MSG_DONTWAIT)
+        deadline = TWILL_NOWAIT;
+    if (!io || !msg)
+        return -EINVAL;
+    struct message_call call = {(struct msghdr *)msg, flags};
+    return turn_call(io, SIDE_WRITE, send_in_turn, &call, deadline);
+}
+
+static ssize_t send_to_address(twill_io *io, struct iovec data, struct address *to,
+                               twill_time deadline)
+{
+    const struct msghdr message = {
+        .msg_name = &to->any, .msg_namelen = to->length, .msg_iov = &data, .msg_iovlen = 1};
+    return twill_sendmsg(io, &message, 0, deadline);
+}
+
+/* To the first address of a sort that the socket can reach. */
+static ssize_t send_to_host(twill_io *io, struct iovec data, const struct endpoint *endpoint,
+                            twill_time deadline)
+{
+    ssize_t result = io_enter(io, deadline);
+    if (result)
+        return result;
+    /* A close need not wait for the lookup, nor for this fiber to run again. */
+    struct turn turn = {.io = io};
+    turn_give_up(&turn);
+    struct address_list *list = NULL;
+    result = resolve(&list, endpoint, ADDRESS_TO_REACH, deadline);
+    const bool has_list = result == 0;
+    if (turn_come_back(&turn) || io_is_aborted(io)) {
+        wait_put_back(wait_self(), result);
+        result = -EBADF;
+    } else if (has_list) {
+        size_t next = 0;
+        do
+            result = send_to_address(io, data, &list->at[next++], deadline);
+        while (next < list->count && result < 0 && socket_error_is_local((int)result));
+    }
+    if (has_list)
+        free(list);
+    turn_end(&turn);
+    return result;
+}
+
+ssize_t twill_send_to(twill_io *io, const void *buf, size_t n, const char *address,
+                      twill_time deadline)
+{
+    struct endpoint endpoint;
+    const int error = io && (buf || n == 0) ? address_parse(&endpoint, address) : -EINVAL;
+    if (error)
+        return error;
+    const struct iovec data = {(void *)buf, n};
+    return endpoint.kind == HOST_LITERAL ? send_to_address(io, data, &endpoint.address, deadline)
+                                         : send_to_host(io, data, &endpoint, deadline);
+}
+
+ssize_t twill_recv_from(twill_io *io, void *buf, size_t n, char *from, twill_time deadline)
+{
+    if (!buf && n > 0)
+        return -EINVAL;
+    struct address sender = {.length = 0};
+    struct msghdr message = {.msg_name = &sender.any,
+                             .msg_namelen = sizeof sender.local,
+                             .msg_iov = &(struct iovec){buf, n},
+                             .msg_iovlen = 1};
+    const ssize_t result = twill_recvmsg(io, &message, 0, deadline);
+    sender.length = message.msg_namelen;
+    /* A Unix socket that was never bound has no address. */
+    if (result >= 0 && from && address_format(&sender, from, TWILL_ADDRESS_SIZE) != 0)
+        from[0] = '\0';
+    return result;
+}

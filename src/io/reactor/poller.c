@@ -1,0 +1,155 @@
+#include "io/reactor/poller.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "io/reactor/epoll/poll_thread.h"
+#include "io/reactor/uring/uring_set.h"
+
+static_assert(offsetof(struct io_poller, callbacks) == 0, "io_poller_of relies on it");
+
+static struct io_poller *from_callbacks(struct poller *callbacks)
+{
+    return container_of(callbacks, struct io_poller, callbacks);
+}
+
+static HOT void flush(struct poller *callbacks, struct worker *worker)
+{
+    struct io_poller *const poller = from_callbacks(callbacks);
+    if (poller->rings)
+        rings_flush(poller->rings, worker);
+    aio_flush(&poller->aio);
+}
+
+static HOT bool poll_for_all(struct poller *callbacks, struct worker *worker, twill_time deadline,
+                             size_t room)
+{
+    const bool is_full = event_set_poll(&from_callbacks(callbacks)->set, deadline, room);
+    /* A ring's completion cuts its own thread's sleep short, with no event to show for it. */
+    flush(callbacks, worker);
+    return is_full;
+}
+
+static void interrupt(struct poller *callbacks)
+{
+    event_set_interrupt(&from_callbacks(callbacks)->set);
+}
+
+static void retire(struct poller *callbacks, struct worker *worker)
+{
+    struct rings *const rings = from_callbacks(callbacks)->rings;
+    if (rings)
+        rings_retire(rings, worker);
+}
+
+static bool has_requests(struct poller *callbacks)
+{
+    const struct rings *const rings = from_callbacks(callbacks)->rings;
+    return rings && rings_are_busy(rings);
+}
+
+/* Returns a TWILL_BACKEND_* or -EINVAL. */
+static int read_variable(void)
+{
+    static const char *const names[] = {[TWILL_BACKEND_AUTO] = "auto",
+                                        [TWILL_BACKEND_EPOLL] = "epoll",
+                                        [TWILL_BACKEND_URING] = "uring"};
+    const char *const value = secure_getenv("TWILL_BACKEND");
+    if (!value || !*value)
+        return TWILL_BACKEND_AUTO;
+    for (size_t backend = 0; backend < ARRAY_LENGTH(names); backend++) {
+        if (strcasecmp(value, names[backend]) == 0)
+            return (int)backend;
+    }
+    log_line("TWILL_BACKEND must be auto, epoll or uring");
+    return -EINVAL;
+}
+
+static int start_rings(struct io_poller *poller, const twill_options *options, unsigned cpus)
+{
+    int error = rings_new(&poller->rings, &poller->set, options, cpus);
+    if (error)
+        return error;
+    if ((error = rings_check(poller->rings)))
+        log_line("io_uring was asked for, but cannot start: %s", rings_explain(error));
+    return error;
+}
+
+static void write_why(struct io_poller *poller, int asked, bool is_by_variable)
+{
+    const char *const chooser =
+        is_by_variable ? "as TWILL_BACKEND asks" : "as the backend option asks";
+    snprintf(poller->why, sizeof poller->why, "%s, %s",
+             asked == TWILL_BACKEND_URING ? "io_uring for sockets, but epoll for TCP reads"
+                                          : "epoll for sockets",
+             asked == TWILL_BACKEND_AUTO ? "by default" : chooser);
+}
+
+int io_poller_start(struct scheduler *scheduler, const twill_options *options)
+{
+    const bool is_by_variable = options->backend == TWILL_BACKEND_AUTO;
+    const int asked = is_by_variable ? read_variable() : options->backend;
+    if (asked < 0)
+        return asked;
+    struct io_poller *const poller = memory_lines(sizeof *poller);
+    if (!poller)
+        return -ENOMEM;
+    poller->callbacks = (struct poller){.flush = flush,
+                                        .poll = poll_for_all,
+                                        .interrupt = interrupt,
+                                        .rescue = flush,
+                                        .retire = retire,
+                                        .has_requests = has_requests};
+    write_why(poller, asked, is_by_variable);
+    aio_prepare(&poller->aio, &poller->set, options->workers);
+    scheduler->hooks.poller = &poller->callbacks;
+    const int error = event_set_open(&poller->set);
+    /* A ring makes system calls on its thread fail with EINTR, so it is never the default. */
+    if (error || asked != TWILL_BACKEND_URING)
+        return error;
+    return start_rings(poller, options, scheduler->cpus);
+}
+
+void io_poller_stop(struct scheduler *scheduler)
+{
+    struct io_poller *const poller = io_poller_of(scheduler);
+    if (!poller)
+        return;
+    if (poller->rings)
+        rings_delete(poller->rings);
+    aio_destroy(&poller->aio);
+    event_set_close(&poller->set);
+    free(poller);
+    scheduler->hooks.poller = NULL;
+}
+
+int io_poller_backend(const struct scheduler *scheduler, const char **why)
+{
+    const struct io_poller *const poller = io_poller_of(scheduler);
+    if (why)
+        *why = poller->why;
+    return poller->rings ? TWILL_BACKEND_URING : TWILL_BACKEND_EPOLL;
+}
+
+struct io_counts io_poller_counts(const struct scheduler *scheduler)
+{
+    const struct io_poller *const poller = io_poller_of(scheduler);
+    if (!poller)
+        return (struct io_counts){0};
+    struct io_counts counts = {.polls = load_relaxed(&poller->set.polls),
+                               .events = load_relaxed(&poller->set.events),
+                               .submissions = load_relaxed(&poller->aio.submissions),
+                               .completions = load_relaxed(&poller->aio.completions)};
+    if (poller->rings)
+        rings_count(poller->rings, &counts);
+    return counts;
+}
+
+void io_reset_after_fork(void)
+{
+    readiness_reset_after_fork();
+    stand_in_reset_after_fork();
+}

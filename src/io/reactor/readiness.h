@@ -1,0 +1,101 @@
+/*
+ * What is known of a descriptor's readiness, and who waits for news of it.
+ *
+ * There is one record for each descriptor number, shared by the whole process and never freed. So
+ * an event that outlives its descriptor needs no check: at worst it makes the number's next owner
+ * try a call in vain. An event is only ever a reason to try again.
+ *
+ * A caller reads its side's count of edges, tries the system call, enlists, and sleeps if the count
+ * is unchanged. The count changes under the lock that enlisting takes, so no edge is missed.
+ * One caller may enlist as the `reader`, under the same lock, and the others as `waiters`.
+ */
+#ifndef TWILL_IO_REACTOR_READINESS_H
+#define TWILL_IO_REACTOR_READINESS_H
+
+#include <poll.h>
+
+#include "core/wait/queue.h"
+
+enum io_side { SIDE_READ, SIDE_WRITE, SIDES };
+
+/* Events are poll's bits, which epoll shares. */
+#define FAULT_EVENTS ((uint32_t)(POLLERR | POLLHUP))
+#define READ_EVENTS ((uint32_t)(POLLIN | POLLPRI | POLLRDHUP) | FAULT_EVENTS)
+#define WRITE_EVENTS ((uint32_t)POLLOUT | FAULT_EVENTS)
+
+/* Zero is a valid start. */
+struct readiness {
+    OWN_LINE struct spinlock lock;
+    /* Since an end, an error or urgent data, a short read no longer shows that nothing is left. */
+    ATOMIC(bool) is_irregular;
+    /* A waiter for READ_EVENTS that has no node, so that waking it does not touch its stack. */
+    ATOMIC(struct twill_fiber *) reader; /* changed under the lock */
+    struct list waiters;
+    ATOMIC(uint64_t) edges[SIDES];
+    ATOMIC(uint64_t) drained_at; /* the read edges that came before the last short read */
+
+    /* Membership of epoll sets: see epoll/watch.c. */
+    struct spinlock membership_lock;
+    uint32_t borrowers;
+    ATOMIC(uint64_t) member_of; /* the id of the set that its handle joined last, or 0 */
+};
+
+static_assert(sizeof(struct readiness) == CACHE_LINE, "an event touches one line");
+
+struct readiness_waiter {
+    struct waiter waiter;
+    uint32_t events; /* 0 waits only for readiness_wake_all */
+    bool is_woken;   /* the wait was won through this node */
+};
+
+/* NULL if there is no memory. */
+struct readiness *readiness_of(int fd);
+/* For a descriptor's new handle. */
+void readiness_renew(struct readiness *readiness);
+void readiness_reset_after_fork(void);
+
+/* Notes events and resumes their waiters, but for a `reader`, which it returns instead. */
+struct twill_fiber *readiness_note(struct readiness *readiness, uint32_t events);
+void readiness_wake_all(struct readiness *readiness);
+
+/* For a `reader` whose wait has ended by some other cause than an event or a wake. */
+void readiness_dismiss_reader(struct readiness *readiness, const struct twill_fiber *self);
+
+/* After wait_prepare. The caller then sees whatever came before an earlier event or wake. */
+static inline void readiness_enlist(struct readiness *readiness, struct readiness_waiter *waiter,
+                                    uint32_t events, struct twill_fiber *self)
+{
+    waiter->events = events;
+    waiter->is_woken = false;
+    spin_lock(&readiness->lock);
+    wait_queue_append(&readiness->waiters, &waiter->waiter, self);
+    spin_unlock(&readiness->lock);
+}
+
+/* Once the wait is over. */
+static inline void readiness_delist(struct readiness *readiness, struct readiness_waiter *waiter)
+{
+    if (waiter->is_woken)
+        return;
+    spin_lock(&readiness->lock);
+    wait_queue_remove(&readiness->waiters, &waiter->waiter);
+    spin_unlock(&readiness->lock);
+}
+
+static inline uint32_t events_of_side(enum io_side side)
+{
+    return side == SIDE_READ ? READ_EVENTS : WRITE_EVENTS;
+}
+
+static inline uint64_t readiness_edges(const struct readiness *readiness, enum io_side side)
+{
+    /* Pairs with count_edge: whoever sees an edge sees is_irregular as that edge left it. */
+    return load_acquire(&readiness->edges[side]);
+}
+
+static inline bool readiness_is_drained(const struct readiness *readiness, uint64_t edges)
+{
+    return load_relaxed(&readiness->drained_at) == edges && !load_relaxed(&readiness->is_irregular);
+}
+
+#endif

@@ -1,0 +1,69 @@
+/* Taking requests back from a ring that no worker owns, so that nothing else submits them. */
+#include "io/fixtures.h"
+#include "io/reactor/uring/uring.h"
+
+struct reading {
+    struct ring *ring;
+    twill_io *io;
+    struct request request;
+};
+
+static int queue_and_wait(void *arg)
+{
+    struct reading *const reading = arg;
+    const struct operation operation = {OP_RECV, .buffer = &(char){0}, .length = 1};
+    ring_start(reading->ring, &reading->request, reading->io, &operation);
+    CHECK_OK(wait_block(wait_self(), WAIT_UNTIL_SIGNALLED, TWILL_FOREVER));
+    return reading->request.result;
+}
+
+static void check_takes_back(void (*take_back)(struct reading *))
+{
+    struct event_set set = {0};
+    struct reading reading = {0};
+    CHECK_OK(event_set_open(&set));
+    const int refusal = ring_new(&reading.ring, &set, 0, 4);
+    if (refusal)
+        event_set_close(&set);
+    SKIP_IF(refusal, "io_uring is not available");
+    const struct pair pair = udp_pair_with_a_timestamp();
+    reading.io = pair.near;
+
+    twill_fiber *const reader = spawn_until_waiting(queue_and_wait, &reading);
+    take_back(&reading);
+    const int result = must_join(reader);
+    CHECK(result == -ECANCELED || result == -EINTR);
+
+    close_pair(pair);
+    ring_delete(reading.ring, -1);
+    event_set_close(&set);
+}
+
+static void withdraw(struct reading *reading)
+{
+    ring_withdraw(reading->ring, &reading->request);
+}
+
+static void recall(struct reading *reading)
+{
+    ring_recall(reading->ring);
+}
+
+static void a_withdrawal_ends_a_request_that_its_first_cancel_misses(void)
+{
+    check_takes_back(withdraw);
+}
+
+static void a_recall_ends_a_request_that_its_first_cancel_misses(void)
+{
+    check_takes_back(recall);
+}
+
+int main(void)
+{
+    const struct test tests[] = {
+        FIBER_TEST(a_withdrawal_ends_a_request_that_its_first_cancel_misses, 1),
+        FIBER_TEST(a_recall_ends_a_request_that_its_first_cancel_misses, 1),
+    };
+    return RUN_TESTS(tests);
+}
