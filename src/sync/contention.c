@@ -1,10 +1,5 @@
 #include "sync/contention.h"
 
-#define SHORTEST_STAND_BACK INT64_C(100)
-#define LONGEST_STAND_BACK (8 * TWILL_US)
-/* Collisions closer than this mean that the two cores do little but fight over one cache line. */
-#define BACK_TO_BACK (2 * TWILL_US)
-
 void contention_back_off(void)
 {
     struct worker *const worker = this_worker();
@@ -12,12 +7,13 @@ void contention_back_off(void)
         cpu_pause_times(CONTENTION_PAUSES);
         return;
     }
+    struct contention *const last = &worker->contention;
     const twill_time now = clock_now();
-    const bool again = now - worker->stood_back_until < BACK_TO_BACK;
-    worker->stand_back_time =
-        again ? MIN(2 * worker->stand_back_time, LONGEST_STAND_BACK) : worker->stand_back_time / 2;
-    worker->stand_back_time = MAX(worker->stand_back_time, SHORTEST_STAND_BACK);
-    worker->stood_back_until = now + worker->stand_back_time;
+    const bool again = now - last->ended_at < CONTENTION_BACKOFF_WINDOW;
+    last->duration = again ? MIN(2 * last->duration, CONTENTION_BACKOFF_MAX) : last->duration / 2;
+    last->duration = MAX(last->duration, CONTENTION_BACKOFF_MIN);
+    last->ended_at = now + last->duration;
+    /* An observer that controls the worker may control the clock too. */
     if (!worker->controlled)
-        clock_spin_until(worker->stood_back_until);
+        clock_spin_until(last->ended_at);
 }

@@ -1,20 +1,15 @@
-/* What locks and channels do when they are in demand: spin a little, let newcomers barge, but not
- * for long. */
+/* What locks and channels do under contention: back off, spin before sleeping, limit barging. */
 #ifndef TWILL_SYNC_CONTENTION_H
 #define TWILL_SYNC_CONTENTION_H
 
 #include "core/sched/steal.h"
+#include "core/tuning.h"
 #include "core/wait/wait.h"
 #include "os/clock.h"
 
-/* A waiter this old that loses to a newcomer is handed the lock next time. */
-#define STARVING_AFTER TWILL_MS
-
-enum { CONTENTION_SPINS = 3, CONTENTION_PAUSES = 16, BUDGET_AFTER_WAKE = 8 };
-
 /*
  * After colliding with another core on a word that is free again. It pauses for longer the more
- * often that happens, so that each core gets a run of operations through while it has the line.
+ * often that happens, so that each core gets a run of operations done while it has the cache line.
  */
 void contention_back_off(void);
 
@@ -26,7 +21,7 @@ static inline bool contention_spin(unsigned tries)
     if (tries >= CONTENTION_SPINS ||
         (worker && (worker_has_queued(worker) || load_relaxed(&worker->scheduler->awake) < 2)))
         return false;
-    cpu_pause_times((unsigned)CONTENTION_PAUSES << tries);
+    cpu_pause_times(CONTENTION_PAUSES << tries);
     return true;
 }
 
@@ -42,8 +37,8 @@ static inline bool contention_before_sleep(twill_time *since)
     return now - *since > STARVING_AFTER;
 }
 
-/* After waking a waiter, which may be queued behind a caller that keeps taking the lock again. */
-static inline void contention_make_way_soon(void)
+/* After a wake: the waiter may be queued on this worker, behind a caller that keeps relocking. */
+static inline void contention_yield_soon(void)
 {
     struct worker *const worker = this_worker();
     if (worker && worker->budget > BUDGET_AFTER_WAKE)

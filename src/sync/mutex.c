@@ -21,7 +21,7 @@ static NOINLINE void unlock_contended(struct mutex_word *word)
         fatal("twill_mutex_unlock: the mutex is not locked");
     if (woken) {
         wait_resume(fiber_of_verdict(woken));
-        contention_make_way_soon();
+        contention_yield_soon();
     }
 }
 

@@ -59,7 +59,7 @@ static void dispatch_and_unlock(struct permits *permits, struct spinlock *lock, 
     wait_queue_resume(served);
     if (woken) {
         wait_resume(woken);
-        contention_make_way_soon();
+        contention_yield_soon();
     }
 }
 

@@ -36,6 +36,12 @@ struct loot {
     twill_time pays_after; /* the steal was worth it if the worker is still busy then */
 };
 
+/* The worker's last contention_back_off: see sync/contention.h. */
+struct contention {
+    twill_time ended_at;
+    int64_t duration;
+};
+
 struct worker_counters {
     ATOMIC(uint64_t) steals; /* fibers taken from other workers */
     ATOMIC(uint64_t) sleeps;
@@ -101,8 +107,7 @@ struct worker {
     twill_time stack_retry_at;
     long timer_slack; /* its thread's, when last seen */
     struct idle_spin_history habit;
-    twill_time stood_back_until; /* see sync/contention.h */
-    int64_t stand_back_time;
+    struct contention contention;
     struct loot loot;
     struct worker_counters counters;
     struct stack_cache stacks;

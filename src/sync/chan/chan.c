@@ -7,11 +7,9 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "core/sched/observe.h"
+#include "core/tuning.h"
 #include "sync/chan/buffered.h"
 #include "sync/chan/rendezvous.h"
-
-/* A ring up to this size shares the channel's allocation; a larger one is left untouched. */
-#define SMALL_RING ((size_t)16 * 1024)
 
 static void discard(void *block)
 {
