@@ -20,7 +20,7 @@ static void store(struct sockaddr_storage *to, int family, const void *bytes)
 
 void addresses_add(struct addresses *list, int family, const void *bytes)
 {
-    /* It goes after the rest of its family, and after those of the other whose turn is earlier. */
+    /* It goes after the rest of its family, and after the other family's that rank before it. */
     const size_t place = family == AF_INET6 ? list->v6_seen + MIN(list->v6_seen, list->v4_seen)
                                             : list->v4_seen + MIN(list->v4_seen + 1, list->v6_seen);
     list->v6_seen += family == AF_INET6;

@@ -1,4 +1,4 @@
-/* A host's addresses in the caller's array: IPv6 and IPv4 in turn, each in its order of arrival. */
+/* A host's addresses in the caller's array: IPv6 and IPv4 alternate, each in order of arrival. */
 #ifndef TWILL_LIB_DNS_ADDRESSES_H
 #define TWILL_LIB_DNS_ADDRESSES_H
 

@@ -23,7 +23,7 @@ struct resolver_config {
     unsigned long ndots;
 };
 
-/* A file that is missing or forbidden counts as empty. A passing failure must not. */
+/* A file that is missing or forbidden counts as empty. A temporary failure must not. */
 static int read_lines(const char *path, const char *comment_marks, line_reader reader, void *arg)
 {
     FILE *const file = fopen(path, "re");

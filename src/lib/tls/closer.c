@@ -2,11 +2,11 @@
 
 #include "lib/tls/tcp.h"
 
-/* No event tells of an acknowledgement, so the closer looks for it after ever longer pauses. */
-#define FIRST_PAUSE TWILL_MS
-#define LONGEST_PAUSE (256 * TWILL_MS)
+/* No event tells of an acknowledgement, so the closer checks at ever longer intervals. */
+#define FIRST_INTERVAL TWILL_MS
+#define LONGEST_INTERVAL (256 * TWILL_MS)
 
-/* A server that fails to send its tickets may give up unread, so they get this long to come. */
+/* A server that fails to send its tickets may quit without reading, so wait this long for them. */
 #define TICKET_WAIT (200 * TWILL_MS)
 
 enum { KEEP_WAITING = 1, MAX_READS_AT_ONCE = 256 };
@@ -16,7 +16,7 @@ struct closer {
     bool is_tcp;
     bool is_aborted;
     bool peer_has_ended;
-    bool has_heard;         /* input has come since the last pause */
+    bool got_input;         /* input has come in this interval */
     int read_error;         /* other than an abort */
     twill_time tickets_due; /* or 0 if none are awaited */
     int flushed;            /* the last result of sender_flush */
@@ -33,17 +33,17 @@ static bool discard_input(struct closer *closer, twill_time deadline)
     if (closer->is_aborted)
         got = closer->is_tcp ? tcp_read(closer->closing->fd, receiver->bytes, RECORD_SIZE) : 0;
     if (got > 0) {
-        closer->has_heard = true;
+        closer->got_input = true;
         closer->tickets_due = 0;
     } else if (got == 0) {
-        closer->peer_has_ended |= !(receiver->is_deaf && closer->is_tcp);
+        closer->peer_has_ended |= !(receiver->transport_is_shut && closer->is_tcp);
     } else if (got != -ETIMEDOUT) {
         closer->read_error = (int)got;
     }
     return got > 0;
 }
 
-static void look(struct closer *closer)
+static void update(struct closer *closer)
 {
     const struct closing *const closing = closer->closing;
     if (!closing->is_flushed)
@@ -52,14 +52,14 @@ static void look(struct closer *closer)
         if (!discard_input(closer, TWILL_NOWAIT))
             break;
     }
-    /* The count first: a courier that sends in between then makes the result too low, not high. */
+    /* Read `sent` first: if a flusher sends in between, the result is too low, which is safe. */
     const int64_t sent = closing->sender->sent + (closing->has_sent_fin && closer->is_tcp);
     if (closer->is_tcp)
         closer->queue = tcp_queue_of(closing->fd);
     closer->acknowledged = sent - closer->queue.unacknowledged;
 }
 
-/* A peer may hold its acknowledgement back for 40 ms, but on one machine a little sent has come. */
+/* An acknowledgement may be delayed 40 ms, so one record sent to a local peer counts as arrived. */
 static bool has_arrived(const struct closer *closer)
 {
     if (closer->queue.unsent > 0)
@@ -70,7 +70,7 @@ static bool has_arrived(const struct closer *closer)
 }
 
 /* Returns why no more can be sent or is worth waiting for, or 0. */
-static int breakage(const struct closer *closer)
+static int fatal_error(const struct closer *closer)
 {
     const struct sender *const sender = closer->closing->sender;
     /* An abort that leaves every record whole may only have been the way to stop a reader. */
@@ -81,10 +81,10 @@ static int breakage(const struct closer *closer)
 }
 
 /* Returns the result of the close, or KEEP_WAITING. */
-static int judge(const struct closer *closer)
+static int close_result(const struct closer *closer)
 {
     const struct closing *const closing = closer->closing;
-    const int error = breakage(closer);
+    const int error = fatal_error(closer);
     if (error)
         return closing->owed == 0 || closer->acknowledged >= closing->owed ? 0 : error;
     if (closer->flushed == -ETIMEDOUT)
@@ -94,12 +94,12 @@ static int judge(const struct closer *closer)
     return has_arrived(closer) && twill_now() >= closer->tickets_due ? 0 : KEEP_WAITING;
 }
 
-static void pause_until(struct closer *closer, twill_time end)
+static void wait_until(struct closer *closer, twill_time end)
 {
     const struct closing *const closing = closer->closing;
     if (closer->flushed == -ETIMEDOUT)
         (void)sender_flush(closing->sender, end);
-    else if (closer->is_aborted || closing->receiver->is_deaf)
+    else if (closer->is_aborted || closing->receiver->transport_is_shut)
         (void)twill_sleep_until(end);
     else
         (void)discard_input(closer, end);
@@ -113,21 +113,21 @@ static int64_t lesser(int64_t a, int64_t b)
 static int keep_waiting(struct closer *closer, twill_time deadline)
 {
     twill_time stalls_at = twill_after(CLOSE_STALL_LIMIT);
-    int64_t pause = FIRST_PAUSE;
+    int64_t interval = FIRST_INTERVAL;
     int result = KEEP_WAITING;
     while (result == KEEP_WAITING) {
         const twill_time limit = lesser(stalls_at, deadline);
         if (twill_now() >= limit)
             return -ECONNABORTED;
         const int64_t before = closer->acknowledged;
-        closer->has_heard = false;
-        pause_until(closer, lesser(twill_after(pause), limit));
-        look(closer);
+        closer->got_input = false;
+        wait_until(closer, lesser(twill_after(interval), limit));
+        update(closer);
         if (closer->acknowledged > before)
             stalls_at = twill_after(CLOSE_STALL_LIMIT);
-        /* A peer that is sending may not read until it has been heard out. */
-        pause = closer->has_heard ? FIRST_PAUSE : lesser(2 * pause, LONGEST_PAUSE);
-        result = judge(closer);
+        /* A peer that is sending may not read until we have read all that it has. */
+        interval = closer->got_input ? FIRST_INTERVAL : lesser(2 * interval, LONGEST_INTERVAL);
+        result = close_result(closer);
     }
     return result;
 }
@@ -141,8 +141,8 @@ int closer_run(const struct closing *closing, twill_time deadline)
         .peer_has_ended = engine->peer_has_ended,
         .tickets_due = engine->awaits_tickets ? twill_after(TICKET_WAIT) : 0,
     };
-    look(&closer);
-    const int result = judge(&closer);
+    update(&closer);
+    const int result = close_result(&closer);
     if (result != KEEP_WAITING)
         return result;
     if (closer.is_tcp && tcp_asks_for_reset(closing->fd))

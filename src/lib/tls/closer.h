@@ -1,5 +1,5 @@
 /*
- * Seeing written bytes to safety before the transport is closed.
+ * Making sure that written bytes reach the peer before the transport is closed.
  *
  * A TCP socket that is closed with input unread, or gets input afterwards, sends a reset and drops
  * what the peer has not acknowledged. And a TLS peer sends input that no program asked for: session

@@ -7,8 +7,9 @@
 #include <twill/version.h>
 
 #include "lib/tls/closer.h"
+#include "lib/tls/errors.h"
 
-/* A peer that provokes answers and reads none of them is not read from past this many bytes. */
+/* Reading stops while this much output is unsent, or a peer could make us buffer without limit. */
 #define MAX_BACKLOG (4 * RECORD_SIZE)
 
 struct connection {
@@ -33,7 +34,7 @@ static int limit_backlog(struct connection *connection, twill_time deadline)
 }
 
 /* Input that the engine holds does not show on the transport, where a select is looking. */
-static void tell_selects(struct connection *connection)
+static void notify_if_readable(struct connection *connection)
 {
     if (connection->engine.readable)
         twill_io_notify(connection->handle);
@@ -60,7 +61,7 @@ static int complete(struct connection *connection, int (*step)(struct engine *),
         const uint64_t seen = connection->receiver.fetches;
         int result = step(&connection->engine);
         answer(connection);
-        if (result != ENGINE_HUNGRY || (result = feed(connection, seen, deadline)) < 0)
+        if (result != ENGINE_WANTS_INPUT || (result = feed(connection, seen, deadline)) < 0)
             return result;
     }
 }
@@ -70,7 +71,7 @@ static int establish(struct connection *connection, twill_time deadline)
     if (connection->engine.established)
         return 0;
     const int result = complete(connection, engine_handshake, deadline);
-    tell_selects(connection);
+    notify_if_readable(connection);
     return result;
 }
 
@@ -82,8 +83,8 @@ static ssize_t connection_read(void *state, void *buf, size_t n, twill_time dead
         const uint64_t seen = connection->receiver.fetches;
         const ssize_t got = engine_read(&connection->engine, buf, n);
         answer(connection);
-        if (got != ENGINE_HUNGRY) {
-            tell_selects(connection);
+        if (got != ENGINE_WANTS_INPUT) {
+            notify_if_readable(connection);
             return got;
         }
         if ((result = limit_backlog(connection, deadline)) == 0)
@@ -98,8 +99,8 @@ static ssize_t seal(struct connection *connection, const void *buf, size_t n, tw
         const uint64_t seen = connection->receiver.fetches;
         const ssize_t sealed = engine_write(&connection->engine, buf, n);
         if (has_fed)
-            tell_selects(connection);
-        if (sealed != ENGINE_HUNGRY)
+            notify_if_readable(connection);
+        if (sealed != ENGINE_WANTS_INPUT)
             return sealed;
         const int result = feed(connection, seen, deadline);
         if (result < 0)
@@ -128,8 +129,8 @@ static ssize_t connection_write(void *state, const void *buf, size_t n, twill_ti
     return sealed;
 }
 
-/* The peer is told in TLS's own terms, so a transport need not be able to add anything. */
-static int forgive_shutdown(int result)
+/* close_notify has told the peer, so it is no error if the transport cannot be shut down. */
+static int ignore_unsupported(int result)
 {
     return result == -ENOTSUP || result == -ENOTSOCK || result == -ENOTCONN ? 0 : result;
 }
@@ -139,7 +140,7 @@ static int send_close_notify(struct connection *connection, twill_time deadline)
     if (connection->closing.is_flushed)
         return 0;
     int result = complete(connection, engine_shutdown, deadline);
-    tell_selects(connection);
+    notify_if_readable(connection);
     if (result == 0)
         result = sender_deliver(&connection->sender, deadline);
     connection->closing.is_flushed = result == 0;
@@ -153,15 +154,15 @@ static int connection_shutdown(void *state, int how, twill_time deadline)
     if (result == 0 && how != SHUT_RD)
         result = send_close_notify(connection, deadline);
     if (result == 0 && how != SHUT_WR) {
-        result = forgive_shutdown(receiver_shut(&connection->receiver, deadline));
+        result = ignore_unsupported(receiver_shut(&connection->receiver, deadline));
         twill_io_notify(connection->handle);
     }
     /* A TCP socket that is shut both ways answers any input with a reset. */
-    if (result < 0 || how == SHUT_RD || connection->receiver.is_deaf)
+    if (result < 0 || how == SHUT_RD || connection->receiver.transport_is_shut)
         return result;
     result = twill_shutdown(connection->sender.transport, SHUT_WR, deadline);
     connection->closing.has_sent_fin |= result == 0;
-    return forgive_shutdown(result);
+    return ignore_unsupported(result);
 }
 
 static bool connection_ready(void *state, int op)
@@ -171,7 +172,7 @@ static bool connection_ready(void *state, int op)
 }
 
 /* Cancellation must not lose what was counted as written, and the time limits bound the wait. */
-static int see_off(struct connection *connection)
+static int close_gracefully(struct connection *connection)
 {
     const twill_time deadline = twill_after(CLOSE_TIME_LIMIT);
     connection->sender.is_closing = true;
@@ -185,7 +186,7 @@ static int see_off(struct connection *connection)
 static int connection_close(void *state)
 {
     struct connection *const connection = state;
-    const int result = connection->engine.established ? see_off(connection) : 0;
+    const int result = connection->engine.established ? close_gracefully(connection) : 0;
     sender_stop(&connection->sender);
     engine_destroy(&connection->engine);
     free(connection);
@@ -207,9 +208,7 @@ static int connection_new(twill_io **out, twill_io *transport, twill_tls_config 
     if (!out || !transport || !config)
         return -EINVAL;
     /* Not zeroed: the buffers cost no memory until they are used. */
-    const int saved = errno;
-    struct connection *const connection = malloc(sizeof *connection);
-    *(volatile int *)&errno = saved; /* compilers assume that malloc left it alone */
+    struct connection *const connection = malloc_keeping_errno(sizeof *connection);
     if (!connection)
         return -ENOMEM;
     connection->closing = (struct closing){.sender = &connection->sender,

@@ -85,7 +85,7 @@ static int explain(struct engine *engine, int returned)
 {
     switch (SSL_get_error(engine->ssl, returned)) {
     case SSL_ERROR_WANT_READ:
-        return ENGINE_HUNGRY;
+        return ENGINE_WANTS_INPUT;
     case SSL_ERROR_ZERO_RETURN:
         return 0;
     case SSL_ERROR_SSL:
@@ -140,7 +140,7 @@ static int make_ssl(struct engine *engine, bool is_client, const char *host)
         return -ENOMEM;
     /* Renegotiation would make a write wait for an answer, behind data that nobody may read. */
     (void)SSL_set_options(ssl, SSL_OP_NO_RENEGOTIATION);
-    /* So that ENGINE_HUNGRY always means that the input is used up. */
+    /* So that ENGINE_WANTS_INPUT always means that the input is used up. */
     (void)SSL_set_mode(ssl, SSL_MODE_AUTO_RETRY);
     if (is_client)
         return become_client(ssl, engine->config, host);

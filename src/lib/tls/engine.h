@@ -18,7 +18,7 @@
 #define RECORD_SIZE (RECORD_TEXT_SIZE + 512)
 
 /* A call's result when it needs more of the peer's bytes. */
-#define ENGINE_HUNGRY (-EAGAIN)
+#define ENGINE_WANTS_INPUT (-EAGAIN)
 
 struct engine {
     pthread_mutex_t lock;
@@ -44,7 +44,7 @@ struct engine {
 int engine_init(struct engine *engine, twill_tls_config *config, bool is_client, const char *host);
 void engine_destroy(struct engine *engine);
 
-/* These return ENGINE_HUNGRY, a lasting failure, or what the twill call of that name would. */
+/* These return ENGINE_WANTS_INPUT, a lasting failure, or what the twill call of that name would. */
 int engine_handshake(struct engine *engine);
 ssize_t engine_read(struct engine *engine, void *buf, size_t n);
 ssize_t engine_write(struct engine *engine, const void *buf, size_t n); /* one record at most */

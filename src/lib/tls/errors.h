@@ -1,7 +1,8 @@
-/* Reading OpenSSL's error queue. It belongs to the thread, so it is empty whenever a fiber waits.
- */
+/* OpenSSL's error queue and errno. The queue is the thread's, so it is emptied before a wait. */
 #ifndef TWILL_LIB_TLS_ERRORS_H
 #define TWILL_LIB_TLS_ERRORS_H
+
+#include <stdlib.h>
 
 #include <openssl/err.h>
 
@@ -19,6 +20,14 @@ static inline void openssl_leave(int saved_errno)
 {
     ERR_clear_error();
     errno = saved_errno;
+}
+
+static inline void *malloc_keeping_errno(size_t size)
+{
+    const int saved = errno;
+    void *const block = malloc(size);
+    *(volatile int *)&errno = saved; /* compilers assume that malloc left it alone */
+    return block;
 }
 
 static inline const char *openssl_reason(unsigned long error)

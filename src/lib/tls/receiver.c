@@ -1,25 +1,23 @@
 #include "lib/tls/receiver.h"
 
+#include <string.h>
+
 #include <twill/net.h>
 
 void receiver_init(struct receiver *receiver, struct engine *engine, twill_io *transport)
 {
+    memset(receiver, 0, offsetof(struct receiver, bytes));
     receiver->engine = engine;
     receiver->transport = transport;
-    receiver->gate = receiver->turn = (twill_mutex){{0}};
-    atomic_init(&receiver->fetches, 0);
-    atomic_init(&receiver->is_shut, false);
-    atomic_init(&receiver->is_fetching, false);
-    atomic_init(&receiver->is_deaf, false);
 }
 
-static int fetch_in_turn(struct receiver *receiver, twill_time deadline)
+static int fetch_locked(struct receiver *receiver, twill_time deadline)
 {
     const ssize_t got =
         twill_read(receiver->transport, receiver->bytes, sizeof receiver->bytes, deadline);
     if (got < 0)
         return (int)got;
-    if (got == 0 && receiver->is_deaf)
+    if (got == 0 && receiver->transport_is_shut)
         return -ESHUTDOWN;
     const int result = engine_give_input(receiver->engine, receiver->bytes, (size_t)got);
     receiver->fetches++;
@@ -28,19 +26,19 @@ static int fetch_in_turn(struct receiver *receiver, twill_time deadline)
 
 int receiver_fetch(struct receiver *receiver, uint64_t seen, twill_time deadline)
 {
-    int result = twill_mutex_lock_until(&receiver->gate, deadline);
+    int result = twill_mutex_lock_until(&receiver->entry_lock, deadline);
     if (result < 0)
         return result;
-    /* If this is stale, the turn's holder may be waiting for input that we do not need. */
-    const bool needs_turn = receiver->fetches == seen;
-    if (needs_turn)
-        result = twill_mutex_lock_until(&receiver->turn, deadline);
-    twill_mutex_unlock(&receiver->gate);
-    if (!needs_turn || result < 0)
+    /* If this is stale, the lock's holder may be waiting for input that we do not need. */
+    const bool needs_lock = receiver->fetches == seen;
+    if (needs_lock)
+        result = twill_mutex_lock_until(&receiver->lock, deadline);
+    twill_mutex_unlock(&receiver->entry_lock);
+    if (!needs_lock || result < 0)
         return result;
     if (receiver->fetches == seen)
-        result = fetch_in_turn(receiver, deadline);
-    twill_mutex_unlock(&receiver->turn);
+        result = fetch_locked(receiver, deadline);
+    twill_mutex_unlock(&receiver->lock);
     return result;
 }
 
@@ -62,6 +60,6 @@ int receiver_shut(struct receiver *receiver, twill_time deadline)
     receiver->is_shut = true;
     if (!receiver->is_fetching)
         return 0;
-    receiver->is_deaf = true;
+    receiver->transport_is_shut = true;
     return twill_shutdown(receiver->transport, SHUT_RD, deadline);
 }

@@ -15,21 +15,21 @@
 struct receiver {
     struct engine *engine;
     twill_io *transport;
-    twill_mutex gate; /* held while waiting for `turn`, so that its holder cannot take it again */
-    twill_mutex turn; /* guards `bytes`, and is held while waiting for the transport */
+    twill_mutex entry_lock; /* held while waiting for `lock`, so its holder cannot barge back in */
+    twill_mutex lock;       /* guards `bytes`, and is held while waiting for the transport */
     _Atomic uint64_t fetches;
-    atomic_bool is_shut;     /* after SHUT_RD */
-    atomic_bool is_fetching; /* a reader is, and so would have to be woken */
-    atomic_bool is_deaf; /* the transport has had SHUT_RD, so its end says nothing of the peer */
-    char bytes[RECORD_SIZE];
+    atomic_bool is_shut;           /* after SHUT_RD */
+    atomic_bool is_fetching;       /* the reader is, so a shutdown has to wake it */
+    atomic_bool transport_is_shut; /* for reading, so its end of file is not the peer's */
+    char bytes[RECORD_SIZE];       /* last, and left uninitialized */
 };
 
 void receiver_init(struct receiver *receiver, struct engine *engine, twill_io *transport);
 
 /*
  * Waits until the engine has had more input than when `fetches` was `seen`, which the caller must
- * have read before the engine call that was hungry. Returns 0, the transport's error, or -ESHUTDOWN
- * if it is deaf.
+ * have read before the engine call that wanted input. Returns 0, the transport's error, or
+ * -ESHUTDOWN if the transport is shut.
  */
 int receiver_fetch(struct receiver *receiver, uint64_t seen, twill_time deadline);
 

@@ -1,34 +1,29 @@
 #include "lib/tls/sender.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include <twill/fiber.h>
 
+#include "lib/tls/errors.h"
 #include "lib/tls/thread.h"
 
 /*
- * A courier fiber may wait long for a stack, or never get one, so a close does not wait for one
- * that has not begun. Both claim its ticket: the first gets the sender, and the second frees it.
+ * A flusher fiber may wait long for a stack, or never get one, so a close does not wait for one
+ * that has not begun. Both claim its token: the first gets the sender, and the second frees it.
  */
-struct ticket {
+struct token {
     _Atomic(struct sender *) sender;
 };
 
 void sender_init(struct sender *sender, struct engine *engine, twill_io *transport)
 {
+    memset(sender, 0, offsetof(struct sender, bytes));
     sender->engine = engine;
     sender->transport = transport;
-    sender->couriers = (twill_waitgroup){{0}};
-    atomic_init(&sender->courier_due, false);
-    atomic_init(&sender->is_closing, false);
-    atomic_init(&sender->failure, 0);
-    atomic_init(&sender->sent, 0);
-    sender->ticket = NULL;
-    sender->turn = (twill_mutex){{0}};
-    sender->start = sender->end = 0;
 }
 
-static int send_in_turn(struct sender *sender, twill_time deadline)
+static int send_locked(struct sender *sender, twill_time deadline)
 {
     if (sender->failure)
         return sender->failure;
@@ -52,85 +47,83 @@ static int send_in_turn(struct sender *sender, twill_time deadline)
 
 int sender_flush(struct sender *sender, twill_time deadline)
 {
-    int result = twill_mutex_lock_until(&sender->turn, deadline);
+    int result = twill_mutex_lock_until(&sender->lock, deadline);
     if (result == 0) {
-        result = send_in_turn(sender, deadline);
-        twill_mutex_unlock(&sender->turn);
+        result = send_locked(sender, deadline);
+        twill_mutex_unlock(&sender->lock);
     }
     return result;
 }
 
 static int send_the_rest(struct sender *sender)
 {
-    int result = twill_mutex_lock_until(&sender->turn, TWILL_FOREVER);
-    sender->courier_due = false;
+    int result = twill_mutex_lock_until(&sender->lock, TWILL_FOREVER);
+    sender->flusher_pending = false;
     if (result == 0) {
-        result = send_in_turn(sender, TWILL_FOREVER);
-        twill_mutex_unlock(&sender->turn);
+        result = send_locked(sender, TWILL_FOREVER);
+        twill_mutex_unlock(&sender->lock);
     }
     return result;
 }
 
-static void *courier_thread(void *arg)
+static void *flusher_thread(void *arg)
 {
     struct sender *const sender = arg;
     (void)send_the_rest(sender);
     OPENSSL_thread_stop();
-    twill_waitgroup_done(&sender->couriers);
+    twill_waitgroup_done(&sender->flushers);
     return NULL;
 }
 
-static bool start_courier_thread(struct sender *sender)
+static bool start_flusher_thread(struct sender *sender)
 {
-    return !sender->is_closing && tls_thread_start(courier_thread, sender) == 0;
+    return !sender->is_closing && tls_thread_start(flusher_thread, sender) == 0;
 }
 
-/* Returns the sender, unless the ticket's other holder has claimed it. NULL gives NULL. */
-static struct sender *claim_and_drop(struct ticket *ticket)
+/* Returns the sender, unless the token's other holder has claimed it. NULL gives NULL. */
+static struct sender *claim_and_drop(struct token *token)
 {
-    if (!ticket)
+    if (!token)
         return NULL;
-    struct sender *const sender = atomic_exchange(&ticket->sender, NULL);
+    struct sender *const sender = atomic_exchange(&token->sender, NULL);
     if (!sender)
-        free(ticket);
+        free(token);
     return sender;
 }
 
-static int courier(void *ticket)
+static int flusher(void *token)
 {
-    struct sender *const sender = claim_and_drop(ticket);
+    struct sender *const sender = claim_and_drop(token);
     /* Only the end of its runtime cancels it, and the handle may outlive that. */
-    if (sender && (send_the_rest(sender) != -ECANCELED || !start_courier_thread(sender)))
-        twill_waitgroup_done(&sender->couriers);
+    if (sender && (send_the_rest(sender) != -ECANCELED || !start_flusher_thread(sender)))
+        twill_waitgroup_done(&sender->flushers);
     return 0;
 }
 
-static bool start_courier_fiber(struct sender *sender)
+static bool start_flusher_fiber(struct sender *sender)
 {
-    /* The last courier has claimed its ticket, or this one would not be due. */
-    (void)claim_and_drop(sender->ticket);
-    const int saved = errno;
-    struct ticket *const ticket = sender->ticket = malloc(sizeof *ticket);
-    *(volatile int *)&errno = saved; /* compilers assume that malloc left it alone */
-    if (!ticket)
+    /* The last flusher has claimed its token, or this one would not be due. */
+    (void)claim_and_drop(sender->token);
+    struct token *const token = sender->token = malloc_keeping_errno(sizeof *token);
+    if (!token)
         return false;
-    atomic_init(&ticket->sender, sender);
-    if (twill_spawn_with(NULL, courier, ticket, TWILL_FIBER_OPTIONS(.name = "tls courier")) == 0)
+    atomic_init(&token->sender, sender);
+    if (twill_spawn_with(NULL, flusher, token, TWILL_FIBER_OPTIONS(.name = "tls courier")) == 0)
         return true;
-    free(ticket);
-    sender->ticket = NULL;
+    free(token);
+    sender->token = NULL;
     return false;
 }
 
 /* If none can be started, the output leaves with the next write, shutdown or close. */
-static void call_courier(struct sender *sender)
+static void start_flusher(struct sender *sender)
 {
-    if (atomic_exchange(&sender->courier_due, true))
+    if (atomic_exchange(&sender->flusher_pending, true))
         return;
-    twill_waitgroup_add(&sender->couriers, 1);
-    if (!start_courier_fiber(sender) && !start_courier_thread(sender)) {
-        sender->courier_due = false;
-        twill_waitgroup_done(&sender->couriers);
+    twill_waitgroup_add(&sender->flushers, 1);
+    if (!start_flusher_fiber(sender) && !start_flusher_thread(sender)) {
+        sender->flusher_pending = false;
+        twill_waitgroup_done(&sender->flushers);
     }
 }
 
@@ -138,16 +131,16 @@ int sender_deliver(struct sender *sender, twill_time deadline)
 {
     const int result = sender_flush(sender, deadline);
     if (wait_was_cut_short(result))
-        call_courier(sender);
+        start_flusher(sender);
     return result;
 }
 
 void sender_stop(struct sender *sender)
 {
-    if (claim_and_drop(sender->ticket))
-        twill_waitgroup_done(&sender->couriers);
-    if (twill_waitgroup_wait(&sender->couriers, TWILL_NOWAIT) == 0)
+    if (claim_and_drop(sender->token))
+        twill_waitgroup_done(&sender->flushers);
+    if (twill_waitgroup_wait(&sender->flushers, TWILL_NOWAIT) == 0)
         return;
     twill_io_abort(sender->transport);
-    (void)twill_waitgroup_wait(&sender->couriers, TWILL_FOREVER);
+    (void)twill_waitgroup_wait(&sender->flushers, TWILL_FOREVER);
 }

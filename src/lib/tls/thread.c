@@ -5,14 +5,10 @@
 
 #include <twill/io.h>
 
-static bool is_simulated(void)
-{
-    return twill_poll(NULL, 0, TWILL_NOWAIT) == -ENOTSUP;
-}
-
 int tls_thread_start(void *(*run)(void *), void *arg)
 {
-    if (is_simulated())
+    /* No public call says whether this is a simulation, but twill_poll is refused in one. */
+    if (twill_poll(NULL, 0, TWILL_NOWAIT) == -ENOTSUP)
         return -ENOTSUP;
     const int saved = errno;
     sigset_t all;

@@ -376,7 +376,7 @@ static void handles_with_a_record_unsent_can_be_closed_after_a_simulation(void)
     CHECK_OK(twill_close(left_open.server));
 }
 
-/* The courier's stack is the one that this fiber is on. */
+/* The flusher's stack is the one that this fiber is on. */
 static int write_and_close_with_no_stack_to_spare(void *unused)
 {
     const struct pair pair = pair_connect(TRUSTING(), "good.test", SERVING("good.pem"));
@@ -395,7 +395,7 @@ static void run_with_one_stack(void)
                        TWILL_OPTIONS(.workers = 1, .stack_size = 1 << 30)));
 }
 
-static void a_close_does_not_wait_for_a_courier_that_has_no_stack(void)
+static void a_close_does_not_wait_for_a_flusher_that_has_no_stack(void)
 {
     SKIP_IF(test_is_slowed(), "the address space is not all the test's");
     static struct test_child child;
@@ -408,7 +408,7 @@ int main(void)
 {
     const struct test tests[] = {
         TEST(a_process_may_exit_as_soon_as_it_has_closed),
-        TEST(a_close_does_not_wait_for_a_courier_that_has_no_stack),
+        TEST(a_close_does_not_wait_for_a_flusher_that_has_no_stack),
         TEST(a_late_ticket_costs_no_byte_however_the_connection_is_closed),
         FIBER_TEST(a_late_close_notify_costs_a_server_no_byte, 1),
         FIBER_TEST(two_ends_that_close_at_once_make_room_for_each_other, 1),

@@ -111,7 +111,7 @@ static void what_was_counted_goes_out_after_its_runtime_has_ended(void)
     pair_check_and_close(&pair);
 }
 
-/* The courier that the timeout called has not run yet, and there is room for its record by now. */
+/* The flusher that the timeout called has not run yet, and there is room for its record by now. */
 static void close_is_clean_if_the_rest_can_go_at_once(void)
 {
     const struct pair pair = connected();
