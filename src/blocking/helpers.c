@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "blocking/errand.h"
+#include "blocking/job_thread.h"
 #include "blocking/lane.h"
 #include "core/sched/inherit.h"
 
@@ -69,13 +69,13 @@ int helpers_run(struct job *job, enum wait_mode mode, twill_time deadline)
     struct twill_fiber *const self = wait_self();
     const bool may_time_out = job->discard && deadline != TWILL_FOREVER;
     if (fiber_is_thread(self))
-        return may_time_out ? errand_run(job, deadline) : run_here(job);
+        return may_time_out ? job_thread_run(job, deadline) : run_here(job);
     struct lane *const lane = self->scheduler->helpers->lanes[job->lane];
     job->waiter = self;
     const int error = lane_submit(lane, job, mode);
     if (likely(!error))
         return lane_await(lane, job, mode, deadline);
-    /* Other lanes may have used up the process's threads. Better a stuck worker than lost data. */
+    /* No thread could be started. A file call then blocks the worker, rather than lose data. */
     const bool is_on_file = job->lane == LANE_FILE || job->lane == LANE_SYNC;
     return is_on_file && !may_time_out ? run_here(job) : job_fail(job, error);
 }
@@ -117,5 +117,5 @@ unsigned helpers_count(const struct scheduler *scheduler)
 void helpers_reset_after_fork(void)
 {
     registry = (struct registry){.lock = PTHREAD_MUTEX_INITIALIZER};
-    errand_reset_after_fork();
+    job_thread_reset_after_fork();
 }

@@ -15,8 +15,8 @@ int helpers_start(struct scheduler *scheduler);
 void helpers_stop(struct scheduler *scheduler);
 
 /*
- * Has the job run without blocking a worker, and returns 0 once it has. The deadline and the
- * signals that `mode` heeds end the wait of a job that has a `discard`, or whose lane is full.
+ * Runs the job without blocking a worker, and returns 0 when it is done. The deadline, and the
+ * signals that `mode` allows, end the wait only if the job has a `discard` or its lane is full.
  *
  * After any failure, which may also be -EAGAIN or -ENOMEM, `discard` has been or will be called.
  */
@@ -24,8 +24,8 @@ int helpers_run(struct job *job, enum wait_mode mode, twill_time deadline);
 
 /*
  * For a caller that blocks these signals: true if the threads of every runtime do too. If the
- * caller is the only worker of twill_run, its mask is the program's, and its runtime follows suit
- * unless a job is under way.
+ * caller is the only worker of twill_run, its mask is the program's, and its runtime's helpers then
+ * block them too, unless a job is under way.
  */
 bool helpers_block_signals(const sigset_t *set);
 

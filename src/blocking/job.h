@@ -16,7 +16,7 @@ enum job_state { JOB_QUEUED, JOB_BEGUN, JOB_DONE, JOB_ABANDONED };
 struct job {
     void (*run)(struct job *job);
     /*
-     * If set, the caller may walk away from a job that has begun, so the job is on the heap. This
+     * If set, the caller may abandon a job that has begun, so the job is on the heap. This
      * undoes and frees it, whether or not it has run.
      */
     void (*discard)(struct job *job);

@@ -3,10 +3,10 @@
  * Whenever the lock is free, queued jobs have searchers, unless no more helpers can start. So no
  * job waits for another to end.
  *
- * Slow jobs get a searcher each. Short ones share one, who wakes the next as it takes a job and
+ * Slow jobs get a searcher each. Short ones share one, which wakes the next as it takes a job and
  * leaves others behind; a burst then costs a few wake-ups, and not a thread for each job.
  *
- * The helper idle for the shortest time is woken first, which lets the others run out their time.
+ * The helper idle for the shortest time is woken first, so that the others time out and end.
  */
 #include "blocking/lane.h"
 
@@ -15,6 +15,7 @@
 #include "base/memory.h"
 #include "blocking/waiting.h"
 #include "core/sched/inherit.h"
+#include "core/tuning.h"
 #include "os/clock.h"
 #include "os/idle_spin.h"
 #include "os/thread.h"
@@ -23,31 +24,31 @@ struct helper {
     struct lane *lane;
     unsigned number;
     uint32_t inherit_version;
-    struct idle_spin_history habit;
+    struct idle_spin_history spin_history;
     struct parker parker;
 
     /* Under the lane's lock. */
-    struct host_thread *thread; /* NULL once lane_close has undertaken to join it */
+    struct host_thread *thread; /* NULL if lane_close is going to join it */
     struct list_node member;
-    struct list_node idler;
+    struct list_node idle_node;
     bool is_idle;
     bool is_in_job;
 };
 
 struct lane {
     pthread_mutex_t lock;
-    struct scheduler *scheduler; /* not to be touched by a helper that the close passed over */
+    struct scheduler *scheduler; /* may be gone once the lane is closed */
     bool has_short_jobs;
     bool is_closed;
     struct list queue;
     struct list members;
-    struct list idlers;
+    struct list idle;
     unsigned queued;
     unsigned running;
     unsigned searchers;
     unsigned helpers;
-    unsigned holders; /* the helpers, and the runtime until it has closed the lane */
-    OWN_LINE ATOMIC(uint32_t) arrivals; /* a hint to those who spin */
+    unsigned refs; /* the helpers, and the runtime until it has closed the lane */
+    OWN_LINE ATOMIC(uint32_t) arrivals; /* counts jobs, for spinning helpers to watch */
 };
 
 static void helper_main(void *arg);
@@ -60,13 +61,13 @@ struct lane *lane_new(struct scheduler *scheduler, bool has_short_jobs)
     pthread_mutex_init(&lane->lock, NULL);
     lane->scheduler = scheduler;
     lane->has_short_jobs = has_short_jobs;
-    lane->holders = 1;
+    lane->refs = 1;
     return lane;
 }
 
-static void let_go_and_unlock(struct lane *lane)
+static void unref_and_unlock(struct lane *lane)
 {
-    const bool is_last = --lane->holders == 0;
+    const bool is_last = --lane->refs == 0;
     pthread_mutex_unlock(&lane->lock);
     if (is_last) {
         pthread_mutex_destroy(&lane->lock);
@@ -74,9 +75,9 @@ static void let_go_and_unlock(struct lane *lane)
     }
 }
 
-/* With the lock. */
 static int start_helper(struct lane *lane)
 {
+    ASSERT_MUTEX_LOCKED(&lane->lock);
     if (lane->helpers == MAX_HELPERS)
         return -EAGAIN;
     struct helper *const helper = memory_zeroed(1, sizeof *helper);
@@ -91,43 +92,45 @@ static int start_helper(struct lane *lane)
     }
     list_append(&lane->members, &helper->member);
     lane->helpers++;
-    lane->holders++;
+    lane->refs++;
     lane->searchers++;
     return 0;
 }
 
-/* With the lock. The helper, if there is one, stays until it is unparked. */
-static struct helper *call_idler(struct lane *lane)
+/* Makes an idle helper a searcher, if there is one. It cannot end until the caller unparks it. */
+static struct helper *claim_idle_helper(struct lane *lane)
 {
-    struct list_node *const node = list_pop(&lane->idlers);
+    ASSERT_MUTEX_LOCKED(&lane->lock);
+    struct list_node *const node = list_pop(&lane->idle);
     if (!node)
         return NULL;
-    struct helper *const helper = container_of(node, struct helper, idler);
+    struct helper *const helper = container_of(node, struct helper, idle_node);
     helper->is_idle = false;
     lane->searchers++;
     return helper;
 }
 
 /* Adds a searcher if the queue needs one, and unlocks. */
-static void staff_and_unlock(struct lane *lane)
+static void add_searcher_and_unlock(struct lane *lane)
 {
     const unsigned wanted = lane->has_short_jobs ? MIN(lane->queued, 1) : lane->queued;
     struct helper *called = NULL;
-    if (lane->searchers < wanted && !(called = call_idler(lane)))
+    if (lane->searchers < wanted && !(called = claim_idle_helper(lane)))
         (void)start_helper(lane);
     pthread_mutex_unlock(&lane->lock);
     if (called)
         (void)parker_unpark(&called->parker);
 }
 
-/* With the lock, by a searcher. */
 static struct job *take_job(struct helper *helper)
 {
     struct lane *const lane = helper->lane;
+    ASSERT_MUTEX_LOCKED(&lane->lock);
     struct list_node *const node = list_shift(&lane->queue);
     if (!node)
         return NULL;
     struct job *const job = container_of(node, struct job, node);
+    DEBUG_ASSERT(job->state == JOB_QUEUED && lane->searchers > 0);
     job->state = JOB_BEGUN;
     helper->is_in_job = true;
     lane->queued--;
@@ -136,18 +139,19 @@ static struct job *take_job(struct helper *helper)
     return job;
 }
 
-/* With the lock, which it drops meanwhile. False if nobody called, and the helper is to end. */
-static bool sleep_until_called(struct helper *helper)
+/* Drops the lock meanwhile. False if the sleep timed out, and the helper is to end. */
+static bool sleep_until_woken(struct helper *helper)
 {
     struct lane *const lane = helper->lane;
+    ASSERT_MUTEX_LOCKED(&lane->lock);
     helper->is_idle = true;
-    list_append(&lane->idlers, &helper->idler);
+    list_append(&lane->idle, &helper->idle_node);
     lane->searchers--;
     pthread_mutex_unlock(&lane->lock);
     const bool is_unparked = parker_park(&helper->parker, clock_now() + HELPER_IDLE_TIME);
     pthread_mutex_lock(&lane->lock);
     if (helper->is_idle) {
-        list_remove(&lane->idlers, &helper->idler);
+        list_remove(&lane->idle, &helper->idle_node);
         return false;
     }
     if (!is_unparked) {
@@ -158,23 +162,25 @@ static bool sleep_until_called(struct helper *helper)
     return true;
 }
 
-/* With the lock, while the lane is open. */
-static bool is_out_of_date(const struct helper *helper)
+static bool has_stale_attrs(const struct helper *helper)
 {
+    ASSERT_MUTEX_LOCKED(&helper->lane->lock);
+    DEBUG_ASSERT(!helper->lane->is_closed);
     return helper->inherit_version != inherit_version(helper->lane->scheduler);
 }
 
-/* With the lock, which it drops meanwhile. NULL if the helper is to end. */
+/* Drops the lock meanwhile. NULL if the helper is to end. */
 static struct job *search(struct helper *helper)
 {
     struct lane *const lane = helper->lane;
+    ASSERT_MUTEX_LOCKED(&lane->lock);
     struct job *job = NULL;
     while (!lane->is_closed) {
-        if (is_out_of_date(helper)) {
+        if (has_stale_attrs(helper)) {
             pthread_mutex_unlock(&lane->lock);
             helper->inherit_version = inherit_adopt_as_helper(lane->scheduler);
             pthread_mutex_lock(&lane->lock);
-        } else if ((job = take_job(helper)) || !sleep_until_called(helper)) {
+        } else if ((job = take_job(helper)) || !sleep_until_woken(helper)) {
             break;
         }
     }
@@ -185,16 +191,15 @@ static struct job *search(struct helper *helper)
 static void spin_for_job(struct helper *helper, uint32_t arrivals)
 {
     twill_time now = clock_now();
-    struct idle_spin linger = idle_spin_begin(&helper->habit, now);
+    struct idle_spin spin = idle_spin_begin(&helper->spin_history, now);
     while (load_relaxed(&helper->lane->arrivals) == arrivals) {
-        if (!idle_spin_step(&linger, &now))
+        if (!idle_spin_step(&spin, &now))
             return;
     }
-    idle_spin_end(&linger, now);
+    idle_spin_end(&spin, now);
 }
 
-/* The helper becomes a searcher before the waiter can ask again, and so need not be woken for that.
- */
+/* Becomes a searcher before it resumes the waiter, whose next job then needs no wake-up. */
 static void finish(struct helper *helper, struct job *job)
 {
     struct lane *const lane = helper->lane;
@@ -205,6 +210,7 @@ static void finish(struct helper *helper, struct job *job)
         job->discard(job);
         pthread_mutex_lock(&lane->lock);
     } else {
+        DEBUG_ASSERT(job->state == JOB_BEGUN);
         won = wait_claim(job->waiter) ? job->waiter : NULL;
         job->state = JOB_DONE;
     }
@@ -226,7 +232,7 @@ static void helper_main(void *arg)
     thread_set_name("twill-help", helper->number);
     pthread_mutex_lock(&lane->lock);
     for (struct job *job; (job = search(helper));) {
-        staff_and_unlock(lane);
+        add_searcher_and_unlock(lane);
         job->run(job);
         finish(helper, job);
         pthread_mutex_lock(&lane->lock);
@@ -235,7 +241,7 @@ static void helper_main(void *arg)
         host_thread_detach(helper->thread);
     list_remove(&lane->members, &helper->member);
     lane->helpers--;
-    let_go_and_unlock(lane);
+    unref_and_unlock(lane);
     free(helper);
 }
 
@@ -251,15 +257,16 @@ int lane_submit(struct lane *lane, struct job *job, enum wait_mode mode)
     job->state = JOB_QUEUED;
     list_append(&lane->queue, &job->node);
     lane->queued++;
-    staff_and_unlock(lane);
+    add_searcher_and_unlock(lane);
     /* After the unlock, or a helper that spins would go to sleep on the lock. */
     fetch_add(&lane->arrivals, 1, RELAXED);
     return 0;
 }
 
-/* With the lock. True if a queued job may have to wait for another to end. */
-static bool is_full(const struct lane *lane)
+/* True if a queued job may have to wait for another to end. */
+static bool is_full(struct lane *lane)
 {
+    ASSERT_MUTEX_LOCKED(&lane->lock);
     return lane->searchers == 0 || lane->queued + lane->running > MAX_HELPERS;
 }
 
@@ -270,13 +277,13 @@ static int give_up(struct lane *lane, struct job *job, int error)
     pthread_mutex_lock(&lane->lock);
     const bool withdraws = job->state == JOB_QUEUED && (job->discard || is_full(lane));
     const bool abandons = job->state == JOB_BEGUN && job->discard;
-    const bool waits_on = !withdraws && !abandons && job->state != JOB_DONE;
+    const bool keeps_waiting = !withdraws && !abandons && job->state != JOB_DONE;
     if (withdraws) {
         list_remove(&lane->queue, &job->node);
         lane->queued--;
     } else if (abandons) {
         job->state = JOB_ABANDONED;
-    } else if (waits_on) {
+    } else if (keeps_waiting) {
         wait_prepare(self, WAIT_GUARDED, job->wait_kind, job->wait_object);
     }
     pthread_mutex_unlock(&lane->lock);
@@ -284,7 +291,7 @@ static int give_up(struct lane *lane, struct job *job, int error)
         return job_fail(job, error);
     if (abandons)
         return error;
-    if (waits_on)
+    if (keeps_waiting)
         (void)wait_block(self, WAIT_GUARDED, TWILL_FOREVER);
     wait_put_back(self, error);
     return 0;
@@ -295,42 +302,43 @@ int lane_await(struct lane *lane, struct job *job, enum wait_mode mode, twill_ti
     int error = wait_block(job->waiter, mode, deadline);
     if (error)
         error = give_up(lane, job, error);
-    /* Pairs with the unlock in finish, which ThreadSanitizer takes for a release of this name. */
+    /* For ThreadSanitizer: pairs with the unlock in finish, so the job's writes are seen. */
     race_acquire(&lane->lock);
     return error;
 }
 
-/* With the lock. */
-static void call_every_idler(struct lane *lane)
+static void wake_idle_helpers(struct lane *lane)
 {
-    for (struct helper *helper; (helper = call_idler(lane));)
+    ASSERT_MUTEX_LOCKED(&lane->lock);
+    for (struct helper *helper; (helper = claim_idle_helper(lane));)
         (void)parker_unpark(&helper->parker);
 }
 
 void lane_wake_all(struct lane *lane)
 {
     pthread_mutex_lock(&lane->lock);
-    call_every_idler(lane);
+    wake_idle_helpers(lane);
     pthread_mutex_unlock(&lane->lock);
 }
 
 void lane_close(struct lane *lane)
 {
-    struct host_thread *leavers[MAX_HELPERS];
+    struct host_thread *to_join[MAX_HELPERS];
     size_t count = 0;
     pthread_mutex_lock(&lane->lock);
+    DEBUG_ASSERT(lane->queued == 0);
     lane->is_closed = true;
     LIST_FOR_EACH (node, &lane->members) {
         struct helper *const helper = container_of(node, struct helper, member);
         if (!helper->is_in_job) {
-            leavers[count++] = helper->thread;
+            to_join[count++] = helper->thread;
             helper->thread = NULL;
         }
     }
-    call_every_idler(lane);
-    let_go_and_unlock(lane);
+    wake_idle_helpers(lane);
+    unref_and_unlock(lane);
     for (size_t i = 0; i < count; i++)
-        host_thread_join(leavers[i]);
+        host_thread_join(to_join[i]);
 }
 
 bool lane_has_jobs(struct lane *lane)

@@ -4,22 +4,19 @@
 
 #include "blocking/job.h"
 
-#define HELPER_IDLE_TIME (2 * TWILL_SEC)
-
 struct lane;
 
 /* NULL if there is no memory. `has_short_jobs` if most take less time than waking a thread. */
 struct lane *lane_new(struct scheduler *scheduler, bool has_short_jobs);
-/* When no job has a waiter. Helpers that are in abandoned jobs go on, and the last frees the lane.
- */
+/* No job may have a waiter. Helpers in abandoned jobs go on, and the last frees the lane. */
 void lane_close(struct lane *lane);
 
 /* Queues the job and prepares its waiter's wait. It fails only if there can be no helper at all. */
 int lane_submit(struct lane *lane, struct job *job, enum wait_mode mode);
-/* Follows at once, and ends as helpers_run does. */
+/* Must come straight after lane_submit. Returns as helpers_run does. */
 int lane_await(struct lane *lane, struct job *job, enum wait_mode mode, twill_time deadline);
 
-/* Makes the idle helpers see a change in the scheduler's heritage. */
+/* Makes the idle helpers adopt changed thread attributes: see core/sched/inherit.h. */
 void lane_wake_all(struct lane *lane);
 bool lane_has_jobs(struct lane *lane);
 unsigned lane_helpers(struct lane *lane);

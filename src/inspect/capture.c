@@ -2,7 +2,7 @@
  * A thread that sleeps in a system call is read through /proc. One that computes gets SIGSYS, and
  * copies its own registers and stack.
  *
- * A signal that we sent could find the thread entering a system call, and cut that short. So it
+ * A signal sent with tgkill could find the thread entering a system call, and interrupt it. So it
  * comes from a timer on the thread's CPU clock. That stands still while the thread sleeps, and the
  * kernel fires it only when the thread is on its way back to user code.
  */
@@ -20,7 +20,7 @@
 #include "os/clock.h"
 #include "os/signal_chain.h"
 
-#define PATIENCE TWILL_SEC
+#define CAPTURE_TIMEOUT TWILL_SEC
 enum { MAX_TRIES = 4, LINE_SIZE = 256 };
 
 /* The id of the thread that is being asked, or one of these. */
@@ -52,7 +52,7 @@ static void on_signal(int signal_number, siginfo_t *info, void *context)
     }
     const int saved = errno;
     pid_t self = gettid();
-    /* These pair with ask. */
+    /* The acquire pairs with the store in capture_by_signal, and the release with await_answer. */
     if (cas(&request, &self, ANSWERING, ACQUIRE)) {
         requester->registers = registers_of_signal(context);
         (void)copy_stack(requester);
@@ -61,7 +61,7 @@ static void on_signal(int signal_number, siginfo_t *info, void *context)
     errno = saved;
 }
 
-static void forget_request(void)
+static void reset_after_fork(void)
 {
     store_relaxed(&request, NO_REQUEST);
 }
@@ -69,7 +69,7 @@ static void forget_request(void)
 static void install_handler(void)
 {
     signal_chain_install(&chain, SIGSYS, on_signal);
-    (void)pthread_atfork(NULL, NULL, forget_request);
+    (void)pthread_atfork(NULL, NULL, reset_after_fork);
 }
 
 /* Leaves the text empty if the file cannot be read. */
@@ -109,7 +109,7 @@ static bool is_asleep(pid_t thread)
     return name_end && strncmp(name_end, ") S", 3) == 0;
 }
 
-static bool can_ask(void)
+static bool can_signal(void)
 {
     /* ThreadSanitizer takes SIGSYS for a fault, and can hang if one lands in its own code. */
     if (RACE_INSTRUMENTED || race_is_annotated())
@@ -138,7 +138,7 @@ static bool await_answer(const struct target *target, twill_time deadline)
     struct backoff backoff = {0};
     /* Pairs with the release in on_signal: we see the registers and the stack that it copied. */
     while (load_acquire(&request) != ANSWERED) {
-        const bool gives_up = snapshot_on(target->worker) != target->fiber ||
+        const bool gives_up = snapshot_running_fiber(target->worker) != target->fiber ||
                               is_asleep(target->thread) || clock_now() >= deadline;
         if (gives_up && cas(&request, &(pid_t){target->thread}, PREPARING, RELAXED))
             return false;
@@ -147,14 +147,15 @@ static bool await_answer(const struct target *target, twill_time deadline)
     return true;
 }
 
-static bool ask(struct unwinder *unwinder, const struct target *target, twill_time deadline)
+static bool capture_by_signal(struct unwinder *unwinder, const struct target *target,
+                              twill_time deadline)
 {
     struct backoff backoff = {0};
     /* Pairs with the last store below: one thread asks at a time. */
     while (!cas(&request, &(pid_t){NO_REQUEST}, PREPARING, ACQUIRE))
         backoff_wait(&backoff);
     requester = unwinder;
-    /* Pairs with the exchange in on_signal: it sees the requester and its window. */
+    /* Pairs with the CAS in on_signal: it sees the requester and its window. */
     store_release(&request, target->thread);
     const int timer = start_timer(target);
     const bool answered = await_answer(target, timer < 0 ? 0 : deadline);
@@ -189,12 +190,12 @@ const struct backtrace *capture_backtrace(struct unwinder *unwinder, struct work
         if (copy_stack(unwinder))
             return unwind_stopped(unwinder, false);
     }
-    const twill_time deadline = clock_now() + PATIENCE;
+    const twill_time deadline = clock_now() + CAPTURE_TIMEOUT;
     /* It may fall asleep while we ask, and wake before we read. */
     for (unsigned tries = 0; tries < MAX_TRIES; tries++) {
         if (read_sleeper(&unwinder->registers, target.thread) && copy_stack(unwinder))
             return unwind_stopped(unwinder, true);
-        if (can_ask() && ask(unwinder, &target, deadline))
+        if (can_signal() && capture_by_signal(unwinder, &target, deadline))
             return unwinder->window.length > 0 ? unwind_stopped(unwinder, false) : NULL;
     }
     return NULL;

@@ -18,7 +18,7 @@
 struct libdw libdw;
 
 static pthread_once_t loading = PTHREAD_ONCE_INIT;
-static struct dwfl_callbacks finders;
+static Dwfl_Callbacks finders;
 
 /* The kernel maps the whole of its file, which ends with the section headers. */
 static size_t vdso_size(uintptr_t vdso)
@@ -33,8 +33,8 @@ static bool is_program(const char *name)
     return readlink(PROGRAM_LINK, path, sizeof path - 1) > 0 && strcmp(path, name) == 0;
 }
 
-static int find_elf(struct dwfl_module *module, void **user_data, const char *name, uint64_t base,
-                    char **file_name, struct elf **elf)
+static int find_elf(Dwfl_Module *module, void **user_data, const char *name, uint64_t base,
+                    char **file_name, Elf **elf)
 {
     if (base == getauxval(AT_SYSINFO_EHDR)) {
         *elf = libdw.elf_memory((char *)(uintptr_t)base, vdso_size(base));
@@ -68,7 +68,7 @@ static void load(void)
     finders.find_elf = find_elf;
 }
 
-static bool report_modules(struct dwfl *session)
+static bool report_modules(Dwfl *session)
 {
     FILE *const maps = fopen("/proc/self/maps", "re");
     if (!maps)
@@ -81,17 +81,17 @@ static bool report_modules(struct dwfl *session)
     return !error && libdw.dwfl_report_end(session, NULL, NULL) == 0;
 }
 
-struct dwfl *libdw_open(void)
+Dwfl *libdw_open(void)
 {
     pthread_once(&loading, load);
-    struct dwfl *const session = finders.find_debuginfo ? libdw.dwfl_begin(&finders) : NULL;
+    Dwfl *const session = finders.find_debuginfo ? libdw.dwfl_begin(&finders) : NULL;
     if (session && report_modules(session))
         return session;
     libdw_close(session);
     return NULL;
 }
 
-void libdw_close(struct dwfl *session)
+void libdw_close(Dwfl *session)
 {
     if (session)
         libdw.dwfl_end(session);

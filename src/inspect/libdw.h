@@ -1,88 +1,85 @@
 /*
  * The part of elfutils' libdw that twill uses. It is loaded at first need, and declared here from
- * its stable ABI, so that neither building nor running requires it.
+ * its stable ABI, so that neither building nor running requires it. tests/inspect/libdw_test.c
+ * checks these declarations against libdw's own.
  */
 #ifndef TWILL_INSPECT_LIBDW_H
 #define TWILL_INSPECT_LIBDW_H
 
+#include <elf.h>
 #include <stdio.h>
 #include <sys/types.h>
 
 #include "base/compiler.h"
 
-struct dwfl;
-struct dwfl_module;
-struct dwfl_thread;
-struct dwfl_frame;
-struct dwarf_files;
-struct dwarf_line;
-struct elf;
+typedef struct Dwfl Dwfl;
+typedef struct Dwfl_Module Dwfl_Module;
+typedef struct Dwfl_Thread Dwfl_Thread;
+typedef struct Dwfl_Frame Dwfl_Frame;
+typedef struct Dwarf_Files_s Dwarf_Files;
+typedef struct Dwarf_Line_s Dwarf_Line;
+typedef struct Elf Elf;
 
-struct dwarf_die {
+typedef struct {
     void *opaque[4];
-};
+} Dwarf_Die;
 
-struct dwarf_attribute {
+typedef struct {
     void *opaque[3];
-};
+} Dwarf_Attribute;
 
-/* Returns a descriptor of the module's file, or -1 with or without an image in *elf. */
-typedef int dwfl_find_elf(struct dwfl_module *, void **user_data, const char *name, uint64_t base,
-                          char **file_name, struct elf **elf);
-
-struct dwfl_callbacks {
-    dwfl_find_elf *find_elf;
+typedef struct {
+    /* Returns a descriptor of the module's file, or -1 with or without an image in *elf. */
+    int (*find_elf)(Dwfl_Module *, void **user_data, const char *name, uint64_t base,
+                    char **file_name, Elf **elf);
     void *find_debuginfo;
     void *section_address;
     char **debuginfo_path;
-};
+} Dwfl_Callbacks;
 
-struct dwfl_thread_callbacks {
-    pid_t (*next_thread)(struct dwfl *, void *arg, void **thread_arg);
-    bool (*get_thread)(struct dwfl *, pid_t, void *arg, void **thread_arg);
-    bool (*memory_read)(struct dwfl *, uint64_t address, uint64_t *word, void *arg);
-    bool (*set_initial_registers)(struct dwfl_thread *, void *thread_arg);
+typedef struct {
+    pid_t (*next_thread)(Dwfl *, void *arg, void **thread_arg);
+    void *get_thread;
+    bool (*memory_read)(Dwfl *, uint64_t address, uint64_t *word, void *arg);
+    bool (*set_initial_registers)(Dwfl_Thread *, void *thread_arg);
     void *detach;
     void *thread_detach;
-};
+} Dwfl_Thread_Callbacks;
 
-enum { DWARF_TAG_INLINED = 0x1d, DWARF_TAG_SUBPROGRAM = 0x2e };
-enum { DWARF_AT_CALL_FILE = 0x58, DWARF_AT_CALL_LINE = 0x59 };
+enum { DW_TAG_inlined_subroutine = 0x1d, DW_TAG_subprogram = 0x2e };
+enum { DW_AT_call_file = 0x58, DW_AT_call_line = 0x59 };
 
-#define LIBDW_FUNCTIONS(F)                                                                         \
-    F(struct dwfl *, dwfl_begin, const struct dwfl_callbacks *)                                    \
-    F(void, dwfl_end, struct dwfl *)                                                               \
-    F(int, dwfl_linux_proc_maps_report, struct dwfl *, FILE *)                                     \
-    F(int, dwfl_linux_proc_find_elf, struct dwfl_module *, void **, const char *, uint64_t,        \
-      char **, struct elf **)                                                                      \
-    F(struct dwfl_module *, dwfl_report_module, struct dwfl *, const char *, uint64_t, uint64_t)   \
-    F(struct elf *, elf_memory, char *, size_t)                                                    \
-    F(int, dwfl_report_end, struct dwfl *, void *, void *)                                         \
-    F(bool, dwfl_attach_state, struct dwfl *, void *, pid_t, const struct dwfl_thread_callbacks *, \
-      void *)                                                                                      \
-    F(int, dwfl_getthread_frames, struct dwfl *, pid_t, int (*)(struct dwfl_frame *, void *),      \
-      void *)                                                                                      \
-    F(bool, dwfl_thread_state_registers, struct dwfl_thread *, int, unsigned, const uint64_t *)    \
-    F(void, dwfl_thread_state_register_pc, struct dwfl_thread *, uint64_t)                         \
-    F(bool, dwfl_frame_pc, struct dwfl_frame *, uint64_t *, bool *)                                \
-    F(struct dwfl_module *, dwfl_addrmodule, struct dwfl *, uint64_t)                              \
-    F(const char *, dwfl_module_addrinfo, struct dwfl_module *, uint64_t, uint64_t *, void *,      \
-      void *, void *, void *)                                                                      \
-    F(struct dwarf_die *, dwfl_module_nextcu, struct dwfl_module *, struct dwarf_die *,            \
-      uint64_t *)                                                                                  \
-    F(int, dwarf_haspc, struct dwarf_die *, uint64_t)                                              \
-    F(int, dwarf_child, struct dwarf_die *, struct dwarf_die *)                                    \
-    F(int, dwarf_siblingof, struct dwarf_die *, struct dwarf_die *)                                \
-    F(int, dwarf_tag, struct dwarf_die *)                                                          \
-    F(const char *, dwarf_diename, struct dwarf_die *)                                             \
-    F(struct dwarf_attribute *, dwarf_attr, struct dwarf_die *, unsigned,                          \
-      struct dwarf_attribute *)                                                                    \
-    F(int, dwarf_formudata, struct dwarf_attribute *, uint64_t *)                                  \
-    F(int, dwarf_getsrcfiles, struct dwarf_die *, struct dwarf_files **, size_t *)                 \
-    F(const char *, dwarf_filesrc, struct dwarf_files *, size_t, void *, void *)                   \
-    F(struct dwarf_line *, dwarf_getsrc_die, struct dwarf_die *, uint64_t)                         \
-    F(int, dwarf_lineno, struct dwarf_line *, int *)                                               \
-    F(const char *, dwarf_linesrc, struct dwarf_line *, void *, void *)
+#define LIBDW_FUNCTIONS(F)                                                                    \
+    F(Dwfl *, dwfl_begin, const Dwfl_Callbacks *)                                             \
+    F(void, dwfl_end, Dwfl *)                                                                 \
+    F(int, dwfl_linux_proc_maps_report, Dwfl *, FILE *)                                       \
+    F(int, dwfl_linux_proc_find_elf, Dwfl_Module *, void **, const char *, uint64_t, char **, \
+      Elf **)                                                                                 \
+    F(Dwfl_Module *, dwfl_report_module, Dwfl *, const char *, uint64_t, uint64_t)            \
+    F(Elf *, elf_memory, char *, size_t)                                                      \
+    F(int, dwfl_report_end, Dwfl *,                                                           \
+      int (*)(Dwfl_Module *, void *, const char *, uint64_t, void *), void *)                 \
+    F(bool, dwfl_attach_state, Dwfl *, Elf *, pid_t, const Dwfl_Thread_Callbacks *, void *)   \
+    F(int, dwfl_getthread_frames, Dwfl *, pid_t, int (*)(Dwfl_Frame *, void *), void *)       \
+    F(bool, dwfl_thread_state_registers, Dwfl_Thread *, int, unsigned, const uint64_t *)      \
+    F(void, dwfl_thread_state_register_pc, Dwfl_Thread *, uint64_t)                           \
+    F(bool, dwfl_frame_pc, Dwfl_Frame *, uint64_t *, bool *)                                  \
+    F(Dwfl_Module *, dwfl_addrmodule, Dwfl *, uint64_t)                                       \
+    F(const char *, dwfl_module_addrinfo, Dwfl_Module *, uint64_t, uint64_t *, Elf64_Sym *,   \
+      uint32_t *, Elf **, uint64_t *)                                                         \
+    F(Dwarf_Die *, dwfl_module_nextcu, Dwfl_Module *, Dwarf_Die *, uint64_t *)                \
+    F(int, dwarf_haspc, Dwarf_Die *, uint64_t)                                                \
+    F(int, dwarf_child, Dwarf_Die *, Dwarf_Die *)                                             \
+    F(int, dwarf_siblingof, Dwarf_Die *, Dwarf_Die *)                                         \
+    F(int, dwarf_tag, Dwarf_Die *)                                                            \
+    F(const char *, dwarf_diename, Dwarf_Die *)                                               \
+    F(Dwarf_Attribute *, dwarf_attr, Dwarf_Die *, unsigned, Dwarf_Attribute *)                \
+    F(int, dwarf_formudata, Dwarf_Attribute *, uint64_t *)                                    \
+    F(int, dwarf_getsrcfiles, Dwarf_Die *, Dwarf_Files **, size_t *)                          \
+    F(const char *, dwarf_filesrc, Dwarf_Files *, size_t, uint64_t *, uint64_t *)             \
+    F(Dwarf_Line *, dwarf_getsrc_die, Dwarf_Die *, uint64_t)                                  \
+    F(int, dwarf_lineno, Dwarf_Line *, int *)                                                 \
+    F(const char *, dwarf_linesrc, Dwarf_Line *, uint64_t *, uint64_t *)
 
 #define LIBDW_DECLARE(result, name, ...) result (*(name))(__VA_ARGS__);
 struct libdw {
@@ -93,8 +90,8 @@ struct libdw {
 extern struct libdw libdw;
 
 /* A session on this process's modules, for one thread; NULL without the library. */
-struct dwfl *libdw_open(void);
+Dwfl *libdw_open(void);
 /* NULL is ignored. */
-void libdw_close(struct dwfl *session);
+void libdw_close(Dwfl *session);
 
 #endif

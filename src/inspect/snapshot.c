@@ -4,10 +4,10 @@
 
 #include "base/memory.h"
 #include "inspect/capture.h"
-#include "inspect/peek.h"
+#include "inspect/safe_read.h"
 
-/* A fiber that moves on each time that we look at it is shown without a backtrace. */
-enum { LOOKS = 4 };
+/* A fiber that runs during each of this many attempts is shown without a backtrace. */
+enum { MAX_ATTEMPTS = 4 };
 
 struct search {
     struct snapshots *snapshots;
@@ -34,13 +34,13 @@ READS_RACILY void snapshot_read(struct snapshot *snapshot, const struct twill_fi
         snapshot->state = snapshot->stack_top ? FIBER_RUNNING : FIBER_NEW;
 }
 
-READS_RACILY const struct twill_fiber *snapshot_on(const struct worker *worker)
+READS_RACILY const struct twill_fiber *snapshot_running_fiber(const struct worker *worker)
 {
     const struct twill_fiber *const fiber = *(struct twill_fiber *const volatile *)&worker->current;
     return fiber == &worker->scheduler_fiber ? NULL : fiber;
 }
 
-/* Under the slab's lock, so it leaves the slow part for later. */
+/* Runs under the slab's lock, so the backtrace, which is slow, is left to add_backtrace. */
 static void add(struct twill_fiber *fiber, void *arg)
 {
     const struct search *const search = arg;
@@ -69,7 +69,7 @@ static const struct backtrace *backtrace_of(struct snapshot *snapshot, struct sc
     if (snapshot->sp)
         return unwind_suspended(unwinder, snapshot->sp, snapshot->stack_top);
     for (uint32_t i = 0; i < scheduler_worker_slots(scheduler); i++) {
-        if (snapshot_on(scheduler->workers[i]) == snapshot->fiber) {
+        if (snapshot_running_fiber(scheduler->workers[i]) == snapshot->fiber) {
             snapshot->worker = i;
             return capture_backtrace(unwinder, scheduler->workers[i], snapshot);
         }
@@ -77,15 +77,15 @@ static const struct backtrace *backtrace_of(struct snapshot *snapshot, struct sc
     return NULL;
 }
 
-/* Adds the backtrace, and checks that the fiber stayed put meanwhile. False if it has ended. */
-static bool complete(struct snapshot *snapshot, struct scheduler *scheduler,
-                     struct unwinder *unwinder)
+/* Adds the backtrace, and checks that the fiber did not run meanwhile. False if it has ended. */
+static bool add_backtrace(struct snapshot *snapshot, struct scheduler *scheduler,
+                          struct unwinder *unwinder)
 {
     struct twill_fiber copy;
-    for (unsigned look = 0; look < LOOKS && snapshot->state != FIBER_NEW; look++) {
+    for (unsigned attempt = 0; attempt < MAX_ATTEMPTS && snapshot->state != FIBER_NEW; attempt++) {
         const struct backtrace *const backtrace = backtrace_of(snapshot, scheduler, unwinder);
         const struct snapshot before = *snapshot;
-        if (!peek(&copy, (uintptr_t)snapshot->fiber, sizeof copy))
+        if (!safe_read(&copy, (uintptr_t)snapshot->fiber, sizeof copy))
             break;
         if (join_has_ended(&copy.join) || load_relaxed(&copy.id) != before.id)
             return false;
@@ -95,7 +95,7 @@ static bool complete(struct snapshot *snapshot, struct scheduler *scheduler,
             break;
         }
     }
-    if (snapshot->kind == WAIT_JOIN && peek(&copy, (uintptr_t)snapshot->object, sizeof copy))
+    if (snapshot->kind == WAIT_JOIN && safe_read(&copy, (uintptr_t)snapshot->object, sizeof copy))
         snapshot->target = load_relaxed(&copy.id);
     return true;
 }
@@ -106,7 +106,7 @@ void snapshots_take(struct snapshots *snapshots, struct scheduler *scheduler,
     scheduler_for_each_fiber(scheduler, add, &(struct search){snapshots, only});
     size_t kept = 0;
     for (size_t i = 0; i < snapshots->count; i++) {
-        if (complete(&snapshots->items[i], scheduler, unwinder))
+        if (add_backtrace(&snapshots->items[i], scheduler, unwinder))
             snapshots->items[kept++] = snapshots->items[i];
         else
             free(snapshots->items[i].name);

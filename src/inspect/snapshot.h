@@ -1,4 +1,4 @@
-/* What fibers were doing when they were looked at, without their workers' help. */
+/* What each fiber was doing at some moment, read without its worker's help. */
 #ifndef TWILL_INSPECT_SNAPSHOT_H
 #define TWILL_INSPECT_SNAPSHOT_H
 
@@ -36,15 +36,15 @@ struct snapshots {
     bool incomplete; /* for lack of memory */
 };
 
-/* Fills in what the descriptor says, but for the name. Its memory must stay meanwhile. */
+/* Copies from the descriptor, except the name. The descriptor must stay mapped meanwhile. */
 void snapshot_read(struct snapshot *snapshot, const struct twill_fiber *fiber);
 
-/* Looks at the fiber `only`, or with NULL at all of them. The list starts zeroed. */
+/* Takes the fiber `only`, or with NULL all of them. The list starts zeroed. */
 void snapshots_take(struct snapshots *snapshots, struct scheduler *scheduler,
                     const struct twill_fiber *only, struct unwinder *unwinder);
 void snapshots_free(struct snapshots *snapshots);
 
 /* The fiber that a worker was running a moment ago, or NULL. Only compare it. */
-const struct twill_fiber *snapshot_on(const struct worker *worker);
+const struct twill_fiber *snapshot_running_fiber(const struct worker *worker);
 
 #endif

@@ -3,13 +3,13 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "inspect/listing.h"
+#include "inspect/report.h"
 #include "inspect/ticker.h"
 #include "os/clock.h"
 
-enum { LOOKS_PER_LIMIT = 4 };
+enum { CHECKS_PER_LIMIT = 4 };
 
-/* The turn that a worker was in at the last look. */
+/* The turn that a worker was in at the last check. */
 struct turn {
     const struct twill_fiber *fiber;
     uint64_t number;
@@ -24,46 +24,46 @@ struct stall_watch {
     struct turn turns[TWILL_MAX_WORKERS];
 };
 
-static bool goes_on(const struct turn *turn, const struct worker *worker)
+static bool is_still_running(const struct turn *turn, const struct worker *worker)
 {
-    return snapshot_on(worker) == turn->fiber && worker_turns(worker) == turn->number;
+    return snapshot_running_fiber(worker) == turn->fiber && worker_turns(worker) == turn->number;
 }
 
-static void report(const struct worker *worker, const struct turn *turn, twill_time now)
+static void report_stall(const struct worker *worker, const struct turn *turn, twill_time now)
 {
-    struct listing listing = {0};
-    if (listing_begin(&listing, worker->scheduler, turn->fiber) && listing.snapshots.count == 1) {
-        struct snapshot *const snapshot = listing.snapshots.items;
-        /* Where it is now says nothing about a stall that is over. */
-        if (!goes_on(turn, worker))
+    struct report report = {0};
+    if (report_begin(&report, worker->scheduler, turn->fiber) && report.snapshots.count == 1) {
+        struct snapshot *const snapshot = report.snapshots.items;
+        /* If the stall is over, the backtrace would show some later place. */
+        if (!is_still_running(turn, worker))
             snapshot->backtrace = NULL;
-        listing_add_fiber(&listing, snapshot);
-        text_printf(&listing.text, " has held worker %u for ", worker->index);
-        text_duration(&listing.text, now - turn->first_seen);
-        text_printf(&listing.text, "\n");
-        listing_add_stack(&listing, snapshot);
+        report_add_fiber(&report, snapshot);
+        text_printf(&report.text, " has held worker %u for ", worker->index);
+        text_duration(&report.text, now - turn->first_seen);
+        text_printf(&report.text, "\n");
+        report_add_stack(&report, snapshot);
     } else {
-        text_printf(&listing.text, "a fiber held worker %u for ", worker->index);
-        text_duration(&listing.text, now - turn->first_seen);
-        text_printf(&listing.text, ", and has ended");
+        text_printf(&report.text, "a fiber held worker %u for ", worker->index);
+        text_duration(&report.text, now - turn->first_seen);
+        text_printf(&report.text, ", and has ended");
     }
-    listing_end(&listing);
-    text_log(&listing.text);
+    report_end(&report);
+    text_log(&report.text);
 }
 
-static void look(struct ticker *ticker)
+static void check_workers(struct ticker *ticker)
 {
     struct stall_watch *const watch = container_of(ticker, struct stall_watch, ticker);
     for (uint32_t i = 0; i < scheduler_worker_slots(watch->scheduler); i++) {
         const struct worker *const worker = watch->scheduler->workers[i];
         struct turn *const turn = &watch->turns[i];
         const twill_time now = clock_now();
-        if (!goes_on(turn, worker)) {
-            *turn = (struct turn){snapshot_on(worker), worker_turns(worker), 0, false};
+        if (!is_still_running(turn, worker)) {
+            *turn = (struct turn){snapshot_running_fiber(worker), worker_turns(worker), 0, false};
             turn->first_seen = clock_now();
         } else if (turn->fiber && !turn->reported && now - turn->first_seen >= watch->limit) {
             turn->reported = true;
-            report(worker, turn, now);
+            report_stall(worker, turn, now);
         }
     }
 }
@@ -75,8 +75,9 @@ int stall_watch_start(struct stall_watch **out, struct scheduler *scheduler, int
         return -ENOMEM;
     watch->scheduler = scheduler;
     watch->limit = limit;
-    watch->ticker = (struct ticker){
-        .role = "twill-stalls", .period = MAX(limit / LOOKS_PER_LIMIT, TWILL_MS), .tick = look};
+    watch->ticker = (struct ticker){.role = "twill-stalls",
+                                    .period = MAX(limit / CHECKS_PER_LIMIT, TWILL_MS),
+                                    .tick = check_workers};
     const int error = ticker_start(&watch->ticker);
     if (error)
         free(watch);

@@ -25,8 +25,8 @@ static const char *symbol_at(const struct symbols *symbols, uintptr_t address, u
         *offset = address - (uintptr_t)info.dli_saddr;
         return info.dli_sname;
     }
-    /* By its base, since libdw does not count zeroed variables as within a module. */
-    struct dwfl_module *const module =
+    /* Find the module by its base, since libdw does not count .bss as part of it. */
+    Dwfl_Module *const module =
         libdw.dwfl_addrmodule(symbols->session, is_loaded ? (uintptr_t)info.dli_fbase : address);
     Elf64_Sym symbol = {0};
     const char *const name =
@@ -35,13 +35,16 @@ static const char *symbol_at(const struct symbols *symbols, uintptr_t address, u
     return name && *offset < symbol.st_size ? name : NULL;
 }
 
-/* By trying each, since clang writes no index of them. Makes *address relative to the module. */
-static struct dwarf_die *unit_at(const struct symbols *symbols, uint64_t *address)
+/*
+ * Tries each compilation unit, since clang writes no index of them. Makes *address relative to the
+ * module.
+ */
+static Dwarf_Die *unit_at(const struct symbols *symbols, uint64_t *address)
 {
-    struct dwfl_module *const module =
+    Dwfl_Module *const module =
         symbols->session ? libdw.dwfl_addrmodule(symbols->session, *address) : NULL;
     uint64_t bias = 0;
-    struct dwarf_die *unit = NULL;
+    Dwarf_Die *unit = NULL;
     while (module && (unit = libdw.dwfl_module_nextcu(module, unit, &bias)) &&
            libdw.dwarf_haspc(unit, *address - bias) <= 0) {
     }
@@ -50,27 +53,26 @@ static struct dwarf_die *unit_at(const struct symbols *symbols, uint64_t *addres
 }
 
 /* The function at an address and those inlined into it there, outermost first. */
-static size_t functions_at(struct dwarf_die *unit, uint64_t address,
-                           struct dwarf_die functions[MAX_INLINED])
+static size_t functions_at(Dwarf_Die *unit, uint64_t address, Dwarf_Die functions[MAX_INLINED])
 {
     size_t count = 0;
-    struct dwarf_die die;
+    Dwarf_Die die;
     for (int end = libdw.dwarf_child(unit, &die); !end && count < MAX_INLINED;) {
         if (libdw.dwarf_haspc(&die, address) <= 0) {
             end = libdw.dwarf_siblingof(&die, &die);
             continue;
         }
         const int tag = libdw.dwarf_tag(&die);
-        if (tag == DWARF_TAG_SUBPROGRAM || tag == DWARF_TAG_INLINED)
+        if (tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine)
             functions[count++] = die;
         end = libdw.dwarf_child(&die, &die);
     }
     return count;
 }
 
-static uint64_t number_of(struct dwarf_die *die, unsigned name)
+static uint64_t number_of(Dwarf_Die *die, unsigned name)
 {
-    struct dwarf_attribute attribute;
+    Dwarf_Attribute attribute;
     uint64_t number = 0;
     (void)libdw.dwarf_formudata(libdw.dwarf_attr(die, name, &attribute), &number);
     return number;
@@ -80,24 +82,23 @@ static size_t look_up(const struct symbols *symbols, uintptr_t address,
                       struct place places[MAX_INLINED])
 {
     uint64_t relative = address;
-    struct dwarf_die *const unit = unit_at(symbols, &relative);
-    struct dwarf_die functions[MAX_INLINED];
+    Dwarf_Die *const unit = unit_at(symbols, &relative);
+    Dwarf_Die functions[MAX_INLINED];
     const size_t count = unit ? functions_at(unit, relative, functions) : 0;
     struct place place = {.address = address};
-    struct dwarf_line *const line = unit ? libdw.dwarf_getsrc_die(unit, relative) : NULL;
-    struct dwarf_files *files = NULL;
+    Dwarf_Line *const line = unit ? libdw.dwarf_getsrc_die(unit, relative) : NULL;
+    Dwarf_Files *files = NULL;
     if (line && libdw.dwarf_lineno(line, &place.line) == 0) {
         place.file = libdw.dwarf_linesrc(line, NULL, NULL);
         (void)libdw.dwarf_getsrcfiles(unit, &files, NULL);
     }
     places[0] = place;
     for (size_t i = 0; i < count; i++) {
-        struct dwarf_die *const function = &functions[count - 1 - i];
+        Dwarf_Die *const function = &functions[count - 1 - i];
         place.function = libdw.dwarf_diename(function);
         places[i] = place;
-        place.line = (int)number_of(function, DWARF_AT_CALL_LINE);
-        place.file =
-            libdw.dwarf_filesrc(files, number_of(function, DWARF_AT_CALL_FILE), NULL, NULL);
+        place.line = (int)number_of(function, DW_AT_call_line);
+        place.file = libdw.dwarf_filesrc(files, number_of(function, DW_AT_call_file), NULL, NULL);
     }
     struct place *const outermost = &places[MAX(count, 1) - 1];
     if (!outermost->function)
@@ -107,9 +108,9 @@ static size_t look_up(const struct symbols *symbols, uintptr_t address,
 
 static bool is_internal(const struct symbols *symbols, const struct place *place)
 {
-    static const char *const layers[] = {"base/",     "os/",    "arch/",    "lockfree/",
-                                         "fiber/",    "sched/", "wait/",    "sync/",
-                                         "blocking/", "io/",    "runtime/", "debug/"};
+    static const char *const layers[] = {"base/",  "os/",      "arch/",     "lockfree/", "fiber/",
+                                         "core/",  "sync/",    "blocking/", "io/",       "inspect/",
+                                         "trace/", "runtime/", "sim/"};
     Dl_info info;
     if (dladdr((const void *)place->address, &info) && strstr(info.dli_fname, "libtwill.so"))
         return true;

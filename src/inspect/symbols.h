@@ -1,4 +1,4 @@
-/* Names for addresses. Without libdw, or without debug information, they are the best there is. */
+/* Names for addresses. Without libdw or debug information, only symbols and offsets are known. */
 #ifndef TWILL_INSPECT_SYMBOLS_H
 #define TWILL_INSPECT_SYMBOLS_H
 
@@ -17,7 +17,7 @@ struct place {
 };
 
 struct symbols {
-    struct dwfl *session; /* NULL without libdw */
+    Dwfl *session; /* NULL without libdw */
     const char *own_source;
     size_t own_root_length;
     void *known; /* a search tree of what has been looked up */

@@ -8,17 +8,17 @@
 #include "arch/context.h"
 #include "base/memory.h"
 #include "base/random.h"
-#include "inspect/peek.h"
+#include "inspect/safe_read.h"
 
 /* context_start makes its call within this many bytes. */
 enum { ENTRY_CODE_SIZE = 96 };
-enum { SMALL_READ = 4096, RECALLED_AT_ONE_DEPTH = 16, MAX_FP_GUESSES = 256 };
+enum { SMALL_READ = 4096, MAX_CACHE_PROBES = 16, MAX_FP_GUESSES = 256 };
 
 bool stack_window_move(struct stack_window *window, uintptr_t start, size_t most)
 {
     const size_t length = MIN(window->top - start, most);
     const bool moved =
-        start >= window->limit && start < window->top && peek(window->bytes, start, length);
+        start >= window->limit && start < window->top && safe_read(window->bytes, start, length);
     window->start = start;
     window->length = moved ? length : 0;
     return moved;
@@ -35,7 +35,7 @@ static bool read_stack(struct stack_window *window, uintptr_t address, void *to,
     return true;
 }
 
-static pid_t next_thread(struct dwfl *session, void *unwinder, void **thread_arg)
+static pid_t next_thread(Dwfl *session, void *unwinder, void **thread_arg)
 {
     (void)session;
     const bool is_first = !*thread_arg;
@@ -43,19 +43,19 @@ static pid_t next_thread(struct dwfl *session, void *unwinder, void **thread_arg
     return is_first;
 }
 
-static bool read_word(struct dwfl *session, uint64_t address, uint64_t *word, void *arg)
+static bool read_word(Dwfl *session, uint64_t address, uint64_t *word, void *arg)
 {
     struct unwinder *const unwinder = arg;
     (void)session;
     if (!read_stack(&unwinder->window, address, word, sizeof *word))
         return false;
-    /* Any word may be a return address, and those that are not matter only if they are pointers. */
+    /* Any word may be a signed return address. Stripping does not harm the other pointers. */
     *word = code_address_stripped(*word);
     unwinder->reads[unwinder->read_count++ % KEPT_READS] = (struct stack_read){address, *word};
     return true;
 }
 
-/* How far down the stack libdw has just found a return address; 0 if it did not. */
+/* How far below the stack's top libdw has just read this return address; 0 if it did not. */
 static uint32_t slot_of(const struct unwinder *unwinder, uint64_t pc)
 {
     for (size_t age = 1; age <= KEPT_READS; age++) {
@@ -67,7 +67,7 @@ static uint32_t slot_of(const struct unwinder *unwinder, uint64_t pc)
     return 0;
 }
 
-static bool give_registers(struct dwfl_thread *thread, void *unwinder)
+static bool give_registers(Dwfl_Thread *thread, void *unwinder)
 {
     const struct registers *const registers = &((struct unwinder *)unwinder)->registers;
     libdw.dwfl_thread_state_register_pc(thread, registers->pc);
@@ -79,15 +79,15 @@ struct walk {
     struct backtrace *trace;
 };
 
-static int add_frame(struct dwfl_frame *frame, void *arg)
+static int add_frame(Dwfl_Frame *frame, void *arg)
 {
     const struct walk *const walk = arg;
     struct backtrace *const trace = walk->trace;
     uint64_t pc;
     if (!libdw.dwfl_frame_pc(frame, &pc, NULL))
         return 1;
-    trace->is_whole = trace->count > 0 && pc - (uintptr_t)context_start < ENTRY_CODE_SIZE;
-    if (trace->is_whole)
+    trace->is_complete = trace->count > 0 && pc - (uintptr_t)context_start < ENTRY_CODE_SIZE;
+    if (trace->is_complete)
         return 1;
     trace->pcs[trace->count] = pc - (trace->count > 0);
     trace->slots[trace->count] = slot_of(walk->unwinder, pc);
@@ -103,7 +103,7 @@ static void walk(struct unwinder *unwinder, struct backtrace *trace)
 
 struct unwinder *unwinder_new(void)
 {
-    static const struct dwfl_thread_callbacks callbacks = {
+    static const Dwfl_Thread_Callbacks callbacks = {
         .next_thread = next_thread,
         .memory_read = read_word,
         .set_initial_registers = give_registers,
@@ -112,7 +112,7 @@ struct unwinder *unwinder_new(void)
     if (!unwinder)
         return NULL;
     symbols_open(&unwinder->symbols);
-    struct dwfl *const session = unwinder->symbols.session;
+    Dwfl *const session = unwinder->symbols.session;
     unwinder->works =
         session && libdw.dwfl_attach_state(session, NULL, getpid(), &callbacks, unwinder);
     return unwinder;
@@ -131,7 +131,7 @@ static int by_frames(const void *a, const void *b)
                   MAX_FRAMES * sizeof(uint64_t));
 }
 
-static uint64_t likeness_of(struct symbols *symbols, const struct backtrace *trace)
+static uint64_t user_hash_of(struct symbols *symbols, const struct backtrace *trace)
 {
     uint64_t hash = 1;
     for (size_t i = 0; i < trace->count; i++) {
@@ -148,7 +148,7 @@ static struct backtrace *intern(struct unwinder *unwinder, const struct backtrac
     if (!copy)
         return NULL;
     *copy = *trace;
-    copy->likeness = likeness_of(&unwinder->symbols, trace);
+    copy->user_hash = user_hash_of(&unwinder->symbols, trace);
     struct backtrace *const *const found = tsearch(copy, &unwinder->backtraces, by_frames);
     if (!found || *found != copy)
         free(copy);
@@ -165,27 +165,27 @@ static bool holds_return_to(struct stack_window *window, uintptr_t slot, uint64_
  * Unwinding is slow, and most fibers are alike. A stack as deep as a known one, with the same
  * return addresses in the same places, has the same backtrace.
  */
-static const struct backtrace *recall(struct unwinder *unwinder, size_t depth)
+static const struct backtrace *cache_find(struct unwinder *unwinder, size_t depth)
 {
     struct stack_window *const window = &unwinder->window;
-    const struct backtrace *known = unwinder->recalled[depth / 16 % RECALLED_DEPTHS];
-    for (unsigned tried = 0; known && tried < RECALLED_AT_ONE_DEPTH; tried++) {
+    const struct backtrace *known = unwinder->cache[depth / 16 % CACHE_BUCKETS];
+    for (unsigned tried = 0; known && tried < MAX_CACHE_PROBES; tried++) {
         size_t alike = 0;
         while (known->depth == depth && alike < known->count &&
                holds_return_to(window, window->top - known->slots[alike], known->pcs[alike]))
             alike++;
         if (alike == known->count)
             return known;
-        known = known->same_depth;
+        known = known->next_in_bucket;
     }
     return NULL;
 }
 
-static void memorize(struct unwinder *unwinder, struct backtrace *trace, size_t depth)
+static void cache_add(struct unwinder *unwinder, struct backtrace *trace, size_t depth)
 {
     trace->depth = depth;
-    trace->same_depth = unwinder->recalled[depth / 16 % RECALLED_DEPTHS];
-    unwinder->recalled[depth / 16 % RECALLED_DEPTHS] = trace;
+    trace->next_in_bucket = unwinder->cache[depth / 16 % CACHE_BUCKETS];
+    unwinder->cache[depth / 16 % CACHE_BUCKETS] = trace;
 }
 
 const struct backtrace *unwind_suspended(struct unwinder *unwinder, uintptr_t sp, uintptr_t top)
@@ -197,7 +197,7 @@ const struct backtrace *unwind_suspended(struct unwinder *unwinder, uintptr_t sp
     uint64_t saved[CONTEXT_WORDS];
     if (!unwinder->works || !read_stack(window, sp, saved, sizeof saved))
         return NULL;
-    const struct backtrace *const known = recall(unwinder, top - sp);
+    const struct backtrace *const known = cache_find(unwinder, top - sp);
     if (known)
         return known;
     unwinder->registers = registers_of_context(saved, sp);
@@ -207,7 +207,7 @@ const struct backtrace *unwind_suspended(struct unwinder *unwinder, uintptr_t sp
     trace.slots[0] = (uint32_t)(top - sp - CONTEXT_RETURN_WORD * sizeof *saved);
     struct backtrace *const kept = intern(unwinder, &trace);
     if (kept && kept->depth == 0)
-        memorize(unwinder, kept, top - sp);
+        cache_add(unwinder, kept, top - sp);
     return kept;
 }
 
@@ -225,7 +225,7 @@ static void walk_by_guessing_fp(struct unwinder *unwinder, struct backtrace *tra
             continue;
         struct backtrace guessed;
         walk(unwinder, &guessed);
-        if (guessed.is_whole) {
+        if (guessed.is_complete) {
             *trace = guessed;
             return;
         }
@@ -239,7 +239,7 @@ const struct backtrace *unwind_stopped(struct unwinder *unwinder, bool lacks_fp)
         return NULL;
     struct backtrace trace;
     walk(unwinder, &trace);
-    if (lacks_fp && !trace.is_whole && trace.count < MAX_FRAMES)
+    if (lacks_fp && !trace.is_complete && trace.count < MAX_FRAMES)
         walk_by_guessing_fp(unwinder, &trace);
     return intern(unwinder, &trace);
 }

@@ -5,17 +5,17 @@
 #include "arch/registers.h"
 #include "inspect/symbols.h"
 
-enum { MAX_FRAMES = 64, WINDOW_SIZE = 64 * 1024, RECALLED_DEPTHS = 256, KEPT_READS = 32 };
+enum { MAX_FRAMES = 64, WINDOW_SIZE = 64 * 1024, CACHE_BUCKETS = 256, KEPT_READS = 32 };
 
 struct backtrace {
     size_t count;
     uint64_t pcs[MAX_FRAMES]; /* each within its call, innermost first */
-    bool is_whole;            /* it reaches the fiber's entry */
-    uint64_t likeness;        /* a hash of the frames that are not twill's own */
-    /* For a suspended fiber: how deep its stack was, and how far down each return address lay. */
+    bool is_complete;         /* it reaches the fiber's entry */
+    uint64_t user_hash;       /* a hash of the frames that are not twill's own */
+    /* For the cache: how deep the stack was, and how far below its top each return address lay. */
     size_t depth;
     uint32_t slots[MAX_FRAMES];
-    const struct backtrace *same_depth;
+    const struct backtrace *next_in_bucket;
 };
 
 /* A copy of part of one stack, which moves when a read falls outside it. */
@@ -35,13 +35,13 @@ struct stack_read {
 struct unwinder {
     struct symbols symbols;
     bool works;
-    const struct registers *caller; /* as in struct listing */
+    const struct registers *caller; /* as in struct report */
     struct registers registers;
     struct stack_window window;
-    struct stack_read reads[KEPT_READS]; /* libdw's latest */
+    struct stack_read reads[KEPT_READS]; /* the latest that libdw asked for */
     size_t read_count;
-    void *backtraces; /* a search tree */
-    const struct backtrace *recalled[RECALLED_DEPTHS];
+    void *backtraces;                             /* a search tree */
+    const struct backtrace *cache[CACHE_BUCKETS]; /* of suspended fibers, by stack depth */
 };
 
 /* NULL if there is no memory. Without libdw, it gives no backtraces. */

@@ -6,6 +6,7 @@
 #include "base/compiler.h"
 #include "os/clock.h"
 
+/* These counts, and the 50 us sleep, are judgements and were never measured. */
 enum { PAUSING_STEPS = 7, YIELDING_STEPS = 256 };
 
 void backoff_wait(struct backoff *backoff)
@@ -16,9 +17,9 @@ void backoff_wait(struct backoff *backoff)
         backoff->step++;
         sched_yield();
     } else {
-        const struct timespec nap = clock_to_timespec(50 * TWILL_US);
+        const struct timespec delay = clock_to_timespec(50 * TWILL_US);
         const long slack = clock_drop_slack();
-        (void)clock_nanosleep(CLOCK_MONOTONIC, 0, &nap, NULL);
+        (void)clock_nanosleep(CLOCK_MONOTONIC, 0, &delay, NULL);
         clock_restore_slack(slack);
     }
 }

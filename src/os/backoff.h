@@ -6,7 +6,7 @@ struct backoff {
     unsigned step;
 };
 
-/* Pauses at first, then yields the thread, then naps so that a lower priority can run too. */
+/* Spins at first, then yields the thread, then sleeps so that a lower priority can run too. */
 void backoff_wait(struct backoff *backoff);
 
 #endif

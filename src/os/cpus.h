@@ -9,8 +9,7 @@ struct cpus {
     cpu_set_t sets[8192 / CPU_SETSIZE];
 };
 
-/* A bound thread gives those that it was bound from. If the kernel will not say, it is all online.
- */
+/* After cpus_bind, the set that was passed to it. If the kernel will not say, all online CPUs. */
 void cpus_of_thread(struct cpus *out);
 unsigned cpus_count(const struct cpus *cpus);
 void cpus_add(struct cpus *cpus, const struct cpus *more);
@@ -20,8 +19,7 @@ unsigned cpus_usable(void);
 
 /* These set the calling thread's affinity as far as they can: CPUs may go away at any time. */
 void cpus_confine(const struct cpus *cpus);
-/* To the nth, going round. *cpus has to last until cpus_unbind, which an unbound thread may call.
- */
+/* To the nth CPU, modulo their count. *cpus must last until cpus_unbind, which is always safe. */
 void cpus_bind(const struct cpus *cpus, unsigned n);
 void cpus_unbind(void);
 

@@ -11,7 +11,7 @@
 #include "os/elf_symbol.h"
 
 #define GETTER_NAME "__cxa_get_globals"
-/* No thread has it, so that each switch visits every runtime. */
+/* Matches no thread, so each switch checks every C++ runtime. */
 #define NO_GENERATION UINTPTR_MAX
 
 typedef struct exception_record *(*record_getter)(void);
@@ -19,7 +19,7 @@ typedef struct exception_record *(*record_getter)(void);
 /* If this is there, libraries that are loaded later bind to it too, and no search is needed. */
 WEAK struct exception_record *__cxa_get_globals(void);
 
-/* Filled from the front, and for good. */
+/* Filled from the front, and never cleared. */
 static ATOMIC(record_getter) getters[MAX_CXX_RUNTIMES];
 /* How far the last complete search reached, by the loader's two counts. */
 static ATOMIC(uintptr_t) searched_generation;
@@ -106,7 +106,7 @@ COLD void exceptions_find_runtimes(void)
     const uintptr_t generation = tls_generation();
     if (__cxa_get_globals)
         add_getter(__cxa_get_globals);
-    /* Pairs with has_searched. A search that lowers it costs no more than another search. */
+    /* Pairs with has_searched. Lowering it in a race only causes one more search. */
     if (__cxa_get_globals || search_libraries())
         store_release(&searched_generation, generation);
     errno = saved;

@@ -1,21 +1,21 @@
 #include "os/interrupter.h"
 
-#include <signal.h>
 #include <unistd.h>
 
+#include "base/check.h"
 #include "os/clock.h"
+#include "os/signals.h"
 #include "os/system.h"
 
-/* It repeats in case it fired before the call began, and seldom enough for the call to get going.
- */
-enum { PATIENCES_BETWEEN_REPEATS = 10 };
+/* The timer repeats, in case it fired before the call began, but slowly, so the call can start. */
+enum { DELAYS_BETWEEN_REPEATS = 10 };
 
 static void do_nothing(int signal_number)
 {
     (void)signal_number;
 }
 
-/* Asked each time, since the program may have taken the signal over. */
+/* Installs our handler, unless the program has one. Checked each time, since that may change. */
 static bool claim(int signal_number)
 {
     struct sigaction action;
@@ -54,15 +54,7 @@ static int choose_signal(const sigset_t *blocked)
     return claim_real_time_signal(&pending);
 }
 
-static void change_mask(int how, int signal_number)
-{
-    sigset_t one;
-    sigemptyset(&one);
-    sigaddset(&one, signal_number);
-    pthread_sigmask(how, &one, NULL);
-}
-
-int interrupter_start(struct interrupter *interrupter, int64_t patience)
+int interrupter_start(struct interrupter *interrupter, int64_t delay)
 {
     sigset_t blocked;
     sigemptyset(&blocked);
@@ -77,11 +69,12 @@ int interrupter_start(struct interrupter *interrupter, int64_t patience)
     interrupter->signal = signal_number;
     interrupter->was_blocked = sigismember(&blocked, signal_number) == 1;
     if (interrupter->was_blocked)
-        change_mask(SIG_UNBLOCK, signal_number);
-    const struct itimerspec times = {.it_value = clock_to_timespec(patience),
+        signal_set_blocked(signal_number, false);
+    const struct itimerspec times = {.it_value = clock_to_timespec(delay),
                                      .it_interval =
-                                         clock_to_timespec(patience * PATIENCES_BETWEEN_REPEATS)};
+                                         clock_to_timespec(delay * DELAYS_BETWEEN_REPEATS)};
     (void)SYSTEM_ONCE(syscall(SYS_timer_settime, interrupter->timer, 0, &times, NULL));
+    no_switch_begin();
     return 0;
 }
 
@@ -90,5 +83,6 @@ void interrupter_stop(const struct interrupter *interrupter)
     /* A signal that was on its way is delivered as this call returns, while it is unblocked. */
     (void)SYSTEM_ONCE(syscall(SYS_timer_delete, interrupter->timer));
     if (interrupter->was_blocked)
-        change_mask(SIG_BLOCK, interrupter->signal);
+        signal_set_blocked(interrupter->signal, true);
+    no_switch_end();
 }

@@ -15,8 +15,8 @@ struct interrupter {
     bool was_blocked;
 };
 
-/* It first fires after `patience` ns, and then repeats. Returns 0 or -ENOMEM. */
-int interrupter_start(struct interrupter *interrupter, int64_t patience);
+/* It first fires after `delay` ns, and then repeats. Returns 0 or -ENOMEM. */
+int interrupter_start(struct interrupter *interrupter, int64_t delay);
 /* No signal of its is pending afterwards. */
 void interrupter_stop(const struct interrupter *interrupter);
 

@@ -6,7 +6,7 @@
 
 enum { NAMESPACE_KINDS = 5 };
 
-/* Names only: they hold no descriptor, and keep no namespace alive. 0 is unknown. */
+/* Inode numbers only: they hold no descriptor, and keep no namespace alive. 0 is unknown. */
 struct namespaces {
     ino_t ids[NAMESPACE_KINDS];
 };

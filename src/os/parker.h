@@ -27,7 +27,7 @@ bool parker_park(struct parker *parker, twill_time deadline);
 
 /*
  * Gives the permit; the parker may be gone as soon as that is seen. Returns true if the thread
- * sleeps elsewhere, and the caller must rouse it there.
+ * sleeps elsewhere, as in the poller, and the caller must wake it there.
  */
 bool parker_unpark(struct parker *parker);
 

@@ -1,20 +1,13 @@
 #include "os/sigpipe.h"
 
-#include <signal.h>
-
+#include "base/check.h"
+#include "os/signals.h"
 #include "os/system.h"
-
-static sigset_t only_sigpipe(void)
-{
-    sigset_t set;
-    sigemptyset(&set);
-    sigaddset(&set, SIGPIPE);
-    return set;
-}
 
 struct sigpipe_guard sigpipe_hold(void)
 {
-    const sigset_t sigpipe = only_sigpipe();
+    const sigset_t sigpipe = signals_only(SIGPIPE);
+    no_switch_begin();
     sigset_t found;
     sigemptyset(&found);
     pthread_sigmask(SIG_BLOCK, &sigpipe, &found);
@@ -26,9 +19,10 @@ struct sigpipe_guard sigpipe_hold(void)
 
 void sigpipe_release(struct sigpipe_guard guard, bool may_be_raised)
 {
-    const sigset_t sigpipe = only_sigpipe();
+    const sigset_t sigpipe = signals_only(SIGPIPE);
     if (may_be_raised && !guard.was_pending)
         (void)SYSTEM(sigtimedwait(&sigpipe, NULL, &(struct timespec){0}));
     if (!guard.was_blocked)
         pthread_sigmask(SIG_UNBLOCK, &sigpipe, NULL);
+    no_switch_end();
 }

@@ -1,12 +1,12 @@
 #include "os/thread.h"
 
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 
 #include "base/memory.h"
 #include "os/parker.h"
+#include "os/signals.h"
 #include "os/system.h"
 
 struct host_thread {
@@ -21,11 +21,12 @@ struct host_thread {
 /* `before` may be NULL. */
 static void block_asynchronous_signals(sigset_t *before)
 {
-    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS, SIGABRT};
     sigset_t set;
     sigfillset(&set);
-    for (size_t i = 0; i < ARRAY_LENGTH(faults); i++)
-        sigdelset(&set, faults[i]);
+    for (int number = 1; number < NSIG; number++) {
+        if (signal_is_fault(number))
+            sigdelset(&set, number);
+    }
     pthread_sigmask(SIG_BLOCK, &set, before);
 }
 
@@ -57,7 +58,7 @@ static bool has_living_children(void)
 
 static void outlive_children(void)
 {
-    /* A traced child's stops are reported unasked. Only this thread could have resumed it. */
+    /* waitid also reports a traced child's stops. Only this thread could resume it, so give up. */
     for (siginfo_t info; await_child(P_ALL, 0, &info, WCONTINUED) && info.si_code != CLD_TRAPPED;)
         (void)await_child(P_PID, info.si_pid, &info, WEXITED);
 }

@@ -2,7 +2,13 @@
 #ifndef TWILL_OS_THREAD_H
 #define TWILL_OS_THREAD_H
 
+#include <errno.h>
 #include <pthread.h>
+
+#include "base/check.h"
+
+/* For a pthread mutex. It cannot tell which thread holds it. */
+#define ASSERT_MUTEX_LOCKED(mutex) DEBUG_ASSERT(pthread_mutex_trylock(mutex) == EBUSY)
 
 /*
  * Starts a thread that blocks every asynchronous signal, as suits one that runs none of the

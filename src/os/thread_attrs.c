@@ -61,7 +61,7 @@ static void adopt_priority(struct priority wanted)
     if (own.policy != wanted.policy || own.level != wanted.level)
         (void)sched_setscheduler(0, wanted.policy,
                                  &(struct sched_param){.sched_priority = wanted.level});
-    /* Read afresh, since by default it follows the other two. */
+    /* Read again, since the default I/O priority follows the nice value and the policy. */
     if (io_priority() != wanted.io)
         (void)syscall(SYS_ioprio_set, IO_PRIORITY_OF_THREAD, 0L, (long)wanted.io);
 }

@@ -1,6 +1,6 @@
 /*
- * What a thread hands on to the threads and processes that it starts. twill's threads are started
- * by whoever first needs one, so each then takes on the attrs that it should have had.
+ * The attributes that a thread passes on to the threads and processes that it starts. twill's
+ * threads are started by whoever first needs one, so each then sets those that it should have had.
  * None of these calls touches errno.
  */
 #ifndef TWILL_OS_THREAD_ATTRS_H
@@ -26,12 +26,11 @@ struct thread_attrs {
     struct cpus cpus;
 };
 
-/* What a thread that the caller started now would get, but for the effect of cpus_bind. */
+/* What a thread that the caller started now would get, ignoring cpus_bind. */
 void thread_attrs_get(struct thread_attrs *out);
 struct priority priority_of_thread(void);
 
-/* Gives them to the calling thread as far as the kernel allows: to raise a priority takes a right.
- */
+/* Sets them on the calling thread, as far as its privileges allow. */
 void thread_attrs_set(const struct thread_attrs *attrs);
 
 #endif

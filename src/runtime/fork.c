@@ -10,7 +10,7 @@
 #include "io/reactor/poller.h"
 #include "os/cpus.h"
 
-static void start_afresh(void)
+static void reset_after_fork(void)
 {
     worker_forget_thread();
     wait_queue_reset_after_fork();
@@ -21,5 +21,5 @@ static void start_afresh(void)
 
 __attribute__((constructor)) static void watch_for_forks(void)
 {
-    (void)pthread_atfork(NULL, NULL, start_afresh);
+    (void)pthread_atfork(NULL, NULL, reset_after_fork);
 }

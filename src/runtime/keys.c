@@ -10,7 +10,7 @@
 #include "base/memory.h"
 #include "core/wait/wait.h"
 
-/* A destructor may set values anew; as in POSIX, that is followed only so far. */
+/* A destructor may set values anew; as in POSIX, only this many passes are made. */
 enum { DESTRUCTOR_PASSES = 4 };
 
 typedef void (*destructor)(void *);
@@ -20,7 +20,9 @@ struct fiber_locals {
     void *values[];
 };
 
-/* Keys count from 1, so that a zeroed one is invalid. A key is passed on in order, as any data is.
+/*
+ * Keys count from 1, so that a zeroed one is invalid. Relaxed order is enough: whatever the program
+ * does to pass a key to another thread also publishes these.
  */
 static ATOMIC(unsigned) keys_made;
 static ATOMIC(destructor) destructors[TWILL_MAX_KEYS];

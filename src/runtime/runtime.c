@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include <twill/fiber.h>
+#include <twill/io.h>
 
 #include "base/memory.h"
 #include "blocking/helpers.h"
@@ -32,15 +33,18 @@ static void tear_down(struct job *job)
     struct twill_runtime *const runtime = container_of(job, struct teardown, job)->runtime;
     control_join(&runtime->scheduler);
     helpers_stop(&runtime->scheduler);
-    on_runtime_stopped(runtime);
+    runtime_debug_stop(runtime);
     io_poller_stop(&runtime->scheduler);
 }
 
-/* For a runtime with no fibers. */
+/* For a runtime with no fibers, or one that failed to start. */
 static void destroy(struct twill_runtime *runtime)
 {
     control_stop(&runtime->scheduler);
-    /* A hook may wait for a fiber of the caller's runtime, and the kernel is slow to drop I/O. */
+    /*
+     * On a helper thread, so as not to block the caller's worker: on_worker_stop may wait for a
+     * fiber of the caller's runtime, and the kernel is slow to free I/O resources.
+     */
     struct teardown teardown = {.job = {.run = tear_down,
                                         .lane = LANE_SYNC,
                                         .wait_kind = WAIT_BLOCKING,
@@ -51,6 +55,15 @@ static void destroy(struct twill_runtime *runtime)
     scheduler_destroy(&runtime->scheduler);
     twill_chan_free(runtime->posts);
     free(runtime);
+}
+
+static void on_scheduler_drained(struct scheduler *scheduler)
+{
+    struct twill_runtime *const runtime = runtime_of(scheduler);
+    if (runtime->borrows_thread)
+        control_stop(scheduler);
+    /* Last, since whoever waits for this may free the runtime. */
+    twill_waitgroup_done(&runtime->drained);
 }
 
 static int create(struct twill_runtime **out, const twill_options *given, bool borrows_thread,
@@ -81,7 +94,7 @@ static int create(struct twill_runtime **out, const twill_options *given, bool b
     if (!error)
         error = twill_chan_new(&runtime->posts, sizeof(struct post), options.queue_capacity);
     if (!error)
-        error = on_runtime_starting(runtime, &options);
+        error = runtime_debug_start(runtime, &options);
     if (!error && borrows_thread)
         error = control_lend_thread(&runtime->scheduler);
     if (!error)
@@ -95,21 +108,12 @@ static int create(struct twill_runtime **out, const twill_options *given, bool b
 
 int twill_runtime_new(twill_runtime **out, const twill_options *options)
 {
-    if (caller_is_simulated())
+    if (runtime_or_caller_is_simulated(NULL))
         return -ENOTSUP;
     return out ? create(out, options, false, NULL) : -EINVAL;
 }
 
-void on_scheduler_drained(struct scheduler *scheduler)
-{
-    struct twill_runtime *const runtime = runtime_of(scheduler);
-    if (runtime->borrows_thread)
-        control_stop(scheduler);
-    /* Last, since whoever waits for this may free the runtime. */
-    twill_waitgroup_done(&runtime->drained);
-}
-
-static void refuse_outsiders(struct twill_runtime *runtime)
+static void close_to_outside_work(struct twill_runtime *runtime)
 {
     if (live_count_close(&runtime->scheduler.live_count))
         on_scheduler_drained(&runtime->scheduler);
@@ -123,7 +127,7 @@ int twill_runtime_drain(twill_runtime *rt, twill_time deadline)
         return -ENOTSUP;
     if (runtime_is_callers(rt))
         return -EDEADLK;
-    refuse_outsiders(rt);
+    close_to_outside_work(rt);
     const int error = twill_waitgroup_wait(&rt->drained, deadline);
     if (!error)
         race_after_turns(&rt->scheduler);
@@ -138,7 +142,7 @@ int twill_runtime_free(twill_runtime *rt)
         return -EINVAL;
     if (runtime_is_out_of_reach(rt))
         return -ENOTSUP;
-    refuse_outsiders(rt);
+    close_to_outside_work(rt);
     cancel_everything(&rt->scheduler);
     (void)twill_runtime_resume(rt);
     (void)twill_waitgroup_wait(&rt->drained, TWILL_FOREVER);
@@ -150,15 +154,14 @@ static int run_main(void *arg)
 {
     struct main_fiber *const main_fiber = arg;
     main_fiber->result = main_fiber->fn(main_fiber->arg);
-    /* Its own destructors are still to run, and it is not among the cancelled. */
+    /* Shielded from the cancellation below, since its keys' destructors have yet to run. */
     twill_shield();
-    refuse_outsiders(main_fiber->runtime);
+    close_to_outside_work(main_fiber->runtime);
     cancel_everything(&main_fiber->runtime->scheduler);
     return 0;
 }
 
-/* Makes it worker 0's first fiber, with a stack at hand, so that it starts on the calling thread.
- */
+/* Makes it worker 0's first fiber, and caches a stack for it, so it starts on this thread. */
 static int prepare_main(struct main_fiber *main_fiber, const void *site)
 {
     struct scheduler *const scheduler = &main_fiber->runtime->scheduler;
@@ -208,4 +211,9 @@ twill_runtime *twill_runtime_self(void)
 {
     struct worker *const worker = this_worker();
     return worker ? runtime_of(worker->scheduler) : NULL;
+}
+
+int twill_runtime_backend(const twill_runtime *rt, const char **why)
+{
+    return rt ? io_poller_backend(&rt->scheduler, why) : -EINVAL;
 }

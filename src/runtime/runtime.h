@@ -1,4 +1,4 @@
-/* A runtime wires the layers together: a scheduler, a queue of posts, and a poller. */
+/* A runtime wires the layers together: scheduler, posts, helper threads, poller and debugging. */
 #ifndef TWILL_RUNTIME_RUNTIME_H
 #define TWILL_RUNTIME_RUNTIME_H
 
@@ -8,12 +8,15 @@
 
 #include "core/sched/observe.h"
 #include "core/sched/worker.h"
+#include "inspect/registry.h"
 
 struct twill_runtime {
     struct scheduler scheduler;
     OWN_LINE twill_chan *posts;
-    bool borrows_thread;     /* twill_run's caller is worker 0, and frees the runtime */
-    struct monitor *monitor; /* the debug layer's */
+    bool borrows_thread; /* twill_run's caller is worker 0, and frees the runtime */
+    struct registry_entry entry;
+    struct stall_watch *stalls; /* these two may be NULL */
+    struct timeline *timeline;
     OWN_LINE twill_waitgroup drained;
     /* Under the control lock. */
     bool pause_holds;         /* a pause has succeeded, and no resume has followed */
@@ -24,15 +27,14 @@ struct twill_runtime {
 
 /* The runtime's entries in the core's table: see core/hooks.h. */
 void on_fiber_exit(struct twill_fiber *fiber);
-void on_scheduler_drained(struct scheduler *scheduler);
 void on_scheduler_halted(struct scheduler *scheduler);
 size_t posts_waiting(struct scheduler *scheduler);
 struct twill_fiber *posts_take(struct worker *worker, bool *no_memory);
 
-/* Defined in the debug layer. The first comes before any worker is made, and may fail. */
-int on_runtime_starting(struct twill_runtime *runtime, const twill_options *options);
-/* No worker runs any more. It also comes for a runtime that failed to start. */
-void on_runtime_stopped(struct twill_runtime *runtime);
+/* Before any worker is made. Returns 0, -ENOMEM or -EAGAIN. */
+int runtime_debug_start(struct twill_runtime *runtime, const twill_options *options);
+/* Once the workers have ended; also if the start failed, or never came. */
+void runtime_debug_stop(struct twill_runtime *runtime);
 
 /* twill_run, with an observer that may be NULL. */
 int runtime_run(twill_fn fn, void *arg, const twill_options *options, struct observer *observer,
@@ -50,12 +52,20 @@ static inline bool runtime_is_callers(const struct twill_runtime *runtime)
     return worker && worker->scheduler == &runtime->scheduler;
 }
 
-/* A simulation and the world outside it cannot give each other work. */
+/*
+ * This layer's only test for a simulation: whether the caller or the runtime, which may be NULL, is
+ * in one. Calls that could start a worker thread then give -ENOTSUP.
+ */
+static inline bool runtime_or_caller_is_simulated(const struct twill_runtime *runtime)
+{
+    const struct observer *const observer = runtime ? runtime->scheduler.hooks.observer : NULL;
+    return caller_is_simulated() || (observer && observer->choose);
+}
+
+/* Whether a call would cross a simulation's border, in either direction. That gives -ENOTSUP. */
 static inline bool runtime_is_out_of_reach(const struct twill_runtime *runtime)
 {
-    const struct observer *const observer = runtime->scheduler.hooks.observer;
-    return (caller_is_simulated() || (observer && observer->choose)) &&
-           !runtime_is_callers(runtime);
+    return runtime_or_caller_is_simulated(runtime) && !runtime_is_callers(runtime);
 }
 
 #endif

@@ -14,7 +14,7 @@ int twill_runtime_resize(twill_runtime *rt, unsigned workers)
 {
     if (!rt || workers > TWILL_MAX_WORKERS)
         return -EINVAL;
-    if (caller_is_simulated() || runtime_is_out_of_reach(rt))
+    if (runtime_or_caller_is_simulated(rt))
         return -ENOTSUP;
     return control_resize(&rt->scheduler, workers ? workers : runtime_default_workers());
 }

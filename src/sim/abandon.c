@@ -102,12 +102,12 @@ static void free_belongings(struct twill_fiber *fiber, void *unused)
 void simulation_abandon(struct worker *worker)
 {
     struct scheduler *const scheduler = worker->scheduler;
-    struct ledger *const ledger = &simulation_of(worker)->ledger;
+    struct resources *const resources = &simulation_of(worker)->resources;
     /* First what points into other memory: a lock may lie within an object that is to be freed. */
     scheduler_for_each_fiber(scheduler, end_wait, NULL);
-    ledger_for_each_hold(ledger, release_if_static);
+    resources_for_each_hold(resources, release_if_static);
     scheduler_for_each_fiber(scheduler, free_belongings, NULL);
-    ledger_destroy(ledger, true);
+    resources_destroy(resources, true);
     slab_write_off(worker->slab);
     slab_write_off(scheduler->guest_slab);
 

@@ -3,14 +3,14 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "inspect/listing.h"
+#include "inspect/report.h"
 #include "sim/simulation.h"
 
 enum { HOLDERS_NAMED = 8 };
 
-struct report {
-    struct listing listing;
-    const struct ledger *ledger;
+struct deadlock {
+    struct report report;
+    const struct resources *resources;
 };
 
 /* A fiber's state in the depth-first search for a cycle. */
@@ -33,54 +33,56 @@ static bool waits_for_lock(const struct snapshot *fiber)
 }
 
 /* The least id, from `from` on, of a fiber that this one is known to wait for; 0 if none. */
-static uint64_t blocker_of(const struct report *report, const struct snapshot *fiber, uint64_t from)
+static uint64_t blocker_of(const struct deadlock *deadlock, const struct snapshot *fiber,
+                           uint64_t from)
 {
     if (fiber->kind == WAIT_JOIN)
         return fiber->target >= from ? fiber->target : 0;
     const struct hold *const hold =
-        waits_for_lock(fiber) ? ledger_holder(report->ledger, fiber->object, from) : NULL;
+        waits_for_lock(fiber) ? resources_holder(deadlock->resources, fiber->object, from) : NULL;
     return hold ? hold->holder : 0;
 }
 
-static void add_holders(struct listing *listing, const struct snapshot *fiber)
+static void add_holders(struct report *report, const struct snapshot *fiber)
 {
-    const struct report *const report = container_of(listing, struct report, listing);
+    const struct deadlock *const deadlock = container_of(report, struct deadlock, report);
     uint64_t id = 0;
-    for (unsigned n = 0; waits_for_lock(fiber) && (id = blocker_of(report, fiber, id + 1)); n++) {
+    for (unsigned n = 0; waits_for_lock(fiber) && (id = blocker_of(deadlock, fiber, id + 1)); n++) {
         if (n == HOLDERS_NAMED) {
-            text_printf(&listing->text, " and others");
+            text_printf(&report->text, " and others");
             break;
         }
-        text_printf(&listing->text, "%s fiber %" PRIu64, n ? " and" : ", held by", id);
+        text_printf(&report->text, "%s fiber %" PRIu64, n ? " and" : ", held by", id);
     }
 }
 
-static void add_cycle(struct report *report, const struct visit *visits, size_t first)
+static void add_cycle(struct deadlock *deadlock, const struct visit *visits, size_t first)
 {
-    struct listing *const listing = &report->listing;
-    const struct snapshot *const fibers = listing->snapshots.items;
-    text_printf(&listing->text, "\ncycle:\n");
+    struct report *const report = &deadlock->report;
+    const struct snapshot *const fibers = report->snapshots.items;
+    text_printf(&report->text, "\ncycle:\n");
     size_t at = first;
     do {
-        text_printf(&listing->text, "    ");
-        listing_add_fiber(listing, &fibers[at]);
-        text_printf(&listing->text, " ");
-        listing_add_wait(listing, &fibers[at]);
+        text_printf(&report->text, "    ");
+        report_add_fiber(report, &fibers[at]);
+        text_printf(&report->text, " ");
+        report_add_wait(report, &fibers[at]);
         if (waits_for_lock(&fibers[at])) {
-            text_printf(&listing->text, ", held by ");
-            listing_add_fiber(listing, &fibers[visits[at].to]);
+            text_printf(&report->text, ", held by ");
+            report_add_fiber(report, &fibers[visits[at].to]);
         }
-        text_printf(&listing->text, "\n");
+        text_printf(&report->text, "\n");
     } while ((at = visits[at].to) != first);
 }
 
 /* Returns a fiber that is on a cycle, or SIZE_MAX. The snapshots are in order of id. */
-static size_t search_from(const struct report *report, struct visit *visits, size_t root)
+static size_t search_from(const struct deadlock *deadlock, struct visit *visits, size_t root)
 {
-    const struct snapshots *const all = &report->listing.snapshots;
+    const struct snapshots *const all = &deadlock->report.snapshots;
     visits[root] = (struct visit){.state = ON_PATH, .from = SIZE_MAX};
     for (size_t at = root; at != SIZE_MAX;) {
-        const struct snapshot key = {.id = blocker_of(report, &all->items[at], visits[at].next_id)};
+        const struct snapshot key = {.id =
+                                         blocker_of(deadlock, &all->items[at], visits[at].next_id)};
         if (key.id == 0) {
             visits[at].state = DONE;
             at = visits[at].from;
@@ -102,9 +104,9 @@ static size_t search_from(const struct report *report, struct visit *visits, siz
     return SIZE_MAX;
 }
 
-static void add_first_cycle(struct report *report)
+static void add_first_cycle(struct deadlock *deadlock)
 {
-    struct snapshots *const all = &report->listing.snapshots;
+    struct snapshots *const all = &deadlock->report.snapshots;
     struct visit *const visits = all->count ? memory_zeroed(all->count, sizeof *visits) : NULL;
     if (!visits)
         return;
@@ -112,14 +114,14 @@ static void add_first_cycle(struct report *report)
     size_t found = SIZE_MAX;
     for (size_t root = 0; root < all->count && found == SIZE_MAX; root++) {
         if (visits[root].state == UNSEEN)
-            found = search_from(report, visits, root);
+            found = search_from(deadlock, visits, root);
     }
     if (found != SIZE_MAX)
-        add_cycle(report, visits, found);
+        add_cycle(deadlock, visits, found);
     free(visits);
 }
 
-static void leave_out(struct snapshots *all, const struct twill_fiber *fiber)
+static void remove_snapshot(struct snapshots *all, const struct twill_fiber *fiber)
 {
     for (size_t i = 0; i < all->count; i++) {
         if (all->items[i].fiber == fiber) {
@@ -138,17 +140,18 @@ void simulation_report(struct worker *worker, enum ending ending)
         [ENDED_BY_STEP_LIMIT] = "livelock: the run has not ended within max_steps",
     };
     const struct simulation *const simulation = simulation_of(worker);
-    struct report report = {{.now = simulation->now, .annotate = add_holders}, &simulation->ledger};
-    struct listing *const listing = &report.listing;
-    text_printf(&listing->text, "%s (seed %" PRIu64 ", step %" PRIu64 ", at ", headlines[ending],
-                simulation->seed, simulation->picker.steps);
-    text_duration(&listing->text, simulation->now - SIMULATION_EPOCH);
-    text_printf(&listing->text, ")\n");
-    if (listing_begin(listing, worker->scheduler, NULL)) {
-        leave_out(&listing->snapshots, simulation->lingerer);
-        add_first_cycle(&report);
-        listing_add_groups(listing);
+    struct deadlock deadlock = {{.now = simulation->now, .annotate = add_holders},
+                                &simulation->resources};
+    struct report *const report = &deadlock.report;
+    text_printf(&report->text, "%s (seed %" PRIu64 ", step %" PRIu64 ", at ", headlines[ending],
+                simulation->seed, simulation->queue.steps);
+    text_duration(&report->text, simulation->now - SIMULATION_EPOCH);
+    text_printf(&report->text, ")\n");
+    if (report_begin(report, worker->scheduler, NULL)) {
+        remove_snapshot(&report->snapshots, simulation->waiting_main);
+        add_first_cycle(&deadlock);
+        report_add_groups(report);
     }
-    listing_end(listing);
-    text_log(&listing->text);
+    report_end(report);
+    text_log(&report->text);
 }

@@ -17,13 +17,13 @@ static const int crashes[] = {SIGABRT, SIGSEGV, SIGBUS, SIGFPE, SIGILL};
 static struct signal_chain chains[ARRAY_LENGTH(crashes)];
 static pthread_once_t installation = PTHREAD_ONCE_INIT;
 /* What to say if this thread crashes; NULL outside a run. */
-static _Thread_local const char *volatile last_words __attribute__((tls_model("initial-exec")));
+static _Thread_local const char *volatile crash_message __attribute__((tls_model("initial-exec")));
 
 static void on_crash(int signal_number, siginfo_t *info, void *context)
 {
-    if (last_words)
-        log_to_stderr(last_words);
-    last_words = NULL;
+    if (crash_message)
+        log_to_stderr(crash_message);
+    crash_message = NULL;
     for (size_t i = 0; i < ARRAY_LENGTH(crashes); i++) {
         if (crashes[i] == signal_number)
             signal_chain_pass_on(&chains[i], signal_number, info, context);
@@ -36,7 +36,7 @@ static void install_handlers(void)
         signal_chain_install(&chains[i], crashes[i], on_crash);
 }
 
-static bool obey_variable(twill_explore_options *options)
+static bool read_seed_variable(twill_explore_options *options)
 {
     const char *const text = secure_getenv("TWILL_SEED");
     if (!text || !*text)
@@ -54,7 +54,7 @@ static bool obey_variable(twill_explore_options *options)
     return true;
 }
 
-static bool complete(twill_explore_options *out, const twill_explore_options *given)
+static bool complete_options(twill_explore_options *out, const twill_explore_options *given)
 {
     if (!options_read(out, sizeof *out, sizeof *out, given) || out->reset_percent > 100 ||
         !stack_order_for_size(out->stack_size, &(uint8_t){0}))
@@ -63,24 +63,24 @@ static bool complete(twill_explore_options *out, const twill_explore_options *gi
         out->seeds = DEFAULT_SEEDS;
     if (out->max_steps == 0)
         out->max_steps = DEFAULT_MAX_STEPS;
-    return obey_variable(out);
+    return read_seed_variable(out);
 }
 
 int twill_explore(twill_fn fn, void *arg, const twill_explore_options *options)
 {
     twill_explore_options chosen;
-    if (!fn || !complete(&chosen, options))
+    if (!fn || !complete_options(&chosen, options))
         return -EINVAL;
     if (this_worker())
         return -EBUSY;
     pthread_once(&installation, install_handlers);
     for (uint64_t n = 0; n < chosen.seeds; n++) {
         const uint64_t seed = chosen.first_seed + n;
-        char words[128];
-        (void)snprintf(words, sizeof words, "seed %" PRIu64 " crashed; " REPLAY, seed, seed);
-        last_words = words;
+        char message[128];
+        (void)snprintf(message, sizeof message, "seed %" PRIu64 " crashed; " REPLAY, seed, seed);
+        crash_message = message;
         const int result = simulation_run(fn, arg, seed, &chosen, __builtin_return_address(0));
-        last_words = NULL;
+        crash_message = NULL;
         if (result == 0)
             continue;
         log_line("seed %" PRIu64 " failed with %d%s%s; " REPLAY, seed, result,

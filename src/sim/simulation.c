@@ -9,14 +9,14 @@
 #include "os/clock.h"
 #include "runtime/runtime.h"
 
-/* After this many steps without a rest each takes some time, so that polling sees time pass. */
+/* After this many steps with no idling, each takes STEP_TIME, so a polling loop sees time pass. */
 #define FREE_STEPS 10000U
 #define STEP_TIME TWILL_US
 
 static void spawned(struct observer *observer, struct worker *worker, struct twill_fiber *fiber)
 {
     (void)worker;
-    picker_rank(&container_of(observer, struct simulation, observer)->picker, fiber);
+    random_queue_set_priority(&container_of(observer, struct simulation, observer)->queue, fiber);
 }
 
 static void turn_begins(struct observer *observer, struct worker *worker, struct twill_fiber *fiber)
@@ -30,7 +30,7 @@ static void turn_begins(struct observer *observer, struct worker *worker, struct
 
 static bool has_room(struct simulation *simulation)
 {
-    const bool reserved = picker_reserve(&simulation->picker);
+    const bool reserved = random_queue_reserve(&simulation->queue);
     if (!reserved)
         simulation->error = -ENOMEM;
     return reserved;
@@ -47,8 +47,8 @@ static void gather_fibers(struct simulation *simulation, struct worker *worker)
             fiber = simulation->new_post = worker_take_post(worker);
         if (!fiber)
             break;
-        picker_add(&simulation->picker,
-                   (struct candidate){fiber, fiber->stack && fiber != simulation->last_run});
+        random_queue_add(&simulation->queue,
+                         (struct candidate){fiber, fiber->stack && fiber != simulation->last_run});
     }
     simulation->last_run = NULL;
 }
@@ -58,15 +58,15 @@ static void gather_timers(struct simulation *simulation, struct worker *worker)
     struct list due = timer_wheel_take(&worker->timers, simulation->now);
     for (struct list_node *node; (node = list_shift(&due));) {
         struct timer *const timer = container_of(node, struct timer, node);
-        timer->deadline = (twill_time)(random_next(&simulation->picker.random) >> 32);
+        timer->deadline = (twill_time)(random_next(&simulation->queue.random) >> 32);
         timer_arm(&simulation->due, timer, 0);
     }
     if (simulation->timers_are_queued || timer_wheel_earliest(&simulation->due) == TWILL_FOREVER ||
         !has_room(simulation))
         return;
     simulation->timers_are_queued = true;
-    picker_rank(&simulation->picker, &simulation->timers);
-    picker_add(&simulation->picker, (struct candidate){&simulation->timers, false});
+    random_queue_set_priority(&simulation->queue, &simulation->timers);
+    random_queue_add(&simulation->queue, (struct candidate){&simulation->timers, false});
 }
 
 static void set_time(struct simulation *simulation, struct worker *worker, twill_time now)
@@ -96,28 +96,27 @@ static bool idle(struct simulation *simulation, struct worker *worker)
         network_unplug(&simulation->network);
         return false;
     }
-    struct twill_fiber *const lingerer = simulation->lingerer;
-    if (lingerer && live_count_fibers(&worker->scheduler->live_count) == 1 &&
-        wait_claim(lingerer)) {
-        wait_resume(lingerer);
+    struct twill_fiber *const waiting_main = simulation->waiting_main;
+    if (waiting_main && live_count_fibers(&worker->scheduler->live_count) == 1 &&
+        wait_claim(waiting_main)) {
+        wait_resume(waiting_main);
         return true;
     }
     const twill_time next = timer_wheel_earliest(&worker->timers);
     if (next == TWILL_FOREVER) {
-        give_up(simulation, worker, lingerer ? ENDED_BY_LEAK : ENDED_BY_DEADLOCK);
+        give_up(simulation, worker, waiting_main ? ENDED_BY_LEAK : ENDED_BY_DEADLOCK);
         return false;
     }
     set_time(simulation, worker, MAX(next, simulation->now));
-    simulation->steps_at_last_idle = simulation->picker.steps;
+    simulation->steps_at_last_idle = simulation->queue.steps;
     return true;
 }
 
-/* Past the step limit, woken fibers still finish their calls, which leaves every object in order.
- */
+/* Past the step limit, woken fibers still finish their calls, so that objects stay consistent. */
 static struct twill_fiber *wind_down(struct simulation *simulation, struct worker *worker)
 {
-    while (simulation->picker.count > 0) {
-        const struct candidate candidate = picker_pop(&simulation->picker);
+    while (simulation->queue.count > 0) {
+        const struct candidate candidate = random_queue_pop(&simulation->queue);
         if (candidate.mid_call)
             return candidate.fiber;
     }
@@ -128,21 +127,21 @@ static struct twill_fiber *wind_down(struct simulation *simulation, struct worke
 static struct twill_fiber *choose(struct observer *observer, struct worker *worker)
 {
     struct simulation *const simulation = container_of(observer, struct simulation, observer);
-    struct picker *const picker = &simulation->picker;
+    struct random_queue *const queue = &simulation->queue;
     for (;;) {
         gather_fibers(simulation, worker);
         gather_timers(simulation, worker);
-        if (picker->count == 0) {
+        if (queue->count == 0) {
             if (!idle(simulation, worker))
                 return NULL;
             continue;
         }
-        if (picker->steps >= simulation->options->max_steps)
+        if (queue->steps >= simulation->options->max_steps)
             return wind_down(simulation, worker);
-        if (picker->steps - simulation->steps_at_last_idle > FREE_STEPS &&
+        if (queue->steps - simulation->steps_at_last_idle > FREE_STEPS &&
             simulation->now < TWILL_FOREVER - 2 * STEP_TIME)
             set_time(simulation, worker, simulation->now + STEP_TIME);
-        struct twill_fiber *const fiber = picker_take(picker);
+        struct twill_fiber *const fiber = random_queue_take(queue);
         if (fiber != &simulation->timers)
             return fiber;
         simulation->timers_are_queued = false;
@@ -156,10 +155,10 @@ static int run_first_fiber(void *arg)
     this_worker()->random = ~simulation->seed;
     const int result = simulation->fn(simulation->arg);
     if (result == 0 && simulation->options->forbid_leaks) {
-        struct twill_fiber *const self = simulation->lingerer = wait_self();
+        struct twill_fiber *const self = simulation->waiting_main = wait_self();
         wait_prepare(self, WAIT_GUARDED, WAIT_SLEEP, NULL);
         (void)wait_block(self, WAIT_GUARDED, TWILL_FOREVER);
-        simulation->lingerer = NULL;
+        simulation->waiting_main = NULL;
     }
     return result;
 }
@@ -175,17 +174,17 @@ int simulation_run(twill_fn fn, void *arg, uint64_t seed, const twill_explore_op
     simulation->observer = (struct observer){.spawned = spawned,
                                              .turn_begins = turn_begins,
                                              .choose = choose,
-                                             .lock_acquired = ledger_lock_acquired,
-                                             .lock_released = ledger_lock_released,
-                                             .object_created = ledger_object_created,
-                                             .object_freed = ledger_object_freed};
+                                             .lock_acquired = resources_lock_acquired,
+                                             .lock_released = resources_lock_released,
+                                             .object_created = resources_object_created,
+                                             .object_freed = resources_object_freed};
     simulation->fn = fn;
     simulation->arg = arg;
     simulation->seed = seed;
     simulation->options = options;
     simulation->now = SIMULATION_EPOCH;
-    picker_init(&simulation->picker, seed);
-    simulation->network.random = random_next(&simulation->picker.random);
+    random_queue_init(&simulation->queue, seed);
+    simulation->network.random = random_next(&simulation->queue.random);
     simulation->network.reset_percent = options->reset_percent;
     timer_wheel_init(&simulation->due);
 
@@ -197,8 +196,8 @@ int simulation_run(twill_fn fn, void *arg, uint64_t seed, const twill_explore_op
     clock_set_virtual(NULL);
 
     const int error = simulation->error;
-    ledger_destroy(&simulation->ledger, false);
-    picker_destroy(&simulation->picker);
+    resources_destroy(&simulation->resources, false);
+    random_queue_destroy(&simulation->queue);
     free(simulation);
     return error ? error : result;
 }

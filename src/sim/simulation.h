@@ -2,7 +2,7 @@
  * One simulated run: a runtime with a single worker, whose observer chooses every turn.
  *
  * Time stands still while anything can run, and then jumps to the next timer. Timers that are due
- * take turns with the fibers, so a timeout and an answer that come together are tried in any order.
+ * are queued like fibers, so a timeout and an answer that come together are tried in either order.
  */
 #ifndef TWILL_SIM_SIMULATION_H
 #define TWILL_SIM_SIMULATION_H
@@ -10,9 +10,9 @@
 #include <twill/simulate.h>
 
 #include "core/sched/worker.h"
-#include "sim/ledger.h"
 #include "sim/network.h"
-#include "sim/picker.h"
+#include "sim/random_queue.h"
+#include "sim/resources.h"
 
 /* The clock at the start of every run. */
 #define SIMULATION_EPOCH (1000 * TWILL_SEC)
@@ -20,7 +20,7 @@
 enum ending { ENDED_BY_DEADLOCK, ENDED_BY_LEAK, ENDED_BY_STEP_LIMIT };
 
 struct simulation {
-    struct twill_fiber timers; /* stands in the picker for the timers that are due */
+    struct twill_fiber timers; /* a dummy that represents the due timers in the queue */
     struct observer observer;
     twill_fn fn;
     void *arg;
@@ -29,12 +29,13 @@ struct simulation {
     int error; /* takes the place of fn's result */
     twill_time now;
     uint64_t steps_at_last_idle;
-    struct picker picker;
+    struct random_queue queue;
     bool timers_are_queued;
     struct twill_fiber *last_run;
-    struct twill_fiber *new_post; /* taken and not yet begun; it holds back the next */
-    struct twill_fiber *lingerer; /* the first fiber, while it waits for the others to end */
-    struct ledger ledger;
+    struct twill_fiber *new_post; /* taken but not begun; posts begin in order, so one at a time */
+    struct twill_fiber
+        *waiting_main; /* the first fiber, while forbid_leaks has it await the rest */
+    struct resources resources;
     struct network network;
     struct timer_wheel due; /* a timer's deadline here is only its place in a random order */
 };
@@ -48,7 +49,7 @@ static inline struct simulation *simulation_of(const struct worker *worker)
 int simulation_run(twill_fn fn, void *arg, uint64_t seed, const twill_explore_options *options,
                    const void *site);
 
-/* These two are called at home, with every fiber either waiting or at the start of a call. */
+/* These two run on the scheduler's stack, with every fiber waiting or at the start of a call. */
 void simulation_report(struct worker *worker, enum ending ending);
 void simulation_abandon(struct worker *worker);
 

@@ -1,4 +1,4 @@
-/* The observer of a real runtime: it measures scheduling delays, and records the trace. */
+/* An observer that measures scheduling delays and records the trace. */
 #ifndef TWILL_TRACE_TIMELINE_H
 #define TWILL_TRACE_TIMELINE_H
 

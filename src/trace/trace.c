@@ -7,23 +7,22 @@
 #include "base/list.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "core/tuning.h"
 #include "inspect/symbols.h"
 #include "inspect/ticker.h"
 #include "os/clock.h"
 #include "os/spinlock.h"
+#include "os/thread.h"
 #include "trace/trace_file.h"
 
-#define BUFFER_SIZE ((size_t)2 * 1024 * 1024)
-#define FLUSH_PERIOD (20 * TWILL_MS)
-
-enum { LONGEST_NAME = 255, APPENDED_AT_ONCE = 256 * 1024 };
+enum { LONGEST_NAME = 255 };
 
 struct track {
     OWN_LINE struct spinlock lock;
     char *buffer; /* events, each followed by its name */
     size_t used;
-    uint64_t dropped; /* while it is not 0, every event is, so the gap is at the buffer's end */
-    /* The writer's. */
+    uint64_t dropped; /* after one drop, all events are dropped until the next flush */
+    /* Only the writer thread uses these. */
     bool is_named;
     bool in_turn;
     twill_time latest;
@@ -32,7 +31,7 @@ struct track {
 struct trace {
     struct track tracks[TRACE_OUTSIDE + 1];
     struct ticker writer;
-    struct list_node listing;
+    struct list_node node;
     unsigned number;
     bool file_is_full;
     uint64_t dropped;
@@ -46,11 +45,6 @@ static pthread_mutex_t writing = PTHREAD_MUTEX_INITIALIZER;
 static struct list traces;
 static pthread_once_t first_trace = PTHREAD_ONCE_INIT;
 
-bool trace_is_wanted(void)
-{
-    return trace_file_open();
-}
-
 void trace_record(struct trace *trace, unsigned track_index, const struct trace_event *event,
                   const char *name)
 {
@@ -60,8 +54,8 @@ void trace_record(struct trace *trace, unsigned track_index, const struct trace_
     const size_t size = sizeof stored + stored.name_size;
     spin_lock(&track->lock);
     if (!track->buffer)
-        track->buffer = memory_alloc(BUFFER_SIZE);
-    if (!track->buffer || track->dropped > 0 || track->used + size > BUFFER_SIZE) {
+        track->buffer = memory_alloc(TRACE_BUFFER_SIZE);
+    if (!track->buffer || track->dropped > 0 || track->used + size > TRACE_BUFFER_SIZE) {
         track->dropped++;
     } else {
         char *const at = track->buffer + track->used;
@@ -189,16 +183,16 @@ static void flush_track(struct trace *trace, struct track *track)
         memcpy(&event, buffer + at, sizeof event);
         add_event(trace, track, &event, event.name_size ? buffer + at + sizeof event : NULL);
         at += sizeof event + event.name_size;
-        if (trace->json.length >= APPENDED_AT_ONCE)
+        if (trace->json.length >= TRACE_WRITE_SIZE)
             append_json(trace);
     }
     if (dropped > 0)
         add_gap(trace, track, dropped);
 }
 
-/* With `writing`. */
 static void flush(struct trace *trace, bool is_last)
 {
+    ASSERT_MUTEX_LOCKED(&writing);
     for (size_t i = 0; i < ARRAY_LENGTH(trace->tracks); i++)
         flush_track(trace, &trace->tracks[i]);
     append_json(trace);
@@ -218,11 +212,11 @@ static void flush_at_exit(void)
 {
     pthread_mutex_lock(&writing);
     LIST_FOR_EACH (node, &traces)
-        flush(container_of(node, struct trace, listing), true);
+        flush(container_of(node, struct trace, node), true);
     pthread_mutex_unlock(&writing);
 }
 
-static void start_afresh(void)
+static void reset_after_fork(void)
 {
     pthread_mutex_init(&writing, NULL);
     traces = (struct list){NULL};
@@ -231,7 +225,7 @@ static void start_afresh(void)
 static void watch_process(void)
 {
     (void)atexit(flush_at_exit);
-    (void)pthread_atfork(NULL, NULL, start_afresh);
+    (void)pthread_atfork(NULL, NULL, reset_after_fork);
 }
 
 int trace_start(struct trace **out, unsigned runtime_number)
@@ -241,14 +235,15 @@ int trace_start(struct trace **out, unsigned runtime_number)
     if (!trace)
         return -ENOMEM;
     trace->number = runtime_number;
-    trace->writer = (struct ticker){.role = "twill-trace", .period = FLUSH_PERIOD, .tick = tick};
+    trace->writer =
+        (struct ticker){.role = "twill-trace", .period = TRACE_FLUSH_PERIOD, .tick = tick};
     pthread_mutex_lock(&writing);
     const int error = ticker_start(&trace->writer);
     if (error) {
         free(trace);
     } else {
         symbols_open(&trace->symbols);
-        list_append(&traces, &trace->listing);
+        list_append(&traces, &trace->node);
         *out = trace;
     }
     pthread_mutex_unlock(&writing);
@@ -260,7 +255,7 @@ void trace_stop(struct trace *trace)
     ticker_stop(&trace->writer);
     pthread_mutex_lock(&writing);
     flush(trace, true);
-    list_remove(&traces, &trace->listing);
+    list_remove(&traces, &trace->node);
     pthread_mutex_unlock(&writing);
     for (size_t i = 0; i < ARRAY_LENGTH(trace->tracks); i++)
         free(trace->tracks[i].buffer);

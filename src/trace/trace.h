@@ -19,7 +19,7 @@ enum trace_kind {
 
 struct trace_event {
     enum trace_kind kind;
-    uint32_t name_size; /* trace_record's own */
+    uint32_t name_size; /* set by trace_record */
     twill_time time;
     uint64_t fiber;
     uint64_t arrow; /* joins a wake to the turn that it causes; 0 for none */
@@ -28,7 +28,6 @@ struct trace_event {
 
 struct trace;
 
-bool trace_is_wanted(void);
 /* Returns 0, -ENOMEM or -EAGAIN. */
 int trace_start(struct trace **out, unsigned runtime_number);
 void trace_stop(struct trace *trace);

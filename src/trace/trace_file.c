@@ -39,7 +39,7 @@ static bool write_at_end(const char *bytes, size_t length)
     return true;
 }
 
-static int claim(const char *path)
+static int open_locked(const char *path)
 {
     file.fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0666);
     if (file.fd < 0)
@@ -54,7 +54,7 @@ static int claim(const char *path)
     return error;
 }
 
-static void start_afresh(void)
+static void reset_after_fork(void)
 {
     pthread_mutex_init(&lock, NULL);
     if (file.is_open)
@@ -66,11 +66,11 @@ static void start_afresh(void)
 static void open_first(const char *path)
 {
     struct text text = {0};
-    (void)pthread_atfork(NULL, NULL, start_afresh);
-    int error = claim(path);
+    (void)pthread_atfork(NULL, NULL, reset_after_fork);
+    int error = open_locked(path);
     if (error == -EWOULDBLOCK) {
         text_printf(&text, "%s.%d", path, getpid());
-        error = text.failed ? -ENOMEM : claim(text.bytes);
+        error = text.failed ? -ENOMEM : open_locked(text.bytes);
         text_free(&text);
     }
     if (error) {

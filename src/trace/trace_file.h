@@ -7,8 +7,7 @@
 /* Opens what TWILL_TRACE names, the first time. False if it is not set, or cannot be written. */
 bool trace_file_open(void);
 
-/* `events` are objects that each follow a comma. False if they were dropped, as all later ones are.
- */
+/* Each of the `events` starts with a comma. False once the file is full, which drops them. */
 bool trace_file_append(const struct text *events);
 
 #endif

@@ -1,6 +1,10 @@
 foreach(name dump no_libdw leak_check)
     twill_add_test(inspect/${name} ${name}_test.c)
 endforeach()
+# A cross build has no libdw for its target. In any other, missing headers fail the build.
+if(NOT CMAKE_CROSSCOMPILING)
+    twill_add_test(inspect/libdw libdw_test.c)
+endif()
 # The reports are checked for file names and lines, whatever the kind of build.
 target_compile_options(inspect_dump_test PRIVATE -g)
 

@@ -66,6 +66,9 @@ static void a_crowd_is_grouped_by_its_stacks(void)
     check_frame(text, "    come_from_the_left at dump_test.c:");
     check_frame(text, "    come_from_the_right at dump_test.c:");
     check_frame(text, "    come was spawned by a_crowd_is_grouped_by_its_stacks at dump_test.c:");
+    /* twill is linked in statically, and the waiting fibers show none of its own frames. */
+    const char *const waiting = strstr(text, "fibers with the same stack");
+    CHECK(!has_backtraces() || count_of(waiting, " at ") == count_of(waiting, " at dump_test.c:"));
     check_running_frame(text, "    a_crowd_is_grouped_by_its_stacks at dump_test.c:");
 }
 

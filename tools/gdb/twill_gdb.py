@@ -97,13 +97,13 @@ def descriptors(slab_pointer: Any) -> Iterator[Any]:
             return
 
 
-def fibers_of(monitor: Any) -> list[Fiber]:
-    scheduler = follow(monitor["runtime"], "struct twill_runtime")["scheduler"]
+def fibers_of(entry: Any) -> list[Fiber]:
+    scheduler = follow(entry["scheduler"], "struct scheduler")
     count = word(scheduler["worker_slots"])
     workers = [follow(scheduler["workers"][n], "struct worker") for n in range(count)]
     running = {word(worker["current"]): worker for worker in workers}
     found = [
-        Fiber(word(monitor["number"]), descriptor, running.get(int(descriptor.address)))
+        Fiber(word(entry["number"]), descriptor, running.get(int(descriptor.address)))
         for slab in [scheduler["guest_slab"]] + [worker["slab"] for worker in workers]
         for descriptor in descriptors(slab)
     ]
@@ -113,7 +113,7 @@ def fibers_of(monitor: Any) -> list[Fiber]:
 def list_of_runtimes() -> gdb.Value:
     # Link-time optimization describes the variable twice, once with no address, and an expression
     # may find either.
-    for symbol in gdb.lookup_static_symbols("monitored_runtimes"):
+    for symbol in gdb.lookup_static_symbols("registered_runtimes"):
         if symbol.addr_class == gdb.SYMBOL_LOC_STATIC:
             return symbol.value().address
     raise gdb.GdbError("twill is not loaded, or its debug information is missing")
@@ -123,9 +123,9 @@ def all_fibers() -> Iterator[Fiber]:
     root = list_of_runtimes()
     address = word(root.cast(gdb.lookup_type("unsigned long").pointer()).dereference())
     while address:
-        monitor = view(address, "struct monitor")
-        yield from fibers_of(monitor)
-        address = word(monitor["next"])
+        entry = view(address, "struct registry_entry")
+        yield from fibers_of(entry)
+        address = word(entry["next"])
 
 
 def find_fiber(text: str) -> Fiber:

@@ -42,14 +42,14 @@ int helpers_run(struct job *job, enum wait_mode mode, twill_time deadline)
     return -EAGAIN;
 }
 
-int on_runtime_starting(struct twill_runtime *runtime, const twill_options *options)
+int runtime_debug_start(struct twill_runtime *runtime, const twill_options *options)
 {
     (void)runtime;
     (void)options;
     return 0;
 }
 
-void on_runtime_stopped(struct twill_runtime *runtime)
+void runtime_debug_stop(struct twill_runtime *runtime)
 {
     (void)runtime;
 }

@@ -1,11 +1,11 @@
-#include "inspect/listing.h"
+#include "inspect/report.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/memory.h"
-#include "inspect/peek.h"
+#include "inspect/safe_read.h"
 #include "sync/select.h"
 
 enum { FIBERS_NAMED_IN_A_GROUP = 20, CASES_NAMED = 8 };
@@ -43,53 +43,53 @@ static const char *const waits[WAIT_KINDS] = {
     [WAIT_CLOSE] = "waits to close handle",
 };
 
-bool listing_begin(struct listing *listing, struct scheduler *scheduler,
-                   const struct twill_fiber *only)
+bool report_begin(struct report *report, struct scheduler *scheduler,
+                  const struct twill_fiber *only)
 {
-    if ((listing->unwinder = unwinder_new())) {
-        listing->unwinder->caller = listing->caller;
-        snapshots_take(&listing->snapshots, scheduler, only, listing->unwinder);
+    if ((report->unwinder = unwinder_new())) {
+        report->unwinder->caller = report->caller;
+        snapshots_take(&report->snapshots, scheduler, only, report->unwinder);
     }
-    listing->text.failed |= !listing->unwinder || listing->snapshots.incomplete;
-    return !listing->text.failed;
+    report->text.failed |= !report->unwinder || report->snapshots.incomplete;
+    return !report->text.failed;
 }
 
-void listing_end(struct listing *listing)
+void report_end(struct report *report)
 {
-    snapshots_free(&listing->snapshots);
-    if (listing->unwinder)
-        unwinder_delete(listing->unwinder);
+    snapshots_free(&report->snapshots);
+    if (report->unwinder)
+        unwinder_delete(report->unwinder);
 }
 
-void listing_add_fiber(struct listing *listing, const struct snapshot *snapshot)
+void report_add_fiber(struct report *report, const struct snapshot *snapshot)
 {
-    text_printf(&listing->text, "fiber %" PRIu64 "%s", snapshot->id, snapshot->name ? " " : "");
+    text_printf(&report->text, "fiber %" PRIu64 "%s", snapshot->id, snapshot->name ? " " : "");
     if (snapshot->name)
-        text_quote(&listing->text, snapshot->name, QUOTE_AS_JSON);
+        text_quote(&report->text, snapshot->name, QUOTE_AS_JSON);
 }
 
-static void add_cases(struct listing *listing, const void *object)
+static void add_cases(struct report *report, const void *object)
 {
     static const char *const verbs[] = {"receive from", "send on", "read from", "write to", "poll"};
     struct selection selection;
-    if (!peek(&selection, (uintptr_t)object, sizeof selection))
+    if (!safe_read(&selection, (uintptr_t)object, sizeof selection))
         return;
     for (uint32_t n = 0; n < MIN(selection.live, CASES_NAMED); n++) {
         uint16_t index;
         twill_case one;
-        if (!peek(&index, (uintptr_t)selection.order + n * sizeof index, sizeof index) ||
-            !peek(&one, (uintptr_t)selection.cases + index * sizeof one, sizeof one) ||
+        if (!safe_read(&index, (uintptr_t)selection.order + n * sizeof index, sizeof index) ||
+            !safe_read(&one, (uintptr_t)selection.cases + index * sizeof one, sizeof one) ||
             (size_t)one.op >= ARRAY_LENGTH(verbs))
             return;
-        text_printf(&listing->text, " %s %s %p", n ? "or" : "to", verbs[one.op], (void *)one.chan);
+        text_printf(&report->text, " %s %s %p", n ? "or" : "to", verbs[one.op], (void *)one.chan);
     }
     if (selection.live > CASES_NAMED)
-        text_printf(&listing->text, " or %u more", selection.live - CASES_NAMED);
+        text_printf(&report->text, " or %u more", selection.live - CASES_NAMED);
 }
 
-void listing_add_wait(struct listing *listing, const struct snapshot *snapshot)
+void report_add_wait(struct report *report, const struct snapshot *snapshot)
 {
-    struct text *const text = &listing->text;
+    struct text *const text = &report->text;
     const char *const wait = snapshot->kind < WAIT_KINDS ? waits[snapshot->kind] : NULL;
     text_printf(text, "%s", wait ? wait : "waits");
     if (snapshot->kind == WAIT_JOIN) {
@@ -97,69 +97,69 @@ void listing_add_wait(struct listing *listing, const struct snapshot *snapshot)
     } else if (snapshot->kind == WAIT_CHILD) {
         text_printf(text, " %" PRIuPTR, (uintptr_t)snapshot->object);
     } else if (snapshot->kind == WAIT_SELECT) {
-        add_cases(listing, snapshot->object);
+        add_cases(report, snapshot->object);
     } else if (snapshot->object && snapshot->kind != WAIT_CONNECT) {
         text_printf(text, " ");
-        symbols_describe(&listing->unwinder->symbols, text, snapshot->object);
+        symbols_describe(&report->unwinder->symbols, text, snapshot->object);
     }
 }
 
-static void add_place(struct listing *listing, const char *prefix, const struct place *place)
+static void add_place(struct report *report, const char *prefix, const struct place *place)
 {
-    text_printf(&listing->text, "    %s", prefix);
-    place_describe(&listing->text, place);
-    text_printf(&listing->text, "\n");
+    text_printf(&report->text, "    %s", prefix);
+    place_describe(&report->text, place);
+    text_printf(&report->text, "\n");
 }
 
-/* Of twill's own frames it shows the public calls, and where a running fiber has got to. */
-static void add_frames(struct listing *listing, const struct backtrace *trace, bool shows_insides)
+/* Hides twill's own frames, except public calls and, with `shows_internals`, the innermost run. */
+static void add_frames(struct report *report, const struct backtrace *trace, bool shows_internals)
 {
     for (size_t i = 0; i < trace->count; i++) {
         struct place places[MAX_INLINED];
-        const size_t count = symbols_places(&listing->unwinder->symbols, trace->pcs[i], places);
+        const size_t count = symbols_places(&report->unwinder->symbols, trace->pcs[i], places);
         for (const struct place *place = places; place < places + count; place++) {
             const bool is_public = place->function && strncmp(place->function, "twill_", 6) == 0;
-            shows_insides &= place->is_internal;
-            if (!place->is_internal || shows_insides)
-                add_place(listing, "", place);
+            shows_internals &= place->is_internal;
+            if (!place->is_internal || shows_internals)
+                add_place(report, "", place);
             else if (is_public)
-                text_printf(&listing->text, "    %s\n", place->function);
+                text_printf(&report->text, "    %s\n", place->function);
         }
     }
-    if (!trace->is_whole)
-        text_printf(&listing->text, "    ...\n");
+    if (!trace->is_complete)
+        text_printf(&report->text, "    ...\n");
 }
 
-void listing_add_stack(struct listing *listing, const struct snapshot *snapshot)
+void report_add_stack(struct report *report, const struct snapshot *snapshot)
 {
-    struct symbols *const symbols = &listing->unwinder->symbols;
+    struct symbols *const symbols = &report->unwinder->symbols;
     struct place places[MAX_INLINED];
     if (snapshot->backtrace)
-        add_frames(listing, snapshot->backtrace, snapshot->state == FIBER_RUNNING);
+        add_frames(report, snapshot->backtrace, snapshot->state == FIBER_RUNNING);
     /* The backtrace may lack the fiber's own function, if that ended in a tail call. */
     const struct place entry = places[symbols_places(symbols, snapshot->fn, places) - 1];
     if (!entry.is_internal && (!snapshot->backtrace || !entry.function))
-        add_place(listing, "runs ", &entry);
+        add_place(report, "runs ", &entry);
     (void)symbols_places(symbols, snapshot->spawn_site - 1, places);
     if (entry.is_internal || !entry.function)
-        text_printf(&listing->text, "    spawned by ");
+        text_printf(&report->text, "    spawned by ");
     else
-        text_printf(&listing->text, "    %s was spawned by ", entry.function);
-    place_describe(&listing->text, &places[0]);
-    text_printf(&listing->text, "\n");
+        text_printf(&report->text, "    %s was spawned by ", entry.function);
+    place_describe(&report->text, &places[0]);
+    text_printf(&report->text, "\n");
 }
 
-static void add_line(struct listing *listing, const struct snapshot *snapshot)
+static void add_line(struct report *report, const struct snapshot *snapshot)
 {
-    struct text *const text = &listing->text;
-    listing_add_fiber(listing, snapshot);
+    struct text *const text = &report->text;
+    report_add_fiber(report, snapshot);
     text_printf(text, snapshot->is_cancelled ? " (cancelled) " : " ");
     if (snapshot->state == FIBER_WAITING) {
-        listing_add_wait(listing, snapshot);
-        if (listing->annotate)
-            listing->annotate(listing, snapshot);
+        report_add_wait(report, snapshot);
+        if (report->annotate)
+            report->annotate(report, snapshot);
         text_printf(text, ", for ");
-        text_duration(text, listing->now - snapshot->since);
+        text_duration(text, report->now - snapshot->since);
     } else if (snapshot->state == FIBER_RUNNING) {
         text_printf(text, "is running on worker %u", snapshot->worker);
     } else {
@@ -168,15 +168,15 @@ static void add_line(struct listing *listing, const struct snapshot *snapshot)
     text_printf(text, "\n");
 }
 
-static uint64_t likeness_of(const struct snapshot *snapshot)
+static uint64_t user_hash_of(const struct snapshot *snapshot)
 {
-    return snapshot->backtrace ? snapshot->backtrace->likeness : 0;
+    return snapshot->backtrace ? snapshot->backtrace->user_hash : 0;
 }
 
 static int compare_stacks(const struct snapshot *a, const struct snapshot *b)
 {
-    const uintptr_t left[] = {a->state, a->kind, a->fn, a->spawn_site, likeness_of(a)};
-    const uintptr_t right[] = {b->state, b->kind, b->fn, b->spawn_site, likeness_of(b)};
+    const uintptr_t left[] = {a->state, a->kind, a->fn, a->spawn_site, user_hash_of(a)};
+    const uintptr_t right[] = {b->state, b->kind, b->fn, b->spawn_site, user_hash_of(b)};
     return memcmp(left, right, sizeof left);
 }
 
@@ -198,27 +198,27 @@ static int by_state_then_id(const void *left, const void *right)
     return order != 0 ? order : COMPARE(a->least_id, b->least_id);
 }
 
-static void add_group(struct listing *listing, const struct group *group)
+static void add_group(struct report *report, const struct group *group)
 {
-    text_printf(&listing->text, "\n");
+    text_printf(&report->text, "\n");
     if (group->count > 1)
-        text_printf(&listing->text, "%zu fibers with the same stack:\n", group->count);
+        text_printf(&report->text, "%zu fibers with the same stack:\n", group->count);
     for (size_t i = 0; i < MIN(group->count, FIBERS_NAMED_IN_A_GROUP); i++)
-        add_line(listing, &group->members[i]);
+        add_line(report, &group->members[i]);
     if (group->count > FIBERS_NAMED_IN_A_GROUP)
-        text_printf(&listing->text, "and %zu more\n", group->count - FIBERS_NAMED_IN_A_GROUP);
-    listing_add_stack(listing, group->members);
+        text_printf(&report->text, "and %zu more\n", group->count - FIBERS_NAMED_IN_A_GROUP);
+    report_add_stack(report, group->members);
 }
 
-void listing_add_groups(struct listing *listing)
+void report_add_groups(struct report *report)
 {
-    struct snapshot *const all = listing->snapshots.items;
-    const size_t total = listing->snapshots.count;
+    struct snapshot *const all = report->snapshots.items;
+    const size_t total = report->snapshots.count;
     if (total == 0)
         return;
     struct group *const groups = memory_zeroed(total, sizeof *groups);
     if (!groups) {
-        listing->text.failed = true;
+        report->text.failed = true;
         return;
     }
     qsort(all, total, sizeof *all, by_stack_then_age);
@@ -231,8 +231,8 @@ void listing_add_groups(struct listing *listing)
     }
     qsort(groups, count, sizeof *groups, by_state_then_id);
     for (size_t i = 0; i < count; i++)
-        add_group(listing, &groups[i]);
+        add_group(report, &groups[i]);
     free(groups);
-    if (!listing->unwinder->works)
-        text_printf(&listing->text, "\nBacktraces need libdw.so.1, from elfutils, and /proc.\n");
+    if (!report->unwinder->works)
+        text_printf(&report->text, "\nBacktraces need libdw.so.1, from elfutils, and /proc.\n");
 }

@@ -1,6 +1,6 @@
 /* Reading memory that another thread may be changing, or may have unmapped. */
-#ifndef TWILL_INSPECT_PEEK_H
-#define TWILL_INSPECT_PEEK_H
+#ifndef TWILL_INSPECT_SAFE_READ_H
+#define TWILL_INSPECT_SAFE_READ_H
 
 #include "base/compiler.h"
 
@@ -8,6 +8,6 @@
 #define READS_RACILY __attribute__((no_sanitize("thread"), noinline))
 
 /* False unless all of it could be read. Safe in a signal handler; it may change errno. */
-bool peek(void *to, uintptr_t from, size_t size);
+bool safe_read(void *to, uintptr_t from, size_t size);
 
 #endif

@@ -1,4 +1,4 @@
-#include "sim/ledger.h"
+#include "sim/resources.h"
 
 #include <search.h>
 #include <stdlib.h>
@@ -33,7 +33,7 @@ static int by_address(const void *a, const void *b)
 }
 
 /* The last entry on a search's path that is not below the key is the least such entry. */
-static int toward_bound(const void *key, const void *entry)
+static int compare_and_keep_best(const void *key, const void *entry)
 {
     const struct bound_search *const search = key;
     const int order = by_lock_then_holder(&search->key, entry);
@@ -42,17 +42,18 @@ static int toward_bound(const void *key, const void *entry)
     return order;
 }
 
-const struct hold *ledger_holder(const struct ledger *ledger, const void *lock, uint64_t from)
+const struct hold *resources_holder(const struct resources *resources, const void *lock,
+                                    uint64_t from)
 {
     const struct hold *best = NULL;
     const struct bound_search search = {{.lock = (void *)(uintptr_t)lock, .holder = from}, &best};
-    (void)tfind(&search, &ledger->holds, toward_bound);
+    (void)tfind(&search, &resources->holds, compare_and_keep_best);
     return best && best->lock == lock ? best : NULL;
 }
 
 /* Returns the entry that equals `model`, made from it if need be. */
-static void *enter(struct simulation *simulation, void **tree, const void *model, size_t size,
-                   int (*compare)(const void *, const void *))
+static void *find_or_insert(struct simulation *simulation, void **tree, const void *model,
+                            size_t size, int (*compare)(const void *, const void *))
 {
     const int saved = errno;
     void *const entry = memory_alloc(size);
@@ -65,48 +66,49 @@ static void *enter(struct simulation *simulation, void **tree, const void *model
     return found ? *found : NULL;
 }
 
-static void strike_out(void **tree, void *entry, int (*compare)(const void *, const void *))
+static void remove_entry(void **tree, void *entry, int (*compare)(const void *, const void *))
 {
     (void)tdelete(entry, tree, compare);
     free(entry);
 }
 
-void ledger_lock_acquired(struct worker *worker, void *lock, enum wait_kind kind)
+void resources_lock_acquired(struct worker *worker, void *lock, enum wait_kind kind)
 {
     struct simulation *const simulation = simulation_of(worker);
     const struct hold model = {lock, load_relaxed(&worker->current->id), kind, 0};
-    struct hold *const hold =
-        enter(simulation, &simulation->ledger.holds, &model, sizeof model, by_lock_then_holder);
+    struct hold *const hold = find_or_insert(simulation, &simulation->resources.holds, &model,
+                                             sizeof model, by_lock_then_holder);
     if (hold)
         hold->times++;
 }
 
-void ledger_lock_released(struct worker *worker, void *lock)
+void resources_lock_released(struct worker *worker, void *lock)
 {
-    struct ledger *const ledger = &simulation_of(worker)->ledger;
+    struct resources *const resources = &simulation_of(worker)->resources;
     const uint64_t self = load_relaxed(&worker->current->id);
-    const struct hold *found = ledger_holder(ledger, lock, self);
+    const struct hold *found = resources_holder(resources, lock, self);
     /* A fiber may unlock what another has locked. */
     if (!found || found->holder != self)
-        found = ledger_holder(ledger, lock, 0);
+        found = resources_holder(resources, lock, 0);
     struct hold *const hold = (struct hold *)(uintptr_t)found;
     if (hold && --hold->times == 0)
-        strike_out(&ledger->holds, hold, by_lock_then_holder);
+        remove_entry(&resources->holds, hold, by_lock_then_holder);
 }
 
-void ledger_object_created(struct worker *worker, void *object, void (*discard)(void *))
+void resources_object_created(struct worker *worker, void *object, void (*discard)(void *))
 {
     struct simulation *const simulation = simulation_of(worker);
     const struct object model = {object, discard};
-    (void)enter(simulation, &simulation->ledger.objects, &model, sizeof model, by_address);
+    (void)find_or_insert(simulation, &simulation->resources.objects, &model, sizeof model,
+                         by_address);
 }
 
-void ledger_object_freed(struct worker *worker, void *object)
+void resources_object_freed(struct worker *worker, void *object)
 {
-    void **const objects = &simulation_of(worker)->ledger.objects;
+    void **const objects = &simulation_of(worker)->resources.objects;
     void *const *const found = tfind(&(struct object){object, NULL}, objects, by_address);
     if (found)
-        strike_out(objects, *found, by_address);
+        remove_entry(objects, *found, by_address);
 }
 
 static void visit_hold(const void *node, VISIT moment, void *arg)
@@ -116,9 +118,9 @@ static void visit_hold(const void *node, VISIT moment, void *arg)
         (*visit)(*(const struct hold *const *)node);
 }
 
-void ledger_for_each_hold(const struct ledger *ledger, void (*visit)(const struct hold *))
+void resources_for_each_hold(const struct resources *resources, void (*visit)(const struct hold *))
 {
-    twalk_r(ledger->holds, visit_hold, (void *)&visit);
+    twalk_r(resources->holds, visit_hold, (void *)&visit);
 }
 
 static void discard_object(void *entry)
@@ -128,9 +130,9 @@ static void discard_object(void *entry)
     free(object);
 }
 
-void ledger_destroy(struct ledger *ledger, bool discards)
+void resources_destroy(struct resources *resources, bool discards)
 {
-    tdestroy(ledger->holds, free);
-    tdestroy(ledger->objects, discards ? discard_object : free);
-    *ledger = (struct ledger){NULL, NULL};
+    tdestroy(resources->holds, free);
+    tdestroy(resources->objects, discards ? discard_object : free);
+    *resources = (struct resources){NULL, NULL};
 }

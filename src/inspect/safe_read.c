@@ -1,5 +1,5 @@
 /* The system calls are made directly, since a sanitizer's wrappers would check the source. */
-#include "inspect/peek.h"
+#include "inspect/safe_read.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 /* For sandboxes and emulators that refuse process_vm_readv. */
-static bool peek_through_pipe(char *to, uintptr_t from, size_t size)
+static bool read_through_pipe(char *to, uintptr_t from, size_t size)
 {
     int ends[2];
     if (syscall(SYS_pipe2, ends, O_CLOEXEC | O_NONBLOCK) != 0)
@@ -26,12 +26,12 @@ static bool peek_through_pipe(char *to, uintptr_t from, size_t size)
     return done == size;
 }
 
-bool peek(void *to, uintptr_t from, size_t size)
+bool safe_read(void *to, uintptr_t from, size_t size)
 {
     const struct iovec ours = {to, size};
     const struct iovec theirs = {(void *)from, size};
     const long count = syscall(SYS_process_vm_readv, gettid(), &ours, 1UL, &theirs, 1UL, 0UL);
     if (count < 0 && errno != EFAULT)
-        return peek_through_pipe(to, from, size);
+        return read_through_pipe(to, from, size);
     return count == (long)size;
 }
