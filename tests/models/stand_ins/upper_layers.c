@@ -22,6 +22,13 @@ WEAK void io_poller_stop(struct scheduler *scheduler)
     (void)scheduler;
 }
 
+WEAK int io_poller_backend(const struct scheduler *scheduler, const char **why)
+{
+    (void)scheduler;
+    (void)why;
+    return TWILL_BACKEND_EPOLL;
+}
+
 int helpers_start(struct scheduler *scheduler)
 {
     (void)scheduler;
