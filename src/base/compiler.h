@@ -23,13 +23,6 @@
 #define OWN_LINE alignas(CACHE_LINE)
 /* For the shortest paths, whose speed otherwise moves by a tenth with where they happen to land. */
 #define STARTS_LINE __attribute__((aligned(CACHE_LINE)))
-#define ASSERT_STARTS_LINE(type, field) \
-    static_assert(offsetof(type, field) % CACHE_LINE == 0, #field " must start a cache line")
-/* No other field of type shares field's line; `following` is the one declared after it. */
-#define ASSERT_ALONE_ON_LINE(type, field, following) \
-    ASSERT_STARTS_LINE(type, field);                 \
-    ASSERT_STARTS_LINE(type, following)
-
 #define container_of(pointer, type, field) \
     ((type *)(void *)((char *)(pointer)-offsetof(type, field)))
 #define ARRAY_LENGTH(array) (sizeof(array) / sizeof((array)[0]))

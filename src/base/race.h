@@ -7,15 +7,23 @@
 
 #include "base/check.h"
 
-#if defined(__SANITIZE_THREAD__)
-#define RACE_INSTRUMENTED 1
-#elif defined(__has_feature)
-#if __has_feature(thread_sanitizer)
-#define RACE_INSTRUMENTED 1
+/* Whether twill itself is built with these sanitizers: gcc has macros, and clang has features. */
+#ifdef __has_feature
+#define HAS_FEATURE(name) __has_feature(name)
+#else
+#define HAS_FEATURE(name) 0
 #endif
-#endif
-#ifndef RACE_INSTRUMENTED
+
+#if defined(__SANITIZE_THREAD__) || HAS_FEATURE(thread_sanitizer)
+#define RACE_INSTRUMENTED 1
+#else
 #define RACE_INSTRUMENTED 0
+#endif
+
+#if defined(__SANITIZE_ADDRESS__) || HAS_FEATURE(address_sanitizer)
+#define ADDRESS_INSTRUMENTED 1
+#else
+#define ADDRESS_INSTRUMENTED 0
 #endif
 
 /* For a tool's entry points, which are NULL when the program does not have the tool. */

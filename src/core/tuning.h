@@ -7,7 +7,88 @@
 
 #include <twill/time.h>
 
-/* Scheduling */
+/* Scheduling. "Chosen" marks a value that was reasoned out, and not found by measuring others. */
+
+/* Between maintenances. Chosen: a maintenance takes well under 1 µs, so it costs about 1%. */
+#define TIME_SLICE (50 * TWILL_US)
+
+/*
+ * Turns between maintenances, and calls between readings of the clock: the first count after
+ * idling, and the limits. Chosen: the upper ones are a few µs of the shortest turns and calls, and
+ * bound how late a maintenance is when those suddenly become long.
+ */
+enum { FIRST_SLICE_TURNS = 16, MAX_SLICE_TURNS = 256 };
+enum { MIN_BUDGET = 4, FIRST_BUDGET = 64, MAX_BUDGET = 512 };
+
+/* Turns in a row for new fibers ahead of ready ones, and for posts. Chosen: one steal's worth. */
+enum { FRESH_STREAK_LIMIT = 32, POST_STREAK_LIMIT = 32 };
+
+/* The longest that the oldest new fiber is passed over. Chosen: each time costs fork-join memory.
+ */
+#define LONGEST_AGING_PERIOD (128 * TWILL_MS)
+
+/* A worker whose maintenance is this late is stuck. Chosen: six slices, so jitter is not enough. */
+#define STUCK_AFTER (300 * TWILL_US)
+
+/*
+ * How often the watcher, and a busy worker, look at others. Chosen: it bounds the delay behind a
+ * stuck worker, and a wake-up of about 10 µs at this rate is 1% of a core.
+ */
+#define WATCH_PERIOD TWILL_MS
+#define BALANCE_PERIOD TWILL_MS
+
+/* A shorter turn is cheaper to run where it is. Chosen: about six trips between cores' caches. */
+#define WORTH_MOVING INT64_C(600)
+
+/* What a stolen fiber's sleep on a lock adds to that. Chosen: a wait and a wake across cores. */
+#define CONTENDED_WAIT_COST (3 * TWILL_US)
+
+/* Chosen: three watch periods, so the watcher can renew a backoff before it ends. */
+#define STEAL_BACKOFF_TIME (3 * TWILL_MS)
+
+/* How long a thief leaves a `next` fiber for its waker to block. Chosen: three times WORTH_MOVING.
+ */
+#define NEXT_GRACE (2 * TWILL_US)
+
+/* Places in the live count that a worker draws at once. Chosen: under 1% of spawns then share. */
+enum { MAX_CREDIT_BATCH = 256 };
+
+/* Idling: see os/idle_spin.c for the spin itself. */
+
+/* A sleep this short cost more than it saved. Chosen: a little over the length of a spin. */
+#define BRIEF_SLEEP (50 * TWILL_US)
+
+/* A thread's shorter waits drop its timer slack. From Linux's default slack, 50 µs: 5% of this. */
+#define SHORT_WAIT TWILL_MS
+
+/* Polling: see sched/polling.h. */
+
+/* Between a busy worker's polls. Chosen: an empty poll is a system call, which is then under 1%. */
+#define POLL_PERIOD (250 * TWILL_US)
+
+/* However slow the turns are. Chosen: two watch periods, as a stuck worker's I/O would wait. */
+#define LONGEST_POLL_PERIOD (2 * TWILL_MS)
+
+/* The least that serving an event takes. From a read and a write on loopback. */
+#define EVENT_TIME (2 * TWILL_US)
+
+/* The smallest batch, and how many events earn one more turn. Tuned on the `serve` benchmarks. */
+enum { FEWEST_EVENTS = 32, EVENTS_FOR_A_SPARE_TURN = 16 };
+
+/* Memory */
+
+/* Memory goes back once it has been spare this long. Chosen: longer than the gaps within a burst.
+ */
+#define TRIM_PERIOD TWILL_SEC
+
+/* Between the steps of one trim. Chosen: ten slices, so that fibers keep most of the worker. */
+#define TRIM_STEP_GAP (500 * TWILL_US)
+
+/* Of each size, for each worker. Chosen: eight default stacks, so a quiet runtime never trims. */
+#define STACK_BYTES_KEPT ((size_t)2 * 1024 * 1024)
+
+/* The system does not say when it has memory again. Chosen: rare enough for failures to be free. */
+#define MEMORY_RETRY_PERIOD (10 * TWILL_MS)
 
 /* Locks and channels */
 

@@ -76,7 +76,7 @@ struct twill_fiber {
     ATOMIC(const void *) spawn_site;
     struct join_word join;
     int result;
-    int final_errno; /* if it had extras */
+    int final_errno; /* if it needed cleanup */
     ATOMIC(uint64_t) id;
     struct spinlock lock; /* a canceller holds it throughout */
     union {
@@ -90,7 +90,6 @@ struct twill_fiber {
     struct twill_scope *scope;            /* at rest */
     struct list_node sibling;             /* under the scope's lock */
     char *name;                           /* at rest; on the heap, and changed under `lock` */
-    void *tool_context;                   /* see tools.h */
     uint64_t observer_note;               /* the observer's own */
 };
 
@@ -99,6 +98,13 @@ static_assert(sizeof(struct twill_fiber) == (size_t)3 * CACHE_LINE, "a descripto
 static inline bool fiber_is_thread(const struct twill_fiber *fiber)
 {
     return fiber->scheduler == NULL;
+}
+
+/* False if the descriptor's next fiber would inherit something. */
+static inline bool fiber_is_at_rest(const struct twill_fiber *fiber)
+{
+    return fiber->pins == 0 && fiber->shields == 0 && !fiber->needs_cleanup && !fiber->locals &&
+           list_is_empty(&fiber->open_scopes) && !fiber->scope && !fiber->name;
 }
 
 /* For reports. A fiber that a pause has set aside is going to take up its wait again. */

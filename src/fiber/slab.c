@@ -92,7 +92,7 @@ static void free_each(struct slab *slab, struct inbox_node *link)
     }
 }
 
-static void empty_hand(struct slab *slab)
+static void flush_cached(struct slab *slab)
 {
     free_each(slab, slab->cached);
     slab->cached = NULL;
@@ -100,7 +100,7 @@ static void empty_hand(struct slab *slab)
 
 HOT void slab_collect(struct slab *slab)
 {
-    empty_hand(slab);
+    flush_cached(slab);
     free_each(slab, inbox_take(&slab->returns));
 }
 
@@ -166,7 +166,7 @@ static void leave_orphan(struct slab *slab)
 void slab_abandon(struct slab *slab)
 {
     spin_lock(&slab->owner_lock);
-    empty_hand(slab);
+    flush_cached(slab);
     free_each(slab, inbox_seal(&slab->returns));
     LIST_FOR_EACH (node, &slab->chunks)
         slab->orphans += container_of(node, struct slab_chunk, listing)->used;

@@ -5,7 +5,7 @@
 #ifndef TWILL_FIBER_STACK_H
 #define TWILL_FIBER_STACK_H
 
-#include "arch/context.h"
+#include "fiber/tools.h"
 
 enum { STACK_MIN_ORDER = 14, STACK_MAX_ORDER = 30, STACK_DEFAULT_ORDER = 18 };
 enum { STACK_ORDERS = STACK_MAX_ORDER - STACK_MIN_ORDER + 1 };
@@ -18,8 +18,8 @@ struct stack {
     struct stack_arena *arena;
     char *limit; /* the lowest usable address */
     unsigned order;
-    unsigned tool_id;            /* see tools.h */
-    struct context last_context; /* where a fiber that has ended suspends, never to be resumed */
+    unsigned valgrind_id;
+    struct tools_stack tools;
 };
 
 static inline size_t stack_usable_size(const struct stack *stack)

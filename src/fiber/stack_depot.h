@@ -7,6 +7,7 @@
 
 #include <pthread.h>
 
+#include "base/atomic.h"
 #include "base/list.h"
 #include "fiber/stack.h"
 #include "fiber/surplus.h"

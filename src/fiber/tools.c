@@ -4,7 +4,7 @@
 
 #include "arch/valgrind.h"
 #include "base/log.h"
-#include "base/race.h"
+#include "fiber/stack.h"
 #include "os/pages.h"
 
 WEAK void __sanitizer_start_switch_fiber(void **fake_stack, const void *bottom, size_t size);
@@ -26,9 +26,10 @@ WEAK void AnnotateBenignRaceSized(const char *file, int line, const volatile voi
  */
 enum { SWITCH_WITHOUT_ORDER = 1, SWITCH_FLAGS = RACE_INSTRUMENTED ? 0 : SWITCH_WITHOUT_ORDER };
 
-bool tools_watch_switches(void)
+bool tools_need_slow_paths(void)
 {
-    return __sanitizer_start_switch_fiber || __tsan_switch_to_fiber;
+    return (!ADDRESS_INSTRUMENTED && __sanitizer_start_switch_fiber) ||
+           (!RACE_INSTRUMENTED && __tsan_switch_to_fiber);
 }
 
 bool tools_include_valgrind(void)
@@ -65,14 +66,14 @@ static size_t fake_stack_size(size_t stack_size)
 void tools_stack_created(struct stack *stack)
 {
     const uintptr_t limit = (uintptr_t)stack->limit;
-    stack->tool_id = (unsigned)valgrind_ask(VALGRIND_ADD_STACK, limit, (uintptr_t)stack);
+    stack->valgrind_id = (unsigned)valgrind_ask(VALGRIND_ADD_STACK, limit, (uintptr_t)stack);
     (void)valgrind_ask(VALGRIND_FORBID_MEMORY, limit - STACK_GUARD_SIZE, STACK_GUARD_SIZE);
     tools_add_roots(stack->limit, stack_usable_size(stack));
 }
 
 void tools_stack_destroyed(struct stack *stack)
 {
-    (void)valgrind_ask(VALGRIND_REMOVE_STACK, stack->tool_id, 0);
+    (void)valgrind_ask(VALGRIND_REMOVE_STACK, stack->valgrind_id, 0);
     tools_remove_roots(stack->limit, stack_usable_size(stack));
     if (__asan_unpoison_memory_region)
         __asan_unpoison_memory_region(stack->limit, stack_usable_size(stack));
@@ -90,27 +91,29 @@ static int excuse_thread_locals(struct dl_phdr_info *module, size_t size, void *
     return 0;
 }
 
-void tools_open_home(struct tools_home *home)
+void tools_open_thread(struct tools_stack *own)
 {
-    *home = (struct tools_home){0};
+    *own = (struct tools_stack){0};
     if (race_is_annotated())
         (void)dl_iterate_phdr(excuse_thread_locals, NULL);
+    if (__tsan_get_current_fiber)
+        own->race_context = __tsan_get_current_fiber();
     if (!__sanitizer_start_switch_fiber)
         return;
     /* The end of a switch is the only call that tells a stack's bounds, so go nowhere and back. */
     (void)__asan_get_current_fake_stack();
-    __sanitizer_start_switch_fiber(&home->fake_stack, NULL, 0);
-    __sanitizer_finish_switch_fiber(home->fake_stack, &home->stack_bottom, &home->stack_size);
-    __sanitizer_start_switch_fiber(&home->fake_stack, home->stack_bottom, home->stack_size);
-    __sanitizer_finish_switch_fiber(home->fake_stack, NULL, NULL);
-    tools_add_roots(home->stack_bottom, home->stack_size);
-    tools_add_roots(home->fake_stack, fake_stack_size(home->stack_size));
+    __sanitizer_start_switch_fiber(&own->fake_stack, NULL, 0);
+    __sanitizer_finish_switch_fiber(own->fake_stack, &own->bottom, &own->size);
+    __sanitizer_start_switch_fiber(&own->fake_stack, own->bottom, own->size);
+    __sanitizer_finish_switch_fiber(own->fake_stack, NULL, NULL);
+    tools_add_roots(own->bottom, own->size);
+    tools_add_roots(own->fake_stack, fake_stack_size(own->size));
 }
 
-void tools_close_home(struct tools_home *home)
+void tools_close_thread(struct tools_stack *own)
 {
-    tools_remove_roots(home->stack_bottom, home->stack_size);
-    tools_remove_roots(home->fake_stack, fake_stack_size(home->stack_size));
+    tools_remove_roots(own->bottom, own->size);
+    tools_remove_roots(own->fake_stack, fake_stack_size(own->size));
 }
 
 /* Nothing orders a fiber after its stack's last user. Only a new mapping makes the tool forget. */
@@ -124,74 +127,56 @@ static void forget_accesses(struct stack *stack)
     race_ignore_end();
 }
 
-UNTRACED void tools_leave_home(struct tools_home *home, struct twill_fiber *fiber,
-                               bool is_first_turn)
+void tools_prepare(struct stack *stack)
 {
-    if (is_first_turn) {
-        if (race_is_annotated())
-            forget_accesses(fiber->stack);
-        fiber->tool_context = __tsan_create_fiber ? __tsan_create_fiber(0) : NULL;
-    }
+    if (race_is_annotated())
+        forget_accesses(stack);
+    stack->tools = (struct tools_stack){stack->limit, stack_usable_size(stack), NULL,
+                                        __tsan_create_fiber ? __tsan_create_fiber(0) : NULL};
+}
+
+UNTRACED void tools_leave(struct tools_stack *own, const struct tools_stack *to)
+{
     if (__sanitizer_start_switch_fiber) {
-        void *same_fake_stack;
-        __sanitizer_start_switch_fiber(&same_fake_stack, fiber->stack->limit,
-                                       stack_usable_size(fiber->stack));
+        const bool had_fake_stack = own->fake_stack != NULL;
+        __sanitizer_start_switch_fiber(&own->fake_stack, to->bottom, to->size);
+        if (!had_fake_stack)
+            tools_add_roots(own->fake_stack, fake_stack_size(own->size));
+    }
+    if (__tsan_switch_to_fiber)
+        __tsan_switch_to_fiber(to->race_context, SWITCH_FLAGS);
+}
+
+UNTRACED void tools_arrive(const struct tools_stack *own)
+{
+    if (__sanitizer_finish_switch_fiber)
+        __sanitizer_finish_switch_fiber(own->fake_stack, NULL, NULL);
+}
+
+UNTRACED void tools_leave_for_good(const struct tools_stack *own, const struct tools_stack *to)
+{
+    if (__sanitizer_start_switch_fiber) {
+        tools_remove_roots(own->fake_stack, fake_stack_size(own->size));
+        __sanitizer_start_switch_fiber(NULL, to->bottom, to->size);
     }
     if (__tsan_switch_to_fiber) {
-        home->race_context = __tsan_get_current_fiber();
-        __tsan_switch_to_fiber(fiber->tool_context, SWITCH_FLAGS);
+        __tsan_switch_to_fiber(to->race_context, SWITCH_FLAGS);
+        __tsan_destroy_fiber(own->race_context);
     }
 }
 
-UNTRACED void tools_reach_home(struct tools_home *home, void *ended)
+UNTRACED void tools_abandon(struct stack *stack)
 {
-    if (__sanitizer_finish_switch_fiber)
-        __sanitizer_finish_switch_fiber(home->fake_stack, NULL, NULL);
-    if (ended && __tsan_destroy_fiber)
-        __tsan_destroy_fiber(ended);
-}
-
-UNTRACED void tools_leave_fiber(struct tools_home *home, struct twill_fiber *self)
-{
-    if (__sanitizer_start_switch_fiber) {
-        const bool had_fake_stack = self->tool_context != NULL;
-        __sanitizer_start_switch_fiber(&self->tool_context, home->stack_bottom, home->stack_size);
-        if (!had_fake_stack)
-            tools_add_roots(self->tool_context, fake_stack_size(stack_usable_size(self->stack)));
-    }
-    if (__tsan_switch_to_fiber)
-        __tsan_switch_to_fiber(home->race_context, SWITCH_FLAGS);
-}
-
-UNTRACED void tools_reach_fiber(const struct twill_fiber *self)
-{
-    if (__sanitizer_finish_switch_fiber)
-        __sanitizer_finish_switch_fiber(self->tool_context, NULL, NULL);
-}
-
-UNTRACED void tools_leave_for_good(struct tools_home *home, const struct stack *stack,
-                                   void *context)
-{
-    if (__sanitizer_start_switch_fiber) {
-        tools_remove_roots(context, fake_stack_size(stack_usable_size(stack)));
-        __sanitizer_start_switch_fiber(NULL, home->stack_bottom, home->stack_size);
-    }
-    if (__tsan_switch_to_fiber)
-        __tsan_switch_to_fiber(home->race_context, SWITCH_FLAGS);
-}
-
-UNTRACED void tools_abandon(struct twill_fiber *fiber)
-{
+    const struct tools_stack *const there = &stack->tools;
     if (__tsan_destroy_fiber)
-        __tsan_destroy_fiber(fiber->tool_context);
+        __tsan_destroy_fiber(there->race_context);
     if (!__sanitizer_start_switch_fiber)
         return;
     /* A fake stack is freed only by leaving it for good, so pretend to go there first. */
-    struct tools_home here = {0};
-    const size_t size = stack_usable_size(fiber->stack);
-    __sanitizer_start_switch_fiber(&here.fake_stack, fiber->stack->limit, size);
-    __sanitizer_finish_switch_fiber(fiber->tool_context, &here.stack_bottom, &here.stack_size);
-    tools_leave_for_good(&here, fiber->stack, fiber->tool_context);
-    tools_reach_home(&here, NULL);
-    __asan_unpoison_memory_region(fiber->stack->limit, size);
+    struct tools_stack here = {0};
+    __sanitizer_start_switch_fiber(&here.fake_stack, there->bottom, there->size);
+    __sanitizer_finish_switch_fiber(there->fake_stack, &here.bottom, &here.size);
+    tools_leave_for_good(there, &here);
+    tools_arrive(&here);
+    __asan_unpoison_memory_region(there->bottom, there->size);
 }

@@ -2,27 +2,32 @@
  * What the sanitizers and Valgrind must be told about stacks and switches. They are found at run
  * time, so that one build of the library serves every program.
  *
- * While a sanitizer is present, fibers switch only to and from their worker's own stack, its home.
- * A fiber's `tool_context` is ThreadSanitizer's state for it, or AddressSanitizer's fake stack.
+ * A twill that is itself built with a sanitizer tells it of every switch, and so runs the same fast
+ * paths as a release. A release has no such calls in its fast paths, and leaves those paths while
+ * the program has a sanitizer.
  */
 #ifndef TWILL_FIBER_TOOLS_H
 #define TWILL_FIBER_TOOLS_H
 
-#include "fiber/fiber.h"
-#include "fiber/stack.h"
+#include "base/race.h"
 
-/* What the tools know about a worker's own stack. */
-struct tools_home {
-    const void *stack_bottom;
-    size_t stack_size;
-    void *fake_stack;
-    void *race_context;
+#define TOOLS_BUILT_IN (ADDRESS_INSTRUMENTED || RACE_INSTRUMENTED)
+
+struct stack;
+
+/* What the sanitizers know of one stack, a fiber's or a scheduler's, while it is in use. */
+struct tools_stack {
+    const void *bottom;
+    size_t size;
+    void *fake_stack;   /* AddressSanitizer's */
+    void *race_context; /* ThreadSanitizer's */
 };
 
-bool tools_watch_switches(void);
+/* Whether the program has a sanitizer that this twill was not built with. */
+bool tools_need_slow_paths(void);
 bool tools_include_valgrind(void);
 
-/* For what the kernel has written through a ring, where Valgrind does not see it. */
+/* For what the kernel has written asynchronously, where Valgrind does not see it. */
 void tools_kernel_wrote(const void *start, size_t size);
 
 /* For mapped memory that holds pointers into the heap, where a leak checker would not look. */
@@ -32,21 +37,19 @@ void tools_remove_roots(const void *start, size_t size);
 void tools_stack_created(struct stack *stack);
 void tools_stack_destroyed(struct stack *stack);
 
-/* On a worker's thread, before its first fiber and after its last. */
-void tools_open_home(struct tools_home *home);
-void tools_close_home(struct tools_home *home);
+/* For a worker's own stack, before its first fiber and after its last. */
+void tools_open_thread(struct tools_stack *own);
+void tools_close_thread(struct tools_stack *own);
 
-/* At home, around a fiber's turn. `ended` is the context of a fiber that has ended, or NULL. */
-void tools_leave_home(struct tools_home *home, struct twill_fiber *fiber, bool is_first_turn);
-void tools_reach_home(struct tools_home *home, void *ended);
+/* Before the first switch to a stack that has come from a cache. */
+void tools_prepare(struct stack *stack);
 
-/* On the fiber, around its time away. */
-void tools_leave_fiber(struct tools_home *home, struct twill_fiber *self);
-void tools_reach_fiber(const struct twill_fiber *self);
-/* Instead of tools_leave_fiber, once the descriptor may be gone. */
-void tools_leave_for_good(struct tools_home *home, const struct stack *stack, void *context);
+/* These bracket a switch. The last is for a stack whose fibers have ended. */
+void tools_leave(struct tools_stack *own, const struct tools_stack *to);
+void tools_arrive(const struct tools_stack *own);
+void tools_leave_for_good(const struct tools_stack *own, const struct tools_stack *to);
 
-/* Off any fiber's stack: for a fiber that has begun, and will never be resumed. */
-void tools_abandon(struct twill_fiber *fiber);
+/* On another stack: for one whose fiber has begun, and will never be resumed. */
+void tools_abandon(struct stack *stack);
 
 #endif

@@ -169,8 +169,8 @@ static bool capture_by_signal(struct unwinder *unwinder, const struct target *ta
 static bool find_thread(struct target *target, struct worker *worker)
 {
     pthread_mutex_lock(&worker->scheduler->control);
-    const bool has_thread = worker->life == WORKER_SERVING &&
-                            pthread_getcpuclockid(worker->thread, &target->cpu_clock) == 0;
+    const bool has_thread = worker->thread.life == WORKER_SERVING &&
+                            pthread_getcpuclockid(worker->thread.id, &target->cpu_clock) == 0;
     pthread_mutex_unlock(&worker->scheduler->control);
     /* The kernel builds a thread's CPU clock from its id. */
     target->thread = (pid_t)(~(uint32_t)target->cpu_clock >> 3);

@@ -80,7 +80,7 @@ static void fail(struct descriptor_waiter *waiter, struct twill_fiber *self, int
     if (fiber_is_thread(self))
         wait_resume(self);
     else
-        fiber_send(self->scheduler, self);
+        fiber_inject(self);
 }
 
 static int watch_case(struct watch *watch, const twill_case *selected)

@@ -20,59 +20,59 @@
 /* Anything longer is a stop or a throttle, which would have held up a sleeper too. */
 #define LONGEST_SLICE (4 * TWILL_MS)
 
-enum { PAUSES_BETWEEN_LOOKS = 4, MAX_PENALTY = 255, SHY_FOR_DEBTS = 8 };
+enum { PAUSES_BETWEEN_LOOKS = 4, MAX_PENALTY = 255, DISABLED_FOR_DEBTS = 8 };
 
-struct idle_spin idle_spin_begin(struct idle_spin_history *habit, twill_time now)
+struct idle_spin idle_spin_begin(struct idle_spin_history *history, twill_time now)
 {
-    const bool skips = habit->skips > 0;
-    habit->skips -= skips;
-    return (struct idle_spin){skips || now < habit->shy_until ? NULL : habit, now, 0};
+    const bool skips = history->skips > 0;
+    history->skips -= skips;
+    return (struct idle_spin){skips || now < history->disabled_until ? NULL : history, now, 0};
 }
 
-struct idle_spin idle_spin_restart(struct idle_spin_history *habit, twill_time now)
+struct idle_spin idle_spin_restart(struct idle_spin_history *history, twill_time now)
 {
-    habit->skips = 0;
-    return idle_spin_begin(habit, now);
+    history->skips = 0;
+    return idle_spin_begin(history, now);
 }
 
-static void note_loss(struct idle_spin_history *habit, int64_t lost, twill_time now)
+static void note_loss(struct idle_spin_history *history, int64_t lost, twill_time now)
 {
-    if (now - habit->shy_until > FORGIVEN_AFTER)
-        habit->debt = 0;
-    habit->debt = MIN(habit->debt + MIN(lost, LONGEST_SLICE), GREATEST_DEBT);
-    habit->shy_until = now + SHY_FOR_DEBTS * (habit->debt - TOLERATED_DEBT);
+    if (now - history->disabled_until > FORGIVEN_AFTER)
+        history->debt = 0;
+    history->debt = MIN(history->debt + MIN(lost, LONGEST_SLICE), GREATEST_DEBT);
+    history->disabled_until = now + DISABLED_FOR_DEBTS * (history->debt - TOLERATED_DEBT);
 }
 
-bool idle_spin_step(struct idle_spin *linger, twill_time *now)
+bool idle_spin_step(struct idle_spin *spin, twill_time *now)
 {
-    struct idle_spin_history *const habit = linger->habit;
-    if (!habit)
+    struct idle_spin_history *const history = spin->history;
+    if (!history)
         return false;
     const twill_time before = *now;
-    if (before - linger->began >= SPIN_TIME) {
-        habit->skips = habit->penalty;
-        habit->penalty = MIN(2 * habit->penalty + 1, MAX_PENALTY);
-        linger->habit = NULL;
+    if (before - spin->began >= SPIN_TIME) {
+        history->skips = history->penalty;
+        history->penalty = MIN(2 * history->penalty + 1, MAX_PENALTY);
+        spin->history = NULL;
         return false;
     }
-    if (before - linger->began < PAUSING_TIME)
+    if (before - spin->began < PAUSING_TIME)
         cpu_pause_times(PAUSES_BETWEEN_LOOKS);
     else
         sched_yield();
     *now = clock_now();
-    linger->last_step = *now - before;
+    spin->last_step = *now - before;
     return true;
 }
 
-void idle_spin_end(struct idle_spin *linger, twill_time now)
+void idle_spin_end(struct idle_spin *spin, twill_time now)
 {
-    struct idle_spin_history *const habit = linger->habit;
-    if (!habit)
+    struct idle_spin_history *const history = spin->history;
+    if (!history)
         return;
-    habit->penalty /= 2;
+    history->penalty /= 2;
     /* Only here, since a lost slice does no harm unless an answer has had to wait for it. */
-    if (linger->last_step > LOST_SLICE)
-        note_loss(habit, linger->last_step, now);
+    if (spin->last_step > LOST_SLICE)
+        note_loss(history, spin->last_step, now);
     else
-        habit->debt = MAX(habit->debt - SAVED_BY_A_SPIN, 0);
+        history->debt = MAX(history->debt - SAVED_BY_A_SPIN, 0);
 }

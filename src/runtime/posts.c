@@ -31,7 +31,7 @@ HOT struct twill_fiber *posts_take(struct worker *worker, bool *no_memory)
         *no_memory = true;
         return NULL;
     }
-    fiber_enrol(worker, fiber);
+    fiber_assign_id(worker, fiber);
     struct post post = {NULL, NULL, NULL};
     if (buffered_transfer_one(queue, RING_RECV, (char *)&post, TWILL_NOWAIT) != 0 || !post.fn) {
         slab_free(worker->slab, fiber);
@@ -40,19 +40,19 @@ HOT struct twill_fiber *posts_take(struct worker *worker, bool *no_memory)
     const struct fiber_plan plan = {post.fn, post.arg, post.site, scheduler->stack_order, true};
     fiber_init(fiber, &plan);
     if (unlikely(worker->observed))
-        fiber_announce(worker, fiber);
+        fiber_report_spawn(worker, fiber);
     /* In place of the one that taking a fiber from a queue gives; see fiber_begin. */
     fence_seq_cst();
     return fiber;
 }
 
-/* The channel has fenced after claiming the cell, which is what idle_announce needs. */
+/* The channel has fenced after claiming the cell, which is what idle_notify needs. */
 static int enqueue(struct twill_runtime *runtime, const struct post *post, twill_time deadline)
 {
     exceptions_notice_loads();
     const int error = twill_chan_send(runtime->posts, post, deadline);
     if (!error)
-        idle_announce(&runtime->scheduler);
+        idle_notify(&runtime->scheduler);
     return error;
 }
 
@@ -63,7 +63,7 @@ int twill_post(twill_runtime *rt, twill_fn fn, void *arg, twill_time deadline)
     if (runtime_is_out_of_reach(rt))
         return -ENOTSUP;
     struct scheduler *const scheduler = &rt->scheduler;
-    /* Even one of the runtime's own fibers counts as a visitor, to share the way out. */
+    /* Even one of the runtime's own fibers counts as an outside call, so that both end alike. */
     if (runtime_is_callers(rt))
         live_count_add(&scheduler->live_count, LIVE_FIBER + LIVE_OUTSIDE_CALL);
     else if (!live_count_admit(&scheduler->live_count, LIVE_FIBER + LIVE_OUTSIDE_CALL))
@@ -90,7 +90,7 @@ int twill_call(twill_runtime *rt, twill_fn fn, void *arg)
     fiber->needs_cleanup = true;
     if (wait_is_cancelled(wait_self()))
         cancel_fiber(fiber);
-    fiber_announce(is_inside ? this_worker() : NULL, fiber);
+    fiber_report_spawn(is_inside ? this_worker() : NULL, fiber);
     twill_shield();
     (void)enqueue(rt, &(struct post){NULL, fiber, NULL}, TWILL_FOREVER);
     twill_unshield();

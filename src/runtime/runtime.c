@@ -172,9 +172,9 @@ static int prepare_main(struct main_fiber *main_fiber, const void *site)
         return -ENOMEM;
     (void)stack_cache_push(&worker->stacks, stack);
     const struct fiber_plan plan = {run_main, main_fiber, site, scheduler->stack_order, true};
-    const int error = fiber_create(scheduler, &plan, true, &worker->chosen);
+    const int error = fiber_create(scheduler, &plan, true, &worker->switching.chosen);
     if (!error) {
-        fiber_announce(NULL, worker->chosen);
+        fiber_report_spawn(NULL, worker->switching.chosen);
         scheduler_release(scheduler, LIVE_OUTSIDE_CALL);
     }
     return error;

@@ -54,37 +54,21 @@ static NOINLINE int spawn_slow(twill_fiber **out, twill_fn fn, void *arg, const 
 }
 
 /* For a tail call, so that a spawn needs no frame. */
-static NOINLINE int share_spawn(struct worker *worker)
+static NOINLINE int offer_spawned(struct worker *worker)
 {
     idle_wake_one(worker->scheduler);
     return 0;
 }
 
-static ALWAYS_INLINE int spawn_at_hand(struct worker *quick, twill_fiber **out, twill_fn fn,
-                                       void *arg, const void *site)
-{
-    const struct fiber_plan plan = {fn, arg, site, quick->scheduler->stack_order, !out};
-    struct twill_fiber *const fiber = fiber_create_at_hand(quick, &plan);
-    if (likely(out))
-        *out = fiber;
-    deque_push_into_room(&quick->fresh.deque, fiber);
-    return idle_wants_a_share(quick) ? share_spawn(quick) : 0;
-}
-
-static NOINLINE int spawn_from_chunk(twill_fiber **out, twill_fn fn, void *arg, const void *site)
-{
-    struct worker *const worker = fast_worker();
-    if (fn && worker && slab_cache_fill(worker->slab) && fiber_has_all_at_hand(worker))
-        return spawn_at_hand(worker, out, fn, arg, site);
-    return spawn_slow(out, fn, arg, site, NULL);
-}
-
 STARTS_LINE int twill_spawn(twill_fiber **out, twill_fn fn, void *arg)
 {
     struct worker *const worker = fast_worker();
-    if (likely(fn) && likely(worker) && fiber_has_all_at_hand(worker))
-        return spawn_at_hand(worker, out, fn, arg, __builtin_return_address(0));
-    return spawn_from_chunk(out, fn, arg, __builtin_return_address(0));
+    const void *const site = __builtin_return_address(0);
+    if (unlikely(!fn) || unlikely(!worker) || !fiber_can_spawn_fast(worker))
+        return spawn_slow(out, fn, arg, site, NULL);
+    fiber_spawn_fast(
+        worker, &(struct fiber_plan){fn, arg, site, worker->scheduler->stack_order, !out}, out);
+    return idle_should_offer(worker) ? offer_spawned(worker) : 0;
 }
 
 int twill_spawn_with(twill_fiber **out, twill_fn fn, void *arg, const twill_fiber_options *options)

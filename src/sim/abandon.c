@@ -8,6 +8,7 @@
 
 #include <twill/locks.h>
 
+#include "core/sched/lifecycle.h"
 #include "sim/simulation.h"
 #include "sync/permits.h"
 #include "sync/scope.h"
@@ -89,7 +90,7 @@ static void free_belongings(struct twill_fiber *fiber, void *unused)
 {
     (void)unused;
     if (fiber->stack)
-        tools_abandon(fiber);
+        tools_abandon(fiber->stack);
     spin_lock(&fiber->lock);
     for (struct list_node *node; (node = list_shift(&fiber->open_scopes));)
         free(container_of(node, struct twill_scope, opened));
@@ -109,9 +110,9 @@ void simulation_abandon(struct worker *worker)
     scheduler_for_each_fiber(scheduler, free_belongings, NULL);
     resources_destroy(resources, true);
     slab_write_off(worker->slab);
-    slab_write_off(scheduler->guest_slab);
+    slab_write_off(scheduler->outside_slab);
 
-    worker_return_credit(worker, 0);
+    credit_return_all(worker);
     (void)live_count_close(&scheduler->live_count);
     scheduler_release(scheduler, load_relaxed(&scheduler->live_count.word) & ~LIVE_COUNT_CLOSED);
 }

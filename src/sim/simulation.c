@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "base/random.h"
+#include "core/sched/lifecycle.h"
 #include "core/sched/race_order.h"
 #include "core/wait/wait.h"
 #include "os/clock.h"
@@ -38,13 +39,13 @@ static bool has_room(struct simulation *simulation)
 
 static void gather_fibers(struct simulation *simulation, struct worker *worker)
 {
-    (void)worker_take_inbox(worker);
+    (void)run_queue_take_inbox(&worker->queue);
     while (has_room(simulation)) {
-        struct twill_fiber *fiber = worker_pick(worker);
+        struct twill_fiber *fiber = run_queue_pop(&worker->queue);
         if (!fiber)
-            fiber = worker_take_pinned(worker);
+            fiber = run_queue_pop_pinned(&worker->queue);
         if (!fiber && !simulation->new_post)
-            fiber = simulation->new_post = worker_take_post(worker);
+            fiber = simulation->new_post = run_queue_pop_post(&worker->queue);
         if (!fiber)
             break;
         random_queue_add(&simulation->queue,
@@ -72,14 +73,14 @@ static void gather_timers(struct simulation *simulation, struct worker *worker)
 static void set_time(struct simulation *simulation, struct worker *worker, twill_time now)
 {
     simulation->now = now;
-    store_relaxed(&worker->heartbeat, now);
+    store_relaxed(&worker->clock, now);
 }
 
 static void give_up(struct simulation *simulation, struct worker *worker, enum ending ending)
 {
     /* ThreadSanitizer is to see this as coming after all that the fibers did. */
     race_after_turns(worker->scheduler);
-    if (load_relaxed(&worker->scheduler->starving) || worker->lacks_memory)
+    if (stack_wait_has_any(worker->scheduler) || worker->queue.post_lacks_memory)
         simulation->error = -ENOMEM;
     if (!simulation->error) {
         simulation_report(worker, ending);
@@ -91,7 +92,7 @@ static void give_up(struct simulation *simulation, struct worker *worker, enum e
 /* With nothing to run: lets time pass. False if the run is over. */
 static bool idle(struct simulation *simulation, struct worker *worker)
 {
-    worker_return_credit(worker, 0);
+    credit_return_all(worker);
     if (load_relaxed(&worker->scheduler->stopping)) {
         network_unplug(&simulation->network);
         return false;

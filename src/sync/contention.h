@@ -41,8 +41,8 @@ static inline bool contention_before_sleep(twill_time *since)
 static inline void contention_yield_soon(void)
 {
     struct worker *const worker = this_worker();
-    if (worker && worker->budget > BUDGET_AFTER_WAKE)
-        worker->budget = BUDGET_AFTER_WAKE;
+    if (worker)
+        budget_limit(worker, BUDGET_AFTER_WAKE);
 }
 
 #endif

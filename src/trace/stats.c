@@ -22,15 +22,13 @@ static void count_fiber(struct twill_fiber *fiber, void *arg)
 
 static void count_worker(struct worker *worker, twill_stats *stats)
 {
-    const uint64_t queued = (uint64_t)fiber_deque_length(&worker->ready) +
-                            fiber_deque_length(&worker->fresh) +
-                            (load_relaxed(&worker->next) != NULL);
+    const uint64_t queued = run_queue_length(&worker->queue);
     stats->fibers_queued += queued;
     stats->longest_queue = MAX(stats->longest_queue, queued);
     stats->turns += worker_turns(worker);
-    stats->steals += load_relaxed(&worker->counters.steals);
-    stats->parks += load_relaxed(&worker->counters.sleeps);
-    stats->wakes += load_relaxed(&worker->counters.wakes);
+    stats->steals += load_relaxed(&worker->steal.count);
+    stats->parks += load_relaxed(&worker->idle.sleeps);
+    stats->wakes += load_relaxed(&worker->idle.wakes);
 }
 
 void stats_collect(twill_stats *stats, struct scheduler *scheduler)

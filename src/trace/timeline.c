@@ -86,11 +86,11 @@ static void turn_ended(struct observer *observer, struct worker *worker)
 {
     struct timeline *const timeline = timeline_of(observer);
     timeline->workers[worker->index].in_turn = false;
-    if (!worker->yielder && !timeline->trace)
+    if (!worker->queue.yielder && !timeline->trace)
         return;
     const twill_time now = clock_now();
-    if (worker->yielder)
-        worker->yielder->observer_note = (uint64_t)now & ~HAS_ARROW;
+    if (worker->queue.yielder)
+        worker->queue.yielder->observer_note = (uint64_t)now & ~HAS_ARROW;
     if (timeline->trace)
         trace_record(timeline->trace, worker->index,
                      &(struct trace_event){.kind = TRACE_END, .time = now}, NULL);

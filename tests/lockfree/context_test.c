@@ -58,7 +58,7 @@ static void start_from_the_trap(void)
 
 static void a_start_leaves_the_stack_before_publishing_it(void)
 {
-    SKIP_IF(tools_watch_switches(), "a sanitizer must be told of each switch");
+    SKIP_IF(TOOLS_BUILT_IN, "a sanitizer must be told of each switch");
     run_with_trap(start_from_the_trap);
     CHECK_EQ(faults_on_own_stack, 0);
     CHECK_EQ(faults_on_other_stack, 1);
@@ -81,7 +81,7 @@ static void start_and_resume(void)
 
 static void a_switch_leaves_the_stack_before_publishing_it(void)
 {
-    SKIP_IF(tools_watch_switches(), "a sanitizer must be told of each switch");
+    SKIP_IF(TOOLS_BUILT_IN, "a sanitizer must be told of each switch");
     run_with_trap(start_and_resume);
     CHECK_EQ(faults_on_other_stack, 0);
     CHECK_EQ(faults_on_own_stack, 1);

@@ -37,7 +37,7 @@ write_project() {
     [[ -s $project/server.c ]] || die "README.md has no C program"
     local addon
     for addon in tls dns; do
-        if [[ -d src/$addon ]]; then
+        if [[ -d src/lib/$addon ]]; then
             addons+=("$addon")
             write_addon_program "$addon"
         fi

@@ -104,7 +104,7 @@ def fibers_of(entry: Any) -> list[Fiber]:
     running = {word(worker["current"]): worker for worker in workers}
     found = [
         Fiber(word(entry["number"]), descriptor, running.get(int(descriptor.address)))
-        for slab in [scheduler["guest_slab"]] + [worker["slab"] for worker in workers]
+        for slab in [scheduler["outside_slab"]] + [worker["slab"] for worker in workers]
         for descriptor in descriptors(slab)
     ]
     return sorted(found, key=lambda fiber: fiber.id)
@@ -180,7 +180,7 @@ GRAFT = Graft()
 
 
 def apply_to_running(fiber: Fiber, command: str) -> None:
-    handle = struct.pack("<Q", word(fiber.worker["thread"]))
+    handle = struct.pack("<Q", word(fiber.worker["thread"]["id"]))
     thread = gdb.selected_inferior().thread_from_handle(handle)
     if thread is None:
         raise gdb.GdbError(f"the fiber is {fiber.state()}, whose thread gdb cannot find")

@@ -11,7 +11,7 @@
 
 enum { AWAKE_SET_WORD_BITS = 64 };
 
-static_assert(TWILL_MAX_WORKERS % AWAKE_SET_WORD_BITS == 0, "the awake_set is whole words");
+static_assert(TWILL_MAX_WORKERS % AWAKE_SET_WORD_BITS == 0, "the set is whole words");
 
 struct awake_set {
     ATOMIC(uint64_t) words[TWILL_MAX_WORKERS / AWAKE_SET_WORD_BITS];
@@ -19,28 +19,28 @@ struct awake_set {
 
 /* A walk round the indexes below `size`, which ends where it began. */
 struct awake_set_tour {
-    const struct awake_set *awake_set;
+    const struct awake_set *set;
     uint32_t size;
     uint32_t at;
     uint32_t left;
 };
 
-static inline void awake_set_add(struct awake_set *awake_set, uint32_t index)
+static inline void awake_set_add(struct awake_set *set, uint32_t index)
 {
-    fetch_or(&awake_set->words[index / AWAKE_SET_WORD_BITS],
-             UINT64_C(1) << index % AWAKE_SET_WORD_BITS, RELAXED);
+    fetch_or(&set->words[index / AWAKE_SET_WORD_BITS], UINT64_C(1) << index % AWAKE_SET_WORD_BITS,
+             RELAXED);
 }
 
-static inline void awake_set_remove(struct awake_set *awake_set, uint32_t index)
+static inline void awake_set_remove(struct awake_set *set, uint32_t index)
 {
-    fetch_and(&awake_set->words[index / AWAKE_SET_WORD_BITS],
+    fetch_and(&set->words[index / AWAKE_SET_WORD_BITS],
               ~(UINT64_C(1) << index % AWAKE_SET_WORD_BITS), RELAXED);
 }
 
-static inline struct awake_set_tour awake_set_tour(const struct awake_set *awake_set, uint32_t size,
+static inline struct awake_set_tour awake_set_tour(const struct awake_set *set, uint32_t size,
                                                    uint32_t first)
 {
-    return (struct awake_set_tour){awake_set, size, first, size};
+    return (struct awake_set_tour){set, size, first, size};
 }
 
 /* False at the end of the tour. */
@@ -51,7 +51,7 @@ static inline bool awake_set_next(struct awake_set_tour *tour, uint32_t *index)
             tour->at = 0;
         const uint32_t bit = tour->at % AWAKE_SET_WORD_BITS;
         const uint64_t ahead =
-            load_relaxed(&tour->awake_set->words[tour->at / AWAKE_SET_WORD_BITS]) >> bit;
+            load_relaxed(&tour->set->words[tour->at / AWAKE_SET_WORD_BITS]) >> bit;
         if (ahead & 1) {
             tour->left--;
             *index = tour->at++;

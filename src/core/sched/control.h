@@ -13,9 +13,6 @@ int control_resize(struct scheduler *scheduler, uint32_t count);
 /* On a worker's thread, before its first fiber. From here on, a pause waits for it. */
 void control_worker_started(struct worker *worker);
 
-/* Keeps a worker from retiring, for a fiber that is to be pinned there. False if there is none. */
-bool control_reserve_worker(struct scheduler *scheduler, unsigned index);
-
 /* For a scheduler with no fibers left: tells the workers to leave, and waits for their threads. */
 void control_stop(struct scheduler *scheduler);
 void control_join(struct scheduler *scheduler);
@@ -34,7 +31,7 @@ static inline bool control_concerns(const struct worker *worker)
            control_retires(worker);
 }
 
-/* At home. Sits out a pause. False if the worker is to leave, having handed over what it had. */
+/* Waits out any pause. False if the worker is to leave, having handed over what it had. */
 bool control_obey(struct worker *worker);
 
 #endif

@@ -1,49 +1,46 @@
 #include "core/sched/idle.h"
 
 #include "core/sched/control.h"
+#include "core/sched/lifecycle.h"
 #include "core/sched/maintenance.h"
 #include "core/sched/stack_wait.h"
 #include "core/sched/steal.h"
 #include "core/sched/trim.h"
-#include "core/sched/wake.h"
 #include "os/backoff.h"
 #include "os/clock.h"
 
-#define WATCH_PERIOD TWILL_MS
-#define BRIEF_SLEEP (50 * TWILL_US)
-
-struct duties {
+struct roles {
     bool watches;
     struct poller *poller;
 };
 
-static void rouse(struct worker *worker)
+static void unpark(struct worker *worker)
 {
-    if (parker_unpark(&worker->parker))
+    if (parker_unpark(&worker->idle.parker))
         worker->scheduler->hooks.poller->interrupt(worker->scheduler->hooks.poller);
 }
 
-static void rouse_each(struct park_slot *slot)
+static void unpark_each(struct park_slot *slot)
 {
     while (slot) {
-        struct worker *const worker = container_of(slot, struct worker, slot);
+        struct worker *const worker = container_of(slot, struct worker, idle.slot);
         slot = slot->next;
-        rouse(worker);
+        unpark(worker);
     }
 }
 
 HOT NOINLINE void idle_wake_one(struct scheduler *scheduler)
 {
-    rouse_each(idle_set_wake_one(&scheduler->idle));
+    unpark_each(idle_set_wake_one(&scheduler->idle));
 }
 
 void idle_wake_worker(struct worker *worker)
 {
     /* Pairs with the fence in idle_set_park. */
     fence_seq_cst();
-    if (verdict_is_open(&worker->verdict) &&
-        idle_set_choose(&worker->scheduler->idle, &worker->verdict))
-        rouse(worker);
+    if (verdict_is_open(&worker->idle.verdict) &&
+        idle_set_choose(&worker->scheduler->idle, &worker->idle.verdict))
+        unpark(worker);
 }
 
 void idle_wake_all(struct scheduler *scheduler)
@@ -57,7 +54,7 @@ static void ask_for_watcher(struct scheduler *scheduler)
     if (!load_relaxed(&scheduler->watch_wanted))
         store_relaxed(&scheduler->watch_wanted, true);
     if (!load_relaxed(&scheduler->has_watcher))
-        idle_announce(scheduler);
+        idle_notify(scheduler);
 }
 
 void idle_ensure_watched(struct worker *worker)
@@ -72,16 +69,17 @@ static bool has_outside_work(struct worker *worker)
     struct scheduler *const scheduler = worker->scheduler;
     if (!inbox_is_empty(&scheduler->inbox))
         return true;
-    return !worker->lacks_memory && !stack_wait_blocks_posts(scheduler) &&
+    return !worker->queue.post_lacks_memory && !stack_wait_blocks_posts(scheduler) &&
            scheduler->hooks.count_posts(scheduler) > 0;
 }
 
-static bool is_called(struct worker *worker)
+/* For something that no other worker can do. */
+static bool is_needed(struct worker *worker)
 {
-    return !inbox_is_empty(&worker->pinned_inbox) || control_concerns(worker);
+    return run_queue_has_pinned(&worker->queue) || control_concerns(worker);
 }
 
-/* The last searcher passes the search on, or at least sees to a watcher. */
+/* The last searcher wakes another if work is left, and otherwise sees to a watcher. */
 static HOT void stop_searching(struct worker *worker, twill_time now)
 {
     struct scheduler *const scheduler = worker->scheduler;
@@ -96,21 +94,21 @@ static HOT void stop_searching(struct worker *worker, twill_time now)
         idle_ensure_watched(worker);
 }
 
-static HOT void get_up(struct worker *worker)
+static HOT void mark_awake(struct worker *worker)
 {
     spin_lock(&worker->slab->owner_lock);
     /* This lock belongs to the worker, whichever fiber it runs. */
     no_switch_end();
     awake_set_add(&worker->scheduler->awake_set, worker->index);
     fetch_add(&worker->scheduler->awake, 1, RELAXED);
-    /* Pairs with the fences of lying down and of pause_begin: they see us, or we see them. */
+    /* Pairs with the fences in idle_set_park and pause_begin: they see us, or we see them. */
     fence_after_rmw();
 }
 
-static void stand_down(struct worker *worker)
+static void mark_asleep(struct worker *worker)
 {
-    store_relaxed(&worker->heartbeat, 0);
-    store_relaxed(&worker->hushed_until, 0);
+    maintenance_suspend(worker);
+    steal_end_backoff(worker);
     awake_set_remove(&worker->scheduler->awake_set, worker->index);
     /* Pairs with pause_begin, whose caller then sees what this worker's fibers did. */
     fetch_sub(&worker->scheduler->awake, 1, RELEASE);
@@ -120,84 +118,85 @@ static void stand_down(struct worker *worker)
 
 void idle_activate(struct worker *worker)
 {
-    get_up(worker);
+    worker->idle.timer_slack = clock_slack();
+    mark_awake(worker);
     const twill_time now = clock_now();
-    rounds_restart(worker, now);
-    worker->rounds_turn = 0;
+    maintenance_resume(worker, now);
+    maintenance_request(worker);
     idle_set_start_searching(&worker->scheduler->idle);
     stop_searching(worker, now);
 }
 
 HOT void idle_deactivate(struct worker *worker)
 {
-    worker_return_credit(worker, 0);
-    stand_down(worker);
+    credit_return_all(worker);
+    mark_asleep(worker);
 }
 
 /*
- * After the fence of lying down. A watcher that was lately wanted stays on for one more period, so
- * that a steady trickle of work does not have to wake one each time.
+ * After the fence in idle_set_park. A watcher that was lately wanted stays on for one more period,
+ * so that a steady trickle of work does not have to wake one each time.
  */
 static bool take_watch(struct scheduler *scheduler, bool has_worked)
 {
     if (load_relaxed(&scheduler->has_watcher))
         return false;
-    const bool lingers = !has_worked && load_relaxed(&scheduler->watch_wanted);
-    if (lingers)
+    const bool stays_on = !has_worked && load_relaxed(&scheduler->watch_wanted);
+    if (stays_on)
         store_relaxed(&scheduler->watch_wanted, false);
-    return (lingers || load_relaxed(&scheduler->awake) > 0) &&
+    return (stays_on || load_relaxed(&scheduler->awake) > 0) &&
            !exchange(&scheduler->has_watcher, true, RELAXED);
 }
 
-static struct duties take_duties(struct scheduler *scheduler, bool has_worked)
+static struct roles take_roles(struct scheduler *scheduler, bool has_worked)
 {
-    struct duties duties = {take_watch(scheduler, has_worked), scheduler_poller(scheduler)};
-    /* Pairs with drop_duties, which hands the poller over. */
-    if (duties.poller && exchange(&scheduler->poller_attended, true, ACQUIRE))
-        duties.poller = NULL;
-    return duties;
+    struct roles roles = {take_watch(scheduler, has_worked), scheduler_poller(scheduler)};
+    /* Pairs with drop_roles, which hands the poller over. */
+    if (roles.poller && exchange(&scheduler->poller_attended, true, ACQUIRE))
+        roles.poller = NULL;
+    return roles;
 }
 
-/* Done as a searcher, whose way out of the search fences and fills whatever duty is left vacant. */
-static void drop_duties(struct scheduler *scheduler, struct duties duties)
+/* The caller is a searcher, so stop_searching follows, and has a vacant role filled. */
+static void drop_roles(struct scheduler *scheduler, struct roles roles)
 {
-    if (duties.watches)
+    if (roles.watches)
         store_relaxed(&scheduler->has_watcher, false);
-    if (duties.poller)
+    if (roles.poller)
         store_release(&scheduler->poller_attended, false);
 }
 
-/* True if another thread chose this worker, false if it is up for its own reasons. */
-static bool doze_until(struct worker *worker, struct poller *poller, twill_time now,
+/* True if another thread woke this worker, false after a deadline or an I/O event. */
+static bool park_until(struct worker *worker, struct poller *poller, twill_time now,
                        twill_time deadline)
 {
     if (!poller)
-        return parker_park(&worker->parker, deadline);
-    if (parker_begin(&worker->parker, PARKER_ELSEWHERE))
+        return parker_park(&worker->idle.parker, deadline);
+    if (parker_begin(&worker->idle.parker, PARKER_ELSEWHERE))
         polling_wait(worker, poller, now, deadline);
-    return parker_end(&worker->parker);
+    return parker_end(&worker->idle.parker);
 }
 
 /*
  * The thread keeps the program's timer slack, which its children inherit. So that no timer or
  * watch is late by that much, the sleep aims that much early. Only a shorter one drops the slack.
  */
-static bool doze(struct worker *worker, struct duties duties, twill_time now)
+static bool park(struct worker *worker, struct roles roles, twill_time now)
 {
     twill_time due = timer_wheel_earliest(&worker->timers);
-    if (duties.watches)
+    if (roles.watches)
         due = MIN(due, now + WATCH_PERIOD);
-    const bool is_near = due <= now + worker->timer_slack;
-    const twill_time aim = is_near || due == TWILL_FOREVER ? due : due - worker->timer_slack;
-    twill_time deadline = MIN(aim, worker->tidy_at);
-    if (worker->lacks_memory || load_relaxed(&worker->scheduler->starving))
+    const bool is_near = due <= now + worker->idle.timer_slack;
+    const twill_time aim = is_near || due == TWILL_FOREVER ? due : due - worker->idle.timer_slack;
+    twill_time deadline = MIN(aim, worker->trim_at);
+    if (worker->queue.post_lacks_memory || stack_wait_has_any(worker->scheduler))
         deadline = MIN(deadline, now + MEMORY_RETRY_PERIOD);
-    owner_add(&worker->counters.sleeps, 1);
+    owner_add(&worker->idle.sleeps, 1);
     if (is_near)
-        worker->timer_slack = clock_drop_slack();
-    const bool was_chosen = doze_until(worker, duties.poller, now, deadline);
+        worker->idle.timer_slack = clock_drop_slack();
+    const bool was_chosen = park_until(worker, roles.poller, now, deadline);
     if (is_near)
-        clock_restore_slack(worker->timer_slack);
+        clock_restore_slack(worker->idle.timer_slack);
     return was_chosen;
 }
 
@@ -205,45 +204,44 @@ static void leave_sleepers(struct worker *worker, bool was_chosen)
 {
     struct idle_set *const idle = &worker->scheduler->idle;
     if (was_chosen)
-        owner_add(&worker->counters.wakes, 1);
-    else if (!idle_set_choose(idle, &worker->verdict))
-        (void)parker_park(&worker->parker, TWILL_FOREVER);
+        owner_add(&worker->idle.wakes, 1);
+    else if (!idle_set_choose(idle, &worker->idle.verdict))
+        (void)parker_park(&worker->idle.parker, TWILL_FOREVER);
     struct backoff backoff = {0};
     for (;;) {
         struct park_wakes wakes;
-        const bool left = park_stack_try_leave(&idle->sleepers, &worker->slot, &wakes);
-        rouse_each(idle_set_settle(idle, wakes, false));
+        const bool left = park_stack_try_leave(&idle->sleepers, &worker->idle.slot, &wakes);
+        unpark_each(idle_set_settle(idle, wakes, false));
         if (left)
             return;
         backoff_wait(&backoff);
     }
 }
 
-enum slumber { NEVER_SLEPT, SLEPT, SLEPT_AS_WATCHER };
+enum sleep_result { NEVER_SLEPT, SLEPT, SLEPT_AS_WATCHER };
 
-/* A searcher before and after. */
-static enum slumber sleep_once(struct worker *worker, twill_time now, bool has_worked)
+/* The worker is a searcher before and after. */
+static enum sleep_result sleep_once(struct worker *worker, twill_time now, bool has_worked)
 {
     struct scheduler *const scheduler = worker->scheduler;
-    slab_collect(worker->slab);
     trim_if_due(worker, now);
     idle_deactivate(worker);
-    idle_set_park(&scheduler->idle, &worker->slot, &worker->verdict);
+    idle_set_park(&scheduler->idle, &worker->idle.slot, &worker->idle.verdict);
 
-    struct duties duties = {false, NULL};
+    struct roles roles = {false, NULL};
     bool was_chosen = false;
     const bool sleeps =
-        !is_called(worker) && !has_outside_work(worker) && !steal_is_possible(worker, now);
+        !is_needed(worker) && !has_outside_work(worker) && !steal_is_possible(worker, now);
     if (sleeps) {
-        duties = take_duties(scheduler, has_worked);
-        was_chosen = doze(worker, duties, now);
+        roles = take_roles(scheduler, has_worked);
+        was_chosen = park(worker, roles, now);
     }
     leave_sleepers(worker, was_chosen);
-    drop_duties(scheduler, duties);
-    get_up(worker);
+    drop_roles(scheduler, roles);
+    mark_awake(worker);
     if (!sleeps)
         return NEVER_SLEPT;
-    return duties.watches ? SLEPT_AS_WATCHER : SLEPT;
+    return roles.watches ? SLEPT_AS_WATCHER : SLEPT;
 }
 
 static bool may_spin(const struct worker *worker)
@@ -252,9 +250,8 @@ static bool may_spin(const struct worker *worker)
     if (scheduler_poller(scheduler) && !load_relaxed(&scheduler->poller_attended))
         return false;
     /*
-     * Two may however many are awake, since they yield the CPU: then one is still searching while
-     * the other runs a short job, and a large pool's posters wake no more workers than a small
-     * one's.
+     * Two may always spin, since they yield the CPU. One then still searches while the other runs a
+     * short job, so posting to a large pool wakes no more workers than posting to a small one.
      */
     const uint32_t searching = load_relaxed(&scheduler->idle.searching);
     return scheduler->cpus > 1 &&
@@ -262,64 +259,63 @@ static bool may_spin(const struct worker *worker)
                                load_relaxed(&scheduler->awake) <= scheduler->cpus));
 }
 
-static struct twill_fiber *look_around(struct worker *worker, twill_time now, bool ignore_hush)
+static struct twill_fiber *search_once(struct worker *worker, twill_time now, bool ignores_backoff)
 {
     timer_wheel_fire(&worker->timers, now);
-    (void)worker_take_inbox(worker);
-    struct twill_fiber *fiber = worker_pick(worker);
-    if (!fiber)
-        fiber = worker_take_post(worker);
-    if (!fiber && steal_from_any(worker, now, ignore_hush))
-        fiber = worker_pick(worker);
+    (void)run_queue_take_inbox(&worker->queue);
+    struct twill_fiber *fiber = run_queue_choose(&worker->queue, false);
+    if (!fiber && steal_from_any(worker, now, ignores_backoff))
+        fiber = run_queue_pop(&worker->queue);
     return fiber;
 }
 
-/* A searcher before and after. NULL if the worker is called away. */
+/* The worker is a searcher before and after. NULL once is_needed is true. */
 static struct twill_fiber *search(struct worker *worker, twill_time *now)
 {
-    struct idle_spin linger = {NULL, 0, 0};
-    if (!steal_judge_loot(worker, *now) && may_spin(worker))
-        linger = idle_spin_begin(&worker->habit, *now);
-    enum slumber last = SLEPT;
+    struct idle_spin spin = {NULL, 0, 0};
+    if (!steal_judge_last(worker, *now) && may_spin(worker))
+        spin = idle_spin_begin(&worker->idle.spins, *now);
+    enum sleep_result last = SLEPT;
     bool slept_briefly = false;
     struct backoff backoff = {0};
     struct twill_fiber *fiber = NULL;
-    for (bool has_worked = true; !is_called(worker);) {
-        if ((fiber = look_around(worker, *now, last == SLEPT_AS_WATCHER)))
+    for (bool has_worked = true; !is_needed(worker);) {
+        if ((fiber = search_once(worker, *now, last == SLEPT_AS_WATCHER)))
             break;
-        /* Woken so soon and in vain, it would be again, each time at a cost to a busy thread. */
+        /* A wake that came so soon for nothing will recur, and each costs a busy thread a call. */
         if (slept_briefly && may_spin(worker))
-            linger = idle_spin_restart(&worker->habit, *now);
+            spin = idle_spin_restart(&worker->idle.spins, *now);
         slept_briefly = false;
-        if (idle_spin_step(&linger, now))
+        if (idle_spin_step(&spin, now))
             continue;
-        /* Work that kept us up and is not there for the taking is in another thread's hands. */
+        /* We saw work but could not take it: another thread is part way through a push or pop. */
         if (last == NEVER_SLEPT)
             backoff_wait(&backoff);
         else
             backoff.step = 0;
         last = sleep_once(worker, *now, has_worked);
         has_worked = false;
-        const twill_time lay_down_at = *now;
+        const twill_time slept_from = *now;
         *now = clock_now();
-        slept_briefly = last != NEVER_SLEPT && *now - lay_down_at < BRIEF_SLEEP;
+        slept_briefly = last != NEVER_SLEPT && *now - slept_from < BRIEF_SLEEP;
     }
-    idle_spin_end(&linger, *now);
+    idle_spin_end(&spin, *now);
     return fiber;
 }
 
 HOT struct twill_fiber *idle_find_work(struct worker *worker)
 {
+    ASSERT_IN_SCHEDULER(worker);
     struct poller *const poller = scheduler_poller(worker->scheduler);
     twill_time now = clock_now();
     idle_set_start_searching(&worker->scheduler->idle);
-    store_relaxed(&worker->heartbeat, 0);
+    maintenance_suspend(worker);
     if (poller)
         poller->flush(poller, worker);
     struct twill_fiber *const fiber = search(worker, &now);
-    rounds_restart(worker, now);
+    maintenance_resume(worker, now);
     if (!fiber)
-        worker->rounds_turn = 0;
+        maintenance_request(worker);
     stop_searching(worker, now);
     return fiber;
 }

@@ -1,10 +1,10 @@
 /*
  * Workers with nothing to do: they search, perhaps spin, and then sleep (see lockfree/idle_set.h).
  *
- * Two sleepers have a duty, and may be the same one:
+ * Two sleepers have a role, and may be the same one:
  *  - One sleeps in the poller, once that is in use.
- *  - One, the watcher, gets up every millisecond while any worker is busy, to take over the fibers,
- *    timers and I/O of one that is stuck. A wholly idle runtime has no watcher, and no tick.
+ *  - One, the watcher, wakes every millisecond while any worker is busy, to take over the fibers,
+ *    timers and I/O of one that is stuck. A wholly idle runtime has no watcher.
  *
  * Work from outside is announced with a fence, and so always finds a worker. Work that a worker
  * queues for itself is sure to be run by that worker; waking another is only an offer, made without
@@ -14,7 +14,7 @@
 #ifndef TWILL_CORE_SCHED_IDLE_H
 #define TWILL_CORE_SCHED_IDLE_H
 
-#include "core/sched/worker.h"
+#include "core/sched/steal.h"
 
 /* Wakes a sleeper, unless a worker is searching. */
 void idle_wake_one(struct scheduler *scheduler);
@@ -23,34 +23,34 @@ void idle_wake_worker(struct worker *worker);
 void idle_wake_all(struct scheduler *scheduler);
 
 /* After adding outside work and fencing. Pairs with the fences in idle_set.h. */
-static inline void idle_announce(struct scheduler *scheduler)
+static inline void idle_notify(struct scheduler *scheduler)
 {
     if (idle_set_needs_wake(&scheduler->idle))
         idle_wake_one(scheduler);
 }
 
-static ALWAYS_INLINE bool idle_wants_a_share(const struct worker *worker)
+static ALWAYS_INLINE bool idle_should_offer(const struct worker *worker)
 {
     const struct scheduler *const scheduler = worker->scheduler;
     return unlikely(idle_set_needs_wake(&scheduler->idle)) &&
-           (load_relaxed(&worker->heartbeat) >= load_relaxed(&worker->hushed_until) ||
+           (!steal_is_backed_off(worker, worker_clock(worker)) ||
             !load_relaxed(&scheduler->has_watcher));
 }
 
 /* After queueing a fiber on this worker. */
-static ALWAYS_INLINE void idle_share(struct worker *worker)
+static ALWAYS_INLINE void idle_offer_work(struct worker *worker)
 {
-    if (idle_wants_a_share(worker))
+    if (idle_should_offer(worker))
         idle_wake_one(worker->scheduler);
 }
 
-/* Before running on with timers or I/O that nobody else may know to look after. */
+/* Sees to a watcher if this worker has timers or I/O, in case it gets stuck in its next turn. */
 void idle_ensure_watched(struct worker *worker);
 
 /* Searches and sleeps. Returns a fiber to run, or NULL if the worker should choose afresh. */
 struct twill_fiber *idle_find_work(struct worker *worker);
 
-/* These bracket a thread's time as a worker, and its halts. */
+/* These bracket a thread's time as a worker. It also leaves and comes back for a pause. */
 void idle_activate(struct worker *worker);
 void idle_deactivate(struct worker *worker);
 

@@ -52,7 +52,7 @@ bool inherit_block(const struct worker *worker, const sigset_t *set)
 {
     struct scheduler *const scheduler = worker->scheduler;
     pthread_mutex_lock(&scheduler->control);
-    const bool is_alone = !worker->host && scheduler_worker_slots(scheduler) == 1;
+    const bool is_alone = !worker->thread.latest && scheduler_worker_slots(scheduler) == 1;
     if (is_alone) {
         signals_add(&scheduler->worker_attrs.mask, set);
         signals_add(&scheduler->helper_attrs.mask, set);

@@ -1,7 +1,7 @@
 /*
- * The attrs that a runtime's threads have, whoever starts them. A worker begins with those of the
- * thread that made the runtime. A helper has what on_worker_start made of them: the CPUs of all the
- * workers together, and the rest as on worker 0.
+ * The attributes that a runtime's threads have, whoever starts them. A worker begins with those of
+ * the thread that made the runtime. A helper has what on_worker_start made of them: the CPUs of all
+ * the workers together, and the rest as on worker 0.
  *
  * The calls that are not inline take the control lock.
  */
@@ -10,7 +10,7 @@
 
 #include "core/sched/worker.h"
 
-/* Changes when helpers have to adopt their attrs again. It is never 0. */
+/* Changes when helpers have to adopt their attributes again. It is never 0. */
 static inline uint32_t inherit_version(const struct scheduler *scheduler)
 {
     return load_relaxed(&scheduler->helper_attrs_changes) + 1;

@@ -2,19 +2,17 @@
 
 #include <stdlib.h>
 
-#include "base/log.h"
-#include "core/sched/race_order.h"
-#include "core/sched/stack_wait.h"
+#include "core/sched/pin.h"
 
 enum { ID_BLOCK = 1024 };
 
 /* Posts that have not started are in the live_count, as are the places that workers hold in
  * reserve. */
-static uint64_t count_unborn(struct scheduler *scheduler)
+static uint64_t count_reserved(struct scheduler *scheduler)
 {
     uint64_t count = scheduler->hooks.count_posts(scheduler);
     for (uint32_t i = 0; i < scheduler_worker_slots(scheduler); i++)
-        count += load_relaxed(&scheduler->workers[i]->credit);
+        count += load_relaxed(&scheduler->workers[i]->reserve.credit);
     return count;
 }
 
@@ -24,29 +22,49 @@ static int check_room(struct scheduler *scheduler, const struct fiber_plan *plan
         return -ENOMEM;
     const uint64_t counted = live_count_fibers(&scheduler->live_count);
     if (counted >= scheduler->max_fibers &&
-        counted >= scheduler->max_fibers + count_unborn(scheduler))
+        counted >= scheduler->max_fibers + count_reserved(scheduler))
         return -EAGAIN;
     return 0;
+}
+
+static void credit_return(struct worker *worker, uint32_t kept)
+{
+    const uint32_t credit = load_relaxed(&worker->reserve.credit);
+    store_relaxed(&worker->reserve.credit, kept);
+    if (credit > kept)
+        scheduler_release(worker->scheduler, (credit - kept) * LIVE_FIBER);
+}
+
+void credit_return_all(struct worker *worker)
+{
+    credit_return(worker, 0);
+}
+
+void credit_return_excess(struct worker *worker)
+{
+    const uint32_t batch = worker->scheduler->credit_batch;
+    if (load_relaxed(&worker->reserve.credit) > 2 * batch)
+        credit_return(worker, batch);
 }
 
 static int create_here(struct worker *worker, const struct fiber_plan *plan,
                        struct twill_fiber **out)
 {
     struct scheduler *const scheduler = worker->scheduler;
-    if (load_relaxed(&worker->credit) == 0 || load_relaxed(&scheduler->starving)) {
+    if (load_relaxed(&worker->reserve.credit) == 0 || stack_wait_has_any(scheduler)) {
         const int error = check_room(scheduler, plan);
         if (error)
             return error;
     }
-    if (load_relaxed(&worker->credit) == 0) {
+    if (load_relaxed(&worker->reserve.credit) == 0) {
         live_count_add(&scheduler->live_count, scheduler->credit_batch * LIVE_FIBER);
-        owner_add(&worker->credit, scheduler->credit_batch);
+        owner_add(&worker->reserve.credit, scheduler->credit_batch);
     }
     struct twill_fiber *const fiber = slab_alloc(worker->slab);
     if (!fiber)
         return -ENOMEM;
-    owner_add(&worker->credit, UINT32_MAX);
-    fiber_enrol(worker, fiber);
+    owner_add(&worker->reserve.credit, UINT32_MAX);
+    fiber_assign_id(worker, fiber);
     fiber_init(fiber, plan);
     *out = fiber;
     return 0;
@@ -59,15 +77,15 @@ static void draw_ids(struct worker *worker)
     uint64_t last = load_relaxed(cursor);
     while (!cas(cursor, &last, round_up(last + 1, ID_BLOCK), RELAXED)) {
     }
-    worker->last_id = last;
+    worker->reserve.last_id = last;
 }
 
-void fiber_enrol(struct worker *worker, struct twill_fiber *fiber)
+void fiber_assign_id(struct worker *worker, struct twill_fiber *fiber)
 {
-    if (worker->last_id % ID_BLOCK == 0)
+    if (worker->reserve.last_id % ID_BLOCK == 0)
         draw_ids(worker);
     fiber->scheduler = worker->scheduler;
-    store_relaxed(&fiber->id, ++worker->last_id);
+    store_relaxed(&fiber->id, ++worker->reserve.last_id);
 }
 
 static void drop_name(struct twill_fiber *fiber)
@@ -79,16 +97,13 @@ static void drop_name(struct twill_fiber *fiber)
     free(name);
 }
 
-NOINLINE struct worker *fiber_shed_extras(struct twill_fiber *fiber)
+NOINLINE struct worker *fiber_clean_up(struct twill_fiber *fiber)
 {
     fiber->final_errno = errno;
     fiber->scheduler->hooks.fiber_exit(fiber);
     struct worker *const worker = this_worker();
-    if (fiber->pins > 0) {
-        race_give_worker(worker);
-        fetch_sub(&worker->pinned_fibers, 1, RELAXED);
-    }
-    fiber->pins = 0;
+    if (fiber->pins > 0)
+        pin_end(worker, fiber);
     fiber->shields = 0;
     fiber->needs_cleanup = false;
     if (fiber->name)
@@ -98,28 +113,22 @@ NOINLINE struct worker *fiber_shed_extras(struct twill_fiber *fiber)
 
 void fiber_drop(struct worker *worker, struct twill_fiber *fiber)
 {
+    ASSERT_IN_SCHEDULER(worker);
     race_acquire(&fiber->fn);
     fiber->result = -ENOMEM;
     errno = 0;
     if (fiber->needs_cleanup)
-        (void)fiber_shed_extras(fiber);
+        (void)fiber_clean_up(fiber);
     race_release(fiber);
     fiber_publish_end(worker, fiber);
 }
 
-void fiber_check_at_rest(const struct twill_fiber *fiber)
+static int create_from_outside(struct scheduler *scheduler, const struct fiber_plan *plan,
+                               struct twill_fiber **out)
 {
-    if (fiber->pins > 0 || fiber->shields > 0 || fiber->needs_cleanup || fiber->locals ||
-        !list_is_empty(&fiber->open_scopes) || fiber->scope || fiber->name)
-        fatal("a fiber ended with its descriptor still in use, which is a bug in twill");
-}
-
-static int create_as_guest(struct scheduler *scheduler, const struct fiber_plan *plan,
-                           struct twill_fiber **out)
-{
-    spin_lock(&scheduler->guest_slab->owner_lock);
-    struct twill_fiber *const fiber = slab_alloc(scheduler->guest_slab);
-    spin_unlock(&scheduler->guest_slab->owner_lock);
+    spin_lock(&scheduler->outside_slab->owner_lock);
+    struct twill_fiber *const fiber = slab_alloc(scheduler->outside_slab);
+    spin_unlock(&scheduler->outside_slab->owner_lock);
     if (!fiber)
         return -ENOMEM;
     store_relaxed(&fiber->id, fetch_add(&scheduler->last_id, 1, RELAXED) + 1);
@@ -144,7 +153,7 @@ int fiber_create(struct scheduler *scheduler, const struct fiber_plan *plan, boo
         live_count_add(&scheduler->live_count, LIVE_FIBER + LIVE_OUTSIDE_CALL);
     else if (!live_count_admit(&scheduler->live_count, LIVE_FIBER + LIVE_OUTSIDE_CALL))
         return -ESHUTDOWN;
-    error = create_as_guest(scheduler, plan, out);
+    error = create_from_outside(scheduler, plan, out);
     if (error)
         scheduler_release(scheduler, LIVE_FIBER + LIVE_OUTSIDE_CALL);
     return error;
@@ -157,13 +166,12 @@ void fiber_launch(struct twill_fiber *fiber)
     if (worker_belongs_to(worker, scheduler)) {
         exceptions_notice_loads();
         if (unlikely(worker->observed))
-            fiber_announce(worker, fiber);
-        if (unlikely(!fiber_deque_push(&worker->fresh, fiber)))
-            fiber_send(scheduler, fiber);
-        idle_share(worker);
+            fiber_report_spawn(worker, fiber);
+        run_queue_push_new(&worker->queue, fiber);
+        idle_offer_work(worker);
         return;
     }
-    fiber_announce(NULL, fiber);
-    fiber_send(scheduler, fiber);
+    fiber_report_spawn(NULL, fiber);
+    fiber_inject(fiber);
     scheduler_release(scheduler, LIVE_OUTSIDE_CALL);
 }

@@ -3,6 +3,7 @@
 #define TWILL_CORE_SCHED_LIFECYCLE_H
 
 #include "base/race.h"
+#include "core/sched/stack_wait.h"
 #include "core/sched/wake.h"
 #include "core/sched/worker.h"
 
@@ -16,21 +17,20 @@ struct fiber_plan {
 };
 
 /*
- * Gives a descriptor its scheduler and a new id. The quickest spawn skips this and keeps an ended
- * fiber's, so an id is unique among the living, and over a whole run only while an observer
- * watches.
+ * Gives a descriptor its scheduler and a new id. The fast path of a spawn skips this and keeps an
+ * ended fiber's, so an id is unique among the living, and over a whole run only under an observer.
  */
-void fiber_enrol(struct worker *worker, struct twill_fiber *fiber);
+void fiber_assign_id(struct worker *worker, struct twill_fiber *fiber);
 
-/* May wait, so returns the worker that the fiber is then on. */
-struct worker *fiber_shed_extras(struct twill_fiber *fiber);
+/* For a fiber with `needs_cleanup`. It may wait, so returns the worker that it is then on. */
+struct worker *fiber_clean_up(struct twill_fiber *fiber);
 
-/* At home: ends a fiber that has not begun, with the result -ENOMEM. */
+/* On the scheduler's stack: ends a fiber that has not begun, with the result -ENOMEM. */
 void fiber_drop(struct worker *worker, struct twill_fiber *fiber);
 
-/* Aborts if the descriptor's next fiber would inherit something, as when needs_cleanup was not set.
- */
-void fiber_check_at_rest(const struct twill_fiber *fiber);
+/* These give places in the live count back to the scheduler. */
+void credit_return_all(struct worker *worker);
+void credit_return_excess(struct worker *worker);
 
 static ALWAYS_INLINE void fiber_init(struct twill_fiber *fiber, const struct fiber_plan *plan)
 {
@@ -45,24 +45,28 @@ static ALWAYS_INLINE void fiber_init(struct twill_fiber *fiber, const struct fib
 }
 
 /* Whether a spawn would need no refill of any kind. */
-static ALWAYS_INLINE bool fiber_has_all_at_hand(struct worker *worker)
+static ALWAYS_INLINE bool fiber_can_spawn_fast(struct worker *worker)
 {
-    return likely(deque_has_room(&worker->fresh.deque)) &&
-           likely(load_relaxed(&worker->credit) > 0) &&
-           likely(!load_relaxed(&worker->scheduler->starving)) && likely(worker->slab->cached) &&
-           exceptions_watch_is_current(&worker->exceptions);
+    return likely(run_queue_has_room_for_new(&worker->queue)) &&
+           likely(load_relaxed(&worker->reserve.credit) > 0) &&
+           likely(!stack_wait_has_any(worker->scheduler)) &&
+           exceptions_watch_is_current(&worker->switching.exceptions) &&
+           slab_cache_fill(worker->slab);
 }
 
-static ALWAYS_INLINE struct twill_fiber *fiber_create_at_hand(struct worker *worker,
-                                                              const struct fiber_plan *plan)
+/* Creates and launches at once, and tells no other worker. *out is set first, unless it is NULL. */
+static ALWAYS_INLINE void fiber_spawn_fast(struct worker *worker, const struct fiber_plan *plan,
+                                           struct twill_fiber **out)
 {
     struct twill_fiber *const fiber = slab_cache_pop(worker->slab);
     fiber_init(fiber, plan);
-    owner_add(&worker->credit, UINT32_MAX);
-    return fiber;
+    owner_add(&worker->reserve.credit, UINT32_MAX);
+    if (likely(out))
+        *out = fiber;
+    run_queue_push_new_into_room(&worker->queue, fiber);
 }
 
-static ALWAYS_INLINE void fiber_announce(struct worker *worker, struct twill_fiber *fiber)
+static ALWAYS_INLINE void fiber_report_spawn(struct worker *worker, struct twill_fiber *fiber)
 {
     race_release(&fiber->fn);
     struct observer *const observer = fiber->scheduler->hooks.observer;
@@ -73,7 +77,8 @@ static ALWAYS_INLINE void fiber_announce(struct worker *worker, struct twill_fib
 /*
  * Making a fiber takes two steps, with no switch between them; the first fails as twill_spawn does.
  * An outsider is refused with -ESHUTDOWN once the live_count is closed, unless it is `invited` by
- * one of the scheduler's fibers. It is a visitor from the first step to the end of the second.
+ * one of the scheduler's fibers. It counts as an outside call from the first step to the end of the
+ * second.
  */
 int fiber_create(struct scheduler *scheduler, const struct fiber_plan *plan, bool invited,
                  struct twill_fiber **out);
@@ -99,7 +104,6 @@ static ALWAYS_INLINE void fiber_free(struct worker *worker, struct twill_fiber *
 static ALWAYS_INLINE void fiber_begin(struct worker *worker, struct twill_fiber *fiber)
 {
     worker->current = fiber;
-    *worker->errno_at = 0;
     /*
      * Taking the fiber from its queue fenced. Pairs with the fence in cancel_everything:
      * either that finds this fiber, or we see its flag.
@@ -117,21 +121,20 @@ static ALWAYS_INLINE void fiber_publish_end(struct worker *worker, struct twill_
         fiber_free(worker, fiber);
     else if (ending.joiner)
         fiber_wake(fiber_of_verdict(ending.joiner));
-    owner_add(&worker->credit, 1);
+    owner_add(&worker->reserve.credit, 1);
 }
 
 /* Returns the worker that it ends on, and by then the descriptor may be gone. */
-static ALWAYS_INLINE struct worker *fiber_end(struct twill_fiber *fiber, int result, bool observed)
+static ALWAYS_INLINE struct worker *fiber_end(struct twill_fiber *fiber, int result)
 {
+    ASSERT_MAY_SWITCH();
     struct worker *worker = this_worker();
     fiber->result = result;
     if (unlikely(fiber->needs_cleanup))
-        worker = fiber_shed_extras(fiber);
-    if (observed) {
-        fiber_check_at_rest(fiber);
-        worker->ended_tool_context = fiber->tool_context;
+        worker = fiber_clean_up(fiber);
+    DEBUG_ASSERT(fiber_is_at_rest(fiber));
+    if (unlikely(worker->observed))
         race_release(fiber);
-    }
     worker->current = &worker->scheduler_fiber;
     fiber_publish_end(worker, fiber);
     return worker;

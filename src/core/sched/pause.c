@@ -7,7 +7,7 @@ static bool all_have_halted(const struct scheduler *scheduler)
     return load_relaxed(&scheduler->paused) && scheduler->halted == scheduler->serving;
 }
 
-/* The kernel interrupts any thread that has used a ring, so the pauser's own must not. */
+/* The kernel interrupts any thread that has used io_uring, so a worker takes requests back. */
 static bool needs_worker(const struct scheduler *scheduler)
 {
     struct poller *const poller = scheduler_poller(scheduler);
@@ -17,7 +17,8 @@ static bool needs_worker(const struct scheduler *scheduler)
 bool pause_begin(struct scheduler *scheduler)
 {
     store_relaxed(&scheduler->paused, true);
-    /* Pairs with get_up in idle.c: a worker that we take to be asleep sees the flag on waking. */
+    /* Pairs with mark_awake in idle.c: a worker that we take to be asleep sees the flag on waking.
+     */
     fence_seq_cst();
     if (load_acquire(&scheduler->awake) == 0 && !needs_worker(scheduler))
         return true;

@@ -2,8 +2,6 @@
 
 #include "core/sched/worker.h"
 
-enum { MAX_CREDIT_BATCH = 256 };
-
 int scheduler_init(struct scheduler *scheduler, const twill_options *options)
 {
     pthread_mutex_init(&scheduler->control, NULL);
@@ -26,16 +24,16 @@ int scheduler_init(struct scheduler *scheduler, const twill_options *options)
     exceptions_find_runtimes();
     if (!stack_depot_could_supply(&scheduler->stacks, scheduler->stack_order))
         return -ENOMEM;
-    scheduler->guest_slab = slab_new();
-    return scheduler->guest_slab ? 0 : -ENOMEM;
+    scheduler->outside_slab = slab_new();
+    return scheduler->outside_slab ? 0 : -ENOMEM;
 }
 
 void scheduler_destroy(struct scheduler *scheduler)
 {
     for (uint32_t i = 0; i < scheduler_worker_slots(scheduler); i++)
         worker_delete(scheduler->workers[i]);
-    if (scheduler->guest_slab)
-        slab_abandon(scheduler->guest_slab);
+    if (scheduler->outside_slab)
+        slab_abandon(scheduler->outside_slab);
     stack_depot_destroy(&scheduler->stacks);
     pthread_cond_destroy(&scheduler->resumed);
     pthread_mutex_destroy(&scheduler->control);
@@ -44,7 +42,7 @@ void scheduler_destroy(struct scheduler *scheduler)
 void scheduler_for_each_fiber(struct scheduler *scheduler,
                               void (*visit)(struct twill_fiber *, void *), void *arg)
 {
-    slab_for_each(scheduler->guest_slab, visit, arg);
+    slab_for_each(scheduler->outside_slab, visit, arg);
     for (uint32_t i = 0; i < scheduler_worker_slots(scheduler); i++)
         slab_for_each(scheduler->workers[i]->slab, visit, arg);
 }

@@ -15,18 +15,27 @@
 #include "lockfree/idle_set.h"
 #include "os/thread_attrs.h"
 
-/* The fibers that wait for stacks of one size: see starved.h. */
-struct starved_queue {
+/* The fibers that wait for stacks of one size. */
+struct stack_wait_queue {
     struct inbox_node *first;
     struct inbox_node *last;
     bool has_moved;   /* a stack has turned up since the last sweep */
     bool is_hopeless; /* the runtime is ending and has dropped one, so the rest get no grace */
 };
 
+/* See stack_wait.h. */
+struct stack_waits {
+    struct spinlock lock;
+    struct stack_wait_queue queues[STACK_ORDERS];
+    twill_time sweep_at;
+    ATOMIC(bool) has_reported_wait;
+    ATOMIC(bool) has_reported_drop;
+};
+
 struct scheduler {
     /* Fixed once the workers start. */
     OWN_LINE struct hooks hooks;
-    struct slab *guest_slab; /* for fibers started from outside */
+    struct slab *outside_slab; /* for fibers started from outside */
     uint64_t max_fibers;
     uint32_t credit_batch;
     uint32_t cpus;
@@ -44,7 +53,7 @@ struct scheduler {
     OWN_LINE ATOMIC(uint32_t) worker_slots; /* how many of `workers` exist; never falls */
     ATOMIC(bool) cancelling;                /* fibers are cancelled as they start */
     ATOMIC(bool) poller_in_use;
-    ATOMIC(uint32_t) starving; /* a bit for each order of stack that fibers wait for */
+    ATOMIC(uint32_t) stacks_wanted; /* a bit for each order of stack that fibers wait for */
 
     /* Written as workers sleep and wake. */
     OWN_LINE struct idle_set idle;
@@ -62,14 +71,10 @@ struct scheduler {
     /* Resizing and pausing. */
     OWN_LINE pthread_mutex_t control;
     pthread_cond_t resumed;
-    uint32_t serving; /* workers that have reported for duty, and not begun to retire */
+    uint32_t serving; /* workers that are past their start hook, and have not begun to retire */
     uint32_t halted;
 
-    OWN_LINE struct spinlock starved_lock;
-    struct starved_queue starved[STACK_ORDERS];
-    twill_time starved_sweep_at;
-    ATOMIC(bool) starvation_reported;
-    ATOMIC(bool) drop_reported;
+    OWN_LINE struct stack_waits stack_waits;
 
     OWN_LINE struct stack_depot stacks;
     ATOMIC(twill_time) stacks_aged_at;
@@ -82,14 +87,6 @@ struct scheduler {
 
     struct worker *workers[TWILL_MAX_WORKERS];
 };
-
-ASSERT_ALONE_ON_LINE(struct scheduler, worker_count, stopping);
-ASSERT_ALONE_ON_LINE(struct scheduler, stopping, paused);
-ASSERT_ALONE_ON_LINE(struct scheduler, paused, worker_slots);
-ASSERT_ALONE_ON_LINE(struct scheduler, inbox, live_count);
-ASSERT_ALONE_ON_LINE(struct scheduler, live_count, last_id);
-ASSERT_ALONE_ON_LINE(struct scheduler, last_id, control);
-ASSERT_STARTS_LINE(struct scheduler, idle);
 
 /* The scheduler starts zeroed, and the options are checked and complete. Starts no thread. */
 int scheduler_init(struct scheduler *scheduler, const twill_options *options);

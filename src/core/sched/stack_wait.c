@@ -12,14 +12,15 @@
 /* Kept in a waiter's `result`, which has no other use until it ends. */
 enum { NOT_IN_GRACE, IN_GRACE };
 
-static struct starved_queue *queue_for(struct scheduler *scheduler, unsigned order)
+static struct stack_wait_queue *queue_for(struct scheduler *scheduler, unsigned order)
 {
-    return &scheduler->starved[order - STACK_MIN_ORDER];
+    ASSERT_LOCKED(&scheduler->stack_waits.lock);
+    return &scheduler->stack_waits.queues[order - STACK_MIN_ORDER];
 }
 
 static void report_wait(struct scheduler *scheduler, unsigned order)
 {
-    if (exchange(&scheduler->starvation_reported, true, RELAXED))
+    if (exchange(&scheduler->stack_waits.has_reported_wait, true, RELAXED))
         return;
     log_line("no %zu KiB stack for a new fiber beyond the %zu in use, so it waits and such spawns "
              "fail; raise %s",
@@ -32,41 +33,40 @@ static void report_wait(struct scheduler *scheduler, unsigned order)
 
 static void drop(struct worker *worker, struct twill_fiber *fiber)
 {
-    if (!exchange(&worker->scheduler->drop_reported, true, RELAXED))
+    if (!exchange(&worker->scheduler->stack_waits.has_reported_drop, true, RELAXED))
         log_line("a cancelled fiber got no stack, so it ends with -ENOMEM and its function is "
                  "never called; others may follow");
     fiber_drop(worker, fiber);
 }
 
-/* This and the next need the lock. */
 static void enqueue(struct scheduler *scheduler, struct twill_fiber *fiber)
 {
-    struct starved_queue *const queue = queue_for(scheduler, fiber->stack_order);
+    struct stack_wait_queue *const queue = queue_for(scheduler, fiber->stack_order);
     fiber->link.next = NULL;
     *(queue->first ? &queue->last->next : &queue->first) = &fiber->link;
     queue->last = &fiber->link;
-    store_relaxed(&scheduler->starving,
-                  load_relaxed(&scheduler->starving) | UINT32_C(1) << fiber->stack_order);
+    store_relaxed(&scheduler->stacks_wanted,
+                  load_relaxed(&scheduler->stacks_wanted) | UINT32_C(1) << fiber->stack_order);
 }
 
 static void note_if_empty(struct scheduler *scheduler, unsigned order)
 {
     if (!queue_for(scheduler, order)->first)
-        store_relaxed(&scheduler->starving,
-                      load_relaxed(&scheduler->starving) & ~(UINT32_C(1) << order));
+        store_relaxed(&scheduler->stacks_wanted,
+                      load_relaxed(&scheduler->stacks_wanted) & ~(UINT32_C(1) << order));
 }
 
-static COLD void set_aside(struct worker *worker, struct twill_fiber *fiber)
+static COLD void begin_wait(struct worker *worker, struct twill_fiber *fiber)
 {
     struct scheduler *const scheduler = worker->scheduler;
     const unsigned order = fiber->stack_order;
     fiber->result = NOT_IN_GRACE;
-    spin_lock(&scheduler->starved_lock);
+    spin_lock(&scheduler->stack_waits.lock);
     const bool is_first = !stack_wait_is_for(scheduler, order);
     const bool is_hopeless = queue_for(scheduler, order)->is_hopeless;
     if (!is_hopeless)
         enqueue(scheduler, fiber);
-    spin_unlock(&scheduler->starved_lock);
+    spin_unlock(&scheduler->stack_waits.lock);
     if (is_hopeless) {
         drop(worker, fiber);
     } else if (is_first) {
@@ -81,7 +81,7 @@ bool stack_wait_bind(struct worker *worker, struct twill_fiber *fiber)
         stack_cache_take(&worker->stacks, &worker->scheduler->stacks, fiber->stack_order);
     if (likely(fiber->stack))
         return true;
-    set_aside(worker, fiber);
+    begin_wait(worker, fiber);
     return false;
 }
 
@@ -93,14 +93,14 @@ static struct twill_fiber *serve(struct worker *worker, unsigned order)
     if (!stack)
         return NULL;
     (void)stack_cache_push(&worker->stacks, stack);
-    struct starved_queue *const queue = queue_for(scheduler, order);
-    spin_lock(&scheduler->starved_lock);
+    spin_lock(&scheduler->stack_waits.lock);
+    struct stack_wait_queue *const queue = queue_for(scheduler, order);
     struct twill_fiber *const fiber = fiber_of_link(queue->first);
     if (fiber)
         queue->first = fiber->link.next;
     queue->has_moved = true;
     note_if_empty(scheduler, order);
-    spin_unlock(&scheduler->starved_lock);
+    spin_unlock(&scheduler->stack_waits.lock);
     return fiber;
 }
 
@@ -125,11 +125,10 @@ static void release_spare_stacks(struct worker *worker)
     }
 }
 
-/* With the lock. Moves those whose grace is over to *expired, and starts that of other cancelled.
- */
+/* Moves fibers whose grace is over to *expired, and starts the grace of newly cancelled ones. */
 static void sweep_queue(struct scheduler *scheduler, unsigned order, struct inbox_node **expired)
 {
-    struct starved_queue *const queue = queue_for(scheduler, order);
+    struct stack_wait_queue *const queue = queue_for(scheduler, order);
     const bool is_ending = load_relaxed(&scheduler->cancelling);
     struct inbox_node *link = queue->first;
     queue->first = NULL;
@@ -155,20 +154,20 @@ static bool sweep(struct worker *worker, twill_time now)
 {
     struct scheduler *const scheduler = worker->scheduler;
     struct inbox_node *expired = NULL;
-    spin_lock(&scheduler->starved_lock);
-    if (now >= scheduler->starved_sweep_at) {
-        scheduler->starved_sweep_at = now + GRACE_PERIOD;
+    spin_lock(&scheduler->stack_waits.lock);
+    if (now >= scheduler->stack_waits.sweep_at) {
+        scheduler->stack_waits.sweep_at = now + GRACE_PERIOD;
         for (unsigned order = STACK_MIN_ORDER; order <= STACK_MAX_ORDER; order++)
             sweep_queue(scheduler, order, &expired);
     }
-    spin_unlock(&scheduler->starved_lock);
+    spin_unlock(&scheduler->stack_waits.lock);
     const bool any = expired != NULL;
     while (expired) {
         struct twill_fiber *const fiber = fiber_of_link(expired);
         expired = expired->next;
         drop(worker, fiber);
     }
-    /* Those that sleep were leaving the posts alone. */
+    /* Sleeping workers have ignored the posts, which may now be free to start. */
     if (any)
         idle_wake_all(scheduler);
     return any;
@@ -177,8 +176,7 @@ static bool sweep(struct worker *worker, twill_time now)
 struct twill_fiber *stack_wait_take(struct worker *worker)
 {
     const twill_time now = clock_now();
-    /* Failing takes system calls and costs the other fibers their warm stacks, so it is rationed.
-     */
+    /* A failed try costs system calls and every warm stack, so tries are spaced out. */
     const bool may_map = now >= worker->stack_retry_at || worker->controlled;
     struct twill_fiber *fiber = serve_any(worker, may_map);
     if (fiber || !may_map)
@@ -187,5 +185,5 @@ struct twill_fiber *stack_wait_take(struct worker *worker)
     if ((fiber = serve_any(worker, true)))
         return fiber;
     worker->stack_retry_at = now + MEMORY_RETRY_PERIOD;
-    return sweep(worker, now) ? worker_pick(worker) : NULL;
+    return sweep(worker, now) ? run_queue_pop(&worker->queue) : NULL;
 }

@@ -11,13 +11,15 @@
 
 #include "core/sched/worker.h"
 
-/* The system does not say when it has memory again, so a worker that lacks some asks this often. */
-#define MEMORY_RETRY_PERIOD (10 * TWILL_MS)
+static inline bool stack_wait_has_any(const struct scheduler *scheduler)
+{
+    return load_relaxed(&scheduler->stacks_wanted) != 0;
+}
 
 /* Whether fibers wait for stacks of this order. */
 static inline bool stack_wait_is_for(const struct scheduler *scheduler, unsigned order)
 {
-    return (load_relaxed(&scheduler->starving) >> order & 1) != 0;
+    return (load_relaxed(&scheduler->stacks_wanted) >> order & 1) != 0;
 }
 
 /* Posts start in order, so none overtakes a fiber that waits for a stack of their size. */
@@ -26,7 +28,7 @@ static inline bool stack_wait_blocks_posts(const struct scheduler *scheduler)
     return stack_wait_is_for(scheduler, scheduler->stack_order);
 }
 
-/* Gives the fiber a stack, or else sets it aside or drops it, and returns false. */
+/* Gives the fiber a stack, or else queues or drops it, and returns false. */
 bool stack_wait_bind(struct worker *worker, struct twill_fiber *fiber);
 
 /* Gives a waiter for which the worker's cache has a stack, or a fiber that a drop woke, or NULL. */

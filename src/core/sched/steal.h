@@ -2,25 +2,24 @@
  * Taking work from other workers.
  *
  * Moving a fiber costs a few trips between caches, which is more than some fibers cost to run. A
- * thief that finds a worker's fibers that short hushes it: for a little while that worker wakes
- * nobody and is left alone. The watcher (see idle.h) keeps checking that this still holds.
+ * thief that finds a worker's fibers that short starts a steal backoff for it: for a little while
+ * that worker wakes nobody, and only the watcher (see idle.h) tries to steal from it.
  */
 #ifndef TWILL_CORE_SCHED_STEAL_H
 #define TWILL_CORE_SCHED_STEAL_H
 
 #include "core/sched/worker.h"
 
-/* For a searcher: one pass over the others. True if its own queues then have work. */
-bool steal_from_any(struct worker *thief, twill_time now, bool ignore_hush);
+/* For a searcher: one pass over the others. True if its own queue then has work. */
+bool steal_from_any(struct worker *thief, twill_time now, bool ignores_backoff);
 
-/* For a worker that has run out of work: judges its last steal. True if it hushed the victim. */
-bool steal_judge_loot(struct worker *thief, twill_time now);
+/* For a worker that has run out of work. True if its last steal did not pay, so it backs off. */
+bool steal_judge_last(struct worker *thief, twill_time now);
 
-/* A fiber has to sleep for a lock. If that is all that stolen fibers do, they only get in the way.
- */
+/* Stolen fibers that go to sleep on a lock only get in the way, so that counts against a steal. */
 static inline void steal_note_contention(struct worker *worker)
 {
-    worker->loot.pays_after += 3 * TWILL_US;
+    worker->steal.pays_after += CONTENDED_WAIT_COST;
 }
 
 /* For a busy worker: helps one peer, if that is stuck or has far more to do. */
@@ -28,5 +27,16 @@ void steal_to_balance(struct worker *thief, twill_time now);
 
 /* Whether some worker other than the caller has fibers worth stealing. */
 bool steal_is_possible(const struct worker *thief, twill_time now);
+
+static inline bool steal_is_backed_off(const struct worker *victim, twill_time now)
+{
+    return now < load_relaxed(&victim->steal_backoff_until);
+}
+
+static inline void steal_end_backoff(struct worker *victim)
+{
+    if (load_relaxed(&victim->steal_backoff_until) != 0)
+        store_relaxed(&victim->steal_backoff_until, 0);
+}
 
 #endif

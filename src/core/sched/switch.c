@@ -5,120 +5,124 @@
 #include "core/sched/stack_wait.h"
 #include "os/backoff.h"
 
+static struct tools_stack *tools_stack_of(struct worker *worker, const struct twill_fiber *fiber)
+{
+    return fiber->stack ? &fiber->stack->tools : &worker->switching.scheduler_stack;
+}
+
+static bool is_watched(const struct worker *worker)
+{
+    return TOOLS_BUILT_IN || unlikely(worker->observed);
+}
+
 /* Returns the worker that the fiber ended on, and by then the descriptor may be gone. */
-static ALWAYS_INLINE struct worker *run_to_end(struct worker *worker, struct twill_fiber *fiber,
-                                               bool observed)
+static ALWAYS_INLINE struct worker *run_to_end(struct worker *worker, struct twill_fiber *fiber)
 {
     void *const arg = fiber->arg;
     fiber->pause_hook = NULL;
-    switch_load_modes(worker, worker->default_modes);
+    switch_load_modes(worker, worker->switching.default_modes);
+    *worker->switching.errno_at = 0;
     fiber_begin(worker, fiber);
-    worker = fiber_end(fiber, fiber->fn(arg), observed);
-    worker->modes_left = fp_modes_get();
+    worker = fiber_end(fiber, fiber->fn(arg));
+    worker->switching.modes = fp_modes_get();
     return worker;
 }
 
-static void cache_stack(struct worker *worker, struct stack *stack)
+/* Runs new fibers back to back, so one that never waits costs a call. Sets *to to what resumes. */
+static struct resumption run_on_stack(struct worker *worker, struct twill_fiber *fiber,
+                                      struct tools_stack **to)
 {
-    if (unlikely(stack_cache_push(&worker->stacks, stack)))
-        stack_cache_spill(&worker->stacks, &worker->scheduler->stacks, stack->order);
-}
-
-/* Out of line, which leaves the registers to the loop below. */
-static NOINLINE struct twill_fiber *pick_any(struct worker *worker)
-{
-    return worker_pick(worker);
-}
-
-/* Gives the fiber to run next, or NULL. True if that has not begun; none in `fresh` has. */
-static ALWAYS_INLINE bool pick_successor(struct worker *worker, struct twill_fiber **out)
-{
-    *out = NULL;
-    if (!switch_may_be_direct(worker))
-        return false;
-    if (likely(*out = worker_pick_new(worker)))
-        return true;
-    *out = pick_any(worker);
-    return *out && !(*out)->stack;
-}
-
-/* The bottom of a stack. It runs new fibers back to back, so one that never waits costs a call. */
-static STARTS_LINE struct resumption stack_main(void *first_worker, void *first_fiber)
-{
-    struct worker *worker = first_worker;
-    struct twill_fiber *fiber = first_fiber;
     struct stack *const stack = fiber->stack;
     const uint8_t order = fiber->stack_order;
     for (;;) {
-        worker = run_to_end(worker, fiber, false);
-        if (!pick_successor(worker, &fiber) || unlikely(fiber->stack_order != order))
+        worker = run_to_end(worker, fiber);
+        fiber = run_queue_end_turn(&worker->queue) ? run_queue_pop(&worker->queue) : NULL;
+        if (unlikely(!fiber || fiber->stack || fiber->stack_order != order))
             break;
         fiber->stack = stack;
     }
-    cache_stack(worker, stack);
-    void *const sp = fiber ? context_take(&fiber->context) : NULL;
-    if (sp)
-        return (struct resumption){sp, worker};
-    worker->chosen = fiber;
-    return (struct resumption){context_take(&worker->scheduler_fiber.context), worker};
+    if (unlikely(stack_cache_push(&worker->stacks, stack)))
+        stack_cache_spill(&worker->stacks, &worker->scheduler->stacks, order);
+    void *sp = fiber ? context_take(&fiber->context) : NULL;
+    if (!sp) {
+        worker->switching.chosen = fiber;
+        fiber = &worker->scheduler_fiber;
+        sp = context_take(&fiber->context);
+    }
+    *to = tools_stack_of(worker, fiber);
+    return (struct resumption){sp, worker};
 }
 
-/* It never returns, since ThreadSanitizer would charge the return to home. */
-static struct resumption observed_stack_main(void *first_worker, void *first_fiber)
+/* The bottom of every stack. It returns into another context, so the sanitizers must not see it. */
+static STARTS_LINE UNTRACED struct resumption stack_main(void *worker, void *first)
 {
-    struct worker *worker = first_worker;
-    struct twill_fiber *const fiber = first_fiber;
-    tools_reach_fiber(fiber);
+    struct twill_fiber *const fiber = first;
     struct stack *const stack = fiber->stack;
-    race_acquire(&fiber->fn);
-    race_begin_turn(worker, false);
-    worker = run_to_end(worker, fiber, true);
-    owner_add(&worker->turns, 1);
-    race_end_turn(worker, false);
-    cache_stack(worker, stack);
-    void *const home = context_take(&worker->scheduler_fiber.context);
-    tools_leave_for_good(&worker->tools, stack, worker->ended_tool_context);
-    context_switch(&stack->last_context, home, worker);
-    __builtin_unreachable();
+    const bool watched = TOOLS_BUILT_IN || unlikely(((struct worker *)worker)->observed);
+    if (watched) {
+        tools_arrive(&stack->tools);
+        race_acquire(&fiber->fn);
+        race_begin_turn(worker, false);
+    }
+    struct tools_stack *to;
+    const struct resumption resumption = run_on_stack(worker, fiber, &to);
+    if (watched) {
+        race_end_turn(resumption.value, false);
+        tools_leave_for_good(&stack->tools, to);
+    }
+    return resumption;
 }
 
-static NOINLINE struct worker *go_home_observed(struct worker *worker, struct twill_fiber *self,
-                                                void *home)
+/* Resumes `next` at `sp`, or if that is NULL, starts it on its stack. */
+static ALWAYS_INLINE struct worker *switch_stacks(struct worker *worker, struct twill_fiber *self,
+                                                  struct twill_fiber *next, void *sp)
 {
-    race_end_turn(worker, self->pins > 0);
-    tools_leave_fiber(&worker->tools, self);
-    worker = context_switch(&self->context, home, worker);
-    tools_reach_fiber(self);
-    race_begin_turn(worker, self->pins > 0);
+    if (is_watched(worker))
+        return switch_stacks_watched(worker, self, next, sp);
+    return sp ? context_switch(&self->context, sp, worker)
+              : context_start(worker, next, &self->context, next->stack, stack_main);
+}
+
+NOINLINE struct worker *switch_stacks_watched(struct worker *worker, struct twill_fiber *self,
+                                              struct twill_fiber *next, void *sp)
+{
+    struct tools_stack *const own = tools_stack_of(worker, self);
+    struct stack *const stack = next->stack;
+    if (!sp)
+        tools_prepare(stack);
+    if (self->stack)
+        race_end_turn(worker, self->pins > 0);
+    /* From here to the switch, the sanitizers would take any access to be next's. */
+    tools_leave(own, tools_stack_of(worker, next));
+    worker = sp ? context_switch(&self->context, sp, worker)
+                : context_start(worker, next, &self->context, stack, stack_main);
+    tools_arrive(own);
+    if (self->stack)
+        race_begin_turn(worker, self->pins > 0);
     return worker;
 }
 
-static struct worker *go_home(struct worker *worker, struct twill_fiber *self)
+static ALWAYS_INLINE struct worker *switch_to_any(struct worker *worker, struct twill_fiber *self,
+                                                  struct twill_fiber *next)
 {
-    void *const home = context_take(&worker->scheduler_fiber.context);
-    return likely(!worker->observed) ? context_switch(&self->context, home, worker)
-                                     : go_home_observed(worker, self, home);
-}
-
-static ALWAYS_INLINE struct worker *
-start_or_go_home(struct worker *worker, struct twill_fiber *self, struct twill_fiber *next)
-{
-    if (next && !next->stack && (next->stack = stack_cache_pop(&worker->stacks, next->stack_order)))
-        return context_start(worker, next, &self->context, next->stack, stack_main);
+    void *const sp = next ? context_take(&next->context) : NULL;
+    if (sp || (next && !next->stack &&
+               (next->stack = stack_cache_pop(&worker->stacks, next->stack_order))))
+        return switch_stacks(worker, self, next, sp);
     /* Waiting here for `next` to leave its stack could deadlock with its worker waiting for us. */
-    worker->chosen = next;
-    return go_home(worker, self);
+    worker->switching.chosen = next;
+    struct twill_fiber *const scheduler = &worker->scheduler_fiber;
+    return switch_stacks(worker, self, scheduler, context_take(&scheduler->context));
 }
 
 static NOINLINE struct worker *
 switch_with_exceptions(struct worker *worker, struct twill_fiber *self, struct twill_fiber *next)
 {
     struct saved_exceptions own;
-    exceptions_take(&worker->exceptions, &own);
-    void *const sp = next ? context_take(&next->context) : NULL;
-    worker = sp ? context_switch(&self->context, sp, worker) : start_or_go_home(worker, self, next);
-    /* This worker may not have heard of the runtime that they belong to. */
-    exceptions_update_watch(&worker->exceptions);
+    exceptions_take(&worker->switching.exceptions, &own);
+    worker = switch_to_any(worker, self, next);
+    /* This worker may not yet have found the C++ runtime that they belong to. */
+    exceptions_update_watch(&worker->switching.exceptions);
     exceptions_restore(&own);
     return worker;
 }
@@ -128,27 +132,18 @@ HOT struct worker *switch_to_slow(struct worker *worker, struct twill_fiber *sel
 {
     if (next == self)
         return worker;
-    if (unlikely(exceptions_may_exist(&worker->exceptions)))
+    if (unlikely(exceptions_may_exist(&worker->switching.exceptions)))
         return switch_with_exceptions(worker, self, next);
-    return start_or_go_home(worker, self, next);
+    return switch_to_any(worker, self, next);
 }
 
 NOINLINE struct worker *switch_yield_to_scheduler(struct worker *worker)
 {
-    worker->yielder = worker->current;
-    return switch_to(worker, worker->current, NULL);
-}
-
-struct worker *switch_yield(struct worker *worker, struct twill_fiber *self)
-{
-    if (!switch_may_be_direct(worker) || self->pins > 0)
-        return switch_yield_to_scheduler(worker);
-    struct twill_fiber *const next = worker_pick(worker);
-    if (!next)
-        return worker;
-    /* It takes next's place in the queues, so there is nothing new to tell other workers. */
-    fiber_requeue(worker, self);
-    return switch_to(worker, self, next);
+    struct twill_fiber *const self = worker->current;
+    /* A fiber that has begun a wait may switch only by blocking. */
+    DEBUG_ASSERT(!verdict_is_open(&self->verdict) && !self->pause_hook);
+    run_queue_set_yielder(&worker->queue, self);
+    return switch_to(worker, self, NULL);
 }
 
 static void *await_suspension(struct twill_fiber *fiber)
@@ -160,43 +155,27 @@ static void *await_suspension(struct twill_fiber *fiber)
     return sp;
 }
 
-static void run_observed(struct worker *worker, struct twill_fiber *fiber, void *sp)
-{
-    struct observer *const observer = worker->scheduler->hooks.observer;
-    if (observer && observer->turn_begins)
-        observer->turn_begins(observer, worker, fiber);
-    struct stack *const stack = fiber->stack;
-    tools_leave_home(&worker->tools, fiber, !sp);
-    if (sp)
-        context_switch(&worker->scheduler_fiber.context, sp, worker);
-    else
-        context_start(worker, fiber, &worker->scheduler_fiber.context, stack, observed_stack_main);
-    tools_reach_home(&worker->tools, worker->ended_tool_context);
-    worker->ended_tool_context = NULL;
-    if (observer && observer->turn_ended)
-        observer->turn_ended(observer, worker);
-}
-
 HOT void switch_from_scheduler(struct worker *worker, struct twill_fiber *fiber)
 {
+    ASSERT_IN_SCHEDULER(worker);
+    ASSERT_MAY_SWITCH();
     void *const sp = fiber->stack ? await_suspension(fiber) : NULL;
     if (!sp && !stack_wait_bind(worker, fiber))
         return;
-    exceptions_update_watch(&worker->exceptions);
-    worker->modes_left = worker->default_modes;
-    if (unlikely(worker->observed)) {
-        run_observed(worker, fiber, sp);
-    } else {
-        fast_worker_of_thread = worker;
-        if (sp)
-            context_switch(&worker->scheduler_fiber.context, sp, worker);
-        else
-            context_start(worker, fiber, &worker->scheduler_fiber.context, fiber->stack,
-                          stack_main);
-        fast_worker_of_thread = NULL;
-    }
+    struct observer *const observer = worker->scheduler->hooks.observer;
+    if (unlikely(observer) && observer->turn_begins)
+        observer->turn_begins(observer, worker, fiber);
+    exceptions_update_watch(&worker->switching.exceptions);
+    worker->switching.modes = worker->switching.default_modes;
+
+    fast_worker_of_thread = worker->observed ? NULL : worker;
+    (void)switch_stacks(worker, &worker->scheduler_fiber, fiber, sp);
+    fast_worker_of_thread = NULL;
+
     worker->current = &worker->scheduler_fiber;
-    switch_load_modes(worker, worker->default_modes);
+    switch_load_modes(worker, worker->switching.default_modes);
+    if (unlikely(observer) && observer->turn_ended)
+        observer->turn_ended(observer, worker);
 }
 
 void switch_borrow_thread(struct worker *worker, struct thread_state *out)
@@ -204,11 +183,25 @@ void switch_borrow_thread(struct worker *worker, struct thread_state *out)
     out->modes = fp_modes_get();
     /* A resize starts threads, which inherit the modes of whoever asked for it. */
     fp_modes_set(worker->scheduler->modes);
-    exceptions_take(&worker->exceptions, &out->exceptions);
+    exceptions_take(&worker->switching.exceptions, &out->exceptions);
 }
 
 void switch_return_thread(const struct thread_state *state)
 {
     exceptions_restore(&state->exceptions);
     fp_modes_set(state->modes);
+}
+
+NOINLINE void switch_open(struct worker *worker)
+{
+    tools_open_thread(&worker->switching.scheduler_stack);
+    worker_of_thread = worker;
+    worker->switching.errno_at = &errno;
+    worker->switching.default_modes = fp_modes_get();
+}
+
+void switch_close(struct worker *worker)
+{
+    worker_forget_thread();
+    tools_close_thread(&worker->switching.scheduler_stack);
 }

@@ -4,7 +4,7 @@
 
 #include "core/sched/worker.h"
 
-/* Does a short slice of tidying if it is due, and keeps `tidy_at` up to date. */
+/* Collects freed descriptors, does one short step of trimming if it is due, and sets `trim_at`. */
 void trim_if_due(struct worker *worker, twill_time now);
 
 /* For a worker that is about to lose its thread. */

@@ -5,33 +5,22 @@
 #include "core/sched/idle.h"
 #include "core/sched/worker.h"
 
-/* For a fiber of this worker's own runtime: through the inbox, or to the worker it is pinned to. */
-void fiber_send(struct scheduler *scheduler, struct twill_fiber *fiber);
+/* Through the scheduler's inbox, or to the worker that it is pinned to. From any thread. */
+void fiber_inject(struct twill_fiber *fiber);
 
 void fiber_wake_slow(struct twill_fiber *fiber);
-void fiber_wake_behind(struct worker *worker, struct twill_fiber *fiber);
 
-/* To the back of the queue, telling no other worker. */
-static inline void fiber_requeue(struct worker *worker, struct twill_fiber *fiber)
+/* fiber_wake, for a caller that has read fast_worker() already. */
+static ALWAYS_INLINE void fiber_wake_from(struct worker *worker, struct twill_fiber *fiber)
 {
-    if (unlikely(fiber->pins > 0 || !fiber_deque_push(&worker->ready, fiber)))
-        fiber_send(worker->scheduler, fiber);
-}
-
-/* fiber_wake, for a caller that has fast_worker() at hand. */
-static ALWAYS_INLINE void fiber_wake_from(struct worker *quick, struct twill_fiber *fiber)
-{
-    /* Pairs with settle in core/wait/pause_hook.c, which may then undo what the waker has given. */
+    /* Pairs with the load in core/wait/pause_hook.c, which may then undo what the waker gave. */
     store_release(&fiber->wait_stage, STAGE_RESUMED);
-    if (unlikely(!quick) || unlikely(quick->scheduler != fiber->scheduler) ||
-        unlikely(fiber->pins > 0) || !exceptions_watch_is_current(&quick->exceptions)) {
+    if (likely(worker) && likely(worker->scheduler == fiber->scheduler) &&
+        likely(fiber->pins == 0) && exceptions_watch_is_current(&worker->switching.exceptions) &&
+        run_queue_try_push_next(&worker->queue, fiber))
+        idle_offer_work(worker);
+    else
         fiber_wake_slow(fiber);
-    } else if (unlikely(load_relaxed(&quick->next))) {
-        fiber_wake_behind(quick, fiber);
-    } else {
-        worker_put_next(quick, fiber);
-        idle_share(quick);
-    }
 }
 
 /*
@@ -42,10 +31,5 @@ static ALWAYS_INLINE void fiber_wake(struct twill_fiber *fiber)
 {
     fiber_wake_from(fast_worker(), fiber);
 }
-
-/* At home: these take in what was sent. The first is true if there was anything. */
-bool worker_take_inbox(struct worker *worker);
-struct twill_fiber *worker_take_pinned(struct worker *worker);
-struct twill_fiber *worker_take_post(struct worker *worker);
 
 #endif

@@ -10,8 +10,6 @@
 #include "core/sched/overflow.h"
 #include "core/sched/race_order.h"
 #include "core/sched/switch.h"
-#include "core/sched/wake.h"
-#include "os/clock.h"
 
 NAMED_IN_ASSEMBLY FRESH_THREAD_LOCAL struct worker *worker_of_thread;
 NAMED_IN_ASSEMBLY FRESH_THREAD_LOCAL struct worker *fast_worker_of_thread;
@@ -23,14 +21,13 @@ struct worker *worker_new(struct scheduler *scheduler, unsigned index)
         return NULL;
     worker->scheduler = scheduler;
     worker->index = index;
-    worker->peer = index;
+    worker->steal.last_visited = index;
     worker->random = index;
     worker->current = &worker->scheduler_fiber;
-    worker->observed = scheduler->hooks.observer || tools_watch_switches();
+    worker->observed = scheduler->hooks.observer || tools_need_slow_paths();
     worker->controlled = scheduler->hooks.observer && scheduler->hooks.observer->choose;
-    worker->tidy_at = TWILL_FOREVER;
-    fiber_deque_init(&worker->ready);
-    fiber_deque_init(&worker->fresh);
+    worker->trim_at = TWILL_FOREVER;
+    run_queue_init(&worker->queue);
     timer_wheel_init(&worker->timers);
     worker->slab = slab_new();
     worker->signal_stack = overflow_new_signal_stack();
@@ -46,18 +43,8 @@ void worker_delete(struct worker *worker)
         overflow_delete_signal_stack(worker->signal_stack);
     if (worker->slab)
         slab_abandon(worker->slab);
-    fiber_deque_destroy(&worker->ready);
-    fiber_deque_destroy(&worker->fresh);
+    run_queue_destroy(&worker->queue);
     free(worker);
-}
-
-void worker_return_credit(struct worker *worker, uint32_t kept)
-{
-    const uint32_t credit = load_relaxed(&worker->credit);
-    if (credit <= kept)
-        return;
-    store_relaxed(&worker->credit, kept);
-    scheduler_release(worker->scheduler, (credit - kept) * LIVE_FIBER);
 }
 
 NOINLINE void worker_forget_thread(void)
@@ -66,93 +53,52 @@ NOINLINE void worker_forget_thread(void)
     fast_worker_of_thread = NULL;
 }
 
-/* Without a clock read or a look at another worker. */
-static struct twill_fiber *pick_at_hand(struct worker *worker)
-{
-    struct twill_fiber *fiber = NULL;
-    if (worker->posts_in_a_row > 0) {
-        fiber = worker_take_post(worker);
-        worker->posts_in_a_row = fiber ? worker->posts_in_a_row - 1 : 0;
-    }
-    if (!fiber && (worker->pinned_goes_first = !worker->pinned_goes_first))
-        fiber = worker_take_pinned(worker);
-    if (!fiber)
-        fiber = worker_pick(worker);
-    if (!fiber && worker_take_inbox(worker))
-        fiber = worker_pick(worker);
-    if (!fiber)
-        fiber = worker_take_pinned(worker);
-    return fiber ? fiber : worker_take_post(worker);
-}
-
-static void requeue_yielder(struct worker *worker)
-{
-    struct twill_fiber *const yielder = worker->yielder;
-    worker->yielder = NULL;
-    if (yielder)
-        fiber_requeue(worker, yielder);
-}
-
 /* NULL once the worker is to stop. */
 static struct twill_fiber *choose(struct worker *worker)
 {
     for (;;) {
-        struct twill_fiber *fiber = NULL;
-        if (load_relaxed(&worker->turns) >= worker->rounds_turn) {
-            /* Again after each halt, since another pause may have taken us to be asleep. */
-            while (unlikely(control_concerns(worker))) {
-                requeue_yielder(worker);
-                if (!control_obey(worker))
-                    return NULL;
-            }
-            fiber = rounds_make(worker);
+        const bool is_due = maintenance_is_due(worker);
+        /* Again after each halt, since another pause may have taken us to be asleep. */
+        while (is_due && unlikely(control_concerns(worker))) {
+            run_queue_admit_yielder(&worker->queue);
+            if (!control_obey(worker))
+                return NULL;
         }
-        if (!fiber)
-            fiber = pick_at_hand(worker);
-        if (!fiber && (fiber = worker->yielder))
-            worker->yielder = NULL;
-        requeue_yielder(worker);
+        if (is_due)
+            maintenance_run(worker);
+        struct twill_fiber *fiber = run_queue_choose(&worker->queue, is_due);
         if (fiber || (fiber = idle_find_work(worker)))
             return fiber;
     }
 }
 
-static struct twill_fiber *next_turn(struct worker *worker)
+static struct twill_fiber *next_fiber(struct worker *worker)
 {
-    struct twill_fiber *const chosen = worker->chosen;
-    worker->chosen = NULL;
+    struct twill_fiber *const chosen = switch_take_chosen(worker);
     if (chosen)
         return chosen;
     if (!worker->controlled)
         return choose(worker);
-    requeue_yielder(worker);
-    return worker->scheduler->hooks.observer->choose(worker->scheduler->hooks.observer, worker);
+    struct observer *const observer = worker->scheduler->hooks.observer;
+    run_queue_admit_yielder(&worker->queue);
+    return observer->choose(observer, worker);
 }
 
 static void run_fibers(struct worker *worker)
 {
-    for (struct twill_fiber *fiber; (fiber = next_turn(worker));) {
-        /* Wakes made at home tell nobody, since this worker may be about to serve them all. */
+    for (struct twill_fiber *fiber; (fiber = next_fiber(worker));) {
+        /* The scheduler's own wakes told nobody, since this worker might have served them all. */
         if (worker_has_queued(worker))
-            idle_share(worker);
-        const bool by_way_of_home = worker->observed || worker->posts_in_a_row > 0 ||
-                                    worker->pinned || !inbox_is_empty(&worker->pinned_inbox);
-        worker->turn_limit = by_way_of_home ? 0 : worker->rounds_turn;
+            idle_offer_work(worker);
+        run_queue_allow_direct(&worker->queue, worker->observed ? 0 : worker->maintenance.due_turn);
         switch_from_scheduler(worker, fiber);
     }
-}
-
-static NOINLINE void become(struct worker *worker)
-{
-    worker_of_thread = worker;
-    worker->errno_at = &errno;
-    worker->default_modes = fp_modes_get();
 }
 
 HOT void worker_serve(struct worker *worker)
 {
     struct scheduler *const scheduler = worker->scheduler;
-    const bool lent_signal_stack = overflow_watch_thread(worker->signal_stack);
+    const bool uses_our_signal_stack = overflow_watch_thread(worker->signal_stack);
     if (scheduler->binds_workers)
         cpus_bind(&scheduler->worker_attrs.cpus, worker->index);
     struct thread_state borrowed;
@@ -161,17 +107,14 @@ HOT void worker_serve(struct worker *worker)
         scheduler->on_worker_start(worker->index, scheduler->hook_arg);
         inherit_note_hook(worker);
     }
-    worker->timer_slack = clock_slack();
     control_worker_started(worker);
 
     race_before_turns(scheduler);
-    tools_open_home(&worker->tools);
-    become(worker);
+    switch_open(worker);
     idle_activate(worker);
     run_fibers(worker);
     idle_deactivate(worker);
-    worker_forget_thread();
-    tools_close_home(&worker->tools);
+    switch_close(worker);
     race_after_turns(scheduler);
 
     if (scheduler->on_worker_stop)
@@ -179,6 +122,6 @@ HOT void worker_serve(struct worker *worker)
     switch_return_thread(&borrowed);
     if (scheduler->binds_workers)
         cpus_unbind();
-    if (lent_signal_stack)
+    if (uses_our_signal_stack)
         overflow_unwatch_thread();
 }

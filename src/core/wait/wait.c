@@ -6,16 +6,13 @@
 /* The outcome of a wait that a signal ended, until the waiter finds out which. */
 #define SIGNALLED (-EINTR)
 
-/* Below this, the kernel's default timer slack would be a large part of a thread's wait. */
-#define SHORT_WAIT TWILL_MS
-
 struct wait_timer {
     struct timer timer;
     struct twill_fiber *waiter;
 };
 
 static _Thread_local struct twill_fiber thread_self;
-static _Thread_local struct idle_spin_history thread_habit;
+static _Thread_local struct idle_spin_history thread_spins;
 
 NOINLINE struct twill_fiber *wait_thread_self(void)
 {
@@ -65,22 +62,22 @@ static void block_fiber(struct twill_fiber *self, twill_time deadline, twill_tim
     timer_disarm(&timeout.timer);
 }
 
-static bool linger_for_permit(struct twill_fiber *self, twill_time deadline, twill_time *now)
+static bool spin_for_permit(struct twill_fiber *self, twill_time deadline, twill_time *now)
 {
-    struct idle_spin linger = idle_spin_begin(&thread_habit, *now);
+    struct idle_spin spin = idle_spin_begin(&thread_spins, *now);
     bool has_permit;
     while (!(has_permit = parker_take(&self->parker)) && *now < deadline) {
-        if (!idle_spin_step(&linger, now))
+        if (!idle_spin_step(&spin, now))
             return false;
     }
-    idle_spin_end(&linger, *now);
+    idle_spin_end(&spin, *now);
     return has_permit;
 }
 
 static NOINLINE void block_thread(struct twill_fiber *self, twill_time deadline)
 {
     twill_time now = clock_now();
-    if (linger_for_permit(self, deadline, &now))
+    if (spin_for_permit(self, deadline, &now))
         return;
     const long slack = deadline - now < SHORT_WAIT ? clock_drop_slack() : 0;
     const bool woken = parker_park(&self->parker, deadline);

@@ -76,7 +76,7 @@ static ALWAYS_INLINE int wait_enter(twill_time deadline)
 static ALWAYS_INLINE struct worker *wait_enter_guarded_fast(void)
 {
     struct worker *const worker = fast_worker();
-    return likely(worker) && likely(--worker->budget >= 0) ? worker : NULL;
+    return likely(worker) && budget_try_spend(worker) ? worker : NULL;
 }
 
 /* The same for wait_enter. */
@@ -92,13 +92,14 @@ static ALWAYS_INLINE void wait_describe(const struct worker *worker, struct twil
 {
     if (likely(worker))
         store_relaxed(&self->wait_since, worker_clock(worker));
+    DEBUG_ASSERT(!verdict_is_open(&self->verdict));
     self->outcome = 0;
     store_relaxed(&self->wait_stage, STAGE_WAITING);
     store_relaxed(&self->wait_kind, (uint8_t)kind);
     store_relaxed(&self->wait_object, object);
 }
 
-/* wait_prepare, for a caller that has this_worker() at hand. */
+/* wait_prepare, for a caller that has read this_worker() already. */
 static ALWAYS_INLINE void wait_prepare_on(const struct worker *worker, struct twill_fiber *self,
                                           enum wait_mode mode, enum wait_kind kind,
                                           const void *object)
@@ -118,6 +119,7 @@ static ALWAYS_INLINE void wait_prepare(struct twill_fiber *self, enum wait_mode 
 static ALWAYS_INLINE int wait_block_fenced(struct worker *worker, struct twill_fiber *self,
                                            enum wait_mode mode, twill_time deadline)
 {
+    ASSERT_MAY_SWITCH();
     if (unlikely(deadline != TWILL_FOREVER || fiber_is_thread(self) ||
                  verdict_pending(&self->verdict, mode)))
         return wait_block_slow(self, mode, deadline);

@@ -1,4 +1,4 @@
-/* How a worker fits its rounds to the length of its turns. */
+/* How a worker fits its maintenance to the length of its turns. */
 #include "core/sched/worker.h"
 #include "support/bodies.h"
 
@@ -27,7 +27,7 @@ static void take_long_turns(int count)
     }
 }
 
-static void rounds_that_a_backlog_cuts_short_do_not_lengthen_the_next(void)
+static void a_slice_that_a_backlog_cuts_short_does_not_lengthen_the_next(void)
 {
     enum { TURNS_IN_A_SLICE = 5 };
     struct worker *const worker = this_worker();
@@ -39,7 +39,7 @@ static void rounds_that_a_backlog_cuts_short_do_not_lengthen_the_next(void)
     uint32_t longest = 0;
     for (int turn = 0; turn < 300; turn++) {
         take_long_turns(1);
-        longest = MAX(longest, worker->turns_per_round);
+        longest = MAX(longest, worker->maintenance.turns_in_slice);
     }
     store_relaxed(&worker->scheduler->poller_in_use, false);
     worker->scheduler->hooks.poller = real;
@@ -50,7 +50,7 @@ static void rounds_that_a_backlog_cuts_short_do_not_lengthen_the_next(void)
 int main(void)
 {
     const struct test tests[] = {
-        FIBER_TEST(rounds_that_a_backlog_cuts_short_do_not_lengthen_the_next, 1),
+        FIBER_TEST(a_slice_that_a_backlog_cuts_short_does_not_lengthen_the_next, 1),
     };
     return RUN_TESTS(tests);
 }

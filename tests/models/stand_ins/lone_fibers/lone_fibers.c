@@ -22,12 +22,12 @@ struct twill_fiber *lone_fiber_new(struct scheduler *scheduler)
 
 void lone_fiber_enter(struct twill_fiber *fiber)
 {
-    /* With a turn_limit of 0, it never looks for another fiber to switch to. */
+    /* With a direct_until of 0, it never looks for another fiber to switch to. */
     struct worker *const worker = memory_lines(sizeof *worker);
     worker->current = fiber;
-    worker->errno_at = &errno;
+    worker->switching.errno_at = &errno;
     worker->scheduler = fiber->scheduler;
-    worker->budget = INT64_MAX;
+    worker->budget.left = INT64_MAX;
     timer_wheel_init(&worker->timers);
     worker_of_thread = fast_worker_of_thread = worker;
 }

@@ -1,0 +1,66 @@
+#include "core/sched/pin.h"
+
+#include <twill/fiber.h>
+
+#include "base/log.h"
+#include "core/sched/race_order.h"
+#include "core/sched/switch.h"
+
+/* Keeps another worker from retiring. False if there is none of that index. */
+static bool reserve_worker(struct scheduler *scheduler, unsigned index)
+{
+    pthread_mutex_lock(&scheduler->control);
+    const bool exists = index < load_relaxed(&scheduler->worker_count);
+    if (exists)
+        fetch_add(&scheduler->workers[index]->pinned_fibers, 1, RELAXED);
+    pthread_mutex_unlock(&scheduler->control);
+    return exists;
+}
+
+int twill_pin(int worker)
+{
+    struct worker *const here = this_worker();
+    if (!here || !worker_runs_fiber(here))
+        return -EPERM;
+    if (worker < TWILL_HERE || worker >= TWILL_MAX_WORKERS)
+        return -EINVAL;
+    struct twill_fiber *const self = here->current;
+    const unsigned index = worker == TWILL_HERE ? here->index : (unsigned)worker;
+    if (self->pins > 0) {
+        if (index != here->index)
+            return index < load_relaxed(&here->scheduler->worker_count) ? -EBUSY : -EINVAL;
+        if (++self->pins == 0)
+            fatal("twill_pin: nested more than 65535 deep");
+        return 0;
+    }
+    /* A worker cannot be retiring while it runs us. */
+    if (index == here->index)
+        fetch_add(&here->pinned_fibers, 1, RELAXED);
+    else if (!reserve_worker(here->scheduler, index))
+        return -EINVAL;
+    self->pins = 1;
+    self->needs_cleanup = true;
+    self->pinned_to = (uint16_t)index;
+    if (index != here->index) {
+        fiber_inject(self);
+        switch_away(here, self);
+    }
+    race_take_worker(this_worker());
+    return 0;
+}
+
+void pin_end(struct worker *worker, struct twill_fiber *self)
+{
+    race_give_worker(worker);
+    self->pins = 0;
+    fetch_sub(&worker->pinned_fibers, 1, RELAXED);
+}
+
+void twill_unpin(void)
+{
+    struct worker *const worker = this_worker();
+    if (!worker || worker->current->pins == 0)
+        fatal("twill_unpin: the caller is not pinned");
+    if (--worker->current->pins == 0)
+        pin_end(worker, worker->current);
+}
