@@ -2,6 +2,13 @@
 
 #include "core/sched/worker.h"
 
+/* A shorter queue has been stolen from, or needs no spare turns to empty. */
+static void limit_wait_to_queue(struct worker *worker)
+{
+    const uint64_t emptied = worker_turns(worker) + worker_ready_count(worker);
+    worker->pace.due_turn = MIN(worker->pace.due_turn, emptied);
+}
+
 static HOT void poll_for_batch(struct worker *worker, struct poller *poller, twill_time now,
                                twill_time deadline, size_t room)
 {
@@ -12,12 +19,12 @@ static HOT void poll_for_batch(struct worker *worker, struct poller *poller, twi
     pace->longest_before = MAX(pace->longest_slice, pace->longest_before / 2);
     pace->longest_slice = 0;
 
-    /* Thieves may have made the queue shorter, and a short one needs no spare turns to empty. */
+    /* Thieves may have taken some meanwhile. */
     const uint32_t length = worker_ready_count(worker);
     const uint32_t woken = length > queued ? length - queued : 0;
-    const uint64_t turn = worker_turns(worker);
-    const uint64_t due = MAX(pace->due_turn, turn) + woken + woken / EVENTS_FOR_A_SPARE_TURN;
-    pace->due_turn = MIN(due, turn + length);
+    pace->due_turn =
+        MAX(pace->due_turn, worker_turns(worker)) + woken + woken / EVENTS_FOR_A_SPARE_TURN;
+    limit_wait_to_queue(worker);
 }
 
 HOT void polling_wait(struct worker *worker, struct poller *poller, twill_time now,
@@ -54,6 +61,7 @@ HOT uint64_t polling_maintain(struct worker *worker, twill_time now, int64_t ela
         return UINT64_MAX;
     struct poll_pace *const pace = &worker->pace;
     pace->longest_slice = MAX(pace->longest_slice, elapsed);
+    limit_wait_to_queue(worker);
     poll_if_due(worker, poller, now);
     const uint64_t turn = worker_turns(worker);
     return pace->has_backlog ? MAX(pace->due_turn, turn) - turn : UINT64_MAX;
