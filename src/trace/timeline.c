@@ -11,7 +11,6 @@
 #include "core/sched/worker.h"
 #include "os/clock.h"
 #include "trace/trace.h"
-#include "trace/trace_file.h"
 
 #define HAS_ARROW UINT64_C(1)
 
@@ -99,17 +98,16 @@ static void turn_ended(struct observer *observer, struct worker *worker)
 int timeline_start(struct timeline **out, struct scheduler *scheduler, unsigned number,
                    bool measures_delays)
 {
-    const bool traces = trace_file_open();
-    if (!traces && !measures_delays)
-        return 0;
-    struct timeline *const timeline = memory_lines(sizeof *timeline);
-    if (!timeline)
-        return -ENOMEM;
-    const int error = traces ? trace_start(&timeline->trace, number) : 0;
-    if (error) {
-        free(timeline);
+    struct trace *trace = NULL;
+    const int error = trace_start(&trace, number);
+    if (error || (!trace && !measures_delays))
         return error;
+    struct timeline *const timeline = memory_lines(sizeof *timeline);
+    if (!timeline) {
+        trace_stop(trace);
+        return -ENOMEM;
     }
+    timeline->trace = trace;
     timeline->observer = (struct observer){.spawned = made_runnable,
                                            .woken = made_runnable,
                                            .turn_begins = turn_begins,
@@ -121,8 +119,7 @@ int timeline_start(struct timeline **out, struct scheduler *scheduler, unsigned 
 
 void timeline_stop(struct timeline *timeline)
 {
-    if (timeline->trace)
-        trace_stop(timeline->trace);
+    trace_stop(timeline->trace);
     free(timeline);
 }
 

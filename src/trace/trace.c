@@ -40,7 +40,7 @@ struct trace {
     struct text json;
 };
 
-/* Held while any trace is being written out. */
+/* Guards the list, the file, and the writer's part of every trace. */
 static pthread_mutex_t writing = PTHREAD_MUTEX_INITIALIZER;
 static struct list traces;
 static pthread_once_t first_trace = PTHREAD_ONCE_INIT;
@@ -220,6 +220,7 @@ static void reset_after_fork(void)
 {
     pthread_mutex_init(&writing, NULL);
     traces = (struct list){NULL};
+    trace_file_reset_after_fork();
 }
 
 static void watch_process(void)
@@ -228,30 +229,41 @@ static void watch_process(void)
     (void)pthread_atfork(NULL, NULL, reset_after_fork);
 }
 
-int trace_start(struct trace **out, unsigned runtime_number)
+static int start_writer(struct trace **out, unsigned runtime_number)
 {
-    pthread_once(&first_trace, watch_process);
     struct trace *const trace = memory_lines(sizeof *trace);
     if (!trace)
         return -ENOMEM;
     trace->number = runtime_number;
     trace->writer =
         (struct ticker){.role = "twill-trace", .period = TRACE_FLUSH_PERIOD, .tick = tick};
-    pthread_mutex_lock(&writing);
     const int error = ticker_start(&trace->writer);
     if (error) {
         free(trace);
-    } else {
-        symbols_open(&trace->symbols);
-        list_append(&traces, &trace->node);
-        *out = trace;
+        return error;
     }
+    symbols_open(&trace->symbols);
+    list_append(&traces, &trace->node);
+    *out = trace;
+    return 0;
+}
+
+int trace_start(struct trace **out, unsigned runtime_number)
+{
+    const char *const path = secure_getenv("TWILL_TRACE");
+    if (!path || !*path)
+        return 0;
+    pthread_once(&first_trace, watch_process);
+    pthread_mutex_lock(&writing);
+    const int error = trace_file_open(path) ? start_writer(out, runtime_number) : 0;
     pthread_mutex_unlock(&writing);
     return error;
 }
 
 void trace_stop(struct trace *trace)
 {
+    if (!trace)
+        return;
     ticker_stop(&trace->writer);
     pthread_mutex_lock(&writing);
     flush(trace, true);

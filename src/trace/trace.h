@@ -28,8 +28,9 @@ struct trace_event {
 
 struct trace;
 
-/* Returns 0, -ENOMEM or -EAGAIN. */
+/* Leaves *out alone unless TWILL_TRACE names a usable file. Returns 0, -ENOMEM or -EAGAIN. */
 int trace_start(struct trace **out, unsigned runtime_number);
+/* NULL is ignored. */
 void trace_stop(struct trace *trace);
 
 /* `name` may be NULL. */

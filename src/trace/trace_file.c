@@ -1,8 +1,6 @@
 #include "trace/trace_file.h"
 
 #include <fcntl.h>
-#include <pthread.h>
-#include <stdlib.h>
 #include <sys/file.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -20,7 +18,6 @@
     ",\n{\"ph\":\"M\",\"name\":\"process_name\",\"pid\":1,\"args\":{\"name\":\"events dropped: " \
     "the file is full\"}}"
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct {
     bool tried;
     bool is_open;
@@ -54,9 +51,8 @@ static int open_locked(const char *path)
     return error;
 }
 
-static void reset_after_fork(void)
+void trace_file_reset_after_fork(void)
 {
-    pthread_mutex_init(&lock, NULL);
     if (file.is_open)
         close(file.fd);
     file = (__typeof__(file)){0};
@@ -66,7 +62,6 @@ static void reset_after_fork(void)
 static void open_first(const char *path)
 {
     struct text text = {0};
-    (void)pthread_atfork(NULL, NULL, reset_after_fork);
     int error = open_locked(path);
     if (error == -EWOULDBLOCK) {
         text_printf(&text, "%s.%d", path, getpid());
@@ -81,33 +76,24 @@ static void open_first(const char *path)
     }
 }
 
-bool trace_file_open(void)
+bool trace_file_open(const char *path)
 {
-    const char *const path = secure_getenv("TWILL_TRACE");
-    if (!path || !*path)
-        return false;
-    pthread_mutex_lock(&lock);
     if (!file.tried)
         open_first(path);
     file.tried = true;
-    const bool is_open = file.is_open;
-    pthread_mutex_unlock(&lock);
-    return is_open;
+    return file.is_open;
 }
 
 bool trace_file_append(const struct text *events)
 {
-    pthread_mutex_lock(&lock);
-    const bool was_full = file.is_full;
-    if (!was_full && (file.end + (off_t)events->length > SIZE_LIMIT ||
-                      !write_at_end(events->bytes, events->length))) {
-        file.is_full = true;
-        if (write_at_end(FULL_NOTE, sizeof FULL_NOTE - 1) || write_at_end("", 0))
-            (void)!ftruncate(file.fd, file.end + (off_t)sizeof CLOSING - 1);
-    }
-    const bool is_full = file.is_full;
-    pthread_mutex_unlock(&lock);
-    if (is_full && !was_full)
-        log_line("the trace file is full, so later events are dropped");
-    return !is_full;
+    if (file.is_full)
+        return false;
+    if (file.end + (off_t)events->length <= SIZE_LIMIT &&
+        write_at_end(events->bytes, events->length))
+        return true;
+    file.is_full = true;
+    if (write_at_end(FULL_NOTE, sizeof FULL_NOTE - 1) || write_at_end("", 0))
+        (void)!ftruncate(file.fd, file.end + (off_t)sizeof CLOSING - 1);
+    log_line("the trace file is full, so later events are dropped");
+    return false;
 }
