@@ -4,6 +4,40 @@
 
 #if defined(__x86_64__)
 
+#include <cpuid.h>
+
+#define AMD_FEATURES_LEAF 0x80000021U
+#define SRSO_NO (1U << 29)
+#define SRSO_USER_KERNEL_NO (1U << 30)
+
+bool system_call_overwrites_predictor;
+
+/*
+ * Linux lists the families 0x17 to 0x1a: Zen 1 to 5, and Hygon. No other maker uses those numbers.
+ * CPUID cannot fail, as a look in /sys can. But it does not show a mitigation that was turned off
+ * at boot, and the overwriting is then wasted.
+ */
+bool cpu_gets_safe_ret(uint32_t signature, uint32_t amd_features)
+{
+    const uint32_t base_family = signature >> 8 & 0xf;
+    const uint32_t family = base_family + (base_family == 0xf ? signature >> 20 & 0xff : 0);
+    return family >= 0x17 && family <= 0x1a && !(amd_features & (SRSO_NO | SRSO_USER_KERNEL_NO));
+}
+
+static uint32_t cpuid_eax(uint32_t leaf)
+{
+    unsigned eax = 0, ebx, ecx, edx;
+    return __get_cpuid(leaf, &eax, &ebx, &ecx, &edx) ? eax : 0;
+}
+
+__attribute__((constructor)) static void examine_cpu(void)
+{
+    const uint32_t signature = cpuid_eax(1);
+    /* In a virtual machine each CPUID traps, so only the listed families ask for the features. */
+    system_call_overwrites_predictor = cpu_gets_safe_ret(signature, 0) &&
+                                       cpu_gets_safe_ret(signature, cpuid_eax(AMD_FEATURES_LEAF));
+}
+
 /* How many frames the caller can return through before it meets the kernel's entries again. */
 enum { HARMLESS_RETURNS = 16 };
 
@@ -36,7 +70,8 @@ HOT NOINLINE long system_call(long number, long a, long b, long c, long d, long 
                      : "+a"(number)
                      : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
                      : "rcx", "r11", "memory");
-    overwrite_return_predictions();
+    if (system_call_overwrites_predictor)
+        overwrite_return_predictions();
     return number;
 }
 

@@ -121,9 +121,31 @@ enum { FEWEST_EVENTS = 32, EVENTS_FOR_A_SPARE_TURN = 16 };
 /* How much JSON is gathered for one write. A judgement, never measured. */
 #define TRACE_WRITE_SIZE ((size_t)256 * 1024)
 
-/* Helper threads and I/O */
+/* Helper threads */
 
 /* A helper thread that has been idle this long ends. A judgement, never measured. */
 #define HELPER_IDLE_TIME (2 * TWILL_SEC)
+
+/* The reactor, and calls on handles */
+
+/* The most events that one epoll_wait takes. A judgement: the array is on the scheduler's stack. */
+enum { EVENTS_AT_ONCE = 128 };
+/* Of a woken fiber's stack: enough for the frames from the switch up to twill_read's caller. */
+enum { PREFETCHED_STACK_LINES = 8 };
+/* A TCP send goes through a uring if this many fibers are ready. A judgement. */
+enum { READY_FIBERS_TO_BATCH_SENDS = 2 };
+/* Ample for a cancel that finds its request, and the delay when one misses. Never measured. */
+#define URING_CANCEL_PERIOD TWILL_MS
+/* O_DIRECT requests in one io_submit, and completions in one pass. Never measured. */
+enum { AIO_BATCH = 64 };
+/* A poll thread stays this long after its last client, who may be back. Never measured. */
+#define POLL_THREAD_IDLE_TIME (100 * TWILL_MS)
+/* Asking whether a file has O_DIRECT costs a fifth of a cached read; this makes it about 1%. */
+enum { READS_FOR_EACH_FLAG_CHECK = 16 };
+/* The most that one twill_transfer moves, lest it keep a helper for long. Never measured. */
+#define TRANSFER_PIECE_SIZE ((size_t)4 << 20)
+/* Retries of what no event announces wait from 125 us up to 16 ms. Never measured. */
+#define IO_FIRST_BACKOFF (125 * TWILL_US)
+enum { IO_BACKOFF_DOUBLINGS = 7 };
 
 #endif

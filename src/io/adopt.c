@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
-#include "core/sched/observe.h"
+#include "io/environment.h"
 #include "io/handle.h"
 #include "io/socket_option.h"
 
@@ -46,7 +46,7 @@ static int adopt(twill_io **out, int fd, bool is_own)
     io->never_waits = never_waits(&status);
     store_relaxed(&io->is_shared, !is_own);
     /* An epoll set may still have it from an earlier handle, and not report its end again. */
-    store_relaxed(&io->readiness->is_irregular, true);
+    store_relaxed(&io->readiness->reads_stop_early, true);
     *out = io;
     return 0;
 }
@@ -60,5 +60,5 @@ int twill_io_adopt(twill_io **out, int fd)
 {
     if (!out)
         return -EINVAL;
-    return caller_is_simulated() ? -ENOTSUP : adopt(out, fd, false);
+    return io_environment()->hides_kernel ? -ENOTSUP : adopt(out, fd, false);
 }

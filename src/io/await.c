@@ -1,72 +1,64 @@
 #include "io/await.h"
 
+#include "core/tuning.h"
 #include "io/reactor/epoll/watch.h"
+#include "os/clock.h"
 
-static bool either_is_aborted(const twill_io *io, const twill_io *partner)
+int io_block(twill_io *io, twill_time deadline)
 {
-    return io_is_aborted(io) || (partner && io_is_aborted(partner));
+    struct twill_fiber *const self = wait_self();
+    if (!io)
+        return wait_block(self, WAIT_UNTIL_SIGNALLED, deadline);
+    struct readiness_waiter on_abort;
+    int error = -EBADF;
+    readiness_add_waiter(io->readiness, &on_abort, 0, self);
+    if (!io_is_aborted(io) || !wait_withdraw(self))
+        error = wait_block(self, WAIT_UNTIL_SIGNALLED, deadline);
+    readiness_remove_waiter(io->readiness, &on_abort);
+    if (error || !on_abort.is_woken)
+        return error;
+    return io_is_aborted(io) ? -EBADF : IO_NOTIFIED;
 }
 
-int epoll_await(twill_io *io, enum io_side side, uint64_t edges, twill_io *partner,
-                twill_time deadline)
+HOT int io_await(twill_io *io, enum io_side side, uint64_t edges, twill_io *other,
+                 twill_time deadline)
 {
-    if (deadline == TWILL_NOWAIT)
+    if (unlikely(deadline == TWILL_NOWAIT))
         return -ETIMEDOUT;
+    struct readiness *const readiness = io->readiness;
     struct watch watch;
-    int error = watch_handle(&watch, io);
-    if (error)
+    int error = watch_owned(&watch, io->fd, readiness);
+    if (unlikely(error))
         return error;
     struct twill_fiber *const self = wait_self();
-    struct readiness_waiter on_partner;
     wait_prepare(self, WAIT_UNTIL_SIGNALLED, side == SIDE_READ ? WAIT_READABLE : WAIT_WRITABLE, io);
-    readiness_enlist(io->readiness, &watch.waiter, events_of_side(side), self);
-    if (partner)
-        readiness_enlist(partner->readiness, &on_partner, 0, self);
-    const bool has_news =
-        readiness_edges(io->readiness, side) != edges || either_is_aborted(io, partner);
-    if (!has_news || !wait_withdraw(self))
-        error = wait_block(self, WAIT_UNTIL_SIGNALLED, deadline);
-    readiness_delist(io->readiness, &watch.waiter);
-    if (partner)
-        readiness_delist(partner->readiness, &on_partner);
+    readiness_add_waiter(readiness, &watch.waiter, events_of_side(side), self);
+    const bool has_changed = readiness_edges(readiness, side) != edges || io_is_aborted(io);
+    if (likely(!has_changed) || !wait_withdraw(self))
+        error = unlikely(other) ? io_block(other, deadline)
+                                : wait_block(self, WAIT_UNTIL_SIGNALLED, deadline);
+    readiness_remove_waiter(readiness, &watch.waiter);
     watch_end(&watch);
-    if (likely(!either_is_aborted(io, partner)))
-        return error;
+    if (likely(!io_is_aborted(io) && !(other && io_is_aborted(other))))
+        return MIN(error, 0);
     wait_put_back(self, error);
     return -EBADF;
 }
 
-/*
- * A short read empties a TCP socket, so until the next edge another would only give -EAGAIN. That
- * does not hold for Unix sockets, terminals and the rest, which may stop at a boundary.
- */
-static bool shows_when_drained(const twill_io *io, const struct operation *operation)
+int io_sleep_until(twill_io *io, twill_time until, twill_time deadline)
 {
-    return operation->kind == OP_RECV && io->kind == IO_TCP;
+    if (deadline == TWILL_NOWAIT)
+        return -ETIMEDOUT;
+    wait_prepare(wait_self(), WAIT_UNTIL_SIGNALLED, WAIT_SLEEP, NULL);
+    const int error = io_block(io, MIN(until, deadline));
+    if (error < 0 && (error != -ETIMEDOUT || until >= deadline))
+        return error;
+    return io && io_is_aborted(io) ? -EBADF : 0;
 }
 
-ssize_t epoll_perform(twill_io *io, const struct operation *operation, twill_time deadline)
+int io_back_off(twill_io *io, unsigned *sleeps, twill_time deadline)
 {
-    struct readiness *const readiness = io->readiness;
-    const enum io_side side = operation_side(operation);
-    const bool tracks = shows_when_drained(io, operation);
-    const struct twill_fiber *const self = wait_self();
-    /* The poller may be behind, so a caller that is not going to wait for it has to look. */
-    bool may_skip =
-        tracks && deadline != TWILL_NOWAIT && !fiber_is_thread(self) && !wait_is_signalled(self);
-    for (;; may_skip = false) {
-        const uint64_t edges = readiness_edges(readiness, side);
-        if (!may_skip || !readiness_is_drained(readiness, edges)) {
-            const ssize_t result = operation_call(io, operation);
-            if (tracks && result > 0 && (size_t)result < operation->length)
-                store_relaxed(&readiness->drained_at, edges);
-            if (result != -EAGAIN)
-                return result;
-        }
-        const int error = epoll_await(io, side, edges, NULL, deadline);
-        if (error == -ETIMEDOUT && deadline != TWILL_NOWAIT)
-            deadline = TWILL_NOWAIT; /* one last look */
-        else if (error)
-            return error;
-    }
+    const int64_t length = IO_FIRST_BACKOFF << *sleeps;
+    *sleeps = MIN(*sleeps + 1, IO_BACKOFF_DOUBLINGS);
+    return io_sleep_until(io, clock_now() + length, deadline);
 }

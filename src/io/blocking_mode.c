@@ -9,9 +9,9 @@
 #include "os/interrupter.h"
 #include "os/system.h"
 
-#define GREATEST_PATIENCE (100 * TWILL_MS)
+#define LONGEST_LIMIT (100 * TWILL_MS)
 /* A device can be ready and yet have no room for one call, as an eventfd for a large number. */
-#define PATIENCE_WITH_A_DEVICE (10 * TWILL_MS)
+#define DEVICE_LIMIT (10 * TWILL_MS)
 
 /* Whether the call may wait. One on a side that is not open fails at once, and never gets ready. */
 static bool may_wait(const twill_io *io, enum io_side side)
@@ -23,8 +23,7 @@ static bool may_wait(const twill_io *io, enum io_side side)
     return flags < 0 || (!(flags & O_NONBLOCK) && (flags & O_ACCMODE) != other_side_only);
 }
 
-/* A Unix socket takes a write while it has any room, but poll waits until three quarters are free.
- */
+/* A Unix socket takes a write while it has any room, but poll waits until 3/4 is free. */
 static bool has_some_room(const twill_io *io)
 {
     int queued = 0;
@@ -77,16 +76,15 @@ ssize_t call_without_blocking(const twill_io *io, enum io_side side, system_atte
     if (!may_wait(io, side))
         return SYSTEM_REPEAT(attempt(arg));
     ssize_t result = must_be_ready_first(io, side) ? check_ready(io, side, 0) : 0;
-    for (int64_t patience = BLOCKING_CALL_PATIENCE; result == 0;
-         patience = MIN(2 * patience, GREATEST_PATIENCE)) {
+    for (int64_t limit = BLOCKING_CALL_LIMIT; result == 0; limit = MIN(2 * limit, LONGEST_LIMIT)) {
         struct interrupter interrupter;
-        if ((result = interrupter_start(&interrupter, patience)))
+        if ((result = interrupter_start(&interrupter, limit)))
             break;
         result = attempt(arg);
         interrupter_stop(&interrupter);
         if (result != -EINTR)
             break;
-        if (io->kind == IO_DEVICE && patience > PATIENCE_WITH_A_DEVICE)
+        if (io->kind == IO_DEVICE && limit > DEVICE_LIMIT)
             return -EAGAIN;
         result = explain_interruption(io, side);
     }

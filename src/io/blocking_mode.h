@@ -13,7 +13,7 @@
 #include "io/handle.h"
 
 /* How long such a call may hold its thread. */
-#define BLOCKING_CALL_PATIENCE (100 * TWILL_US)
+#define BLOCKING_CALL_LIMIT (100 * TWILL_US)
 
 /* Makes one system call, and gives its result even if that is -EINTR. */
 typedef ssize_t (*system_attempt)(const void *arg);

@@ -1,11 +1,11 @@
 /*
- * Calls on one side of a handle take turns, so that only one at a time waits for the descriptor,
- * and writes do not interleave. A turn is a mutex, and is as fair as one.
+ * One public call on a handle. It holds the handle, and most calls also lock one side of it, so
+ * that only one at a time waits for the descriptor, and writes do not interleave.
  *
- * A call that has moved nothing yet offers its turn while it waits. If its runtime is paused, the
- * turn is given up on its behalf, and so is its hold on the handle. The call is then absent: it may
- * touch the handle's memory and nothing else, and its wait returns WAIT_SET_ASIDE. That is passed
- * up to where the turn was offered, and the call comes back and starts again.
+ * A call that has moved nothing yet may be detached while it waits: if its runtime is paused, its
+ * lock and its hold are released on its behalf. It may then touch the handle's memory and nothing
+ * else, and its wait returns WAIT_SET_ASIDE. That is passed up to where detaching was allowed, and
+ * the call reattaches and starts again.
  */
 #ifndef TWILL_IO_CALL_H
 #define TWILL_IO_CALL_H
@@ -13,81 +13,98 @@
 #include "io/handle.h"
 #include "sync/mutex.h"
 
-/* What one call has of one handle. It starts with a hold, and lives in the call's frame. */
-struct turn {
-    struct pause_hook hook;
+/* Lives in the call's frame. The caller sets `io`, `side` and `partner`, and zeroes the rest. */
+struct io_call {
     twill_io *io;
-    struct turn *partner; /* a transfer's other handle, given up and come back to with this one */
+    struct io_call *partner; /* a transfer's sink, which is held and detached with its source */
     enum io_side side;
-    bool is_held; /* the turn itself, beside the hold */
-    bool is_absent;
-    bool is_absent_writer; /* counted in the handle's absent_writers */
+    bool has_lock;
+    bool is_detached;
+    bool is_detached_writer; /* counted in the handle's detached_writers */
+    struct pause_hook hook;
 };
 
-/* The part of a call that needs the turn. It is offered, unless the handle is a file or a layer. */
-typedef ssize_t turn_fn(struct turn *turn, void *arg, twill_time deadline);
+/* Starts a call without the lock. Whatever it returns, io_call_end must follow. */
+int io_call_enter(struct io_call *call, twill_time deadline);
+/* Waits for the lock, while detaching is allowed. An abort of `other`, if any, ends the wait too.
+ */
+int io_call_lock(struct io_call *call, twill_io *other, twill_time deadline);
+/* The same while it is not allowed, for a call that may be detached already. */
+int io_call_relock(struct io_call *call, twill_time deadline);
+/* For a shutdown that has the lock, and must not overtake a write that a pause has detached. */
+int io_call_await_detached_writers(struct io_call *call, twill_time deadline);
 
-/* A whole call: waits for the turn, runs `fn` until no pause cuts it short, and ends the turn. */
-ssize_t turn_call(twill_io *io, enum io_side side, turn_fn *fn, void *arg, twill_time deadline);
-/* The same for a caller that has made a start, and is absent or has the turn. */
-ssize_t turn_continue(struct turn *turn, turn_fn *fn, void *arg, twill_time deadline);
+/* Any thread may do this while the call's fiber waits. NULL does nothing. */
+void io_call_detach(struct io_call *call);
+/* Takes the hold again, but not the lock. Returns 0, or -EBADF if the handle has been closed. */
+int io_call_reattach(struct io_call *call);
 
-/* Refuses the call or does its wait_enter, absent for as long as that may switch. */
-int turn_enter(struct turn *turn, twill_time deadline);
+int io_call_begin_slow(struct io_call *call, twill_time deadline);
+void io_call_end_slow(struct io_call *call);
+pause_hook_fn io_call_on_pause;
+
+/* Starts a call with the lock. Whatever it returns, io_call_end must follow. */
+static ALWAYS_INLINE int io_call_begin(struct io_call *call, twill_time deadline)
+{
+    twill_io *const io = call->io;
+    struct mutex_word *const lock = mutex_word_of(&io->locks[call->side]);
+    io_hold(io);
+    if (unlikely(!wait_enter_fast() || !mutex_try_lock(lock)))
+        return io_call_begin_slow(call, deadline);
+    call->has_lock = true;
+    return io_is_aborted(io) ? -EBADF : 0;
+}
+
+/* Releases whatever the call has, but not its partner. The handle may be gone afterwards. */
+static ALWAYS_INLINE void io_call_end(struct io_call *call)
+{
+    if (likely(call->has_lock && !call->is_detached_writer && fast_worker() &&
+               mutex_try_unlock_alone(mutex_word_of(&call->io->locks[call->side]))))
+        io_release(call->io);
+    else
+        io_call_end_slow(call);
+}
 
 /* Between these two the call may switch only in wait_block. The second may be repeated. */
-void turn_offer(struct turn *turn);
-void turn_keep(struct turn *turn);
+static ALWAYS_INLINE void io_call_allow_detach(struct io_call *call)
+{
+    const struct worker *const worker = this_worker();
+    pause_hook_push(worker, wait_self_on(worker), &call->hook, io_call_on_pause);
+}
 
-/* For an offered turn that is not held. An abort of `other`, unless it is NULL, ends the wait too.
- */
-int turn_take(struct turn *turn, twill_io *other, twill_time deadline);
-/* Makes the call absent. Any thread may, while the call's fiber waits. NULL does nothing. */
-void turn_give_up(struct turn *turn);
-/* Takes the hold again, but not the turn. Returns 0, or -EBADF if the handle has been closed. */
-int turn_come_back(struct turn *turn);
-/* Lets go of whatever the call has, but for its partner. The handle may be gone afterwards. */
-void turn_end(struct turn *turn);
+static ALWAYS_INLINE void io_call_forbid_detach(struct io_call *call)
+{
+    (void)pause_hook_pop(wait_self(), &call->hook);
+}
 
-/* For a hook that runs inside an offer, and finds that its call is half done after all. */
-static inline void turn_withhold(const struct pause_hook *inner)
+/* For a pause hook that runs just before the call's own, and finds that the call is half done. */
+static inline void io_call_veto_detach(const struct pause_hook *inner)
 {
     inner->outer->on_pause = NULL;
 }
 
-/* io_take_turn for a shutdown, which must not pass a write that a pause took the turn from. */
-int io_take_last_turn(twill_io *io, twill_time deadline);
+/* The part of a call that needs the lock. */
+typedef ssize_t io_call_fn(struct io_call *call, void *arg, twill_time deadline);
 
-/* Starts a call that takes no turn. On success, io_release ends it. */
-int io_enter(twill_io *io, twill_time deadline);
-
-/* Starts a call, and waits for its turn. On success, io_end_turn ends it. */
-int io_take_turn(twill_io *io, enum io_side side, twill_time deadline);
-/* The same for a caller that has made the io_hold, which this undoes if it fails. */
-int io_await_turn(twill_io *io, enum io_side side, twill_time deadline);
-void io_end_turn(twill_io *io, enum io_side side);
-
-/* io_take_turn, with the common case in line. */
-static ALWAYS_INLINE int io_take_turn_quickly(twill_io *io, enum io_side side, twill_time deadline)
+/* A whole call: begins it, runs `fn` until no pause cuts that short, and ends it. */
+static ALWAYS_INLINE ssize_t io_call_run(twill_io *io, enum io_side side, io_call_fn *fn, void *arg,
+                                         twill_time deadline)
 {
-    if (unlikely(!wait_enter_fast()))
-        return io_take_turn(io, side, deadline);
-    io_hold(io);
-    if (unlikely(!mutex_try_lock(mutex_word_of(&io->turns[side]))))
-        return io_await_turn(io, side, deadline);
-    if (likely(!io_is_aborted(io)))
-        return 0;
-    io_end_turn(io, side);
-    return -EBADF;
-}
-
-/* io_end_turn, likewise. */
-static ALWAYS_INLINE void io_end_turn_quickly(twill_io *io, enum io_side side)
-{
-    if (likely(fast_worker()) && likely(mutex_try_unlock_alone(mutex_word_of(&io->turns[side]))))
-        io_release(io);
-    else
-        io_end_turn(io, side);
+    /* A helper thread detaches a file's call, and only a layer knows what it has half done. */
+    const bool is_detachable = io->kind != IO_FILE && io->kind != IO_CUSTOM;
+    struct io_call call = {.io = io, .side = side};
+    ssize_t result = io_call_begin(&call, deadline);
+    for (; likely(result == 0); result = io_call_relock(&call, deadline)) {
+        io_call_allow_detach(&call);
+        if (!is_detachable)
+            io_call_forbid_detach(&call);
+        result = fn(&call, arg, deadline);
+        io_call_forbid_detach(&call);
+        if (likely(result != WAIT_SET_ASIDE) || !call.is_detached)
+            break;
+    }
+    io_call_end(&call);
+    return result;
 }
 
 #endif

@@ -42,8 +42,7 @@ static bool tcp_lacks_fin(const twill_io *io)
     return unread == 0;
 }
 
-/* What a read of 0 means. The error may have gone to another holder, or be on its way to `failure`.
- */
+/* What a read of 0 means. Another holder or another call may have taken the error. */
 static int explain_end(const twill_io *io)
 {
     const bool is_cut_off = io->kind == IO_TCP && tcp_is_closed(io) && tcp_lacks_fin(io);
@@ -88,7 +87,7 @@ ssize_t connection_explain(twill_io *io, enum io_side side, ssize_t result)
     return is_gone && load_relaxed(&io->failure) == -ECONNABORTED ? -ECONNABORTED : result;
 }
 
-int connection_explain_absence(twill_io *io)
+int connection_explain_not_connected(twill_io *io)
 {
     const int pending = socket_option(io->fd, SO_ERROR);
     /* The kernel would have kept it for the next write. */

@@ -16,7 +16,7 @@ static ALWAYS_INLINE ssize_t connection_result(twill_io *io, enum io_side side, 
     return likely(result > 0) || result == -EAGAIN ? result : connection_explain(io, side, result);
 }
 
-/* For a shutdown that gave -ENOTCONN, with the writer's turn. */
-int connection_explain_absence(twill_io *io);
+/* For a shutdown that gave -ENOTCONN, with the write lock. */
+int connection_explain_not_connected(twill_io *io);
 
 #endif

@@ -8,7 +8,7 @@
 
 #define OLDEST_SIZE (offsetof(twill_io_ops, close) + sizeof(void *))
 
-static_assert(offsetof(struct custom_io, io) == 0, "io_forget frees the whole");
+static_assert(offsetof(struct custom_io, io) == 0, "io_unref frees the whole");
 
 int twill_io_new(twill_io **out, const twill_io_ops *ops, void *state, twill_io *below)
 {
@@ -26,7 +26,7 @@ int twill_io_new(twill_io **out, const twill_io_ops *ops, void *state, twill_io 
     custom->below = below;
     /* The readiness that they share may be in its memory. */
     if (below)
-        io_refer(below);
+        io_ref(below);
     hook_object_created(custom, free);
     *out = &custom->io;
     return 0;

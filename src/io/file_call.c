@@ -10,16 +10,15 @@
 #include <sys/utsname.h>
 
 #include "blocking/helpers.h"
+#include "core/tuning.h"
 #include "io/reactor/poller.h"
 #include "os/system.h"
-
-/* Asking for the flags costs a fifth of a cached read. */
-enum { READS_FOR_EACH_FLAG_CHECK = 16 };
 
 struct file_job {
     struct job job;
     twill_io *io;
     const struct operation *operation;
+    struct io_call *ends;
     ssize_t result;
 };
 
@@ -31,9 +30,9 @@ static int status_flags(const twill_io *io)
 }
 
 /*
- * A read that takes the wrong way may hold its worker, since O_DIRECT waits for the device in spite
- * of RWF_NOWAIT. Its result is right all the same, so a few may pass before a change of the flag is
- * noticed. twill_io_fd makes the next read look.
+ * A read that is wrongly taken for a cached one may hold its worker, since O_DIRECT waits for the
+ * device in spite of RWF_NOWAIT. Its result is right all the same, so a few may pass before a
+ * change of the flag is noticed. twill_io_fd makes the next read look.
  */
 static bool reads_directly(twill_io *io, twill_time deadline)
 {
@@ -106,26 +105,28 @@ static void call_on_helper(struct job *job)
     file_job->result =
         io_is_aborted(file_job->io) ? -EBADF : operation_call(file_job->io, file_job->operation);
     if (file_job->result < LONGEST_FILE_CALL)
-        turn_give_up(file_job->operation->ends);
+        io_call_detach(file_job->ends);
 }
 
 static ssize_t perform_on_helper(twill_io *io, const struct operation *operation,
-                                 twill_time deadline)
+                                 struct io_call *ends, twill_time deadline)
 {
     struct file_job file_job = {.job = {.run = call_on_helper,
                                         .lane = operation->kind == OP_FSYNC ? LANE_SYNC : LANE_FILE,
                                         .wait_kind = WAIT_FILE,
                                         .wait_object = io},
                                 .io = io,
-                                .operation = operation};
+                                .operation = operation,
+                                .ends = ends};
     const int error = helpers_run(&file_job.job, WAIT_UNTIL_SIGNALLED, deadline);
-    /* To the callers of a backend, -EAGAIN means that a descriptor is not ready. */
+    /* To our callers, -EAGAIN means that a descriptor is not ready. */
     if (error)
         return error == -EAGAIN ? -ENOMEM : error;
     return file_job.result;
 }
 
-ssize_t file_call(twill_io *io, const struct operation *operation, twill_time deadline)
+ssize_t file_call(twill_io *io, const struct operation *operation, struct io_call *ends,
+                  twill_time deadline)
 {
     const struct twill_fiber *const self = wait_self();
     if (fiber_is_thread(self))
@@ -133,9 +134,10 @@ ssize_t file_call(twill_io *io, const struct operation *operation, twill_time de
     if (deadline == TWILL_NOWAIT)
         return operation->kind == OP_WRITEV ? write_without_waiting(io, operation) : -ETIMEDOUT;
     if (suits_aio(io, operation)) {
-        const ssize_t result = aio_perform(&io_poller_use(self->scheduler)->aio, io, operation);
+        const ssize_t result =
+            aio_perform(&io_poller_use(self->scheduler)->aio, io->fd, operation, io);
         if (result != -EAGAIN)
             return file_result(result);
     }
-    return perform_on_helper(io, operation, deadline);
+    return perform_on_helper(io, operation, ends, deadline);
 }

@@ -2,16 +2,18 @@
 #ifndef TWILL_IO_FILE_CALL_H
 #define TWILL_IO_FILE_CALL_H
 
-#include "io/operation.h"
+#include "io/perform.h"
 
 /* Linux cuts any call off at 2 GiB less a page, which is at least this. */
 #define LONGEST_FILE_CALL ((ssize_t)0x7fff0000)
 
 /*
- * The caller holds the handle. A helper that has made the call gives up the turn that it `ends`, as
- * the fiber may be paused or slow to run; but not after a result of LONGEST_FILE_CALL or more.
+ * The caller holds the handle. `ends` is its call if that needs the handle for nothing after this,
+ * or NULL. A helper then detaches it, as the fiber may be paused or slow to run; but not after a
+ * result of LONGEST_FILE_CALL or more.
  */
-ssize_t file_call(twill_io *io, const struct operation *operation, twill_time deadline);
+ssize_t file_call(twill_io *io, const struct operation *operation, struct io_call *ends,
+                  twill_time deadline);
 
 /*
  * A read from the page cache alone. It may stop before the end of the file, and gives -EAGAIN if

@@ -9,6 +9,7 @@
 #include "core/sched/observe.h"
 #include "io/blocking_mode.h"
 #include "io/custom.h"
+#include "io/environment.h"
 #include "io/file_call.h"
 #include "io/reactor/epoll/watch.h"
 #include "os/interrupter.h"
@@ -21,7 +22,7 @@ void io_init(twill_io *io, int fd, enum io_kind kind, struct readiness *readines
                      .fd = fd,
                      .readiness = readiness,
                      .staging = {-1, -1},
-                     .unclaimed = -1,
+                     .accepted_fd = -1,
                      .references = 1};
 }
 
@@ -61,7 +62,7 @@ bool io_pipe_has_ended(const twill_io *io)
     return SYSTEM(poll(&state, 1, 0)) < 0 || state.revents == POLLHUP;
 }
 
-void io_refer(twill_io *io)
+void io_ref(twill_io *io)
 {
     fetch_add(&io->references, 1, RELAXED);
 }
@@ -74,10 +75,10 @@ bool io_hold_unless_closed(twill_io *io)
     return holds > 0;
 }
 
-void io_forget(twill_io *io)
+void io_unref(twill_io *io)
 {
     race_release(&io->references);
-    /* Pairs with itself: the last to forget frees after every other's use. */
+    /* Pairs with itself: the last reference frees after every other's use. */
     if (fetch_sub(&io->references, 1, ACQ_REL) != 1)
         return;
     race_acquire(&io->references);
@@ -85,7 +86,7 @@ void io_forget(twill_io *io)
     hook_object_freed(io);
     free(io);
     if (below)
-        io_forget(below);
+        io_unref(below);
 }
 
 static void abort_handle(twill_io *io, bool reaches_below)
@@ -154,7 +155,7 @@ static void close_socket(struct closing *closing)
         getsockopt(closing->fd, SOL_SOCKET, SO_LINGER, &linger, &(socklen_t){sizeof linger}));
     struct interrupter interrupter;
     const bool interrupts = linger.l_onoff && linger.l_linger != 0 &&
-                            interrupter_start(&interrupter, BLOCKING_CALL_PATIENCE) == 0;
+                            interrupter_start(&interrupter, BLOCKING_CALL_LIMIT) == 0;
     close_now(&closing->job);
     if (interrupts)
         interrupter_stop(&interrupter);
@@ -163,12 +164,12 @@ static void close_socket(struct closing *closing)
 static int close_descriptor(twill_io *io)
 {
     io_drop_staging(io);
-    if (load_relaxed(&io->unclaimed) >= 0)
-        (void)SYSTEM_ONCE(close(load_relaxed(&io->unclaimed)));
-    watch_forget(io);
+    if (load_relaxed(&io->accepted_fd) >= 0)
+        (void)SYSTEM_ONCE(close(load_relaxed(&io->accepted_fd)));
+    watch_forget(io->fd, io->readiness, io_is_shared(io));
     /* Closing a file may write it out, or free all its blocks. */
     const bool needs_helper =
-        io->kind == IO_FILE && !fiber_is_thread(wait_self()) && !caller_is_simulated();
+        io->kind == IO_FILE && !fiber_is_thread(wait_self()) && !io_environment()->hides_kernel;
     struct closing closing = {.job = {.run = close_now, .wait_kind = WAIT_CLOSE, .wait_object = io},
                               .fd = io->fd};
     if (io_is_socket(io))
@@ -182,10 +183,10 @@ int twill_close(twill_io *io)
 {
     if (!io)
         return 0;
-    /* With no call to drive out, a layer may yet say goodbye through the handle below. */
+    /* Unless a call has to be ended, the handle below stays usable, for a layer's last message. */
     abort_handle(io, load_relaxed(&io->holds) > 1);
     await_calls(io);
     const int error = io->kind == IO_CUSTOM ? custom_close(io) : close_descriptor(io);
-    io_forget(io);
+    io_unref(io);
     return error;
 }

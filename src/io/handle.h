@@ -1,7 +1,7 @@
 /*
  * The handle. Every call on one is bracketed by io_hold and io_release, which is how twill_close
  * knows when the descriptor is out of use and its number safe to give up.
- * Most calls also take a turn: see io/call.h.
+ * Most calls also lock one side of it: see io/call.h.
  */
 #ifndef TWILL_IO_HANDLE_H
 #define TWILL_IO_HANDLE_H
@@ -35,7 +35,7 @@ struct twill_io {
     enum io_kind kind;
     int fd;
     struct readiness *readiness; /* a layer shares that of the handle below */
-    twill_mutex turns[SIDES];
+    twill_mutex locks[SIDES];
 
     int write_error;       /* the writer's: what cut the last write short */
     ATOMIC(size_t) staged; /* the reader's: bytes in `staging` */
@@ -45,14 +45,14 @@ struct twill_io {
     ATOMIC(int) failure; /* what ended the connection, or 0: see io/connection.h */
 
     /* The reader's: what has been taken from the kernel and not yet delivered. */
-    int staging[2];        /* twill_transfer's pipe, or -1 */
-    ATOMIC(int) unclaimed; /* an accepted connection, or -1 */
+    int staging[2];          /* twill_transfer's pipe, or -1 */
+    ATOMIC(int) accepted_fd; /* an accepted connection, or -1 */
     twill_time accepts_from;
 
-    bool never_waits;                /* in any mode, as /dev/null */
-    ATOMIC(uint32_t) absent_writers; /* writes that had the turn until a pause, and are not over */
+    bool never_waits;                  /* in any mode, as /dev/null */
+    ATOMIC(uint32_t) detached_writers; /* unfinished writes that a pause took the lock from */
     struct twill_fiber *closer;
-    ATOMIC(uint32_t) references; /* to its memory: the owner's, a layer's, absent calls' */
+    ATOMIC(uint32_t) references; /* to its memory: the owner's, a layer's, detached calls' */
 };
 
 static_assert(offsetof(struct twill_io, interrupted_writer) <= CACHE_LINE,
@@ -101,17 +101,9 @@ static inline void io_release(twill_io *io)
         wait_resume(io->closer);
 }
 
-/* For a call that is to let go for a time. The handle's memory lasts until it calls io_forget. */
-void io_refer(twill_io *io);
+/* A reference keeps the memory, but unlike a hold it does not keep the descriptor open. */
+void io_ref(twill_io *io);
 bool io_hold_unless_closed(twill_io *io);
-void io_forget(twill_io *io);
-
-/* Why no call can be made on io, or 0. */
-static inline int io_refusal(const twill_io *io)
-{
-    if (io_is_aborted(io))
-        return -EBADF;
-    return caller_is_simulated() && io->kind != IO_CUSTOM ? -ENOTSUP : 0;
-}
+void io_unref(twill_io *io);
 
 #endif

@@ -3,14 +3,11 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "io/environment.h"
 #include "io/reactor/epoll/watch.h"
-#include "os/clock.h"
 #include "os/system.h"
 
-enum { HANDFUL = 4 };
-
-#define FIRST_PAUSE (125 * TWILL_US)
-enum { MOST_DOUBLINGS = 7 };
+enum { WATCHES_ON_STACK = 4 };
 
 struct polling {
     struct pollfd *fds;
@@ -33,8 +30,8 @@ static int wait_once(const struct polling *polling, twill_time deadline)
     wait_prepare(self, WAIT_UNTIL_SIGNALLED, polling->kind, polling->object);
     for (nfds_t i = 0; i < polling->n; i++) {
         if (watches[i].readiness)
-            readiness_enlist(watches[i].readiness, &watches[i].waiter,
-                             poll_events_of(&polling->fds[i]), self);
+            readiness_add_waiter(watches[i].readiness, &watches[i].waiter,
+                                 poll_events_of(&polling->fds[i]), self);
     }
     const int ready = poll_now(polling->fds, polling->n);
     int error = 0;
@@ -42,7 +39,7 @@ static int wait_once(const struct polling *polling, twill_time deadline)
         error = wait_block(self, WAIT_UNTIL_SIGNALLED, deadline);
     for (nfds_t i = 0; i < polling->n; i++) {
         if (watches[i].readiness)
-            readiness_delist(watches[i].readiness, &watches[i].waiter);
+            readiness_remove_waiter(watches[i].readiness, &watches[i].waiter);
     }
     const int result = ready ? ready : poll_now(polling->fds, polling->n);
     if (result == 0)
@@ -78,12 +75,13 @@ int poll_until(struct pollfd *fds, nfds_t n, enum wait_kind kind, const void *ob
     int result = poll_now(fds, n);
     if (result != 0 || deadline == TWILL_NOWAIT)
         return result ? result : -ETIMEDOUT;
-    struct watch handful[HANDFUL];
-    struct watch *const watches = n <= HANDFUL ? handful : memory_alloc(n * sizeof *watches);
+    struct watch on_stack[WATCHES_ON_STACK];
+    struct watch *const watches =
+        n <= WATCHES_ON_STACK ? on_stack : memory_alloc(n * sizeof *watches);
     if (!watches)
         return -ENOMEM;
     result = watch_and_wait(&(struct polling){fds, n, watches, kind, object}, deadline);
-    if (watches != handful)
+    if (watches != on_stack)
         free(watches);
     return result;
 }
@@ -92,32 +90,6 @@ int twill_poll(struct pollfd *fds, nfds_t n, twill_time deadline)
 {
     if ((!fds && n > 0) || n > INT32_MAX)
         return -EINVAL;
-    const int error = wait_enter_for_real(deadline);
+    const int error = io_enter_kernel(deadline);
     return error ? error : poll_until(fds, n, WAIT_POLL, fds, deadline);
-}
-
-int poll_pause(twill_io *io, twill_time until, twill_time deadline)
-{
-    if (deadline == TWILL_NOWAIT)
-        return -ETIMEDOUT;
-    struct twill_fiber *const self = wait_self();
-    struct readiness_waiter on_abort;
-    int error = 0;
-    wait_prepare(self, WAIT_UNTIL_SIGNALLED, WAIT_SLEEP, NULL);
-    if (io)
-        readiness_enlist(io->readiness, &on_abort, 0, self);
-    if (!io || !io_is_aborted(io) || !wait_withdraw(self))
-        error = wait_block(self, WAIT_UNTIL_SIGNALLED, MIN(until, deadline));
-    if (io)
-        readiness_delist(io->readiness, &on_abort);
-    if (error == -ETIMEDOUT && until < deadline)
-        error = 0;
-    return !error && io && io_is_aborted(io) ? -EBADF : error;
-}
-
-int poll_back_off(twill_io *io, unsigned *pauses, twill_time deadline)
-{
-    const int64_t length = FIRST_PAUSE << *pauses;
-    *pauses = MIN(*pauses + 1, MOST_DOUBLINGS);
-    return poll_pause(io, clock_now() + length, deadline);
 }

@@ -1,11 +1,16 @@
-/* Reading and writing, on every kind of handle. */
+/*
+ * Reading and writing, on every kind of handle. A server calls twill_read and twill_write on a TCP
+ * socket for every request, so that case is a fast path. Any other is a vector of one buffer.
+ */
 #include "io/read_write.h"
 
 #include <limits.h>
 #include <unistd.h>
 
+#include "core/tuning.h"
 #include "io/custom.h"
 #include "io/file_call.h"
+#include "io/uring_call.h"
 #include "os/system.h"
 
 /* What is left of a caller's vector, which is never changed or copied. */
@@ -69,7 +74,7 @@ static struct iovec rest_of_first(const struct cursor *cursor)
                           cursor->vector->iov_len - cursor->skipped};
 }
 
-/* A buffer that has been begun goes by itself, by way of *first. */
+/* What is left of a partly moved buffer goes alone, by way of *first. */
 static struct operation vector_operation(enum io_side side, const struct cursor *cursor,
                                          struct iovec *first)
 {
@@ -104,18 +109,18 @@ static ssize_t move_some(twill_io *io, enum io_side side, const struct cursor *c
 }
 
 /* *is_final is set if the plain system call would have stopped where this part does. */
-static ssize_t move_part_of_file(struct turn *turn, enum io_side side, const struct cursor *cursor,
-                                 twill_time deadline, bool *is_final)
+static ssize_t move_part_of_file(struct io_call *call, enum io_side side,
+                                 const struct cursor *cursor, twill_time deadline, bool *is_final)
 {
-    twill_io *const io = turn->io;
+    twill_io *const io = call->io;
     struct iovec first;
     struct operation operation = vector_operation(side, cursor, &first);
-    if (operation.length == cursor->count)
-        operation.ends = turn;
+
     ssize_t moved = side == SIDE_READ ? file_read_cached(io, &operation, deadline) : -EAGAIN;
     *is_final = false;
     if (moved == -EAGAIN) {
-        moved = file_call(io, &operation, deadline);
+        moved =
+            file_call(io, &operation, operation.length == cursor->count ? call : NULL, deadline);
         const bool has_filled_first = cursor->skipped > 0 && (size_t)moved == first.iov_len;
         *is_final = moved < LONGEST_FILE_CALL && !has_filled_first;
     }
@@ -126,13 +131,13 @@ static ssize_t move_part_of_file(struct turn *turn, enum io_side side, const str
  * It gives what one read(2) or write(2) would. After a short write another would raise SIGXFSZ, or
  * use up an error that the caller's next call is to get.
  */
-static ssize_t move_in_file(struct turn *turn, enum io_side side, struct cursor *cursor,
+static ssize_t move_in_file(struct io_call *call, enum io_side side, struct cursor *cursor,
                             twill_time deadline)
 {
     size_t total = 0;
     bool is_final;
     do {
-        const ssize_t moved = move_part_of_file(turn, side, cursor, deadline, &is_final);
+        const ssize_t moved = move_part_of_file(call, side, cursor, deadline, &is_final);
         if (moved <= 0 && total == 0)
             return moved;
         if (moved <= 0) {
@@ -184,12 +189,12 @@ static void keep_write_error(twill_io *io, ssize_t error)
     wait_put_back(wait_self(), error);
 }
 
-static ssize_t read_in_turn(struct turn *turn, void *arg, twill_time deadline)
+static ssize_t read_locked(struct io_call *call, void *arg, twill_time deadline)
 {
     struct cursor *const cursor = arg;
-    twill_io *const io = turn->io;
+    twill_io *const io = call->io;
     if (io->kind == IO_FILE)
-        return move_in_file(turn, SIDE_READ, cursor, deadline);
+        return move_in_file(call, SIDE_READ, cursor, deadline);
     if (unlikely(cursor->count == 0))
         return 0;
     if (unlikely(load_relaxed(&io->staged) > 0))
@@ -202,18 +207,18 @@ ssize_t twill_readv(twill_io *io, const struct iovec *v, int n, twill_time deadl
     struct cursor cursor;
     if (!io || !start(&cursor, v, n, AT_FILE_POSITION))
         return -EINVAL;
-    return turn_call(io, SIDE_READ, read_in_turn, &cursor, deadline);
+    return io_call_run(io, SIDE_READ, read_locked, &cursor, deadline);
 }
 
 /* `total` bytes have gone already. */
-static ssize_t finish_write(struct turn *turn, struct cursor *cursor, size_t total,
+static ssize_t finish_write(struct io_call *call, struct cursor *cursor, size_t total,
                             twill_time deadline)
 {
-    twill_io *const io = turn->io;
+    twill_io *const io = call->io;
     ssize_t stop = 0;
     while (cursor->count > 0) {
         if (total > 0)
-            turn_keep(turn);
+            io_call_forbid_detach(call);
         stop =
             total > 0 && io_is_aborted(io) ? -EBADF : move_some(io, SIDE_WRITE, cursor, deadline);
         if (stop <= 0)
@@ -231,20 +236,12 @@ static ssize_t finish_write(struct turn *turn, struct cursor *cursor, size_t tot
     return (ssize_t)total;
 }
 
-ssize_t io_write_rest(struct turn *turn, const void *buf, size_t n, size_t sent,
-                      twill_time deadline)
+static ssize_t write_locked(struct io_call *call, void *cursor, twill_time deadline)
 {
-    const struct iovec whole = {(void *)buf, n};
-    struct cursor cursor = {&whole, 1, sent, AT_FILE_POSITION};
-    return finish_write(turn, &cursor, sent, deadline);
-}
-
-static ssize_t write_in_turn(struct turn *turn, void *cursor, twill_time deadline)
-{
-    if (turn->io->kind == IO_FILE)
-        return move_in_file(turn, SIDE_WRITE, cursor, deadline);
-    const int error = io_take_write_error(turn->io, deadline);
-    return unlikely(error) ? error : finish_write(turn, cursor, 0, deadline);
+    if (call->io->kind == IO_FILE)
+        return move_in_file(call, SIDE_WRITE, cursor, deadline);
+    const int error = io_take_write_error(call->io, deadline);
+    return unlikely(error) ? error : finish_write(call, cursor, 0, deadline);
 }
 
 ssize_t twill_writev(twill_io *io, const struct iovec *v, int n, twill_time deadline)
@@ -252,29 +249,98 @@ ssize_t twill_writev(twill_io *io, const struct iovec *v, int n, twill_time dead
     struct cursor cursor;
     if (!io || !start(&cursor, v, n, AT_FILE_POSITION))
         return -EINVAL;
-    /* A file's reads and writes share the position, so they share one turn. */
+    /* A file's reads and writes share the position, so they share one lock. */
     const enum io_side side = io->kind == IO_FILE ? SIDE_READ : SIDE_WRITE;
-    return turn_call(io, side, write_in_turn, &cursor, deadline);
+    return io_call_run(io, side, write_locked, &cursor, deadline);
 }
 
-/* These take no turn, so any number may be in flight on one file. */
+static ALWAYS_INLINE bool is_plain_tcp(const twill_io *io, const struct iovec *buffer)
+{
+    return likely(io && io->kind == IO_TCP && buffer->iov_base && buffer->iov_len > 0 &&
+                  buffer->iov_len <= SSIZE_MAX);
+}
+
+/*
+ * It waits in epoll under any backend. A receive left waiting on a uring costs more, as the kernel
+ * arms a poll for each and interrupts the worker to finish it.
+ */
+static inline ssize_t read_tcp(struct io_call *call, void *arg, twill_time deadline)
+{
+    const struct iovec *const buffer = arg;
+    twill_io *const io = call->io;
+    if (unlikely(load_relaxed(&io->staged) > 0))
+        return io_read_staged(io, buffer, 1);
+    const struct operation operation = {OP_RECV, .buffer = buffer->iov_base,
+                                        .length = buffer->iov_len};
+    const ssize_t result = operation_when_ready(io, &operation, deadline);
+    io_note_read(result);
+    return result;
+}
+
+HOT ssize_t twill_read(twill_io *io, void *buf, size_t n, twill_time deadline)
+{
+    struct iovec buffer = {buf, n};
+    return is_plain_tcp(io, &buffer) ? io_call_run(io, SIDE_READ, read_tcp, &buffer, deadline)
+                                     : twill_readv(io, &buffer, 1, deadline);
+}
+
+/* Whether other sends are likely to be submitted with this one. If not, a uring only delays it. */
+static ALWAYS_INLINE bool is_worth_batching(const struct uring_set *urings)
+{
+    struct worker *const worker = this_worker();
+    return worker_ready_count(worker) >= READY_FIBERS_TO_BATCH_SENDS ||
+           uring_set_has_queued(urings, worker);
+}
+
+static inline ssize_t write_tcp(struct io_call *call, void *arg, twill_time deadline)
+{
+    const struct iovec *const buffer = arg;
+    twill_io *const io = call->io;
+    ssize_t sent = unlikely(io->write_error) ? io_take_write_error(io, deadline) : 0;
+    if (unlikely(sent))
+        return sent;
+    const struct operation operation = {OP_SEND, .buffer = buffer->iov_base,
+                                        .length = buffer->iov_len};
+    struct uring_set *const urings = urings_of_caller(deadline);
+    io_note_write();
+    sent = urings && is_worth_batching(urings) ? uring_perform(urings, io, &operation, deadline)
+                                               : operation_call(io, &operation);
+    if (likely(sent == (ssize_t)buffer->iov_len) || (sent < 0 && sent != -EAGAIN))
+        return sent;
+    struct cursor rest = {buffer, 1, (size_t)MAX(sent, 0), AT_FILE_POSITION};
+    return finish_write(call, &rest, rest.skipped, deadline);
+}
+
+HOT ssize_t twill_write(twill_io *io, const void *buf, size_t n, twill_time deadline)
+{
+    struct iovec buffer = {(void *)buf, n};
+    return is_plain_tcp(io, &buffer) ? io_call_run(io, SIDE_WRITE, write_tcp, &buffer, deadline)
+                                     : twill_writev(io, &buffer, 1, deadline);
+}
+
+static ssize_t move_at_offset(struct io_call *call, enum io_side side, struct cursor *cursor,
+                              twill_time deadline)
+{
+    twill_io *const io = call->io;
+    if (io->kind == IO_FILE)
+        return move_in_file(call, side, cursor, deadline);
+    if (io->kind != IO_DEVICE || SYSTEM(lseek(io->fd, 0, SEEK_CUR)) == -ESPIPE)
+        return -ESPIPE;
+    return cursor->count > 0 ? move_some(io, side, cursor, deadline) : 0;
+}
+
+/* These take no lock, so any number may be in flight on one file. */
 static ssize_t move_at(twill_io *io, enum io_side side, struct iovec buffer, off_t at,
                        twill_time deadline)
 {
     struct cursor cursor;
     if (!io || at < 0 || !start(&cursor, &buffer, 1, at))
         return -EINVAL;
-    ssize_t result = io_enter(io, deadline);
-    if (result)
-        return result;
-    struct turn turn = {.io = io};
-    if (io->kind == IO_FILE)
-        result = move_in_file(&turn, side, &cursor, deadline);
-    else if (io->kind != IO_DEVICE || SYSTEM(lseek(io->fd, 0, SEEK_CUR)) == -ESPIPE)
-        result = -ESPIPE;
-    else if (cursor.count > 0)
-        result = move_some(io, side, &cursor, deadline);
-    turn_end(&turn);
+    struct io_call call = {.io = io};
+    ssize_t result = io_call_enter(&call, deadline);
+    if (result == 0)
+        result = move_at_offset(&call, side, &cursor, deadline);
+    io_call_end(&call);
     return result;
 }
 

@@ -1,4 +1,4 @@
-/* What the calls that move bytes have in common. Each of these is for the holder of a turn. */
+/* What the calls that move bytes have in common. Each of these needs its side's lock. */
 #ifndef TWILL_IO_READ_WRITE_H
 #define TWILL_IO_READ_WRITE_H
 
@@ -9,9 +9,5 @@ ssize_t io_read_staged(twill_io *io, const struct iovec *vector, size_t count);
 
 /* What cut the last write short, if this write is to report it; otherwise 0. */
 int io_take_write_error(twill_io *io, twill_time deadline);
-
-/* Goes on with a twill_write of which fewer than n bytes are `sent`, and gives its result. */
-ssize_t io_write_rest(struct turn *turn, const void *buf, size_t n, size_t sent,
-                      twill_time deadline);
 
 #endif

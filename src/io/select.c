@@ -5,6 +5,7 @@
 #include "sync/select.h"
 
 #include "io/custom.h"
+#include "io/environment.h"
 #include "io/poll.h"
 #include "io/reactor/epoll/watch.h"
 #include "os/system.h"
@@ -13,7 +14,7 @@ enum { NOT_READY = 1 };
 
 struct descriptor_waiter {
     struct watch watch;
-    bool is_enlisted;
+    bool is_queued;
     int error; /* why it could not be, if that is how the select ends */
 };
 
@@ -24,10 +25,10 @@ static struct descriptor_waiter *waiter_in(union case_waiter *room)
     return (struct descriptor_waiter *)(void *)room->descriptor;
 }
 
-/* These three return the case's result, or NOT_READY. */
+/* These return the case's result, or NOT_READY. */
 static int check_descriptor(struct pollfd *entry)
 {
-    const int count = caller_is_simulated() ? -ENOTSUP : (int)SYSTEM(poll(entry, 1, 0));
+    const int count = io_environment()->hides_kernel ? -ENOTSUP : (int)SYSTEM(poll(entry, 1, 0));
     return count == 0 ? NOT_READY : MIN(count, 0);
 }
 
@@ -45,7 +46,7 @@ static int check_handle(const twill_io *io, int op)
     if (!io)
         return NOT_READY;
     const bool reads = op == TWILL_READABLE;
-    if (reads && (load_relaxed(&io->staged) > 0 || load_relaxed(&io->unclaimed) >= 0))
+    if (reads && (load_relaxed(&io->staged) > 0 || load_relaxed(&io->accepted_fd) >= 0))
         return 0;
     return check_descriptor(&(struct pollfd){.fd = io->fd, .events = reads ? POLLIN : POLLOUT});
 }
@@ -89,7 +90,7 @@ static int watch_case(struct watch *watch, const twill_case *selected)
         return watch_borrowed(watch, selected->pollfd->fd);
     if (!io_hold_unless_closed(selected->io))
         return -EBADF;
-    const int error = watch_handle(watch, selected->io);
+    const int error = watch_owned(watch, selected->io->fd, selected->io->readiness);
     io_release(selected->io);
     return error;
 }
@@ -99,7 +100,7 @@ static bool enqueue(twill_case *selected, union case_waiter *room, struct twill_
     struct descriptor_waiter *const waiter = waiter_in(room);
     struct watch *const watch = &waiter->watch;
     const bool borrows = selected->op == TWILL_POLLFD;
-    waiter->is_enlisted = false;
+    waiter->is_queued = false;
     waiter->error = 0;
     if (borrows && selected->pollfd->fd < 0)
         return true;
@@ -109,9 +110,9 @@ static bool enqueue(twill_case *selected, union case_waiter *room, struct twill_
         return false;
     }
     const enum io_side side = selected->op == TWILL_READABLE ? SIDE_READ : SIDE_WRITE;
-    readiness_enlist(watch->readiness, &watch->waiter,
-                     borrows ? poll_events_of(selected->pollfd) : events_of_side(side), self);
-    waiter->is_enlisted = true;
+    readiness_add_waiter(watch->readiness, &watch->waiter,
+                         borrows ? poll_events_of(selected->pollfd) : events_of_side(side), self);
+    waiter->is_queued = true;
     return check(selected) == NOT_READY;
 }
 
@@ -122,9 +123,9 @@ static enum case_state dequeue(twill_case *selected, union case_waiter *room)
         selected->result = waiter->error;
         return CASE_DONE;
     }
-    if (!waiter->is_enlisted)
+    if (!waiter->is_queued)
         return CASE_WAITING;
-    readiness_delist(waiter->watch.readiness, &waiter->watch.waiter);
+    readiness_remove_waiter(waiter->watch.readiness, &waiter->watch.waiter);
     watch_end(&waiter->watch);
     return waiter->watch.waiter.is_woken ? CASE_READY : CASE_WAITING;
 }
@@ -132,13 +133,13 @@ static enum case_state dequeue(twill_case *selected, union case_waiter *room)
 static void retain(twill_case *selected)
 {
     if (selected->op != TWILL_POLLFD)
-        io_refer(selected->io);
+        io_ref(selected->io);
 }
 
 static void release(twill_case *selected)
 {
     if (selected->op != TWILL_POLLFD)
-        io_forget(selected->io);
+        io_unref(selected->io);
 }
 
 int twill_select(twill_case *cases, size_t n, twill_time deadline)

@@ -7,19 +7,18 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "core/tuning.h"
 #include "io/await.h"
 #include "io/blocking_mode.h"
 #include "io/connection.h"
+#include "io/file_call.h"
 #include "io/read_write.h"
 #include "os/sigpipe.h"
 #include "os/system.h"
 
-/* At a time: little enough that a fast sink does not keep a helper, and its caller, for long. */
-#define LONGEST_PIECE ((size_t)4 << 20)
-
 struct transfer {
-    struct turn source; /* the one that is offered, with the sink for its partner */
-    struct turn sink;
+    struct io_call source; /* has the pause hook, and the sink for its partner */
+    struct io_call sink;
     size_t n;
     bool sink_is_full; /* as it was at `edges` */
     uint64_t edges;
@@ -66,9 +65,9 @@ static ssize_t interpret(const twill_io *from, ssize_t result)
 /* A select that found the source empty has no other way to hear of what the sink leaves behind. */
 static void announce_staged(const twill_io *from)
 {
-    struct twill_fiber *const reader = readiness_note(from->readiness, POLLIN);
-    if (reader)
-        wait_resume(reader);
+    struct list won = {NULL};
+    readiness_note(from->readiness, POLLIN, &won);
+    wait_queue_resume(won);
 }
 
 /* Returns how much is in the pipe now, 0 at the end, or an error. */
@@ -88,7 +87,7 @@ static ssize_t stage(twill_io *to, twill_io *from, size_t n, twill_time deadline
         io_drop_staging(from);
         if ((result = interpret(from, result)) != -EAGAIN)
             return connection_result(from, SIDE_READ, result);
-        if ((result = epoll_await(from, SIDE_READ, edges, to, deadline)) != 0)
+        if ((result = io_await(from, SIDE_READ, edges, to, deadline)) != 0)
             return result;
     }
 }
@@ -104,33 +103,33 @@ static ssize_t pass_staged(twill_io *to, twill_io *from, size_t n)
     return connection_result(to, SIDE_WRITE, result);
 }
 
-/* The helper gives up both turns when it is done. */
+/* The helper detaches the call from both handles when it is done. */
 static ssize_t send_file(struct transfer *transfer, twill_time deadline)
 {
     const struct operation operation = {OP_SENDFILE, .sink = transfer->sink.io,
-                                        .length = transfer->n, .ends = &transfer->source};
-    turn_keep(&transfer->source);
-    const ssize_t result = operation_perform(transfer->source.io, &operation, deadline);
-    turn_offer(&transfer->source);
+                                        .length = transfer->n};
+    io_call_forbid_detach(&transfer->source);
+    const ssize_t result = file_call(transfer->source.io, &operation, &transfer->source, deadline);
+    io_call_allow_detach(&transfer->source);
     return result;
 }
 
-/* With the source's turn. Returns as soon as the sink has taken anything. */
+/* With the source's lock. Returns as soon as the sink has taken anything. */
 static ssize_t deliver(struct transfer *transfer, size_t n, twill_time deadline)
 {
     twill_io *const to = transfer->sink.io;
     twill_io *const from = transfer->source.io;
-    ssize_t result = turn_take(&transfer->sink, from, deadline);
+    ssize_t result = io_call_lock(&transfer->sink, from, deadline);
     if (result || (result = io_take_write_error(to, deadline)))
         return result;
     do {
         if (transfer->sink_is_full &&
-            (result = epoll_await(to, SIDE_WRITE, transfer->edges, from, deadline)))
+            (result = io_await(to, SIDE_WRITE, transfer->edges, from, deadline)))
             return result;
         transfer->edges = readiness_edges(to->readiness, SIDE_WRITE);
         result = from->kind == IO_FILE ? send_file(transfer, deadline) : pass_staged(to, from, n);
         transfer->sink_is_full = result == -EAGAIN;
-    } while (transfer->sink_is_full && !transfer->source.is_absent);
+    } while (transfer->sink_is_full && !transfer->source.is_detached);
     if (transfer->sink_is_full)
         return WAIT_SET_ASIDE;
     return result == -EINVAL || result == -ENOSYS ? -ENOTSUP : result;
@@ -145,7 +144,7 @@ static ssize_t attempt(struct transfer *transfer, twill_time deadline)
         return -EBADF;
     if (!is_spliceable(to) || !(is_spliceable(from) || from->kind == IO_FILE))
         return -ENOTSUP;
-    const int error = turn_take(&transfer->source, to, deadline);
+    const int error = io_call_lock(&transfer->source, to, deadline);
     if (error || n == 0)
         return error;
     if (from->kind == IO_FILE)
@@ -160,10 +159,10 @@ static ssize_t attempt_despite_pauses(struct transfer *transfer, twill_time dead
 {
     ssize_t result;
     do {
-        turn_offer(&transfer->source);
+        io_call_allow_detach(&transfer->source);
         result = attempt(transfer, deadline);
-        turn_keep(&transfer->source);
-    } while (result == WAIT_SET_ASIDE && (result = turn_come_back(&transfer->source)) == 0);
+        io_call_forbid_detach(&transfer->source);
+    } while (result == WAIT_SET_ASIDE && (result = io_call_reattach(&transfer->source)) == 0);
     return result;
 }
 
@@ -174,13 +173,11 @@ ssize_t twill_transfer(twill_io *to, twill_io *from, size_t n, twill_time deadli
     struct transfer transfer = {
         .source = {.io = from, .side = SIDE_READ, .partner = &transfer.sink},
         .sink = {.io = to, .side = SIDE_WRITE},
-        .n = MIN(n, LONGEST_PIECE)};
-    io_hold(to);
-    io_hold(from);
-    ssize_t result = turn_enter(&transfer.source, deadline);
+        .n = MIN(n, TRANSFER_PIECE_SIZE)};
+    ssize_t result = io_call_enter(&transfer.source, deadline);
     if (result == 0)
         result = attempt_despite_pauses(&transfer, deadline);
-    turn_end(&transfer.sink);
-    turn_end(&transfer.source);
+    io_call_end(&transfer.sink);
+    io_call_end(&transfer.source);
     return result;
 }

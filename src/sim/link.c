@@ -27,16 +27,16 @@ struct end {
     size_t taken;
     bool peer_is_done; /* nothing more will be sent here */
     bool end_arrived;
-    bool is_deaf; /* after SHUT_RD */
+    bool is_read_shut; /* after SHUT_RD */
     bool is_aborted;
-    int last_word; /* what a read gives at the end */
+    int end_result; /* what a read gives at the end */
     char address[TWILL_ADDRESS_SIZE];
     char *buffer;
 };
 
 struct link {
     struct network *network; /* NULL once the run is over */
-    struct list_node listing;
+    struct list_node node;
     size_t calls_to_reset; /* reads and writes that succeed first */
     bool is_reset;
     struct end ends[2];
@@ -45,7 +45,7 @@ struct link {
 
 static const twill_io_ops ops;
 
-static void tell(struct end *end)
+static void notify(struct end *end)
 {
     network_wake(end->reader);
     network_wake(end->writer);
@@ -57,10 +57,10 @@ static void arrive(struct timer *timer)
     struct end *const end = container_of(timer, struct end, arrival);
     end->arrived = end->sent;
     end->end_arrived = end->peer_is_done;
-    tell(end);
+    notify(end);
 }
 
-static void dispatch(struct end *to)
+static void schedule_arrival(struct end *to)
 {
     if (to->link->is_reset || load_relaxed(&to->arrival.wheel))
         return;
@@ -74,13 +74,13 @@ static void reset(struct link *link)
     link->is_reset = true;
     for (size_t i = 0; i < 2; i++) {
         timer_disarm(&link->ends[i].arrival);
-        tell(&link->ends[i]);
+        notify(&link->ends[i]);
     }
 }
 
 static bool is_readable(const struct end *end)
 {
-    return end->taken < end->arrived || end->end_arrived || end->is_deaf;
+    return end->taken < end->arrived || end->end_arrived || end->is_read_shut;
 }
 
 static size_t room_at(const struct end *end)
@@ -119,7 +119,7 @@ static ssize_t read_some(void *state, void *buf, size_t n, twill_time deadline)
     struct end *const end = state;
     const int error = await_ready(end, TWILL_READABLE, deadline);
     if (error || end->taken == end->arrived)
-        return error ? error : end->last_word;
+        return error ? error : end->end_result;
     uint64_t *const random = &end->link->network->random;
     const size_t at = end->taken % BUFFER_SIZE;
     n = MIN(MIN(n, end->arrived - end->taken), BUFFER_SIZE - at);
@@ -127,7 +127,7 @@ static ssize_t read_some(void *state, void *buf, size_t n, twill_time deadline)
         n = 1 + random_below(random, (uint32_t)n);
     memcpy(buf, end->buffer + at, n);
     end->taken += n;
-    tell(end->peer);
+    notify(end->peer);
     return (ssize_t)n;
 }
 
@@ -142,7 +142,7 @@ static ssize_t write_some(void *state, const void *buf, size_t n, twill_time dea
     n = MIN(MIN(n, room_at(to)), BUFFER_SIZE - at);
     memcpy(to->buffer + at, buf, n);
     to->sent += n;
-    dispatch(to);
+    schedule_arrival(to);
     return (ssize_t)n;
 }
 
@@ -154,14 +154,14 @@ static int shut_down(void *state, int how, twill_time deadline)
         return -ENOTCONN;
     if (how != SHUT_RD) {
         end->peer->peer_is_done = true;
-        dispatch(end->peer);
+        schedule_arrival(end->peer);
     }
-    end->is_deaf |= how != SHUT_WR;
-    tell(end);
+    end->is_read_shut |= how != SHUT_WR;
+    notify(end);
     return 0;
 }
 
-static int give_address(void *state, bool of_peer, char *text, size_t size)
+static int write_address(void *state, bool of_peer, char *text, size_t size)
 {
     const struct end *const end = state;
     return network_copy_address((of_peer ? end->peer : end)->address, text, size);
@@ -171,7 +171,7 @@ static void abort_end(void *state)
 {
     struct end *const end = state;
     end->is_aborted = true;
-    tell(end);
+    notify(end);
 }
 
 static int close_end(void *state)
@@ -182,14 +182,14 @@ static int close_end(void *state)
     if (end->peer->io) {
         /* As in TCP, closing with input unread is a reset. */
         if (end->taken < end->sent && !end->peer->peer_is_done)
-            end->peer->last_word = -ECONNRESET;
+            end->peer->end_result = -ECONNRESET;
         (void)shut_down(end, SHUT_WR, TWILL_NOWAIT);
-        tell(end->peer);
+        notify(end->peer);
         return 0;
     }
     reset(link);
     if (link->network)
-        list_remove(&link->network->links, &link->listing);
+        list_remove(&link->network->links, &link->node);
     hook_object_freed(link);
     free(link);
     return 0;
@@ -200,13 +200,13 @@ static const twill_io_ops ops = {
     .read = read_some,
     .write = write_some,
     .shutdown = shut_down,
-    .address = give_address,
+    .address = write_address,
     .ready = is_ready,
     .abort = abort_end,
     .close = close_end,
 };
 
-/* Early and late resets are alike in being rare, so the count is drawn by its magnitude. */
+/* The power of two is drawn first, so that early resets are as likely as late ones. */
 static size_t draw_calls_to_reset(struct network *network)
 {
     if (random_below(&network->random, 100) >= network->reset_percent)
@@ -221,7 +221,7 @@ int link_new(struct network *network, const char *const addresses[2], twill_io *
     if (!link)
         return -ENOMEM;
     *link = (struct link){.network = network, .calls_to_reset = draw_calls_to_reset(network)};
-    list_append(&network->links, &link->listing);
+    list_append(&network->links, &link->node);
     hook_object_created(link, free);
     for (size_t i = 0; i < 2; i++) {
         struct end *const end = &link->ends[i];
@@ -246,7 +246,7 @@ void link_reset(twill_io *end)
 void link_unplug_all(struct network *network)
 {
     for (struct list_node *node; (node = list_shift(&network->links));) {
-        struct link *const link = container_of(node, struct link, listing);
+        struct link *const link = container_of(node, struct link, node);
         reset(link);
         link->network = NULL;
     }

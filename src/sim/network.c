@@ -10,7 +10,7 @@
 #include "core/sched/observe.h"
 #include "core/wait/wait.h"
 #include "io/net/address.h"
-#include "io/simulated.h"
+
 #include "os/clock.h"
 #include "sim/simulation.h"
 
@@ -33,7 +33,7 @@ struct arrival {
 
 struct listener {
     struct network *network; /* NULL once it takes no more connections */
-    struct list_node listing;
+    struct list_node node;
     struct site site;
     bool shares_port;
     size_t room;
@@ -42,7 +42,7 @@ struct listener {
     twill_io *io;
 };
 
-/* From a microsecond to two milliseconds, evenly by magnitude. */
+/* From a microsecond to two milliseconds, with each power of two as likely as any other. */
 int64_t network_draw_delay(struct network *network)
 {
     const uint32_t least = (uint32_t)TWILL_US << random_below(&network->random, DELAY_ORDERS);
@@ -105,7 +105,7 @@ static void site_format(const struct site *site, char text[TWILL_ADDRESS_SIZE])
         (void)snprintf(text, TWILL_ADDRESS_SIZE, "%s:%hu", site->host, (uint16_t)site->port);
 }
 
-static bool sites_meet(const struct site *a, const struct site *b)
+static bool sites_overlap(const struct site *a, const struct site *b)
 {
     if (a->port != b->port || a->is_path != b->is_path)
         return false;
@@ -119,8 +119,8 @@ static struct listener *listener_at(struct network *network, const struct site *
     struct listener *found = NULL;
     uint32_t count = 0;
     LIST_FOR_EACH (node, &network->listeners) {
-        struct listener *const listener = container_of(node, struct listener, listing);
-        if (sites_meet(&listener->site, site) && random_below(&network->random, ++count) == 0)
+        struct listener *const listener = container_of(node, struct listener, node);
+        if (sites_overlap(&listener->site, site) && random_below(&network->random, ++count) == 0)
             found = listener;
     }
     return found;
@@ -160,7 +160,7 @@ static int accept_one(void *state, twill_io **out, twill_time deadline)
     return 0;
 }
 
-static int give_address(void *state, bool of_peer, char *text, size_t size)
+static int write_address(void *state, bool of_peer, char *text, size_t size)
 {
     char address[TWILL_ADDRESS_SIZE];
     site_format(&((const struct listener *)state)->site, address);
@@ -171,7 +171,7 @@ static void stop_listening(void *state)
 {
     struct listener *const listener = state;
     if (listener->network)
-        list_remove(&listener->network->listeners, &listener->listing);
+        list_remove(&listener->network->listeners, &listener->node);
     listener->network = NULL;
     network_wake(listener->acceptor);
 }
@@ -192,7 +192,7 @@ static int close_listener(void *state)
 static const twill_io_ops ops = {
     .size = sizeof ops,
     .accept = accept_one,
-    .address = give_address,
+    .address = write_address,
     .ready = is_ready,
     .abort = stop_listening,
     .close = close_listener,
@@ -212,7 +212,7 @@ static int claim_site(struct network *network, struct site *site, bool shares_po
     return -EADDRINUSE;
 }
 
-int on_simulated_listen(twill_io **out, const char *address, const twill_listen_options *options)
+static int listen_at(twill_io **out, const char *address, const twill_listen_options *options)
 {
     struct network *const network = &simulation_of(scheduling_point())->network;
     struct listener model = {
@@ -232,12 +232,12 @@ int on_simulated_listen(twill_io **out, const char *address, const twill_listen_
         return error;
     }
     hook_object_created(listener, free);
-    list_append(&network->listeners, &listener->listing);
+    list_append(&network->listeners, &listener->node);
     *out = listener->io;
     return 0;
 }
 
-static int travel(int64_t time, twill_time deadline)
+static int await_delay(int64_t time, twill_time deadline)
 {
     const twill_time end = twill_after(time);
     struct twill_fiber *waiter;
@@ -245,7 +245,7 @@ static int travel(int64_t time, twill_time deadline)
     return error == -ETIMEDOUT && end <= deadline ? 0 : error;
 }
 
-static int join(twill_io **out, struct listener *listener, struct site to)
+static int make_connection(twill_io **out, struct listener *listener, struct site to)
 {
     struct network *const network = listener->network;
     char client[TWILL_ADDRESS_SIZE] = "unix:";
@@ -271,26 +271,47 @@ static int join(twill_io **out, struct listener *listener, struct site to)
     return 0;
 }
 
-int on_simulated_connect(twill_io **out, const char *address, twill_time deadline)
+static int connect_to(twill_io **out, const char *address, twill_time deadline)
 {
     struct network *const network = &simulation_of(this_worker())->network;
     struct site site;
     int error = site_parse(&site, address);
     for (int64_t time = network_draw_delay(network); !error; time = RETRY_PERIOD) {
-        if ((error = travel(time, deadline)))
+        if ((error = await_delay(time, deadline)))
             break;
         struct listener *const listener = listener_at(network, &site);
         if (!listener)
             return site.is_path ? -ENOENT : -ECONNREFUSED;
         if (listener->room > 0)
-            return join(out, listener, site);
+            return make_connection(out, listener, site);
     }
     return error;
 }
+
+static int refuse_bind(twill_io **out, const char *address, const twill_listen_options *options)
+{
+    (void)out, (void)address, (void)options;
+    return -ENOTSUP;
+}
+
+static int refuse_open(twill_io **out, const char *path, int flags, mode_t mode,
+                       twill_time deadline)
+{
+    (void)out, (void)path, (void)flags, (void)mode, (void)deadline;
+    return -ENOTSUP;
+}
+
+const struct io_environment simulated_environment = {
+    .listen = listen_at,
+    .bind = refuse_bind,
+    .connect = connect_to,
+    .open = refuse_open,
+    .hides_kernel = true,
+};
 
 void network_unplug(struct network *network)
 {
     link_unplug_all(network);
     while (!list_is_empty(&network->listeners))
-        stop_listening(container_of(network->listeners.first, struct listener, listing));
+        stop_listening(container_of(network->listeners.first, struct listener, node));
 }

@@ -7,7 +7,7 @@
 
 #include <twill/io_ops.h>
 
-#include "fiber/fiber.h"
+#include "io/environment.h"
 
 struct network {
     uint64_t random;
@@ -17,7 +17,7 @@ struct network {
     struct list links;
 };
 
-struct link;
+extern const struct io_environment simulated_environment;
 
 /* At the end of a run. Handles that are still open can only be closed afterwards. */
 void network_unplug(struct network *network);

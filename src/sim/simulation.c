@@ -154,6 +154,7 @@ static int run_first_fiber(void *arg)
 {
     struct simulation *const simulation = arg;
     this_worker()->random = ~simulation->seed;
+    io_environment_install(&simulated_environment);
     const int result = simulation->fn(simulation->arg);
     if (result == 0 && simulation->options->forbid_leaks) {
         struct twill_fiber *const self = simulation->waiting_main = wait_self();

@@ -17,7 +17,7 @@ static struct {
     twill_io *twin; /* on the same descriptor */
     struct twill_fiber *first;
     struct twill_fiber *second;
-    bool uses_list;
+    bool uses_vector;
     uint32_t signal;
     bool has_reason; /* written before an abort */
     ssize_t result;
@@ -29,12 +29,12 @@ static void poll_once(void)
     (void)event_set_poll(&io_poller_of(shared.scheduler)->set, TWILL_NOWAIT, EVENTS_AT_ONCE);
 }
 
-/* A fiber's twill_read waits as the record's `reader`, and its twill_readv in the list. */
+/* twill_read takes the fast path for TCP, and twill_readv the general one. */
 static ssize_t read_from(twill_io *io, size_t most, twill_time deadline)
 {
     char bytes[BUFFER_SIZE];
-    return shared.uses_list ? twill_readv(io, &(struct iovec){bytes, most}, 1, deadline)
-                            : twill_read(io, bytes, most, deadline);
+    return shared.uses_vector ? twill_readv(io, &(struct iovec){bytes, most}, 1, deadline)
+                              : twill_read(io, bytes, most, deadline);
 }
 
 static ssize_t read_some(twill_time deadline)
@@ -56,7 +56,7 @@ static void begin(void)
 
     struct watch watch;
     lone_fiber_enter(shared.first);
-    EXPECT(watch_handle(&watch, shared.io) == 0);
+    EXPECT(watch_owned(&watch, shared.io->fd, &record) == 0);
     watch_end(&watch);
     lone_fiber_leave();
 }
@@ -73,7 +73,7 @@ static void begin_either_way(void)
 {
     begin();
     drain();
-    shared.uses_list = model_choose(2);
+    shared.uses_vector = model_choose(2);
 }
 
 static void send_a_byte(void)
@@ -108,9 +108,9 @@ static void read_three_bytes(void)
 static void a_reader_never_sleeps_on_data(void)
 {
     begin();
-    shared.uses_list = model_choose(2);
+    shared.uses_vector = model_choose(2);
     RUN_THREADS(read_three_bytes, send_three_bytes);
-    expect_nobody_enlisted();
+    expect_no_waiters();
 }
 
 static void send_a_byte_and_end(void)
@@ -134,9 +134,9 @@ static void read_a_byte_and_the_end(void)
 static void a_reader_never_sleeps_on_the_end(void)
 {
     begin();
-    shared.uses_list = model_choose(2);
+    shared.uses_vector = model_choose(2);
     RUN_THREADS(read_a_byte_and_the_end, send_a_byte_and_end);
-    expect_nobody_enlisted();
+    expect_no_waiters();
 }
 
 static void read_a_byte(void)
@@ -167,7 +167,7 @@ static void a_reader_and_a_writer_are_both_served(void)
 {
     begin_either_way();
     RUN_THREADS(read_a_byte, write_a_byte, make_room_and_send);
-    expect_nobody_enlisted();
+    expect_no_waiters();
 }
 
 /* ---- Timeouts and signals ---- */
@@ -187,7 +187,7 @@ static void a_timeout_races_with_an_event(void)
     begin_either_way();
     RUN_THREADS(read_until_a_deadline, send_a_byte);
     EXPECT(socket_unread() == (shared.result == 1 ? 0 : 1));
-    expect_nobody_enlisted();
+    expect_no_waiters();
 }
 
 static void choose_signal(void)
@@ -221,7 +221,7 @@ static void expect_signal_or(ssize_t other_result)
     const ssize_t error = shared.signal == SIGNAL_CANCEL ? -ECANCELED : -EINTR;
     EXPECT(shared.result == error || shared.result == other_result);
     EXPECT(wait_is_signalled(shared.first) == (shared.result != -EINTR));
-    expect_nobody_enlisted();
+    expect_no_waiters();
 }
 
 static void a_signal_is_never_missed(void)
@@ -273,14 +273,14 @@ static void an_abort_is_never_missed(void)
 {
     begin_either_way();
     RUN_THREADS(read_until_aborted_and_close, abort_handle);
-    expect_nobody_enlisted();
+    expect_no_waiters();
 }
 
 static void an_abort_races_with_an_event(void)
 {
     begin_either_way();
     RUN_THREADS(read_until_aborted_and_close, abort_handle, send_a_byte);
-    expect_nobody_enlisted();
+    expect_no_waiters();
 }
 
 static void read_until_closed(void)
@@ -308,14 +308,14 @@ static void a_close_waits_for_the_reader_to_leave(void)
 {
     begin_either_way();
     RUN_THREADS(read_until_closed, close_under_the_reader);
-    expect_nobody_enlisted();
+    expect_no_waiters();
 }
 
 static void a_close_races_with_an_event(void)
 {
     begin_either_way();
     RUN_THREADS(read_until_closed, close_under_the_reader, send_a_byte);
-    expect_nobody_enlisted();
+    expect_no_waiters();
 }
 
 static void be_refused_as(struct twill_fiber *fiber)
@@ -335,7 +335,7 @@ static void be_refused_second(void)
     be_refused_as(shared.second);
 }
 
-/* By then one waits for the socket and one for its turn, and neither may have the byte. */
+/* By then one waits for the socket and one for the lock, and neither may have the byte. */
 static void abort_both_and_send(void)
 {
     while (!verdict_is_open(&shared.first->verdict) || !verdict_is_open(&shared.second->verdict))
@@ -351,9 +351,9 @@ static void an_abort_reaches_a_reader_in_line(void)
     RUN_THREADS(be_refused_first, be_refused_second,
                 model_choose(2) ? abort_handle : abort_both_and_send);
     /* Or a third in line would never hear of it. */
-    EXPECT(mutex_try_lock(mutex_word_of(&shared.io->turns[SIDE_READ])));
+    EXPECT(mutex_try_lock(mutex_word_of(&shared.io->locks[SIDE_READ])));
     EXPECT(load_relaxed(&shared.io->holds) == 1);
-    expect_nobody_enlisted();
+    expect_no_waiters();
 }
 
 /* ---- Two handles on one descriptor ---- */
@@ -383,7 +383,7 @@ static void two_handles_both_hear_of_an_event(void)
     begin();
     drain();
     RUN_THREADS(read_a_byte, read_a_byte_from_twin, send_two_bytes);
-    expect_nobody_enlisted();
+    expect_no_waiters();
 }
 
 static void read_to_the_end_as(struct twill_fiber *fiber, twill_io *io)
@@ -407,12 +407,12 @@ static void read_twin_to_the_end(void)
     read_to_the_end_as(shared.second, shared.twin);
 }
 
-/* No turn, and so no fence, lies between one handle's short read and the other's next. */
+/* No lock, and so no fence, lies between one handle's short read and the other's next. */
 static void one_handles_short_read_does_not_hide_the_end(void)
 {
     begin();
     RUN_THREADS(end_and_read_to_the_end, read_twin_to_the_end);
-    expect_nobody_enlisted();
+    expect_no_waiters();
 }
 
 static void give_up_on_twin_and_send(void)
@@ -426,7 +426,7 @@ static void a_handle_that_gives_up_leaves_the_other_waiting(void)
     begin();
     drain();
     RUN_THREADS(read_a_byte, give_up_on_twin_and_send);
-    expect_nobody_enlisted();
+    expect_no_waiters();
 }
 
 static void be_aborted_on_twin_and_send(void)
@@ -441,13 +441,13 @@ static void abort_twin_and_read_a_byte(void)
     read_a_byte();
 }
 
-/* The abort empties the reader's place, which the other may take before the twin has left. */
+/* The abort empties the list, which the other may join before the twin has left. */
 static void an_aborted_handle_leaves_its_successor_waiting(void)
 {
     begin();
     drain();
     RUN_THREADS(be_aborted_on_twin_and_send, abort_twin_and_read_a_byte);
-    expect_nobody_enlisted();
+    expect_no_waiters();
 }
 
 int main(int argc, char **argv)

@@ -28,9 +28,8 @@ static inline twill_io *new_handle(void)
     return io;
 }
 
-static inline void expect_nobody_enlisted(void)
+static inline void expect_no_waiters(void)
 {
-    EXPECT(load_relaxed(&record.reader) == NULL);
     EXPECT(list_is_empty(&record.waiters));
 }
 

@@ -29,7 +29,7 @@ static void close_socket(void)
 static void end(void)
 {
     end_runtime();
-    expect_nobody_enlisted();
+    expect_no_waiters();
 }
 
 /* Returns what ended it, which is 0 for the end. */
@@ -110,7 +110,7 @@ static int join_the_set_and_read_once(void *has_begun)
 }
 
 /* The reader is asleep, woken or done when the pause comes. */
-static void a_paused_reader_keeps_neither_its_turn_nor_the_handle(void)
+static void a_paused_reader_keeps_neither_its_lock_nor_the_handle(void)
 {
     twill_waitgroup has_begun = {0};
     begin();
@@ -151,7 +151,7 @@ static void a_plain_thread_reads_a_stream_to_its_end(void)
 {
     begin();
     RUN_THREADS(read_as_a_thread, send_a_byte_and_end);
-    expect_nobody_enlisted();
+    expect_no_waiters();
 }
 
 int main(int argc, char **argv)
@@ -159,7 +159,7 @@ int main(int argc, char **argv)
     const struct model models[] = {
         MODEL(a_fiber_reads_a_stream_to_its_end, .threads = 2, .runs = 2000),
         MODEL(a_fiber_that_is_stopped_loses_no_byte, .threads = 2, .runs = 2000),
-        MODEL(a_paused_reader_keeps_neither_its_turn_nor_the_handle, .threads = 2, .runs = 2000),
+        MODEL(a_paused_reader_keeps_neither_its_lock_nor_the_handle, .threads = 2, .runs = 2000),
         MODEL(a_plain_thread_reads_a_stream_to_its_end, .threads = 4, .runs = 5000),
     };
     return RUN_MODELS(models);

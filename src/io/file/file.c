@@ -6,8 +6,8 @@
 
 #include "base/memory.h"
 #include "blocking/helpers.h"
+#include "io/environment.h"
 #include "io/file_call.h"
-#include "io/poll.h"
 #include "os/system.h"
 
 struct opening {
@@ -61,15 +61,15 @@ static int try_open(twill_io **out, const char *path, int flags, mode_t mode, tw
     if (!opening)
         return -ENOMEM;
     /* A call that reports failure must not go on to change a file. */
-    const bool may_leave = !(flags & (O_CREAT | O_TRUNC));
+    const bool may_abandon = !(flags & (O_CREAT | O_TRUNC));
     *opening = (struct opening){
-        .job = {.run = open_now, .discard = may_leave ? discard : NULL, .wait_kind = WAIT_FILE},
+        .job = {.run = open_now, .discard = may_abandon ? discard : NULL, .wait_kind = WAIT_FILE},
         .flags = flags,
         .mode = mode};
     memcpy(opening->path, path, path_size);
     if (fiber_is_thread(wait_self()) && (deadline == TWILL_FOREVER || deadline == TWILL_NOWAIT))
         open_now(&opening->job);
-    else if ((error = helpers_run(&opening->job, WAIT_UNTIL_SIGNALLED, deadline)) && may_leave)
+    else if ((error = helpers_run(&opening->job, WAIT_UNTIL_SIGNALLED, deadline)) && may_abandon)
         return error; /* NOLINT(clang-analyzer-unix.Malloc): discarded */
     if (!error && !(error = opening->error))
         *out = opening->io;
@@ -79,9 +79,14 @@ static int try_open(twill_io **out, const char *path, int flags, mode_t mode, tw
 
 int twill_open(twill_io **out, const char *path, int flags, mode_t mode, twill_time deadline)
 {
-    int error = out && path ? wait_enter_for_real(deadline) : -EINVAL;
+    if (!out || !path)
+        return -EINVAL;
+    const struct io_environment *const environment = io_environment();
+    if (environment->open)
+        return environment->open(out, path, flags, mode, deadline);
+    int error = wait_enter(deadline);
     /* -EAGAIN is another process's lease, which the first try has begun to break, or no helper. */
-    for (unsigned pauses = 0; !error; error = poll_back_off(NULL, &pauses, deadline)) {
+    for (unsigned sleeps = 0; !error; error = io_back_off(NULL, &sleeps, deadline)) {
         if ((error = try_open(out, path, flags, mode, deadline)) != -EAGAIN || (flags & O_NONBLOCK))
             break;
     }
@@ -90,12 +95,13 @@ int twill_open(twill_io **out, const char *path, int flags, mode_t mode, twill_t
 
 int twill_fsync(twill_io *io, twill_time deadline)
 {
-    int error = io ? io_enter(io, deadline) : -EINVAL;
-    if (error)
-        return error;
-    struct turn turn = {.io = io};
-    const struct operation operation = {.kind = OP_FSYNC, .ends = &turn};
-    error = io->kind == IO_FILE ? (int)file_call(io, &operation, deadline) : -EINVAL;
-    turn_end(&turn);
+    if (!io)
+        return -EINVAL;
+    struct io_call call = {.io = io};
+    const struct operation sync = {.kind = OP_FSYNC};
+    int error = io_call_enter(&call, deadline);
+    if (!error)
+        error = io->kind == IO_FILE ? (int)file_call(io, &sync, &call, deadline) : -EINVAL;
+    io_call_end(&call);
     return error;
 }

@@ -81,8 +81,7 @@ static int parse_v6(struct endpoint *out)
     return 0;
 }
 
-/* A last label that starts like a number is a mistyped IPv4 address, which getaddrinfo might take.
- */
+/* A last label that starts like a number is a mistyped IPv4 address. getaddrinfo might take it. */
 static bool is_host_name(const char *name)
 {
     for (const char *label = name;;) {

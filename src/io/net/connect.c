@@ -2,10 +2,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "io/await.h"
+#include "io/environment.h"
 #include "io/net/resolve.h"
 #include "io/net/socket.h"
 #include "io/poll.h"
-#include "io/simulated.h"
 #include "os/clock.h"
 #include "os/system.h"
 
@@ -20,7 +21,7 @@ struct race {
     size_t running;
     size_t winner;
     twill_time next_start;
-    int error; /* the most telling so far */
+    int error; /* the most informative so far */
 };
 
 static void note_failure(struct race *race, struct pollfd *attempt, int error)
@@ -69,11 +70,11 @@ static int connect_error(int error)
 /* Returns 0, -EINPROGRESS or an error. */
 static int begin(int fd, const struct address *address, twill_time deadline)
 {
-    for (unsigned pauses = 0;;) {
+    for (unsigned sleeps = 0;;) {
         int error = (int)SYSTEM_ONCE(connect(fd, &address->any, address->length));
         if (error != -EAGAIN || address->any.sa_family != AF_UNIX)
             return error == -EINTR ? -EINPROGRESS : connect_error(error);
-        if ((error = poll_back_off(NULL, &pauses, deadline)))
+        if ((error = io_back_off(NULL, &sleeps, deadline)))
             return error;
     }
 }
@@ -106,7 +107,7 @@ static int outcome_of(const struct pollfd *attempt)
     return error == EPIPE ? 0 : connect_error(-error);
 }
 
-static void judge(struct race *race)
+static void check_attempts(struct race *race)
 {
     for (size_t index = 0; index < race->started && race->winner == NO_WINNER; index++) {
         struct pollfd *const attempt = &race->attempts[index];
@@ -134,7 +135,7 @@ static int run(struct race *race, twill_time deadline)
         const twill_time until = has_more ? MIN(deadline, race->next_start) : deadline;
         const int ready = poll_until(race->attempts, race->started, WAIT_CONNECT, NULL, until);
         if (ready > 0)
-            judge(race);
+            check_attempts(race);
         else if (ready != -ETIMEDOUT || until == deadline)
             return ready;
     }
@@ -161,8 +162,9 @@ int twill_connect(twill_io **out, const char *address, twill_time deadline)
     int error = out ? address_parse(&endpoint, address) : -EINVAL;
     if (error || (error = wait_enter(deadline)))
         return error;
-    if (caller_is_simulated())
-        return on_simulated_connect(out, address, deadline);
+    const struct io_environment *const environment = io_environment();
+    if (environment->connect)
+        return environment->connect(out, address, deadline);
     struct address_list *list;
     if ((error = resolve(&list, &endpoint, ADDRESS_TO_REACH, deadline)))
         return error;

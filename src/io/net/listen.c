@@ -6,14 +6,14 @@
 #include "io/custom.h"
 #include "io/net/resolve.h"
 #include "io/net/socket.h"
-#include "io/operation.h"
-#include "io/poll.h"
-#include "io/simulated.h"
+#include "io/perform.h"
+
+#include "io/environment.h"
 #include "os/clock.h"
 #include "os/system.h"
 
 #define OLDEST_SIZE (offsetof(twill_listen_options, reuse_port) + sizeof(unsigned))
-#define SHORTAGE_PAUSE (10 * TWILL_MS)
+#define SHORTAGE_DELAY (10 * TWILL_MS)
 
 static int bind_socket(int fd, const struct address *address, int type,
                        const twill_listen_options *options)
@@ -59,12 +59,15 @@ static int open_bound(twill_io **out, const char *text, int type, const twill_li
     int error = address_parse(&endpoint, text);
     if (error)
         return error;
-    if (caller_is_simulated())
-        return type == SOCK_STREAM ? on_simulated_listen(out, text, &options) : -ENOTSUP;
+    const struct io_environment *const environment = io_environment();
+    if (type == SOCK_STREAM && environment->listen)
+        return environment->listen(out, text, &options);
+    if (type == SOCK_DGRAM && environment->bind)
+        return environment->bind(out, text, &options);
     struct address_list *list;
     if ((error = resolve(&list, &endpoint, ADDRESS_TO_BIND, TWILL_FOREVER)))
         return error;
-    /* Not past a port in use: two servers would each take a part of what the name stands for. */
+    /* A port in use ends the search, or two servers could each get some of the name's addresses. */
     size_t next = 0;
     do
         error = open_at(out, &list->at[next++], type, &options);
@@ -103,7 +106,7 @@ static bool is_shortage(int error)
 
 static int take_connection(twill_io *listener, twill_time deadline)
 {
-    int fd = load_relaxed(&listener->unclaimed);
+    int fd = load_relaxed(&listener->accepted_fd);
     if (unlikely(fd >= 0))
         return fd;
     do
@@ -112,20 +115,20 @@ static int take_connection(twill_io *listener, twill_time deadline)
     return fd;
 }
 
-static int accept_socket(const struct turn *turn, twill_io **out, twill_time deadline)
+static int accept_socket(const struct io_call *call, twill_io **out, twill_time deadline)
 {
-    twill_io *const listener = turn->io;
+    twill_io *const listener = call->io;
     if (unlikely(listener->accepts_from)) {
-        const int error = poll_pause(listener, listener->accepts_from, deadline);
+        const int error = io_sleep_until(listener, listener->accepts_from, deadline);
         if (error && error != -ETIMEDOUT)
             return error;
     }
     const int fd = take_connection(listener, deadline);
-    if (unlikely(turn->is_absent))
+    if (unlikely(call->is_detached))
         return fd;
     const int error = fd < 0 ? fd : socket_wrap_connection(out, fd, listener->kind);
-    store_relaxed(&listener->unclaimed, error && fd >= 0 ? fd : -1);
-    listener->accepts_from = is_shortage(error) ? clock_now() + SHORTAGE_PAUSE : 0;
+    store_relaxed(&listener->accepted_fd, error && fd >= 0 ? fd : -1);
+    listener->accepts_from = is_shortage(error) ? clock_now() + SHORTAGE_DELAY : 0;
     return error;
 }
 
@@ -137,16 +140,16 @@ static int accept_custom(twill_io *listener, twill_io **out, twill_time deadline
     return error ? (int)custom_result(listener, error) : 0;
 }
 
-static ssize_t accept_in_turn(struct turn *turn, void *out, twill_time deadline)
+static ssize_t accept_locked(struct io_call *call, void *out, twill_time deadline)
 {
-    if (turn->io->kind == IO_CUSTOM)
-        return accept_custom(turn->io, out, deadline);
-    return io_is_socket(turn->io) ? accept_socket(turn, out, deadline) : -ENOTSOCK;
+    if (call->io->kind == IO_CUSTOM)
+        return accept_custom(call->io, out, deadline);
+    return io_is_socket(call->io) ? accept_socket(call, out, deadline) : -ENOTSOCK;
 }
 
 int twill_accept(twill_io *listener, twill_io **out, twill_time deadline)
 {
     if (!listener || !out)
         return -EINVAL;
-    return (int)turn_call(listener, SIDE_READ, accept_in_turn, (void *)out, deadline);
+    return (int)io_call_run(listener, SIDE_READ, accept_locked, (void *)out, deadline);
 }

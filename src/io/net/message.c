@@ -4,11 +4,10 @@
 
 #include "io/net/resolve.h"
 #include "io/net/socket.h"
-#include "io/operation.h"
-#include "io/poll.h"
+#include "io/perform.h"
 #include "io/read_write.h"
 
-struct message_call {
+struct message_args {
     struct msghdr *message;
     int flags;
 };
@@ -20,12 +19,12 @@ static int refusal_of(const twill_io *io)
     return io->kind == IO_CUSTOM ? -ENOTSUP : -ENOTSOCK;
 }
 
-static ssize_t receive_in_turn(struct turn *turn, void *arg, twill_time deadline)
+static ssize_t receive_locked(struct io_call *call, void *arg, twill_time deadline)
 {
-    const struct message_call *const call = arg;
-    struct msghdr *const message = call->message;
-    const int flags = call->flags;
-    twill_io *const io = turn->io;
+    const struct message_args *const args = arg;
+    struct msghdr *const message = args->message;
+    const int flags = args->flags;
+    twill_io *const io = call->io;
     if (refusal_of(io))
         return refusal_of(io);
     if (unlikely(load_relaxed(&io->staged) > 0)) {
@@ -38,7 +37,7 @@ static ssize_t receive_in_turn(struct turn *turn, void *arg, twill_time deadline
     }
     /* Reads still stop at the mark, but no event will tell of it once its byte is taken. */
     if (flags & MSG_OOB)
-        store_relaxed(&io->readiness->is_irregular, true);
+        store_relaxed(&io->readiness->reads_stop_early, true);
     const struct operation operation = {OP_RECVMSG, flags, .message = message};
     const ssize_t result = operation_perform(io, &operation, deadline);
     /* The kernel echoes this flag, which the caller may not have given. */
@@ -53,24 +52,24 @@ ssize_t twill_recvmsg(twill_io *io, struct msghdr *msg, int flags, twill_time de
         deadline = TWILL_NOWAIT;
     if (!io || !msg)
         return -EINVAL;
-    return turn_call(io, SIDE_READ, receive_in_turn, &(struct message_call){msg, flags}, deadline);
+    return io_call_run(io, SIDE_READ, receive_locked, &(struct message_args){msg, flags}, deadline);
 }
 
-static ssize_t send_in_turn(struct turn *turn, void *arg, twill_time deadline)
+static ssize_t send_locked(struct io_call *call, void *arg, twill_time deadline)
 {
-    const struct message_call *const call = arg;
-    struct msghdr *const message = call->message;
-    twill_io *const io = turn->io;
+    const struct message_args *const args = arg;
+    struct msghdr *const message = args->message;
+    twill_io *const io = call->io;
     ssize_t result;
     if ((result = refusal_of(io)) || (result = io_take_write_error(io, deadline)))
         return result;
-    const struct operation operation = {OP_SENDMSG, call->flags, .message = message};
+    const struct operation operation = {OP_SENDMSG, args->flags, .message = message};
     const struct sockaddr *const to = message->msg_name;
     if (!to || message->msg_namelen < sizeof to->sa_family || to->sa_family != AF_UNIX)
         return operation_perform(io, &operation, deadline);
-    unsigned pauses = 0;
+    unsigned sleeps = 0;
     while ((result = operation_call(io, &operation)) == -EAGAIN &&
-           (result = poll_back_off(io, &pauses, deadline)) == 0) {
+           (result = io_back_off(io, &sleeps, deadline)) == 0) {
     }
     return result;
 }
@@ -81,8 +80,8 @@ ssize_t twill_sendmsg(twill_io *io, const struct msghdr *msg, int flags, twill_t
         deadline = TWILL_NOWAIT;
     if (!io || !msg)
         return -EINVAL;
-    struct message_call call = {(struct msghdr *)msg, flags};
-    return turn_call(io, SIDE_WRITE, send_in_turn, &call, deadline);
+    struct message_args args = {(struct msghdr *)msg, flags};
+    return io_call_run(io, SIDE_WRITE, send_locked, &args, deadline);
 }
 
 static ssize_t send_to_address(twill_io *io, struct iovec data, struct address *to,
@@ -94,30 +93,23 @@ static ssize_t send_to_address(twill_io *io, struct iovec data, struct address *
 }
 
 /* To the first address of a sort that the socket can reach. */
-static ssize_t send_to_host(twill_io *io, struct iovec data, const struct endpoint *endpoint,
-                            twill_time deadline)
+static ssize_t resolve_and_send(struct io_call *call, struct iovec data,
+                                const struct endpoint *endpoint, twill_time deadline)
 {
-    ssize_t result = io_enter(io, deadline);
-    if (result)
-        return result;
     /* A close need not wait for the lookup, nor for this fiber to run again. */
-    struct turn turn = {.io = io};
-    turn_give_up(&turn);
+    io_call_detach(call);
     struct address_list *list = NULL;
-    result = resolve(&list, endpoint, ADDRESS_TO_REACH, deadline);
-    const bool has_list = result == 0;
-    if (turn_come_back(&turn) || io_is_aborted(io)) {
+    ssize_t result = resolve(&list, endpoint, ADDRESS_TO_REACH, deadline);
+    if (io_call_reattach(call) || io_is_aborted(call->io)) {
         wait_put_back(wait_self(), result);
         result = -EBADF;
-    } else if (has_list) {
+    } else if (result == 0) {
         size_t next = 0;
         do
-            result = send_to_address(io, data, &list->at[next++], deadline);
+            result = send_to_address(call->io, data, &list->at[next++], deadline);
         while (next < list->count && result < 0 && socket_error_is_local((int)result));
     }
-    if (has_list)
-        free(list);
-    turn_end(&turn);
+    free(list);
     return result;
 }
 
@@ -129,8 +121,14 @@ ssize_t twill_send_to(twill_io *io, const void *buf, size_t n, const char *addre
     if (error)
         return error;
     const struct iovec data = {(void *)buf, n};
-    return endpoint.kind == HOST_LITERAL ? send_to_address(io, data, &endpoint.address, deadline)
-                                         : send_to_host(io, data, &endpoint, deadline);
+    if (endpoint.kind == HOST_LITERAL)
+        return send_to_address(io, data, &endpoint.address, deadline);
+    struct io_call call = {.io = io};
+    ssize_t result = io_call_enter(&call, deadline);
+    if (result == 0)
+        result = resolve_and_send(&call, data, &endpoint, deadline);
+    io_call_end(&call);
+    return result;
 }
 
 ssize_t twill_recv_from(twill_io *io, void *buf, size_t n, char *from, twill_time deadline)

@@ -10,8 +10,7 @@
 #include "core/wait/queue.h"
 #include "os/clock.h"
 
-/* What the resolver may offer. More than is tried, so that one family cannot crowd out the other.
- */
+/* The resolver may offer more than is tried, so that one family cannot crowd out the other. */
 enum { MAX_FOUND = 4 * MAX_ADDRESSES };
 
 struct lookup {
@@ -119,19 +118,19 @@ static struct address with_port(const struct sockaddr_storage *found, uint16_t p
     return address;
 }
 
-/* RFC 8305, section 4: the families take turns, starting with that of the best address. */
+/* RFC 8305, section 4: the families alternate, starting with that of the best address. */
 static void interleave(struct address_list *list, const struct sockaddr_storage *found,
                        size_t count, uint16_t port)
 {
     const bool v4_leads = found[0].ss_family == AF_INET;
     const sa_family_t families[] = {v4_leads ? AF_INET : AF_INET6, v4_leads ? AF_INET6 : AF_INET};
     size_t next[] = {0, 0};
-    for (unsigned turn = 0; list->count < MAX_ADDRESSES && MIN(next[0], next[1]) < count;
-         turn ^= 1) {
-        while (next[turn] < count && found[next[turn]].ss_family != families[turn])
-            next[turn]++;
-        if (next[turn] < count)
-            list->at[list->count++] = with_port(&found[next[turn]++], port);
+    for (unsigned which = 0; list->count < MAX_ADDRESSES && MIN(next[0], next[1]) < count;
+         which ^= 1) {
+        while (next[which] < count && found[next[which]].ss_family != families[which])
+            next[which]++;
+        if (next[which] < count)
+            list->at[list->count++] = with_port(&found[next[which]++], port);
     }
 }
 

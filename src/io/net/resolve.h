@@ -14,8 +14,7 @@ struct address_list {
     struct address at[];
 };
 
-/* May wait, for a name. The list is best first, with IPv6 and IPv4 in turn. Release it with free.
- */
+/* May wait, for a name. The list is best first, alternating IPv6 and IPv4. The caller frees it. */
 int resolve(struct address_list **out, const struct endpoint *endpoint, enum address_use use,
             twill_time deadline);
 

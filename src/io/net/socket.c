@@ -34,10 +34,10 @@ static int shut_down(twill_io *io, int how, twill_time deadline)
 {
     if (io->kind != IO_CUSTOM) {
         if (how != SHUT_WR)
-            store_relaxed(&io->readiness->is_irregular, true);
+            store_relaxed(&io->readiness->reads_stop_early, true);
         const int error = (int)SYSTEM(shutdown(io->fd, how));
         const bool may_have_died = error == -ENOTCONN && how != SHUT_RD && io->kind != IO_DATAGRAM;
-        return may_have_died ? connection_explain_absence(io) : error;
+        return may_have_died ? connection_explain_not_connected(io) : error;
     }
     const struct custom_io *const custom = custom_of(io);
     const int error =
@@ -49,15 +49,14 @@ int twill_shutdown(twill_io *io, int how, twill_time deadline)
 {
     if (!io || (how != SHUT_RD && how != SHUT_WR && how != SHUT_RDWR))
         return -EINVAL;
-    const bool takes_turn = how != SHUT_RD || io->kind == IO_CUSTOM;
-    int error = takes_turn ? io_take_last_turn(io, deadline) : io_enter(io, deadline);
-    if (error)
-        return error;
-    error = shut_down(io, how, deadline);
-    if (takes_turn)
-        io_end_turn(io, SIDE_WRITE);
-    else
-        io_release(io);
+    const bool locks = how != SHUT_RD || io->kind == IO_CUSTOM;
+    struct io_call call = {.io = io, .side = SIDE_WRITE};
+    int error = locks ? io_call_begin(&call, deadline) : io_call_enter(&call, deadline);
+    if (!error && locks)
+        error = io_call_await_detached_writers(&call, deadline);
+    if (!error)
+        error = shut_down(io, how, deadline);
+    io_call_end(&call);
     return error;
 }
 

@@ -1,5 +1,4 @@
-/* Signals and children. A descriptor says when to look; the taking is done by a call that cannot
- * wait. */
+/* Signals and children. A descriptor says when to look, and a call that cannot wait takes them. */
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -8,7 +7,8 @@
 #include <twill/process.h>
 
 #include "blocking/helpers.h"
-#include "blocking/waiting.h"
+#include "io/await.h"
+#include "io/environment.h"
 #include "io/poll.h"
 #include "os/signals.h"
 #include "os/system.h"
@@ -40,7 +40,7 @@ int twill_signal_wait(const sigset_t *set, twill_time deadline)
 {
     if (!set || !program_blocks(set))
         return -EINVAL;
-    int result = wait_enter_for_real(deadline);
+    int result = io_enter_kernel(deadline);
     if (result || (result = take_signal(set)) != -EAGAIN)
         return result;
     if (deadline == TWILL_NOWAIT)
@@ -69,13 +69,13 @@ static int await_end(pid_t pid, twill_time deadline)
 
 int twill_child_wait(pid_t pid, int *status, twill_time deadline)
 {
-    int error = pid > 0 ? wait_enter_for_real(deadline) : -EINVAL;
-    for (unsigned pauses = 0, looks = 0; !error; looks++) {
+    int error = pid > 0 ? io_enter_kernel(deadline) : -EINVAL;
+    for (unsigned sleeps = 0, looks = 0; !error; looks++) {
         const ssize_t reaped = SYSTEM(waitpid(pid, status, WNOHANG));
         if (reaped != 0)
             return (int)MIN(reaped, 0);
         /* Later looks are for want of a pidfd, or until the child's debugger has let it go. */
-        error = looks == 0 ? await_end(pid, deadline) : poll_back_off(NULL, &pauses, deadline);
+        error = looks == 0 ? await_end(pid, deadline) : io_back_off(NULL, &sleeps, deadline);
     }
     return error;
 }

@@ -10,8 +10,6 @@
 /* All processes share fs.aio-max-nr, 65,536 by default. Requests past the depth go to helpers. */
 enum { DEPTH_FOR_EACH_WORKER = 256, GREATEST_DEPTH = 4096 };
 
-enum { BATCH = 64 };
-
 /* Lives in its fiber's frame. */
 struct aio_request {
     struct iocb iocb;
@@ -35,53 +33,53 @@ static aio_context_t context_of(const struct aio *aio)
     return load_acquire(&aio->context);
 }
 
-/* A context is the address of its ring, whose head a program may move itself (fs/aio.c). */
-struct completion_ring {
+/* A context is the address of its queue, whose head a program may move itself (fs/aio.c). */
+struct completion_queue {
     uint32_t id, capacity;
     _Atomic uint32_t head, tail;
     uint32_t magic, compatible_features, incompatible_features, header_length;
     struct io_event events[];
 };
 
-static struct completion_ring *ring_of(aio_context_t context)
+static struct completion_queue *queue_of(aio_context_t context)
 {
-    return (struct completion_ring *)context;
+    return (struct completion_queue *)context;
 }
 
-static bool is_known_layout(const struct completion_ring *ring)
+static bool is_known_layout(const struct completion_queue *queue)
 {
-    return ring->magic == 0xa10a10a1 && ring->incompatible_features == 0;
+    return queue->magic == 0xa10a10a1 && queue->incompatible_features == 0;
 }
 
-static size_t take_events(struct aio *aio, struct io_event events[BATCH])
+static size_t take_events(struct aio *aio, struct io_event events[AIO_BATCH])
 {
-    struct completion_ring *const ring = ring_of(context_of(aio));
-    if (!is_known_layout(ring)) {
+    struct completion_queue *const queue = queue_of(context_of(aio));
+    if (!is_known_layout(queue)) {
         const ssize_t count = SYSTEM_REPEAT(SYSTEM_RAW_ONCE(
-            SYS_io_getevents, context_of(aio), 0L, (long)BATCH, events, &(struct timespec){0}));
+            SYS_io_getevents, context_of(aio), 0L, (long)AIO_BATCH, events, &(struct timespec){0}));
         return (size_t)MAX(count, 0);
     }
     /* The kernel moves the tail before it signals completion_fd, which brings another look. */
-    if (load_relaxed(&ring->head) == load_relaxed(&ring->tail))
+    if (load_relaxed(&queue->head) == load_relaxed(&queue->tail))
         return 0;
     spin_lock(&aio->reaping);
     /* Pairs with the kernel's barrier between filling an event and moving the tail. */
-    const uint32_t tail = load_acquire(&ring->tail);
-    uint32_t head = load_relaxed(&ring->head);
+    const uint32_t tail = load_acquire(&queue->tail);
+    uint32_t head = load_relaxed(&queue->head);
     size_t count = 0;
-    for (; head != tail && count < BATCH; head = head + 1 < ring->capacity ? head + 1 : 0)
-        events[count++] = ring->events[head];
+    for (; head != tail && count < AIO_BATCH; head = head + 1 < queue->capacity ? head + 1 : 0)
+        events[count++] = queue->events[head];
     /* Pairs with the kernel's load, after which it reuses these events' places. */
-    store_release(&ring->head, head);
+    store_release(&queue->head, head);
     spin_unlock(&aio->reaping);
     return count;
 }
 
 static void reap(struct aio *aio)
 {
-    struct io_event events[BATCH];
-    for (size_t count = BATCH; count == BATCH && (count = take_events(aio, events)) > 0;) {
-        /* Pairs with submit. The kernel orders the two as well, but not in C's eyes. */
+    struct io_event events[AIO_BATCH];
+    for (size_t count = AIO_BATCH; count == AIO_BATCH && (count = take_events(aio, events)) > 0;) {
+        /* Pairs with submit. The kernel orders the two too, but the C memory model cannot tell. */
         (void)load_acquire(&aio->submissions);
         fetch_add(&aio->completions, count, RELAXED);
         for (size_t i = 0; i < count; i++)
@@ -114,9 +112,9 @@ HOT void aio_flush(struct aio *aio)
 {
     struct inbox_node *node = inbox_take_in_order(&aio->queued);
     while (unlikely(node)) {
-        struct iocb *batch[BATCH];
+        struct iocb *batch[AIO_BATCH];
         size_t count = 0;
-        for (; node && count < BATCH; node = node->next)
+        for (; node && count < AIO_BATCH; node = node->next)
             batch[count++] = &container_of(node, struct aio_request, node)->iocb;
         submit(aio, batch, count);
     }
@@ -124,7 +122,7 @@ HOT void aio_flush(struct aio *aio)
         reap(aio);
 }
 
-/* With the lock. */
+/* With `opening` locked. */
 static void open_context(struct aio *aio)
 {
     if (aio->completion_fd < 0) {
@@ -163,7 +161,8 @@ static bool is_final(ssize_t result, size_t length)
     return result != -EAGAIN && result != -EOPNOTSUPP && result != -EINVAL && result != -EINTR;
 }
 
-ssize_t aio_perform(struct aio *aio, const twill_io *io, const struct operation *operation)
+ssize_t aio_perform(struct aio *aio, int fd, const struct operation *operation,
+                    const void *wait_object)
 {
     if (!has_context(aio))
         return -EAGAIN;
@@ -173,14 +172,14 @@ ssize_t aio_perform(struct aio *aio, const twill_io *io, const struct operation 
     struct aio_request request = {
         .iocb = {.aio_lio_opcode = reads ? IOCB_CMD_PREAD : IOCB_CMD_PWRITE,
                  .aio_rw_flags = RWF_NOWAIT,
-                 .aio_fildes = (uint32_t)io->fd,
+                 .aio_fildes = (uint32_t)fd,
                  .aio_buf = (uintptr_t)buffer.iov_base,
                  .aio_nbytes = buffer.iov_len,
                  .aio_offset = operation->offset,
                  .aio_flags = IOCB_FLAG_RESFD,
                  .aio_resfd = (uint32_t)aio->completion_fd},
         .fiber = wait_self()};
-    wait_prepare(request.fiber, WAIT_GUARDED, WAIT_FILE, io);
+    wait_prepare(request.fiber, WAIT_GUARDED, WAIT_FILE, wait_object);
     (void)inbox_push(&aio->queued, &request.node);
     (void)wait_block(request.fiber, WAIT_GUARDED, TWILL_FOREVER);
     if (reads && request.result > 0)

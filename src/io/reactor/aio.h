@@ -2,7 +2,7 @@
  * O_DIRECT reads and writes at an offset, by Linux's native asynchronous I/O.
  *
  * io_uring would be no faster, and it finishes each request by interrupting the thread that made
- * it, which makes that thread's own system calls fail with EINTR. Here the kernel only rings an
+ * it, which makes that thread's own system calls fail with EINTR. Here the kernel only signals an
  * eventfd, and any worker may submit or reap.
  */
 #ifndef TWILL_IO_REACTOR_AIO_H
@@ -11,8 +11,8 @@
 #include <linux/aio_abi.h>
 #include <pthread.h>
 
-#include "io/operation.h"
 #include "io/reactor/epoll/event_set.h"
+#include "io/reactor/operation.h"
 #include "os/spinlock.h"
 
 /* A runtime's. The kernel's context is made when a fiber first needs it. */
@@ -34,13 +34,14 @@ struct aio {
 void aio_prepare(struct aio *aio, struct event_set *set, unsigned workers);
 void aio_destroy(struct aio *aio);
 
-/* At home. Submits what fibers have queued, and resumes those that are done. */
+/* On the scheduler's stack. Submits what fibers have queued, and resumes those that are done. */
 void aio_flush(struct aio *aio);
 
 /*
  * For a fiber, and an operation on one buffer at an offset. It gives -EAGAIN unless the result is
  * sure to be the system call's. The caller then makes that call, which repeats any part done here.
  */
-ssize_t aio_perform(struct aio *aio, const twill_io *io, const struct operation *operation);
+ssize_t aio_perform(struct aio *aio, int fd, const struct operation *operation,
+                    const void *wait_object);
 
 #endif

@@ -19,8 +19,8 @@ static struct io_poller *from_callbacks(struct poller *callbacks)
 static HOT void flush(struct poller *callbacks, struct worker *worker)
 {
     struct io_poller *const poller = from_callbacks(callbacks);
-    if (poller->rings)
-        rings_flush(poller->rings, worker);
+    if (poller->urings)
+        uring_set_flush(poller->urings, worker);
     aio_flush(&poller->aio);
 }
 
@@ -28,7 +28,7 @@ static HOT bool poll_for_all(struct poller *callbacks, struct worker *worker, tw
                              size_t room)
 {
     const bool is_full = event_set_poll(&from_callbacks(callbacks)->set, deadline, room);
-    /* A ring's completion cuts its own thread's sleep short, with no event to show for it. */
+    /* A uring's completion interrupts the sleep of the thread that submitted it, with no event. */
     flush(callbacks, worker);
     return is_full;
 }
@@ -40,15 +40,15 @@ static void interrupt(struct poller *callbacks)
 
 static void retire(struct poller *callbacks, struct worker *worker)
 {
-    struct rings *const rings = from_callbacks(callbacks)->rings;
-    if (rings)
-        rings_retire(rings, worker);
+    struct uring_set *const urings = from_callbacks(callbacks)->urings;
+    if (urings)
+        uring_set_retire(urings, worker);
 }
 
 static bool has_requests(struct poller *callbacks)
 {
-    const struct rings *const rings = from_callbacks(callbacks)->rings;
-    return rings && rings_are_busy(rings);
+    const struct uring_set *const urings = from_callbacks(callbacks)->urings;
+    return urings && uring_set_is_busy(urings);
 }
 
 /* Returns a TWILL_BACKEND_* or -EINVAL. */
@@ -66,16 +66,6 @@ static int read_variable(void)
     }
     log_line("TWILL_BACKEND must be auto, epoll or uring");
     return -EINVAL;
-}
-
-static int start_rings(struct io_poller *poller, const twill_options *options, unsigned cpus)
-{
-    int error = rings_new(&poller->rings, &poller->set, options, cpus);
-    if (error)
-        return error;
-    if ((error = rings_check(poller->rings)))
-        log_line("io_uring was asked for, but cannot start: %s", rings_explain(error));
-    return error;
 }
 
 static void write_why(struct io_poller *poller, int asked, bool is_by_variable)
@@ -107,10 +97,10 @@ int io_poller_start(struct scheduler *scheduler, const twill_options *options)
     aio_prepare(&poller->aio, &poller->set, options->workers);
     scheduler->hooks.poller = &poller->callbacks;
     const int error = event_set_open(&poller->set);
-    /* A ring makes system calls on its thread fail with EINTR, so it is never the default. */
+    /* A uring makes system calls on its thread fail with EINTR, so it is never the default. */
     if (error || asked != TWILL_BACKEND_URING)
         return error;
-    return start_rings(poller, options, scheduler->cpus);
+    return uring_set_new(&poller->urings, &poller->set, options, scheduler->cpus);
 }
 
 void io_poller_stop(struct scheduler *scheduler)
@@ -118,8 +108,8 @@ void io_poller_stop(struct scheduler *scheduler)
     struct io_poller *const poller = io_poller_of(scheduler);
     if (!poller)
         return;
-    if (poller->rings)
-        rings_delete(poller->rings);
+    if (poller->urings)
+        uring_set_delete(poller->urings);
     aio_destroy(&poller->aio);
     event_set_close(&poller->set);
     free(poller);
@@ -131,7 +121,7 @@ int io_poller_backend(const struct scheduler *scheduler, const char **why)
     const struct io_poller *const poller = io_poller_of(scheduler);
     if (why)
         *why = poller->why;
-    return poller->rings ? TWILL_BACKEND_URING : TWILL_BACKEND_EPOLL;
+    return poller->urings ? TWILL_BACKEND_URING : TWILL_BACKEND_EPOLL;
 }
 
 struct io_counts io_poller_counts(const struct scheduler *scheduler)
@@ -143,13 +133,13 @@ struct io_counts io_poller_counts(const struct scheduler *scheduler)
                                .events = load_relaxed(&poller->set.events),
                                .submissions = load_relaxed(&poller->aio.submissions),
                                .completions = load_relaxed(&poller->aio.completions)};
-    if (poller->rings)
-        rings_count(poller->rings, &counts);
+    if (poller->urings)
+        uring_set_count(poller->urings, &counts);
     return counts;
 }
 
 void io_reset_after_fork(void)
 {
     readiness_reset_after_fork();
-    stand_in_reset_after_fork();
+    poll_threads_reset_after_fork();
 }

@@ -1,14 +1,15 @@
-/* A runtime's poller: one epoll set, which also watches for direct I/O and any rings. */
+/* A runtime's poller: one epoll set, which also watches for direct I/O and any urings. */
 #ifndef TWILL_IO_REACTOR_POLLER_H
 #define TWILL_IO_REACTOR_POLLER_H
 
-#include "io/handle.h"
+#include "core/sched/idle.h"
 #include "io/reactor/aio.h"
 #include "io/reactor/epoll/event_set.h"
 
 struct io_poller {
     struct poller callbacks;
-    struct rings *rings; /* NULL unless io_uring was asked for */
+    struct uring_set *urings;                 /* NULL unless io_uring was asked for */
+    const struct io_environment *environment; /* NULL for the real one: see io/environment.h */
     char why[160];
     struct event_set set;
     struct aio aio;
@@ -45,13 +46,6 @@ static inline struct io_poller *io_poller_use(struct scheduler *scheduler)
         idle_ensure_watched(this_worker());
     }
     return io_poller_of(scheduler);
-}
-
-/* The rings, if they are to serve this handle. */
-static inline struct rings *io_poller_rings_for(const struct scheduler *scheduler,
-                                                const twill_io *io)
-{
-    return io_is_socket(io) ? io_poller_of(scheduler)->rings : NULL;
 }
 
 #endif

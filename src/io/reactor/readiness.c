@@ -48,7 +48,7 @@ struct readiness *readiness_of(int fd)
 
 void readiness_renew(struct readiness *readiness)
 {
-    store_relaxed(&readiness->is_irregular, false);
+    store_relaxed(&readiness->reads_stop_early, false);
     store_relaxed(&readiness->drained_at, UINT64_MAX);
     store_relaxed(&readiness->member_of, 0);
 }
@@ -63,11 +63,10 @@ void readiness_reset_after_fork(void)
     }
 }
 
-/* With the lock. Returns those of the listed waiters that it has won. */
-static NOINLINE struct list win_waiters(struct readiness *readiness, uint32_t events,
-                                        bool wakes_all)
+static ALWAYS_INLINE void win_waiters(struct readiness *readiness, uint32_t events, bool wakes_all,
+                                      struct list *won)
 {
-    struct list won = {NULL};
+    ASSERT_LOCKED(&readiness->lock);
     struct list_node *next;
     for (struct list_node *node = readiness->waiters.first; node; node = next) {
         next = list_after(&readiness->waiters, node);
@@ -78,30 +77,9 @@ static NOINLINE struct list win_waiters(struct readiness *readiness, uint32_t ev
         wait_queue_remove(&readiness->waiters, &waiter->waiter);
         if (wait_claim(waiter->waiter.fiber)) {
             waiter->is_woken = true;
-            list_append(&won, node);
+            list_append(won, node);
         }
     }
-    return won;
-}
-
-/* With the lock. NULL if there is none, or its wait has ended some other way. */
-static ALWAYS_INLINE struct twill_fiber *win_reader(struct readiness *readiness)
-{
-    struct twill_fiber *const reader = load_relaxed(&readiness->reader);
-    store_relaxed(&readiness->reader, NULL);
-    return reader && wait_claim(reader) ? reader : NULL;
-}
-
-/* Called with the lock, which it releases. */
-static ALWAYS_INLINE void wake_waiters(struct readiness *readiness, uint32_t events, bool wakes_all)
-{
-    if (likely(list_is_empty(&readiness->waiters))) {
-        spin_unlock(&readiness->lock);
-        return;
-    }
-    const struct list won = win_waiters(readiness, events, wakes_all);
-    spin_unlock(&readiness->lock);
-    wait_queue_resume(won);
 }
 
 static void count_edge(struct readiness *readiness, enum io_side side)
@@ -110,33 +88,24 @@ static void count_edge(struct readiness *readiness, enum io_side side)
     store_release(&readiness->edges[side], load_relaxed(&readiness->edges[side]) + 1);
 }
 
-HOT struct twill_fiber *readiness_note(struct readiness *readiness, uint32_t events)
+HOT void readiness_note(struct readiness *readiness, uint32_t events, struct list *won)
 {
     spin_lock(&readiness->lock);
     if (unlikely(events & READ_EVENTS & ~(uint32_t)POLLIN))
-        store_relaxed(&readiness->is_irregular, true);
+        store_relaxed(&readiness->reads_stop_early, true);
     if (events & READ_EVENTS)
         count_edge(readiness, SIDE_READ);
     if (events & WRITE_EVENTS)
         count_edge(readiness, SIDE_WRITE);
-    struct twill_fiber *const reader = events & READ_EVENTS ? win_reader(readiness) : NULL;
-    wake_waiters(readiness, events, false);
-    return reader;
-}
-
-void readiness_dismiss_reader(struct readiness *readiness, const struct twill_fiber *self)
-{
-    spin_lock(&readiness->lock);
-    if (load_relaxed(&readiness->reader) == self)
-        store_relaxed(&readiness->reader, NULL);
+    win_waiters(readiness, events, false, won);
     spin_unlock(&readiness->lock);
 }
 
 void readiness_wake_all(struct readiness *readiness)
 {
+    struct list won = {NULL};
     spin_lock(&readiness->lock);
-    struct twill_fiber *const reader = win_reader(readiness);
-    wake_waiters(readiness, 0, true);
-    if (reader)
-        wait_resume(reader);
+    win_waiters(readiness, 0, true, &won);
+    spin_unlock(&readiness->lock);
+    wait_queue_resume(won);
 }

@@ -1,13 +1,13 @@
 /*
- * What is known of a descriptor's readiness, and who waits for news of it.
+ * What is known of a descriptor's readiness, and who waits for it to change.
  *
  * There is one record for each descriptor number, shared by the whole process and never freed. So
  * an event that outlives its descriptor needs no check: at worst it makes the number's next owner
  * try a call in vain. An event is only ever a reason to try again.
  *
- * A caller reads its side's count of edges, tries the system call, enlists, and sleeps if the count
- * is unchanged. The count changes under the lock that enlisting takes, so no edge is missed.
- * One caller may enlist as the `reader`, under the same lock, and the others as `waiters`.
+ * A caller reads its side's count of edges, tries the system call, adds a waiter, and sleeps if the
+ * count is unchanged. The count changes under the lock that guards the waiters, so no edge is
+ * missed.
  */
 #ifndef TWILL_IO_REACTOR_READINESS_H
 #define TWILL_IO_REACTOR_READINESS_H
@@ -27,10 +27,9 @@ enum io_side { SIDE_READ, SIDE_WRITE, SIDES };
 struct readiness {
     OWN_LINE struct spinlock lock;
     /* Since an end, an error or urgent data, a short read no longer shows that nothing is left. */
-    ATOMIC(bool) is_irregular;
-    /* A waiter for READ_EVENTS that has no node, so that waking it does not touch its stack. */
-    ATOMIC(struct twill_fiber *) reader; /* changed under the lock */
+    ATOMIC(bool) reads_stop_early;
     struct list waiters;
+    ATOMIC(const void *) newest_waiter; /* only to prefetch without the lock: it may be gone */
     ATOMIC(uint64_t) edges[SIDES];
     ATOMIC(uint64_t) drained_at; /* the read edges that came before the last short read */
 
@@ -54,26 +53,27 @@ struct readiness *readiness_of(int fd);
 void readiness_renew(struct readiness *readiness);
 void readiness_reset_after_fork(void);
 
-/* Notes events and resumes their waiters, but for a `reader`, which it returns instead. */
-struct twill_fiber *readiness_note(struct readiness *readiness, uint32_t events);
+/* Counts the events, and appends the waiters that they win to `won`, for wait_queue_resume. */
+void readiness_note(struct readiness *readiness, uint32_t events, struct list *won);
+/* Ends every wait, whatever its events. An abort of the handle comes this way. */
 void readiness_wake_all(struct readiness *readiness);
 
-/* For a `reader` whose wait has ended by some other cause than an event or a wake. */
-void readiness_dismiss_reader(struct readiness *readiness, const struct twill_fiber *self);
-
 /* After wait_prepare. The caller then sees whatever came before an earlier event or wake. */
-static inline void readiness_enlist(struct readiness *readiness, struct readiness_waiter *waiter,
-                                    uint32_t events, struct twill_fiber *self)
+static inline void readiness_add_waiter(struct readiness *readiness,
+                                        struct readiness_waiter *waiter, uint32_t events,
+                                        struct twill_fiber *self)
 {
     waiter->events = events;
     waiter->is_woken = false;
     spin_lock(&readiness->lock);
     wait_queue_append(&readiness->waiters, &waiter->waiter, self);
+    store_relaxed(&readiness->newest_waiter, waiter);
     spin_unlock(&readiness->lock);
 }
 
 /* Once the wait is over. */
-static inline void readiness_delist(struct readiness *readiness, struct readiness_waiter *waiter)
+static inline void readiness_remove_waiter(struct readiness *readiness,
+                                           struct readiness_waiter *waiter)
 {
     if (waiter->is_woken)
         return;
@@ -89,13 +89,14 @@ static inline uint32_t events_of_side(enum io_side side)
 
 static inline uint64_t readiness_edges(const struct readiness *readiness, enum io_side side)
 {
-    /* Pairs with count_edge: whoever sees an edge sees is_irregular as that edge left it. */
+    /* Pairs with count_edge: whoever sees an edge sees reads_stop_early as that edge left it. */
     return load_acquire(&readiness->edges[side]);
 }
 
 static inline bool readiness_is_drained(const struct readiness *readiness, uint64_t edges)
 {
-    return load_relaxed(&readiness->drained_at) == edges && !load_relaxed(&readiness->is_irregular);
+    return load_relaxed(&readiness->drained_at) == edges &&
+           !load_relaxed(&readiness->reads_stop_early);
 }
 
 #endif

@@ -2,6 +2,7 @@
 #include <signal.h>
 
 #include "io/fixtures.h"
+#include "io/handle.h"
 #include "io/reactor/poller.h"
 #include "runtime/runtime.h"
 

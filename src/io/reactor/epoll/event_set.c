@@ -1,5 +1,5 @@
 /*
- * The calls here go round the C library's wrappers. A program's ThreadSanitizer follows descriptors
+ * The calls here bypass the C library's wrappers. A program's ThreadSanitizer follows descriptors
  * through those, and cannot see what orders twill's use of its own.
  */
 #include "io/reactor/epoll/event_set.h"
@@ -17,10 +17,8 @@
 /* The same on every architecture. Headers before Linux 5.11 lack it. */
 enum { SYSCALL_EPOLL_PWAIT2 = 441 };
 
-enum { PREFETCHED_STACK_LINES = 5 };
-
 /* An event's data is one of these, or a readiness record's address. */
-#define BELL ((uint64_t)0)
+#define INTERRUPT_TAG ((uint64_t)0)
 #define SOURCE_TAG ((uint64_t)1)
 
 #define EVERY_EVENT                                                                         \
@@ -42,19 +40,19 @@ static int add(struct event_set *set, int fd, uint32_t events, uint64_t data)
 int event_set_open(struct event_set *set)
 {
     set->id = fetch_add(&last_id, 1, RELAXED) + 1;
-    set->bell_fd = -1;
+    set->interrupt_fd = -1;
     if ((set->epoll_fd = (int)SYSTEM(syscall(SYS_epoll_create1, EPOLL_CLOEXEC))) < 0)
         return set->epoll_fd;
-    if ((set->bell_fd = (int)SYSTEM(syscall(SYS_eventfd2, 0, EFD_CLOEXEC | EFD_NONBLOCK))) < 0)
-        return set->bell_fd;
+    if ((set->interrupt_fd = (int)SYSTEM(syscall(SYS_eventfd2, 0, EFD_CLOEXEC | EFD_NONBLOCK))) < 0)
+        return set->interrupt_fd;
     /* Level-triggered, so that a poll which does not wait cannot use up another's interrupt. */
-    return add(set, set->bell_fd, EPOLLIN, BELL);
+    return add(set, set->interrupt_fd, EPOLLIN, INTERRUPT_TAG);
 }
 
 void event_set_close(struct event_set *set)
 {
-    if (set->bell_fd >= 0)
-        (void)SYSTEM_ONCE(syscall(SYS_close, set->bell_fd));
+    if (set->interrupt_fd >= 0)
+        (void)SYSTEM_ONCE(syscall(SYS_close, set->interrupt_fd));
     if (set->epoll_fd >= 0)
         (void)SYSTEM_ONCE(syscall(SYS_close, set->epoll_fd));
 }
@@ -68,7 +66,8 @@ int event_set_add(struct event_set *set, int fd, struct readiness *readiness)
 int event_set_add_source(struct event_set *set, int fd, uint32_t events,
                          struct event_source *source)
 {
-    /* Pairs with dispatch. The kernel orders the two as well, but not in C's eyes. */
+    /* Pairs with dispatch. The kernel orders the two as well, but the C memory model cannot tell.
+     */
     fetch_add(&set->sources, 1, RELEASE);
     return add(set, fd, events, (uintptr_t)source | SOURCE_TAG);
 }
@@ -82,7 +81,7 @@ void event_set_remove(struct event_set *set, int fd)
 void event_set_interrupt(struct event_set *set)
 {
     const uint64_t one = 1;
-    (void)SYSTEM(syscall(SYS_write, set->bell_fd, &one, sizeof one));
+    (void)SYSTEM(syscall(SYS_write, set->interrupt_fd, &one, sizeof one));
 }
 
 static ssize_t collect(struct event_set *set, struct epoll_event *events, int room, int timeout_ms)
@@ -120,30 +119,30 @@ static struct readiness *readiness_in(const struct epoll_event *event)
 
 static NOINLINE void serve_own(struct event_set *set, uint64_t data, bool may_wait)
 {
-    if (data != BELL) {
+    if (data != INTERRUPT_TAG) {
         struct event_source *const source = (struct event_source *)(uintptr_t)(data - SOURCE_TAG);
         /* Pairs with event_set_add_source. */
         (void)load_acquire(&set->sources);
         source->serve(source);
     } else if (may_wait) {
-        uint64_t rings;
-        (void)SYSTEM(syscall(SYS_read, set->bell_fd, &rings, sizeof rings));
+        uint64_t count;
+        (void)SYSTEM(syscall(SYS_read, set->interrupt_fd, &count, sizeof count));
     }
 }
 
 /* The stack from just below the saved registers up to the caller of twill_read, and the handle. */
-static void prefetch_turn(const struct twill_fiber *reader)
+static void prefetch_fiber(const struct twill_fiber *fiber)
 {
-    const uintptr_t sp = (uintptr_t)load_relaxed(&reader->context.sp);
+    const uintptr_t sp = (uintptr_t)load_relaxed(&fiber->context.sp);
     for (uintptr_t line = 0; line < PREFETCHED_STACK_LINES; line++)
         __builtin_prefetch((const void *)(sp + (line - 1) * CACHE_LINE));
-    __builtin_prefetch(load_relaxed(&reader->wait_object));
-    __builtin_prefetch(&reader->wait_since);
+    __builtin_prefetch(load_relaxed(&fiber->wait_object));
+    __builtin_prefetch(&fiber->wait_since);
 }
 
 /*
- * Among many connections, all that belongs to each is cold. Misses overlap only between locked
- * instructions, so the prefetches have passes of their own.
+ * With many connections, each one's memory is out of cache. Cache misses cannot overlap across a
+ * locked instruction, so the prefetches have passes of their own.
  */
 static void dispatch(struct event_set *set, const struct epoll_event *events, size_t count,
                      bool may_wait)
@@ -151,21 +150,19 @@ static void dispatch(struct event_set *set, const struct epoll_event *events, si
     for (size_t i = 0; i < count; i++) {
         const struct readiness *const readiness = readiness_in(&events[i]);
         if (likely(readiness))
-            __builtin_prefetch(load_relaxed(&readiness->reader));
+            __builtin_prefetch(load_relaxed(&readiness->newest_waiter));
     }
-    struct twill_fiber *readers[EVENTS_AT_ONCE];
-    size_t won = 0;
+    struct list won = {NULL};
     for (size_t i = 0; i < count; i++) {
         struct readiness *const readiness = readiness_in(&events[i]);
         if (unlikely(!readiness))
             serve_own(set, events[i].data.u64, may_wait);
-        else if ((readers[won] = readiness_note(readiness, events[i].events)))
-            won++;
+        else
+            readiness_note(readiness, events[i].events, &won);
     }
-    for (size_t i = 0; i < won; i++)
-        prefetch_turn(readers[i]);
-    for (size_t i = 0; i < won; i++)
-        wait_resume(readers[i]);
+    LIST_FOR_EACH (node, &won)
+        prefetch_fiber(container_of(node, struct waiter, node)->fiber);
+    wait_queue_resume(won);
 }
 
 /* True if it took `room` events. */

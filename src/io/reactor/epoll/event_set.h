@@ -2,15 +2,13 @@
 #ifndef TWILL_IO_REACTOR_EPOLL_EVENT_SET_H
 #define TWILL_IO_REACTOR_EPOLL_EVENT_SET_H
 
+#include "core/tuning.h"
 #include "io/reactor/readiness.h"
-
-/* The most that one system call takes. */
-enum { EVENTS_AT_ONCE = 128 };
 
 struct event_set {
     uint64_t id; /* never 0, and never used again */
     int epoll_fd;
-    int bell_fd;
+    int interrupt_fd; /* an eventfd */
     ATOMIC(uint32_t) sources;
     OWN_LINE ATOMIC(uint64_t) polls;
     ATOMIC(uint64_t) events;

@@ -5,14 +5,13 @@
 #include "io/reactor/epoll/watch.h"
 
 #include "io/reactor/epoll/poll_thread.h"
-#include "io/reactor/poller.h"
 
 static int find_set(struct watch *watch)
 {
     struct scheduler *const scheduler = wait_self()->scheduler;
-    watch->has_stand_in = !scheduler;
+    watch->uses_poll_thread = !scheduler;
     if (!scheduler)
-        return stand_in_engage(&watch->set);
+        return poll_thread_acquire(&watch->set);
     watch->set = &io_poller_use(scheduler)->set;
     return 0;
 }
@@ -37,15 +36,14 @@ static NOINLINE int join(struct watch *watch, int fd, bool borrows)
     return error;
 }
 
-int watch_handle(struct watch *watch, const twill_io *io)
+int watch_owned_slow(struct watch *watch, int fd)
 {
-    *watch = (struct watch){.readiness = io->readiness, .borrowed_fd = -1};
-    if (io->fd < 0)
+    if (fd < 0)
         return 0;
     const int error = find_set(watch);
-    if (error || likely(load_relaxed(&io->readiness->member_of) == watch->set->id))
+    if (error || load_relaxed(&watch->readiness->member_of) == watch->set->id)
         return error;
-    return join(watch, io->fd, false);
+    return join(watch, fd, false);
 }
 
 int watch_borrowed(struct watch *watch, int fd)
@@ -55,7 +53,7 @@ int watch_borrowed(struct watch *watch, int fd)
     return error ? error : join(watch, fd, true);
 }
 
-void watch_end(struct watch *watch)
+void watch_end_slow(struct watch *watch)
 {
     struct readiness *const readiness = watch->readiness;
     if (watch->borrowed_fd >= 0) {
@@ -64,17 +62,16 @@ void watch_end(struct watch *watch)
             event_set_remove(watch->set, watch->borrowed_fd);
         spin_unlock(&readiness->membership_lock);
     }
-    if (watch->has_stand_in)
-        stand_in_release(watch->set);
+    if (watch->uses_poll_thread)
+        poll_thread_release(watch->set);
 }
 
-/* Closing takes a descriptor out of every set, unless it has a copy, which goes on making events.
- */
-void watch_forget(const twill_io *io)
+/* Closing takes a descriptor out of every set, unless a copy of it keeps the file open. */
+void watch_forget(int fd, struct readiness *readiness, bool may_have_copies)
 {
-    const uint64_t member_of = exchange(&io->readiness->member_of, 0, RELAXED);
+    const uint64_t member_of = exchange(&readiness->member_of, 0, RELAXED);
     struct scheduler *const scheduler = wait_self()->scheduler;
     struct io_poller *const poller = scheduler ? io_poller_of(scheduler) : NULL;
-    if (io_is_shared(io) && poller && poller->set.id == member_of)
-        event_set_remove(&poller->set, io->fd);
+    if (may_have_copies && poller && poller->set.id == member_of)
+        event_set_remove(&poller->set, fd);
 }

@@ -1,26 +1,44 @@
-/* Seeing to it that somebody polls a descriptor while the caller waits for it. Nothing switches. */
+/* Makes sure that somebody polls a descriptor while the caller waits for it. Nothing switches. */
 #ifndef TWILL_IO_REACTOR_EPOLL_WATCH_H
 #define TWILL_IO_REACTOR_EPOLL_WATCH_H
 
-#include "io/handle.h"
-#include "io/reactor/epoll/event_set.h"
+#include "io/reactor/poller.h"
 
 struct watch {
     struct readiness *readiness;
-    struct readiness_waiter waiter; /* for the caller to enlist */
-    struct event_set *set;          /* NULL if there is nothing to poll */
-    int borrowed_fd;                /* or -1 */
-    bool has_stand_in;
+    struct readiness_waiter waiter; /* for the caller to add */
+    struct event_set *set;
+    int borrowed_fd; /* or -1 */
+    bool uses_poll_thread;
 };
 
-/* The descriptor joins the caller's epoll set, and stays there until it is closed. */
-int watch_handle(struct watch *watch, const twill_io *io);
-/* For a descriptor that is not twill's to keep track of. It leaves the set with the last watch. */
-int watch_borrowed(struct watch *watch, int fd);
-/* After either has succeeded. */
-void watch_end(struct watch *watch);
+int watch_owned_slow(struct watch *watch, int fd);
+void watch_end_slow(struct watch *watch);
 
-/* Before the handle's descriptor is closed. */
-void watch_forget(const twill_io *io);
+/* For a handle's descriptor, or -1. It joins the caller's epoll set, and stays until it is closed.
+ */
+static ALWAYS_INLINE int watch_owned(struct watch *watch, int fd, struct readiness *readiness)
+{
+    watch->readiness = readiness;
+    watch->borrowed_fd = -1;
+    watch->uses_poll_thread = false;
+    const struct scheduler *const scheduler = wait_self()->scheduler;
+    if (likely(scheduler && load_relaxed(&readiness->member_of) == io_poller_of(scheduler)->set.id))
+        return 0;
+    return watch_owned_slow(watch, fd);
+}
+
+/* For a descriptor that has no handle. It leaves the set when its last watch ends. */
+int watch_borrowed(struct watch *watch, int fd);
+
+/* After either has succeeded. */
+static ALWAYS_INLINE void watch_end(struct watch *watch)
+{
+    if (unlikely(watch->borrowed_fd >= 0 || watch->uses_poll_thread))
+        watch_end_slow(watch);
+}
+
+/* Before a handle's descriptor is closed. */
+void watch_forget(int fd, struct readiness *readiness, bool may_have_copies);
 
 #endif

@@ -1,72 +1,45 @@
-/* Stands in for this folder in a build without liburing: every ring is refused. */
-#include "io/reactor/uring/uring_set.h"
+/* Takes the place of uring.c in a build without liburing. No uring can be made. */
+#include "io/reactor/uring/uring.h"
 
-struct rings {
-    char unused;
-};
-
-int rings_new(struct rings **out, struct event_set *set, const twill_options *options,
-              unsigned cpus)
+int uring_new(struct uring **out, struct event_set *set, unsigned owner, unsigned depth)
 {
-    static struct rings none;
-    (void)set, (void)options, (void)cpus;
-    *out = &none;
-    return 0;
-}
-
-void rings_delete(struct rings *rings)
-{
-    (void)rings;
-}
-
-int rings_check(struct rings *rings)
-{
-    (void)rings;
+    (void)out, (void)set, (void)owner, (void)depth;
     return -ENOSYS;
 }
 
-const char *rings_explain(int refusal)
+const char *uring_explain(int error_of_new)
 {
-    (void)refusal;
+    (void)error_of_new;
     return "twill was built without liburing";
 }
 
-bool rings_have_queued(const struct rings *rings, const struct worker *worker)
+void uring_delete(struct uring *uring, int held_fd)
 {
-    (void)rings, (void)worker;
-    return false;
+    (void)uring, (void)held_fd;
 }
 
-void rings_flush(struct rings *rings, const struct worker *worker)
+void uring_start(struct uring *uring, struct uring_request *request, int fd,
+                 const struct operation *operation, const void *wait_object)
 {
-    (void)rings, (void)worker;
+    (void)uring, (void)request, (void)fd, (void)operation, (void)wait_object;
 }
 
-void rings_retire(struct rings *rings, const struct worker *worker)
+void uring_finish(struct uring *uring, struct uring_request *request)
 {
-    (void)rings, (void)worker;
+    (void)uring, (void)request;
 }
 
-bool rings_are_busy(const struct rings *rings)
+void uring_withdraw(struct uring *uring, const struct uring_request *request)
 {
-    (void)rings;
-    return false;
+    (void)uring, (void)request;
 }
 
-void rings_count(const struct rings *rings, struct io_counts *counts)
+void uring_flush(struct uring *uring)
 {
-    (void)rings, (void)counts;
+    (void)uring;
 }
 
-ssize_t uring_perform(struct rings *rings, twill_io *io, const struct operation *operation,
-                      twill_time deadline)
+void uring_recall(struct uring *uring)
 {
-    (void)rings, (void)io, (void)operation, (void)deadline;
-    return -EAGAIN;
-}
-
-ssize_t uring_send(struct rings *rings, twill_io *io, const void *buf, size_t n)
-{
-    (void)rings, (void)io, (void)buf, (void)n;
-    return -EAGAIN;
+    (void)uring;
 }

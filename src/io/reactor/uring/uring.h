@@ -1,20 +1,19 @@
 /*
- * One ring. Its worker's fibers queue operations, and the worker submits them in a batch when it
- * next goes home. Any worker may submit, cancel or reap in its place, which is how a stuck one is
- * rescued. So the ring takes none of the flags that tie completions to one thread's system calls.
+ * One io_uring. Its worker's fibers queue operations, and the worker submits them in a batch when
+ * it is next on the scheduler's stack. Any worker may submit, cancel or reap in its place, which is
+ * how a stuck one is rescued. So a uring takes none of the flags that tie completions to one
+ * thread.
  *
  * Nothing caps the requests in flight: the kernel keeps the completions that do not fit.
  */
 #ifndef TWILL_IO_REACTOR_URING_URING_H
 #define TWILL_IO_REACTOR_URING_URING_H
 
-#include <liburing.h>
-
-#include "io/operation.h"
 #include "io/reactor/epoll/event_set.h"
+#include "io/reactor/operation.h"
 
-struct ring {
-    struct io_uring uring;
+struct uring {
+    struct io_uring *queues; /* liburing's, in the same allocation */
     struct event_source source;
     unsigned owner; /* a worker's index */
 
@@ -32,37 +31,34 @@ struct ring {
 };
 
 /* Lives in its fiber's frame. It and the operation's buffers are the kernel's until it is done. */
-struct request {
+struct uring_request {
     struct waiter waiter;
     struct list *list; /* NULL once it is done */
     int result;
     bool is_woken; /* the wait was won by its completion */
-    bool runs_to_its_end;
+    bool is_send;  /* it never waits for room, so it is done once submitted, and needs no cancel */
 };
 
 /* Halves the depth while locked memory is short. */
-int ring_new(struct ring **out, struct event_set *set, unsigned owner, unsigned depth);
-/* The kernel keeps the file of the descriptor `witness`, if any, until the ring is wholly gone. */
-void ring_delete(struct ring *ring, int witness);
+int uring_new(struct uring **out, struct event_set *set, unsigned owner, unsigned depth);
+const char *uring_explain(int error_of_new);
+/* The kernel keeps the file of the descriptor `held_fd`, if any, until the uring is wholly gone. */
+void uring_delete(struct uring *uring, int held_fd);
 
 /*
- * Queues an operation, and does the caller's wait_prepare. The result is -ECANCELED if the request
- * is cancelled or recalled, and -EAGAIN if a send finds no room.
+ * Queues an operation, and does the caller's wait_prepare: WAIT_GUARDED for a send, and otherwise
+ * WAIT_UNTIL_SIGNALLED. The result is -ECANCELED if the request is cancelled or recalled, and
+ * -EAGAIN if a send finds no room.
  */
-void ring_start(struct ring *ring, struct request *request, const twill_io *io,
-                const struct operation *operation);
-/* The same for a send that no deadline or signal cuts short. Its wait is WAIT_GUARDED. */
-void ring_start_send(struct ring *ring, struct request *request, const twill_io *io,
-                     const void *buf, size_t n);
-/* For a fiber whose wait has ended. Cancels the request unless it is done, and waits until it is.
- */
-void ring_finish(struct ring *ring, struct request *request, const twill_io *io);
+void uring_start(struct uring *uring, struct uring_request *request, int fd,
+                 const struct operation *operation, const void *wait_object);
+/* Once the fiber's wait has ended. Cancels the request unless it is done, and waits until it is. */
+void uring_finish(struct uring *uring, struct uring_request *request);
+/* The same on behalf of a paused fiber. It waits without sleeping. */
+void uring_withdraw(struct uring *uring, const struct uring_request *request);
 
-/* The same on behalf of a fiber that stands still. It waits without sleeping. */
-void ring_withdraw(struct ring *ring, const struct request *request);
-
-void ring_flush(struct ring *ring);
+void uring_flush(struct uring *uring);
 /* Cancels all that is in flight, and returns when that is done. */
-void ring_recall(struct ring *ring);
+void uring_recall(struct uring *uring);
 
 #endif

@@ -1,36 +1,28 @@
-/* The io_uring backend, for sockets: a ring for each worker, made when the worker first needs it.
- */
+/* A runtime's urings, for sockets: one for each worker, made when the worker first needs it. */
 #ifndef TWILL_IO_REACTOR_URING_URING_SET_H
 #define TWILL_IO_REACTOR_URING_URING_SET_H
 
-#include "io/operation.h"
 #include "io/reactor/poller.h"
+#include "io/reactor/uring/uring.h"
 
-struct rings;
+struct uring_set;
 
-/* Makes no ring yet. `set` is to watch them. Returns 0 or -ENOMEM. */
-int rings_new(struct rings **out, struct event_set *set, const twill_options *options,
-              unsigned cpus);
-void rings_delete(struct rings *rings);
+/* Makes the first uring, or logs why it cannot. Even then *out may be set, and has to be deleted.
+ */
+int uring_set_new(struct uring_set **out, struct event_set *set, const twill_options *options,
+                  unsigned cpus);
+void uring_set_delete(struct uring_set *urings);
 
-/* Returns 0 if the first ring exists or can be made, and otherwise why not: always the same. */
-int rings_check(struct rings *rings);
-const char *rings_explain(int refusal);
+/* The calling worker's, or NULL if it cannot have one. */
+struct uring *uring_set_own(struct uring_set *urings);
 
-bool rings_have_queued(const struct rings *rings, const struct worker *worker);
-/* At home. Submits what the worker's fibers have queued, and resumes those that are done. */
-void rings_flush(struct rings *rings, const struct worker *worker);
-/* At home. Returns once no operation depends on the calling thread. */
-void rings_retire(struct rings *rings, const struct worker *worker);
+bool uring_set_has_queued(const struct uring_set *urings, const struct worker *worker);
+/* These two keep the promises of `flush` and `retire` in core/hooks.h. */
+void uring_set_flush(struct uring_set *urings, const struct worker *worker);
+void uring_set_retire(struct uring_set *urings, const struct worker *worker);
 
 /* Whether any request is queued or in flight. Exact while no fiber runs. */
-bool rings_are_busy(const struct rings *rings);
-void rings_count(const struct rings *rings, struct io_counts *counts);
-
-/* For a fiber that may wait. It gives -EAGAIN, having moved nothing, if a ring will not do. */
-ssize_t uring_perform(struct rings *rings, twill_io *io, const struct operation *operation,
-                      twill_time deadline);
-/* The same for a send that does not wait for room, so it ends with its batch, with no deadline. */
-ssize_t uring_send(struct rings *rings, twill_io *io, const void *buf, size_t n);
+bool uring_set_is_busy(const struct uring_set *urings);
+void uring_set_count(const struct uring_set *urings, struct io_counts *counts);
 
 #endif

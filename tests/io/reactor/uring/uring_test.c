@@ -1,18 +1,19 @@
-/* Taking requests back from a ring that no worker owns, so that nothing else submits them. */
+/* Taking requests back from a uring that no worker owns, so that nothing else submits them. */
 #include "io/fixtures.h"
+#include "io/handle.h"
 #include "io/reactor/uring/uring.h"
 
 struct reading {
-    struct ring *ring;
+    struct uring *uring;
     twill_io *io;
-    struct request request;
+    struct uring_request request;
 };
 
 static int queue_and_wait(void *arg)
 {
     struct reading *const reading = arg;
     const struct operation operation = {OP_RECV, .buffer = &(char){0}, .length = 1};
-    ring_start(reading->ring, &reading->request, reading->io, &operation);
+    uring_start(reading->uring, &reading->request, reading->io->fd, &operation, reading->io);
     CHECK_OK(wait_block(wait_self(), WAIT_UNTIL_SIGNALLED, TWILL_FOREVER));
     return reading->request.result;
 }
@@ -22,7 +23,7 @@ static void check_takes_back(void (*take_back)(struct reading *))
     struct event_set set = {0};
     struct reading reading = {0};
     CHECK_OK(event_set_open(&set));
-    const int refusal = ring_new(&reading.ring, &set, 0, 4);
+    const int refusal = uring_new(&reading.uring, &set, 0, 4);
     if (refusal)
         event_set_close(&set);
     SKIP_IF(refusal, "io_uring is not available");
@@ -35,18 +36,18 @@ static void check_takes_back(void (*take_back)(struct reading *))
     CHECK(result == -ECANCELED || result == -EINTR);
 
     close_pair(pair);
-    ring_delete(reading.ring, -1);
+    uring_delete(reading.uring, -1);
     event_set_close(&set);
 }
 
 static void withdraw(struct reading *reading)
 {
-    ring_withdraw(reading->ring, &reading->request);
+    uring_withdraw(reading->uring, &reading->request);
 }
 
 static void recall(struct reading *reading)
 {
-    ring_recall(reading->ring);
+    uring_recall(reading->uring);
 }
 
 static void a_withdrawal_ends_a_request_that_its_first_cancel_misses(void)

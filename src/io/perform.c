@@ -1,21 +1,17 @@
-#include "io/operation.h"
+#include "io/perform.h"
 
 #include <sys/sendfile.h>
 #include <unistd.h>
 
-#include "io/await.h"
 #include "io/blocking_mode.h"
-#include "io/connection.h"
 #include "io/file_call.h"
-#include "io/reactor/poller.h"
-#include "io/reactor/uring/uring_set.h"
 #include "io/socket_option.h"
+#include "io/uring_call.h"
 #include "os/sigpipe.h"
-#include "os/system.h"
 
 const char io_any_write;
 
-struct call {
+struct attempt {
     const twill_io *io;
     const struct operation *operation;
 };
@@ -23,7 +19,7 @@ struct call {
 /* A system_attempt, for the calls that have no flag against waiting. */
 static ssize_t attempt(const void *arg)
 {
-    const struct call *const call = arg;
+    const struct attempt *const call = arg;
     const struct operation *const operation = call->operation;
     const int fd = call->io->fd;
     const int count = (int)operation->length;
@@ -44,7 +40,7 @@ static ssize_t attempt(const void *arg)
 
 static ssize_t move_vector(const twill_io *io, const struct operation *operation)
 {
-    const struct call call = {io, operation};
+    const struct attempt call = {io, operation};
     if (io->kind == IO_FILE)
         return SYSTEM_REPEAT(attempt(&call));
     const enum io_side side = operation_side(operation);
@@ -81,7 +77,7 @@ static ssize_t write_vector(const twill_io *io, const struct operation *operatio
 static ssize_t accept_client(const twill_io *io, const struct operation *operation)
 {
     const ssize_t result =
-        call_without_blocking(io, SIDE_READ, attempt, &(struct call){io, operation});
+        call_without_blocking(io, SIDE_READ, attempt, &(struct attempt){io, operation});
     /* In blocking mode the kernel may not have been asked, and nothing would ever be ready. */
     if (result == -EAGAIN && io_is_shared(io) && socket_option(io->fd, SO_ACCEPTCONN) == 0)
         return -EINVAL;
@@ -91,8 +87,8 @@ static ssize_t accept_client(const twill_io *io, const struct operation *operati
 static ssize_t send_file(const twill_io *io, const struct operation *operation)
 {
     const struct sigpipe_guard guard = sigpipe_hold();
-    const ssize_t result =
-        call_without_blocking(operation->sink, SIDE_WRITE, attempt, &(struct call){io, operation});
+    const ssize_t result = call_without_blocking(operation->sink, SIDE_WRITE, attempt,
+                                                 &(struct attempt){io, operation});
     /* It works in pieces, and a later one may have found the peer gone. */
     sigpipe_release(guard, result != (ssize_t)operation->length);
     return result;
@@ -103,8 +99,8 @@ static ssize_t call_kernel(const twill_io *io, const struct operation *operation
     const int flags = operation->flags | MSG_DONTWAIT;
     switch (operation->kind) {
     case OP_RECV:
-        return SYSTEM_DIRECT(SYS_recvfrom, recv, io->fd, operation->buffer, operation->length,
-                             flags);
+    case OP_SEND:
+        return operation_on_buffer(io->fd, operation);
     case OP_RECVMSG:
         return SYSTEM_DIRECT(SYS_recvmsg, recvmsg, io->fd, operation->message,
                              flags | MSG_CMSG_CLOEXEC);
@@ -112,9 +108,6 @@ static ssize_t call_kernel(const twill_io *io, const struct operation *operation
         return read_vector(io, operation);
     case OP_ACCEPT:
         return accept_client(io, operation);
-    case OP_SEND:
-        return SYSTEM_DIRECT(SYS_sendto, send, io->fd, operation->buffer, operation->length,
-                             flags | MSG_NOSIGNAL);
     case OP_SENDMSG:
         return SYSTEM_DIRECT(SYS_sendmsg, sendmsg, io->fd, operation->message,
                              flags | MSG_NOSIGNAL);
@@ -131,7 +124,7 @@ static ssize_t call_kernel(const twill_io *io, const struct operation *operation
 static bool has_stopped_receiving(const twill_io *io, const struct operation *operation)
 {
     if (io->kind != IO_DATAGRAM || (operation->kind != OP_RECV && operation->kind != OP_RECVMSG) ||
-        (operation->flags & MSG_ERRQUEUE) || !load_relaxed(&io->readiness->is_irregular))
+        (operation->flags & MSG_ERRQUEUE) || !load_relaxed(&io->readiness->reads_stop_early))
         return false;
     struct pollfd state = {.fd = io->fd, .events = POLLRDHUP};
     return SYSTEM(poll(&state, 1, 0)) == 1 && (state.revents & POLLRDHUP);
@@ -148,38 +141,34 @@ ssize_t operation_result(twill_io *io, const struct operation *operation, ssize_
     return connection_result(io, operation_side(operation), result);
 }
 
-ssize_t operation_call(twill_io *io, const struct operation *operation)
+ssize_t operation_call_slow(twill_io *io, struct operation operation)
 {
-    const ssize_t result = call_kernel(io, operation);
-    if (result != -EAGAIN || !has_stopped_receiving(io, operation))
-        return operation_result(io, operation, result);
+    const ssize_t result = call_kernel(io, &operation);
+    if (result != -EAGAIN || !has_stopped_receiving(io, &operation))
+        return operation_result(io, &operation, result);
     /* A datagram may have come just before the shutdown. */
-    const ssize_t last = call_kernel(io, operation);
-    if (last == -EAGAIN && operation->kind == OP_RECVMSG) {
-        operation->message->msg_namelen = 0;
-        operation->message->msg_controllen = 0;
-        operation->message->msg_flags = 0;
+    const ssize_t last = call_kernel(io, &operation);
+    if (last == -EAGAIN && operation.kind == OP_RECVMSG) {
+        operation.message->msg_namelen = 0;
+        operation.message->msg_controllen = 0;
+        operation.message->msg_flags = 0;
     }
-    return last == -EAGAIN ? 0 : operation_result(io, operation, last);
+    return last == -EAGAIN ? 0 : operation_result(io, &operation, last);
 }
 
 ssize_t operation_perform(twill_io *io, const struct operation *operation, twill_time deadline)
 {
-    if (io->kind == IO_FILE)
-        return file_call(io, operation, deadline);
-    const struct twill_fiber *const self = wait_self();
-    struct rings *const rings = fiber_is_thread(self) || deadline == TWILL_NOWAIT
-                                    ? NULL
-                                    : io_poller_rings_for(self->scheduler, io);
-    /* A socket's other end may be on a ring, even if this one is not. */
-    const bool is_unseen = io_is_socket(io);
-    if (is_unseen && operation_side(operation) == SIDE_WRITE)
+    DEBUG_ASSERT(io->kind != IO_FILE && io->kind != IO_CUSTOM);
+    const bool is_socket = io_is_socket(io);
+    struct uring_set *const urings = is_socket ? urings_of_caller(deadline) : NULL;
+    /* A socket's other end may be on a uring, even if this one is not. */
+    if (is_socket && operation_side(operation) == SIDE_WRITE)
         io_note_write();
-    ssize_t result = rings ? uring_perform(rings, io, operation, deadline) : -EAGAIN;
-    /* A deadline may have cancelled a request that could complete, so one last look follows. */
+    ssize_t result = urings ? uring_perform(urings, io, operation, deadline) : -EAGAIN;
+    /* A deadline may have cancelled a request that could complete, so one last try follows. */
     if (result == -EAGAIN || result == -ETIMEDOUT)
-        result = epoll_perform(io, operation, result == -EAGAIN ? deadline : TWILL_NOWAIT);
-    if (is_unseen && operation_side(operation) == SIDE_READ)
+        result = operation_when_ready(io, operation, result == -EAGAIN ? deadline : TWILL_NOWAIT);
+    if (is_socket && operation_side(operation) == SIDE_READ)
         io_note_read(result);
     return result;
 }

@@ -1,0 +1,47 @@
+/*
+ * Where new handles come from. A simulation installs its own environment, for the fibers of its
+ * runtime. Everybody else, plain threads too, has the real one.
+ */
+#ifndef TWILL_IO_ENVIRONMENT_H
+#define TWILL_IO_ENVIRONMENT_H
+
+#include <twill/net.h>
+
+#include "io/reactor/poller.h"
+
+/*
+ * An entry that is NULL is left to the kernel, as all are in the real environment. The arguments
+ * have been checked, an address is well formed, and `options` is complete. Only `connect` has been
+ * through wait_enter.
+ */
+struct io_environment {
+    int (*listen)(twill_io **out, const char *address, const twill_listen_options *options);
+    int (*bind)(twill_io **out, const char *address, const twill_listen_options *options);
+    int (*connect)(twill_io **out, const char *address, twill_time deadline);
+    int (*open)(twill_io **out, const char *path, int flags, mode_t mode, twill_time deadline);
+    /* Calls on descriptors, signals and children give -ENOTSUP, and no helper thread is used. */
+    bool hides_kernel;
+};
+
+static inline const struct io_environment *io_environment(void)
+{
+    static const struct io_environment real = {0};
+    const struct worker *const worker = this_worker();
+    const struct io_environment *const installed =
+        worker ? io_poller_of(worker->scheduler)->environment : NULL;
+    return installed ? installed : &real;
+}
+
+/* For a runtime's first fiber, before it does anything else. */
+static inline void io_environment_install(const struct io_environment *environment)
+{
+    io_poller_of(this_worker()->scheduler)->environment = environment;
+}
+
+/* wait_enter, for a call that only the kernel can serve. */
+static inline int io_enter_kernel(twill_time deadline)
+{
+    return io_environment()->hides_kernel ? -ENOTSUP : wait_enter(deadline);
+}
+
+#endif
