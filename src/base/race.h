@@ -37,6 +37,13 @@
 #define UNTRACED __attribute__((no_sanitize("thread", "address"), noinline))
 #endif
 
+/* For what such a function calls, which would be out of their sight too if it were inlined. */
+#if ADDRESS_INSTRUMENTED || RACE_INSTRUMENTED
+#define TRACED NOINLINE
+#else
+#define TRACED ALWAYS_INLINE
+#endif
+
 WEAK void __tsan_acquire(void *address);
 WEAK void __tsan_release(void *address);
 WEAK void AnnotateIgnoreWritesBegin(const char *file, int line);

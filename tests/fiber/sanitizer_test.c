@@ -1,4 +1,5 @@
 /* The sanitizers still find real bugs inside fibers. The other tests show they invent none. */
+#include "core/sched/worker.h"
 #include "support/bodies.h"
 
 static twill_fn faulty;
@@ -57,10 +58,19 @@ static void tsan_finds_a_race_between_fibers(void)
     check_report(count_without_a_lock, "data race", "count_without_a_lock");
 }
 
+/* In every build, so that the sanitizers check what a release runs. */
+static void fibers_take_the_fast_paths(void)
+{
+    CHECK(fast_worker() != NULL);
+    CHECK_OK(twill_yield());
+    CHECK(this_worker()->queue.direct_until > 0);
+}
+
 int main(void)
 {
     const struct test tests[] = {
         TEST(asan_finds_a_write_past_a_buffer_on_a_fibers_stack),
+        FIBER_TEST(fibers_take_the_fast_paths, 1),
         TEST(tsan_finds_a_race_between_fibers),
     };
     return RUN_TESTS(tests);

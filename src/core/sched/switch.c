@@ -29,8 +29,8 @@ static ALWAYS_INLINE struct worker *run_to_end(struct worker *worker, struct twi
 }
 
 /* Runs new fibers back to back, so one that never waits costs a call. Sets *to to what resumes. */
-static struct resumption run_on_stack(struct worker *worker, struct twill_fiber *fiber,
-                                      struct tools_stack **to)
+static TRACED struct resumption run_on_stack(struct worker *worker, struct twill_fiber *fiber,
+                                             struct tools_stack **to)
 {
     struct stack *const stack = fiber->stack;
     const uint8_t order = fiber->stack_order;
@@ -140,8 +140,7 @@ HOT struct worker *switch_to_slow(struct worker *worker, struct twill_fiber *sel
 NOINLINE struct worker *switch_yield_to_scheduler(struct worker *worker)
 {
     struct twill_fiber *const self = worker->current;
-    /* A fiber that has begun a wait may switch only by blocking. */
-    DEBUG_ASSERT(!verdict_is_open(&self->verdict) && !self->pause_hook);
+    ASSERT_MAY_YIELD(self);
     run_queue_set_yielder(&worker->queue, self);
     return switch_to(worker, self, NULL);
 }

@@ -14,6 +14,10 @@
 #include "core/sched/wake.h"
 #include "core/sched/worker.h"
 
+/* A fiber that has begun a wait may switch only by blocking. */
+#define ASSERT_MAY_YIELD(self) \
+    DEBUG_ASSERT(!verdict_is_open(&(self)->verdict) && !(self)->pause_hook)
+
 /* What a thread had before it became a worker. */
 struct thread_state {
     fp_modes modes;

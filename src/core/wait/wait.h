@@ -58,6 +58,8 @@ static ALWAYS_INLINE struct worker *wait_enter_guarded(twill_time deadline)
     if (unlikely(deadline == TWILL_NOWAIT))
         return scheduling_point();
     struct worker *const worker = this_worker();
+    if (worker)
+        ASSERT_MAY_YIELD(worker->current);
     return likely(worker) ? budget_spend(worker) : NULL;
 }
 

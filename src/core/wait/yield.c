@@ -30,6 +30,7 @@ STARTS_LINE int twill_yield(void)
     if (unlikely(!worker))
         return yield_slow();
     struct twill_fiber *const self = worker->current;
+    ASSERT_MAY_YIELD(self);
     if (unlikely(self->pins > 0) || !run_queue_can_rotate(&worker->queue))
         return yield_slow();
     struct twill_fiber *const next = run_queue_rotate(&worker->queue, self);
