@@ -35,7 +35,7 @@ struct deque {
     uint32_t peak; /* the highest bottom that a thief holding the current tag can have seen */
 };
 
-/* How many of `length` items one steal takes. */
+/* A thief's reach: how many of `length` items one steal takes. */
 static inline uint32_t deque_reach(uint32_t length)
 {
     return MIN(length - length / 2, DEQUE_BATCH);
@@ -49,7 +49,7 @@ static inline uint32_t deque_length(struct deque *deque)
     return length > 0 ? (uint32_t)length : 0;
 }
 
-/* deque_length for the owner, between its own operations. */
+/* A cheaper deque_length for the owner, who never sees the bottom below the top. */
 static inline uint32_t deque_span(struct deque *deque)
 {
     return load_relaxed(&deque->bottom) - (uint32_t)load_relaxed(&deque->top);
@@ -76,7 +76,7 @@ static ALWAYS_INLINE void deque_append(struct deque *deque, deque_slot *slot, ui
     store_release(&deque->bottom, bottom + 1);
 }
 
-/* Owner. Thieves only make more. */
+/* Owner. A true answer stays true, since thieves only take. */
 static inline bool deque_has_room(struct deque *deque)
 {
     const uint32_t bottom = load_relaxed(&deque->bottom);

@@ -28,7 +28,7 @@ static inline bool idle_set_needs_wake(const struct idle_set *set)
 static inline bool idle_set_stop_searching(struct idle_set *set, uint32_t count)
 {
     const bool was_last = fetch_sub(&set->searching, count, RELAXED) == count;
-    /* Pairs with the fence after adding work: its adder sees that we stopped, or we see it. */
+    /* Pairs with the fence after adding work: the adder sees that we stopped, or we see the work. */
     fence_after_rmw();
     return was_last;
 }
@@ -39,14 +39,14 @@ static inline void idle_set_start_searching(struct idle_set *set)
 }
 
 /*
- * Chooses a sleeper unless somebody searches, and returns the slots to rouse. `wakes` is empty, or
- * what leaving the stack left to do.
+ * Chooses a sleeper unless somebody searches, and returns the slots to wake. `wakes` is empty, or
+ * comes from park_stack_try_leave.
  */
 static inline struct park_slot *idle_set_settle(struct idle_set *set, struct park_wakes wakes,
                                                 bool wake)
 {
     for (;;) {
-        /* Others took a wake that found nobody for a searcher, so we owe them another look. */
+        /* An unspent wake was counted as a searcher. Others may have relied on it: look again. */
         if (wakes.unspent > 0)
             wake = idle_set_stop_searching(set, (uint32_t)wakes.unspent);
         uint32_t nobody = 0;

@@ -37,7 +37,7 @@ static inline bool join_has_ended(const struct join_word *word)
 static inline struct join_ending join_end(struct join_word *word)
 {
     struct join_ending ending = {false, NULL};
-    /* The acquires pair with join_enlist and join_detach, the releases with join_has_ended. */
+    /* The acquires pair with join_register and join_detach, the releases with join_has_ended. */
     uintptr_t state = load_acquire(&word->state);
     for (;;) {
         if (likely(state == JOIN_RUNNING)) {
@@ -56,11 +56,11 @@ static inline struct join_ending join_end(struct join_word *word)
     }
 }
 
-/* Returns the state it met: JOIN_RUNNING on success, which ends in a fence. */
-static inline uintptr_t join_enlist(struct join_word *word, struct verdict *joiner)
+/* Returns the state that it found: JOIN_RUNNING on success, which ends in a fence. */
+static inline uintptr_t join_register(struct join_word *word, struct verdict *joiner)
 {
     uintptr_t state = JOIN_RUNNING;
-    /* Pairs with join_end, both ways. */
+    /* Pairs with join_end, both ways: it sees our open verdict, or we see its result. */
     if (cas(&word->state, &state, (uintptr_t)joiner, ACQ_REL)) {
         /* Pairs with the fence in verdict_signal. */
         fence_after_rmw();
@@ -75,7 +75,7 @@ static inline bool join_withdraw(struct join_word *word, struct verdict *joiner)
     return cas(&word->state, &state, JOIN_RUNNING, RELAXED);
 }
 
-/* Returns the state it met: with JOIN_ENDED the caller frees the descriptor. */
+/* Returns the state that it found: with JOIN_ENDED the caller frees the descriptor. */
 static inline uintptr_t join_detach(struct join_word *word)
 {
     uintptr_t state = JOIN_RUNNING;

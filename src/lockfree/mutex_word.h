@@ -6,7 +6,7 @@
  *     WAKING     a waiter has been woken and has yet to try, so unlocking need wake no other
  *
  * Newcomers barge, as in Go's and WebKit's locks. A woken waiter that loses goes back to the front,
- * and one that calls itself starving is handed the mutex without its ever being unlocked.
+ * and one that is marked as starving is handed the mutex without its ever being unlocked.
  *
  * The steps that need the list return MUTEX_BUSY while another thread edits it: try again.
  */
@@ -130,6 +130,7 @@ static inline bool mutex_decline(struct mutex_word *word)
     return !(state & MUTEX_LOCKED);
 }
 
+/* Fails if anybody waits, or has been woken. */
 static inline bool mutex_try_unlock_alone(struct mutex_word *word)
 {
     uintptr_t state = MUTEX_LOCKED;

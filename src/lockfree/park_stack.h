@@ -14,7 +14,7 @@
  *     OWED      a waker met the holder, and left its wakes in `owed`
  *
  * The holder moves arrivals to `listed`, a doubly linked list, from which a slot leaves in constant
- * time, at either end or from the middle. It cannot let go while OWED is set, so it relays the
+ * time, at either end or from the middle. It cannot unlock while OWED is set, so it relays the
  * wakes of those it kept out, and a woken sleeper has nothing to pass on.
  *
  * A sleeper that was woken in vain comes back as a loser. Losers have a list of their own, and go
@@ -91,7 +91,7 @@ static inline void park_stack_publish_as(struct park_stack *stack, struct park_s
             slot->next = park_newest_arrival(top);
             bits = top & PARK_BITS & ~PARK_SOLE;
         }
-        /* Pairs with whoever takes the slot from `top`. */
+        /* Pairs with park_stack_take_sole, park_stack_try_lock and park_stack_serve. */
     } while (!cas(&stack->top, &top, (uintptr_t)slot | bits, RELEASE));
     /*
      * Pairs with the waker's fence: it sees our slot, or our second look sees its change. It is
@@ -106,7 +106,7 @@ static inline void park_stack_publish(struct park_stack *stack, struct park_slot
     park_stack_publish_as(stack, slot, verdict, false);
 }
 
-/* For a slot that is out of the stack. If it is lost, it must not be touched again. */
+/* Claims the verdict of a slot that is out of the stack. If that fails, the slot may be gone. */
 static inline bool park_slot_win(struct park_slot *slot)
 {
     const bool won = verdict_claim(slot->verdict);
@@ -116,7 +116,7 @@ static inline bool park_slot_win(struct park_slot *slot)
     return won;
 }
 
-/* Holder. */
+/* From here to park_stack_serve, the caller is the holder. */
 static inline void park_stack_list_arrivals(struct park_stack *stack, uintptr_t top)
 {
     struct park_slot *oldest = NULL;
@@ -133,7 +133,7 @@ static inline void park_stack_list_arrivals(struct park_stack *stack, uintptr_t 
     }
 }
 
-/* Holder. These two need `listed` not to be empty. */
+/* These two need `listed` not to be empty. */
 static inline struct park_slot *park_stack_oldest(struct park_stack *stack)
 {
     return container_of(stack->listed.first, struct park_slot, node);
@@ -144,13 +144,12 @@ static inline struct park_slot *park_stack_newest(struct park_stack *stack)
     return container_of(stack->listed.first->prev, struct park_slot, node);
 }
 
-/* Holder. */
 static inline bool park_stack_has_listed(const struct park_stack *stack)
 {
     return !list_is_empty(&stack->listed) || !list_is_empty(&stack->losers);
 }
 
-/* Holder. Takes out the slot that goes next; there is one. */
+/* Takes out the slot that goes next; there is one. */
 static inline struct park_slot *park_stack_take_next(struct park_stack *stack)
 {
     if (unlikely(!list_is_empty(&stack->losers)))
@@ -160,12 +159,12 @@ static inline struct park_slot *park_stack_take_next(struct park_stack *stack)
     return slot;
 }
 
-/* Holder. False if a wake is owed, or if one is unspent and a sleeper has arrived. */
-static inline bool park_stack_try_let_go(struct park_stack *stack, uint64_t unspent)
+/* False if a wake is owed, or if one is unspent and a sleeper has arrived. */
+static inline bool park_stack_try_unlock(struct park_stack *stack, uint64_t unspent)
 {
     const uintptr_t listed = park_stack_has_listed(stack) ? PARK_LISTED : 0;
     uintptr_t top = PARK_HELD;
-    /* Pairs with the next holder's CAS, which gets the lists from us. */
+    /* Pairs with park_stack_try_lock: the next holder sees the lists as we left them. */
     while (!cas(&stack->top, &top, (top & ~PARK_BITS) | listed, RELEASE)) {
         if ((top & PARK_OWED) || unspent > 0)
             return false;
@@ -173,7 +172,7 @@ static inline bool park_stack_try_let_go(struct park_stack *stack, uint64_t unsp
     return true;
 }
 
-/* Holder. Spends `count` wakes and all that are owed, and lets go. */
+/* Spends `count` wakes and all that are owed, and unlocks. */
 static inline struct park_wakes park_stack_serve(struct park_stack *stack, uint64_t count)
 {
     struct park_wakes wakes = {NULL, count};
@@ -190,21 +189,21 @@ static inline struct park_wakes park_stack_serve(struct park_stack *stack, uint6
             last = slot;
             wakes.unspent--;
         }
-        if (park_stack_try_let_go(stack, wakes.unspent))
+        if (park_stack_try_unlock(stack, wakes.unspent))
             return wakes;
         /* Pairs with park_stack_publish_as, and with the CAS that sets OWED. */
         const uintptr_t top = exchange(&stack->top, PARK_HELD, ACQUIRE);
         park_stack_list_arrivals(stack, top);
-        /* Pairs with the add to `owed`: whom we wake sees what that waker changed. */
+        /* Pairs with the add to `owed`: the sleeper that we wake sees that waker's change. */
         if (top & PARK_OWED)
             wakes.unspent += exchange(&stack->owed, UINT64_C(0), ACQUIRE);
     }
 }
 
-/* `*top` is what the caller last saw, without HELD. */
-static inline bool park_stack_try_hold(struct park_stack *stack, uintptr_t *top)
+/* Makes the caller the holder. `*top` is what it last saw, and does not have HELD. */
+static inline bool park_stack_try_lock(struct park_stack *stack, uintptr_t *top)
 {
-    /* Pairs with park_stack_publish_as and park_stack_try_let_go. */
+    /* Pairs with park_stack_publish_as and park_stack_try_unlock. */
     if (!cas(&stack->top, top, PARK_HELD, ACQUIRE))
         return false;
     park_stack_list_arrivals(stack, *top);
@@ -212,18 +211,18 @@ static inline bool park_stack_try_hold(struct park_stack *stack, uintptr_t *top)
 }
 
 static NOINLINE __attribute__((unused)) struct park_wakes
-park_stack_wake_among_many(struct park_stack *stack, uint64_t count)
+park_stack_wake_slow(struct park_stack *stack, uint64_t count)
 {
     uintptr_t top = load_relaxed(&stack->top);
     while (!(top & PARK_HELD)) {
-        if (park_stack_try_hold(stack, &top))
+        if (park_stack_try_lock(stack, &top))
             return park_stack_serve(stack, count);
     }
     /* Pairs with the exchange of `owed`, here and in park_stack_serve. */
     fetch_add(&stack->owed, count, RELEASE);
     for (;;) {
         if (!(top & PARK_HELD)) {
-            if (park_stack_try_hold(stack, &top))
+            if (park_stack_try_lock(stack, &top))
                 return park_stack_serve(stack, exchange(&stack->owed, UINT64_C(0), ACQUIRE));
             /* Pairs with the exchange of `top` in park_stack_serve, which then finds our add. */
         } else if (cas(&stack->top, &top, top | PARK_OWED, RELEASE)) {
@@ -236,8 +235,7 @@ park_stack_wake_among_many(struct park_stack *stack, uint64_t count)
 /* Takes the slot out if it is the only one, for the caller to win. `top` has just been read. */
 static ALWAYS_INLINE bool park_stack_take_sole(struct park_stack *stack, uintptr_t top)
 {
-    /* Pairs with park_stack_publish_as. Nothing is read from the slot first, so reuse is harmless.
-     */
+    /* Pairs with park_stack_publish_as. The slot is not read before this, so ABA is harmless. */
     return likely(top & PARK_SOLE) && cas(&stack->top, &top, (uintptr_t)0, ACQUIRE);
 }
 
@@ -249,7 +247,7 @@ static ALWAYS_INLINE struct park_wakes park_stack_wake(struct park_stack *stack,
     if (likely(top == 0))
         return wakes;
     if (!park_stack_take_sole(stack, top))
-        return park_stack_wake_among_many(stack, count);
+        return park_stack_wake_slow(stack, count);
     if (likely(park_slot_win(park_newest_arrival(top)))) {
         wakes.first = park_newest_arrival(top);
         wakes.unspent--;
@@ -266,7 +264,7 @@ static inline bool park_slot_is_gone(const struct park_slot *slot)
 
 /*
  * Withdraws a slot whose wait is over. False if another thread is in the way for a moment: try
- * again. Either way the caller must see to *wakes, since it may have been the holder.
+ * again. Either way the caller must resume *wakes, since it may have been the holder.
  */
 static inline bool park_stack_try_leave(struct park_stack *stack, struct park_slot *slot,
                                         struct park_wakes *wakes)
@@ -278,7 +276,7 @@ static inline bool park_stack_try_leave(struct park_stack *stack, struct park_sl
     uintptr_t top = load_relaxed(&stack->top);
     if (top == ((uintptr_t)slot | PARK_SOLE))
         return cas(&stack->top, &top, (uintptr_t)0, RELAXED);
-    if (top == 0 || (top & PARK_HELD) || !park_stack_try_hold(stack, &top))
+    if (top == 0 || (top & PARK_HELD) || !park_stack_try_lock(stack, &top))
         return false;
     const uint32_t place = load_relaxed(&slot->place);
     const bool listed = place == PARK_IN_LISTED || place == PARK_IN_LOSERS;

@@ -8,7 +8,7 @@
  *     stamp == base + 1    the receiver of that lap
  *
  * An operation has two steps. It claims cells by moving the tail or the head, and then, having
- * copied the items, passes each cell on by stamping it. Between the two nobody can know that it has
+ * copied the items, commits each cell by stamping it. Between the two nobody can know that it has
  * happened, so the ring cannot be freed: that is when a caller looks for sleepers.
  */
 #ifndef TWILL_LOCKFREE_RING_H
@@ -25,7 +25,7 @@ enum ring_status {
     RING_BLOCKED,   /* full for a sender, empty for a receiver */
     RING_CLOSED,    /* and, for a receiver, empty */
     RING_CONTENDED, /* another caller on this side won: try again */
-    RING_IN_FLIGHT, /* the other side has claimed the cell and is about to pass it on */
+    RING_IN_FLIGHT, /* the other side has claimed the cell and is about to commit it */
 };
 
 /* The item follows the stamp. */
@@ -50,7 +50,7 @@ struct ring_span {
 };
 
 /* The one cell that ring_claim_one took. */
-struct ring_hold {
+struct ring_cursor {
     struct ring_cell *cell;
     uint64_t position;
 };
@@ -92,13 +92,14 @@ static inline void *ring_item(struct ring_cell *cell)
 }
 
 /* Zero if the cell waits for `side` at this position, negative if not yet, positive if no more. */
-static inline int64_t ring_lead(const struct ring *ring, enum ring_side side, uint64_t position)
+static inline int64_t ring_compare_stamp(const struct ring *ring, enum ring_side side, uint64_t position)
 {
-    /* Pairs with ring_pass_on_hold: the item is written, or has been read. */
+    /* Pairs with ring_commit_at: the item is written, or has been read. */
     const uint64_t stamp = load_acquire(&ring_cell_at(ring, position)->stamp);
     return (int64_t)(stamp - ring_base(ring, position) - (side == RING_RECV));
 }
 
+/* For a cell that is not yet ready for `side`. */
 static inline enum ring_status ring_why_not(struct ring *ring, enum ring_side side,
                                             uint64_t position)
 {
@@ -117,24 +118,24 @@ static inline ATOMIC(uint64_t) * ring_end(struct ring *ring, enum ring_side side
 }
 
 /* What a claim would give, and at which position. */
-static ALWAYS_INLINE enum ring_status ring_look(struct ring *ring, enum ring_side side,
+static ALWAYS_INLINE enum ring_status ring_peek(struct ring *ring, enum ring_side side,
                                                 uint64_t *first)
 {
     /* Pairs with ring_close, as in ring_why_not. */
     *first = load_acquire(ring_end(ring, side));
     if (side == RING_SEND && unlikely(*first & RING_CLOSED_BIT))
         return RING_CLOSED;
-    const int64_t lead = ring_lead(ring, side, *first);
-    if (lead == 0)
+    const int64_t order = ring_compare_stamp(ring, side, *first);
+    if (order == 0)
         return RING_CLAIMED;
-    return lead > 0 ? RING_CONTENDED : ring_why_not(ring, side, *first);
+    return order > 0 ? RING_CONTENDED : ring_why_not(ring, side, *first);
 }
 
 /* Moves an end from `first`, where the caller has just seen it. Ends in a fence if it does. */
 static ALWAYS_INLINE bool ring_advance(struct ring *ring, enum ring_side side, uint64_t first,
                                        uint64_t after)
 {
-    /* Pairs with ring_mark. */
+    /* Pairs with ring_mark, which says why. */
     if (!cas(ring_end(ring, side), &first, after, RELEASE))
         return false;
     /* Pairs with the fence in park_stack_publish_as: we see the sleeper, or it sees our claim. */
@@ -147,12 +148,12 @@ static ALWAYS_INLINE enum ring_status ring_claim(struct ring *ring, enum ring_si
                                                  size_t most, struct ring_span *span)
 {
     uint64_t first;
-    const enum ring_status status = ring_look(ring, side, &first);
+    const enum ring_status status = ring_peek(ring, side, &first);
     if (status != RING_CLAIMED)
         return status;
     size_t count = 1;
     uint64_t after = ring_next(ring, first);
-    for (; count < most && ring_lead(ring, side, after) == 0; count++)
+    for (; count < most && ring_compare_stamp(ring, side, after) == 0; count++)
         after = ring_next(ring, after);
     if (!ring_advance(ring, side, first, after))
         return RING_CONTENDED;
@@ -161,37 +162,34 @@ static ALWAYS_INLINE enum ring_status ring_claim(struct ring *ring, enum ring_si
     return RING_CLAIMED;
 }
 
-/*
- * ring_claim for one cell, which works out where that is only once. `cell_size` is the ring's, and
- * is best a constant. Whatever is wrong with the cell it calls RING_BLOCKED; ring_look tells more.
- */
+/* The fast path of ring_claim. RING_BLOCKED means only that the cell is not ready: ask ring_peek. */
 static ALWAYS_INLINE enum ring_status ring_claim_one(struct ring *ring, enum ring_side side,
-                                                     size_t cell_size, struct ring_hold *hold)
+                                                     struct ring_cursor *cursor)
 {
     const uint64_t position = load_relaxed(ring_end(ring, side));
     const uint64_t index = ring_index(ring, position);
-    *hold =
-        (struct ring_hold){(struct ring_cell *)(void *)(ring->cells + index * cell_size), position};
-    /* Pairs with ring_pass_on_hold. With the closed bit, a position matches no stamp. */
-    if (unlikely(load_acquire(&hold->cell->stamp) + index - (side == RING_RECV) != position))
+    *cursor =
+        (struct ring_cursor){ring_cell_at(ring, position), position};
+    /* Pairs with ring_commit_at. With the closed bit, a position matches no stamp. */
+    if (unlikely(load_acquire(&cursor->cell->stamp) + index - (side == RING_RECV) != position))
         return RING_BLOCKED;
     const uint64_t last = unlikely(index + 1 == ring->capacity) ? position | ring->mask : position;
     return ring_advance(ring, side, position, last + 1) ? RING_CLAIMED : RING_CONTENDED;
 }
 
-static inline void ring_pass_on_hold(const struct ring *ring, enum ring_side side,
-                                     struct ring_hold hold)
+static inline void ring_commit_at(const struct ring *ring, enum ring_side side,
+                                     struct ring_cursor cursor)
 {
     const uint64_t before =
-        side == RING_SEND ? ring_base(ring, hold.position) : hold.position | ring->mask;
-    /* Pairs with ring_lead and ring_claim_one. */
-    store_release(&hold.cell->stamp, before + 1);
+        side == RING_SEND ? ring_base(ring, cursor.position) : cursor.position | ring->mask;
+    /* Pairs with ring_compare_stamp and ring_claim_one. */
+    store_release(&cursor.cell->stamp, before + 1);
 }
 
 /* Hands a claimed cell to the other side. After the last one the ring may be gone. */
-static inline void ring_pass_on(const struct ring *ring, enum ring_side side, uint64_t position)
+static inline void ring_commit(const struct ring *ring, enum ring_side side, uint64_t position)
 {
-    ring_pass_on_hold(ring, side, (struct ring_hold){ring_cell_at(ring, position), position});
+    ring_commit_at(ring, side, (struct ring_cursor){ring_cell_at(ring, position), position});
 }
 
 /* Where `side` would next have the cell that the other side has at `position`. */
@@ -202,10 +200,10 @@ static inline uint64_t ring_following(const struct ring *ring, enum ring_side si
 }
 
 /*
- * For a caller that holds the cell at `position`: claims that same cell for `side`, the other one,
+ * For a caller that has claimed the cell at `position`: claims that same cell for `side`, the other one,
  * ahead of anyone else. It fails unless that side was blocked. Ends in a fence if it succeeds.
  */
-static inline bool ring_reclaim(struct ring *ring, enum ring_side side, uint64_t position)
+static inline bool ring_claim_for_partner(struct ring *ring, enum ring_side side, uint64_t position)
 {
     uint64_t end = ring_following(ring, side, position);
     if (!cas(ring_end(ring, side), &end, ring_next(ring, end), RELAXED))
@@ -215,17 +213,17 @@ static inline bool ring_reclaim(struct ring *ring, enum ring_side side, uint64_t
     return true;
 }
 
-/* A sleeper's second look. Claims count, passed on or not, since their owners look no more. */
+/* A sleeper's second look. Uncommitted claims count, as their owners may have missed the sleeper. */
 static inline bool ring_is_blocked(struct ring *ring, enum ring_side side)
 {
     const uint64_t tail = load_relaxed(&ring->tail);
     return tail == load_relaxed(&ring->head) + (side == RING_SEND ? ring->lap : 0);
 }
 
-/* For ring_stayed_blocked. */
+/* Notes where `side` stands, for ring_stayed_blocked. */
 static inline uint64_t ring_mark(struct ring *ring, enum ring_side side)
 {
-    /* Pairs with ring_advance: whoever blocked this side may have unblocked another before. */
+    /* Pairs with ring_advance: we see what its caller did earlier to a select's other channels. */
     return load_acquire(ring_end(ring, side));
 }
 
@@ -239,7 +237,7 @@ static inline bool ring_stayed_blocked(struct ring *ring, enum ring_side side, u
 /* False if it was closed already. Ends in a fence. */
 static inline bool ring_close(struct ring *ring)
 {
-    /* Pairs with the loads of the tail in ring_look and ring_why_not. */
+    /* Pairs with the loads of the tail in ring_peek and ring_why_not. */
     const uint64_t before = fetch_or(&ring->tail, RING_CLOSED_BIT, RELEASE);
     /* Pairs with the fence in park_stack_publish_as: we see the sleeper, or it sees the bit. */
     fence_after_rmw();

@@ -1,12 +1,12 @@
 /*
  * The one atomic step that decides how a wait ends: by a waker, a timeout, an interrupt, a
- * cancellation, or the waiter's own second thoughts.
+ * cancellation, or the waiter's own withdrawal.
  *
- * A waiter opens its verdict and makes itself known. Of all who then claim it, exactly one wins.
+ * A waiter opens its verdict and publishes a node. Of all who then claim it, exactly one wins.
  * A winner other than the waiter must resume it, once, and the waiter stays until that happens.
  *
  * Wakers and timers find the waiter through a node that it unlinks before its next wait, so they
- * can never claim the wrong one. Signals have no such node, which is why tickets carry a serial.
+ * can never claim the wrong one. Signals have no such node, so each wait's ticket has a serial.
  */
 #ifndef TWILL_LOCKFREE_VERDICT_H
 #define TWILL_LOCKFREE_VERDICT_H
@@ -21,7 +21,7 @@
 struct verdict {
     ATOMIC(uint32_t) ticket;  /* 0, or serial | VERDICT_OPEN | the signals that end this wait */
     ATOMIC(uint32_t) signals; /* raised and not yet consumed */
-    uint32_t serial;          /* the waiter's own */
+    uint32_t serial;          /* only the waiter uses it */
 };
 
 /* The waiter must then fence, and only then look at verdict_pending. */

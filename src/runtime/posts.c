@@ -9,12 +9,12 @@
 #include "core/sched/lifecycle.h"
 #include "runtime/runtime.h"
 #include "sync/cancel.h"
-#include "sync/chan/buffered_one.h"
+#include "sync/chan/chan.h"
 #include "sync/join.h"
 
 size_t posts_waiting(struct scheduler *scheduler)
 {
-    return ring_length(&runtime_of(scheduler)->posts->ring);
+    return chan_length(runtime_of(scheduler)->posts);
 }
 
 HOT struct twill_fiber *posts_take(struct worker *worker, bool *no_memory)
@@ -22,8 +22,7 @@ HOT struct twill_fiber *posts_take(struct worker *worker, bool *no_memory)
     struct scheduler *const scheduler = worker->scheduler;
     twill_chan *const queue = runtime_of(scheduler)->posts;
     *no_memory = false;
-    /* By the cell alone, which leaves the tail's line with the posters. */
-    if (ring_lead(&queue->ring, RING_RECV, load_relaxed(&queue->ring.head)) < 0)
+    if (!chan_may_have_item(queue))
         return NULL;
     /* The descriptor comes first, since a post that has been taken has to run. */
     struct twill_fiber *const fiber = slab_alloc(worker->slab);
@@ -33,7 +32,7 @@ HOT struct twill_fiber *posts_take(struct worker *worker, bool *no_memory)
     }
     fiber_assign_id(worker, fiber);
     struct post post = {NULL, NULL, NULL};
-    if (buffered_transfer_one(queue, RING_RECV, (char *)&post, TWILL_NOWAIT) != 0 || !post.fn) {
+    if (chan_try_transfer(queue, RING_RECV, &post) != 0 || !post.fn) {
         slab_free(worker->slab, fiber);
         return post.arg;
     }

@@ -6,14 +6,14 @@
 #include "base/race.h"
 #include "sync/scope.h"
 
-/* The caller knows the scope to be alive for now; the hold keeps it so until its turn. */
-static void enlist_scope(struct twill_scope *scope, int cause, struct twill_scope **work)
+/* Sets the cause, and adds the scope to the work list, with a reference for cancel_children. */
+static void mark_scope(struct twill_scope *scope, int cause, struct twill_scope **work)
 {
     int expected = SCOPE_NOT_CANCELLED;
     if (scope_is_cancelled(scope))
         return;
-    /* The hold comes first: whoever sees the cause may close the scope. */
-    fetch_add(&scope->holds, 1, RELAXED);
+    /* The reference comes first: whoever sees the cause may close the scope. */
+    fetch_add(&scope->refs, 1, RELAXED);
     /* Pairs with await_end_and_seal in scope.c. */
     if (!cas(&scope->cause, &expected, cause, RELEASE)) {
         scope_release(scope);
@@ -30,13 +30,13 @@ static void mark_fiber(struct twill_fiber *fiber, void *work)
     LIST_FOR_EACH (node, &fiber->open_scopes) {
         struct twill_scope *const scope = container_of(node, struct twill_scope, opened);
         if (!scope->shielded)
-            enlist_scope(scope, -ECANCELED, work);
+            mark_scope(scope, -ECANCELED, work);
     }
     wait_signal(fiber, SIGNAL_CANCEL);
     spin_unlock(&fiber->lock);
 }
 
-static void cancel_enlisted(struct twill_scope *work)
+static void cancel_children(struct twill_scope *work)
 {
     while (work) {
         struct twill_scope *const scope = work;
@@ -58,14 +58,14 @@ void cancel_fiber(struct twill_fiber *fiber)
 {
     struct twill_scope *work = NULL;
     mark_fiber(fiber, &work);
-    cancel_enlisted(work);
+    cancel_children(work);
 }
 
 void cancel_scope(struct twill_scope *scope, int cause)
 {
     struct twill_scope *work = NULL;
-    enlist_scope(scope, cause, &work);
-    cancel_enlisted(work);
+    mark_scope(scope, cause, &work);
+    cancel_children(work);
 }
 
 void cancel_everything(struct scheduler *scheduler)
@@ -76,7 +76,7 @@ void cancel_everything(struct scheduler *scheduler)
     /* Scopes wait until the walk is over, since a spawner may want a slab with a scope locked. */
     struct twill_scope *work = NULL;
     scheduler_for_each_fiber(scheduler, mark_fiber, &work);
-    cancel_enlisted(work);
+    cancel_children(work);
 }
 
 void twill_cancel(twill_fiber *fiber)

@@ -1,7 +1,6 @@
 /*
  * Cancellation spreads from a fiber to the scopes that it has open, and from a scope to its
- * children. It goes by a work list, which a scope enters once, so it takes linear time and no
- * stack.
+ * children. It goes by a work list, which a scope enters once, so it needs no recursion.
  */
 #ifndef TWILL_SYNC_CANCEL_H
 #define TWILL_SYNC_CANCEL_H

@@ -1,11 +1,13 @@
 /*
- * The condition variable. A woken waiter does not touch it again.
+ * The condition variable. Once woken, a waiter does not rely on its still existing.
  *
- * A signal goes to the longest waiter and, if that one's runtime is paused, on to those of
- * other runtimes until it reaches one that can run. A sleeper that a pause sets aside keeps its
- * place, and has been signalled if it finds itself out of the queue. One that was signalled before
- * the pause repeats the signal, if the condition variable is sure to exist still. It knows that
- * from being on the first sleeper's `signalled` list, which ends with the last sleeper.
+ * A signal goes to the longest waiter. If that one's runtime is paused, it also goes to waiters of
+ * other runtimes, up to the first that can run. A sleeper that a pause sets aside keeps its place,
+ * and has been signalled if it finds itself out of the queue.
+ *
+ * A waiter that is paused after its signal, but before it has the mutex, passes the signal on. That
+ * is safe only while others sleep, since the condition variable may otherwise have been freed. So
+ * such waiters are on the first sleeper's `signalled` list, which ends with the last sleeper.
  */
 #include <twill/locks.h>
 
@@ -37,21 +39,22 @@ static struct cond *cond_of(twill_cond *cond)
     return (struct cond *)(void *)cond;
 }
 
-/* From here to on_pause, the functions need the lock. */
 static struct cond_waiter *first_sleeper(const struct cond *cond)
 {
+    ASSERT_LOCKED(wait_queue_lock_for(cond));
     struct waiter *const first = waiter_of_node(cond->queue.first);
     return first ? container_of(first, struct cond_waiter, queued) : NULL;
 }
 
 static void dequeue(struct cond_waiter *waiter)
 {
+    ASSERT_LOCKED(wait_queue_lock_for(waiter->cond));
     wait_queue_remove(&waiter->cond->queue, &waiter->queued);
     if (list_is_empty(&waiter->signalled))
         return;
-    struct cond_waiter *const heir = first_sleeper(waiter->cond);
-    if (heir) {
-        heir->signalled = waiter->signalled;
+    struct cond_waiter *const next = first_sleeper(waiter->cond);
+    if (next) {
+        next->signalled = waiter->signalled;
     } else {
         LIST_FOR_EACH (node, &waiter->signalled)
             container_of(node, struct cond_waiter, signalled_node)->is_listed = false;
@@ -60,7 +63,7 @@ static void dequeue(struct cond_waiter *waiter)
 }
 
 /* True if it was listed. */
-static bool delist(struct cond_waiter *waiter)
+static bool remove_from_signalled(struct cond_waiter *waiter)
 {
     if (!waiter->is_listed)
         return false;
@@ -78,7 +81,7 @@ static bool win(struct cond_waiter *waiter, struct list *won)
     return true;
 }
 
-static void list_as_signalled(struct cond_waiter *waiter)
+static void add_to_signalled(struct cond_waiter *waiter)
 {
     struct cond_waiter *const first = first_sleeper(waiter->cond);
     waiter->is_listed = waiter->was_listed = first != NULL;
@@ -86,7 +89,7 @@ static void list_as_signalled(struct cond_waiter *waiter)
         list_append(&first->signalled, &waiter->signalled_node);
 }
 
-/* These two return the waiters won, for wait_queue_resume. `paused` has the signal already. */
+/* Returns the waiter won, if any. The runtime `paused` has had this signal, and is skipped. */
 static struct list win_one(struct cond *cond, const struct scheduler *paused)
 {
     struct list won = {NULL};
@@ -100,7 +103,7 @@ static struct list win_one(struct cond *cond, const struct scheduler *paused)
         if (waiter->is_set_aside)
             paused = scheduler;
         if (win(waiter, &won))
-            list_as_signalled(waiter);
+            add_to_signalled(waiter);
     }
     return won;
 }
@@ -120,7 +123,7 @@ static void on_pause(struct pause_hook *hook, int outcome)
     spin_lock(lock);
     waiter->is_set_aside = outcome == WAIT_SET_ASIDE;
     const struct list won =
-        delist(waiter) ? win_one(waiter->cond, hook->fiber->scheduler) : (struct list){NULL};
+        remove_from_signalled(waiter) ? win_one(waiter->cond, hook->fiber->scheduler) : (struct list){NULL};
     spin_unlock(lock);
     wait_queue_resume(won);
 }
@@ -150,8 +153,8 @@ static int await_signal(struct cond_waiter *waiter, struct spinlock *lock, twill
     return error == WAIT_SET_ASIDE ? 0 : error;
 }
 
-/* The signal is of no use to anybody until its waiter has the mutex. */
-static void lock_with_signal_in_hand(struct cond_waiter *waiter, struct spinlock *lock,
+/* Under a pause hook, since the signal has had no effect until its waiter has the mutex. */
+static void relock_after_signal(struct cond_waiter *waiter, struct spinlock *lock,
                                      twill_mutex *mutex)
 {
     struct twill_fiber *const self = waiter->queued.fiber;
@@ -159,7 +162,7 @@ static void lock_with_signal_in_hand(struct cond_waiter *waiter, struct spinlock
     (void)mutex_acquire(mutex, TWILL_FOREVER);
     (void)pause_hook_pop(self, &waiter->hook);
     spin_lock(lock);
-    (void)delist(waiter);
+    (void)remove_from_signalled(waiter);
     spin_unlock(lock);
 }
 
@@ -176,7 +179,7 @@ int twill_cond_wait(twill_cond *c, twill_mutex *m, twill_time deadline)
     store_relaxed(&cond->may_have_waiters, true);
     error = await_signal(&waiter, lock, m, deadline);
     if (waiter.was_listed)
-        lock_with_signal_in_hand(&waiter, lock, m);
+        relock_after_signal(&waiter, lock, m);
     else
         twill_mutex_lock(m);
     return error;

@@ -9,7 +9,7 @@
 #include "os/backoff.h"
 #include "sync/cancel.h"
 
-/* The fiber has ended, and is a few instructions from saying so. */
+/* The fiber is inside join_end, a few instructions from storing JOIN_ENDED. */
 static void await_last_store(const struct twill_fiber *fiber)
 {
     struct backoff backoff = {0};
@@ -22,7 +22,7 @@ static ALWAYS_INLINE int wait_once(struct worker *worker, struct twill_fiber *se
                                    twill_time deadline)
 {
     wait_prepare_on(worker, self, mode, WAIT_JOIN, fiber);
-    const uintptr_t met = join_enlist(&fiber->join, &self->verdict);
+    const uintptr_t met = join_register(&fiber->join, &self->verdict);
     if (unlikely(met != JOIN_RUNNING)) {
         if (!wait_withdraw(self))
             (void)wait_block(self, mode, TWILL_FOREVER);
@@ -35,6 +35,7 @@ static ALWAYS_INLINE int wait_once(struct worker *worker, struct twill_fiber *se
     return 0;
 }
 
+/* A cancelled joiner cancels the fiber, and still waits for it. */
 static NOINLINE int cancel_and_await(struct twill_fiber *self, struct twill_fiber *fiber,
                                      twill_time deadline)
 {
@@ -61,8 +62,14 @@ int join_await(struct twill_fiber *fiber, twill_time deadline)
     return await(this_worker(), fiber, deadline);
 }
 
-static NOINLINE int collect_slow(twill_fiber *fiber, int *result)
+static NOINLINE int join_slow(twill_fiber *fiber, int *result, twill_time deadline)
 {
+    if (unlikely(!fiber))
+        return -EINVAL;
+    struct worker *const worker = wait_enter_guarded(deadline);
+    const int error = join_has_ended(&fiber->join) ? 0 : await(worker, fiber, deadline);
+    if (unlikely(error))
+        return error;
     race_acquire(fiber);
     if (result)
         *result = fiber->result;
@@ -70,41 +77,17 @@ static NOINLINE int collect_slow(twill_fiber *fiber, int *result)
     return 0;
 }
 
-static NOINLINE int join_slow(twill_fiber *fiber, int *result, twill_time deadline)
-{
-    if (unlikely(!fiber))
-        return -EINVAL;
-    (void)wait_enter_guarded(deadline);
-    const int error = join_has_ended(&fiber->join) ? 0 : join_await(fiber, deadline);
-    return error ? error : collect_slow(fiber, result);
-}
-
-static ALWAYS_INLINE int collect(struct worker *quick, twill_fiber *fiber, int *result)
-{
-    if (unlikely(spin_is_locked(&fiber->lock)) || unlikely(!slab_holds(quick->slab, fiber)))
-        return collect_slow(fiber, result);
-    if (result)
-        *result = fiber->result;
-    slab_cache_push(quick->slab, &fiber->link);
-    return 0;
-}
-
-static NOINLINE int join_without_deadline(twill_fiber *fiber, int *result, struct worker *quick)
-{
-    ASSUME(quick != NULL);
-    const int error = await(quick, fiber, TWILL_FOREVER);
-    return unlikely(error) ? error : collect(fast_worker(), fiber, result);
-}
-
+/* The fast path: the fiber has ended, and fiber_free would only put it in this worker's cache. */
 STARTS_LINE int twill_join(twill_fiber *fiber, int *result, twill_time deadline)
 {
     struct worker *const worker = likely(fiber) ? wait_enter_guarded_fast() : NULL;
-    if (unlikely(!worker))
+    if (unlikely(!worker || !join_has_ended(&fiber->join) || spin_is_locked(&fiber->lock) ||
+                 !slab_holds(worker->slab, fiber)))
         return join_slow(fiber, result, deadline);
-    if (likely(join_has_ended(&fiber->join)))
-        return collect(worker, fiber, result);
-    return deadline == TWILL_FOREVER ? join_without_deadline(fiber, result, worker)
-                                     : join_slow(fiber, result, deadline);
+    if (result)
+        *result = fiber->result;
+    slab_cache_push(worker->slab, &fiber->link);
+    return 0;
 }
 
 void twill_detach(twill_fiber *fiber)

@@ -10,7 +10,7 @@
 
 static_assert(sizeof(struct mutex_word) == sizeof(twill_mutex), "the mutex is one word");
 
-static NOINLINE void unlock_contended(struct mutex_word *word)
+static NOINLINE void unlock_slow(struct mutex_word *word)
 {
     struct backoff backoff = {0};
     struct verdict *woken;
@@ -28,7 +28,7 @@ static NOINLINE void unlock_contended(struct mutex_word *word)
 static ALWAYS_INLINE void unlock(twill_mutex *mutex)
 {
     if (unlikely(!mutex_try_unlock_alone(mutex_word_of(mutex))))
-        unlock_contended(mutex_word_of(mutex));
+        unlock_slow(mutex_word_of(mutex));
 }
 
 static bool spin_for(struct mutex_word *word, const struct mutex_waiter *waiter)
@@ -61,7 +61,7 @@ static void on_pause(struct pause_hook *hook, int outcome)
         backoff_wait(&backoff);
     if (waiter->place == MUTEX_OWNER ||
         (waiter->place == MUTEX_WOKEN && mutex_decline(attempt->word)))
-        unlock_contended(attempt->word);
+        unlock_slow(attempt->word);
     waiter->place = MUTEX_OUTSIDE;
 }
 
@@ -91,7 +91,7 @@ void mutex_end_wait(struct mutex_attempt *attempt, int error)
         on_pause(&attempt->hook, error);
 }
 
-static NOINLINE int lock_contended(struct mutex_word *word, enum wait_mode mode,
+static NOINLINE int lock_slow(struct mutex_word *word, enum wait_mode mode,
                                    twill_time deadline)
 {
     if (deadline == TWILL_NOWAIT)
@@ -109,28 +109,25 @@ static NOINLINE int lock_contended(struct mutex_word *word, enum wait_mode mode,
 static ALWAYS_INLINE int lock(twill_mutex *mutex, enum wait_mode mode, twill_time deadline)
 {
     if (unlikely(!mutex_try_lock(mutex_word_of(mutex))))
-        return lock_contended(mutex_word_of(mutex), mode, deadline);
+        return lock_slow(mutex_word_of(mutex), mode, deadline);
     race_acquire(mutex);
     hook_lock_acquired(mutex, WAIT_MUTEX);
     return 0;
 }
 
-int mutex_acquire(twill_mutex *mutex, twill_time deadline)
+NOINLINE int mutex_acquire(twill_mutex *mutex, twill_time deadline)
 {
     return lock(mutex, WAIT_GUARDED, deadline);
 }
 
-static NOINLINE void lock_slow(twill_mutex *mutex)
-{
-    wait_enter_guarded(TWILL_FOREVER);
-    (void)lock(mutex, WAIT_GUARDED, TWILL_FOREVER);
-}
-
 STARTS_LINE void twill_mutex_lock(twill_mutex *m)
 {
-    struct worker *const worker = wait_enter_guarded_fast();
-    if (unlikely(!worker || !mutex_try_lock(mutex_word_of(m))))
-        lock_slow(m);
+    if (unlikely(!wait_enter_guarded_fast())) {
+        wait_enter_guarded(TWILL_FOREVER);
+        (void)mutex_acquire(m, TWILL_FOREVER);
+    } else if (unlikely(!mutex_try_lock(mutex_word_of(m)))) {
+        (void)lock_slow(mutex_word_of(m), WAIT_GUARDED, TWILL_FOREVER);
+    }
 }
 
 int twill_mutex_lock_until(twill_mutex *m, twill_time deadline)
@@ -139,23 +136,19 @@ int twill_mutex_lock_until(twill_mutex *m, twill_time deadline)
     return error ? error : lock(m, WAIT_UNTIL_SIGNALLED, deadline);
 }
 
-void mutex_release(twill_mutex *mutex)
+NOINLINE void mutex_release(twill_mutex *mutex)
 {
     race_release(mutex);
     hook_lock_released(mutex);
     unlock(mutex);
 }
 
-static NOINLINE void unlock_slow(twill_mutex *mutex)
-{
-    scheduling_point();
-    mutex_release(mutex);
-}
-
 STARTS_LINE void twill_mutex_unlock(twill_mutex *m)
 {
-    if (likely(fast_worker()))
+    if (likely(fast_worker())) {
         unlock(m);
-    else
-        unlock_slow(m);
+    } else {
+        scheduling_point();
+        mutex_release(m);
+    }
 }

@@ -23,14 +23,14 @@ static inline struct mutex_word *mutex_word_of(twill_mutex *mutex)
 int mutex_acquire(twill_mutex *mutex, twill_time deadline);
 
 /*
- * The steps of a lock, for a caller that waits for something else too. Unless the first returns
- * true, the caller is queued, with its wait prepared. It ends that wait and calls the second, with
- * an error unless an unlock ended it. With no error, it must go on to the first again.
+ * Locking in steps, for a caller that waits for something else too. The first returns true with the
+ * mutex, or false with the caller queued and its wait prepared. After that wait, call the second
+ * with an error, or with 0 if an unlock ended it; after 0, the first must be called again.
  */
 bool mutex_lock_or_prepare(struct mutex_attempt *attempt, enum wait_mode mode);
 void mutex_end_wait(struct mutex_attempt *attempt, int error);
 
-/* twill_mutex_unlock, but it does not switch even in a simulation. */
+/* twill_mutex_unlock without its scheduling point, so it never switches. */
 void mutex_release(twill_mutex *mutex);
 
 #endif

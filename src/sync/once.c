@@ -1,4 +1,4 @@
-/* Once. Its word is 0, then the address of the run in progress, then the result above DONE. */
+/* Once. Its word is 0, then the address of a `struct run`, then DONE with the result above it. */
 #include <twill/locks.h>
 
 #include "base/race.h"
@@ -23,7 +23,7 @@ static int result_in(uintptr_t state)
     return (int)(uint32_t)(state >> RESULT_SHIFT);
 }
 
-/* These two are called with the lock, and release it. */
+/* These two release the lock. */
 static int run_first(ATOMIC(uintptr_t) * word, struct spinlock *lock, twill_fn fn, void *arg)
 {
     struct run run = {wait_self(), {NULL}};

@@ -15,9 +15,9 @@ struct permit_waiter {
     bool woken;
 };
 
-/* These five need the lock. */
 static struct permit_waiter *longest_waiter(const struct permits *permits)
 {
+    ASSERT_LOCKED(wait_queue_lock_for(permits));
     struct waiter *const first = waiter_of_node(permits->queue.first);
     return first ? container_of(first, struct permit_waiter, queued) : NULL;
 }
@@ -32,7 +32,7 @@ static bool front_is_awake(const struct permits *permits)
 static void dispatch_and_unlock(struct permits *permits, struct spinlock *lock, int64_t given,
                                 int64_t bias)
 {
-    /* Pairs with earlier givers, whose release the store below passes on. */
+    /* Pairs with permits_try_give. The store below passes that on to the next taker. */
     int64_t state =
         (fetch_or(&permits->state, PERMITS_SHUT, ACQUIRE) & ~PERMITS_SHUT) + given * PERMIT;
     struct list served = {NULL};
@@ -52,7 +52,7 @@ static void dispatch_and_unlock(struct permits *permits, struct spinlock *lock, 
             list_append(&served, &first->queued.node);
         }
     }
-    /* The last touch of the permits. Pairs with whoever takes some next. */
+    /* The last touch of the permits. Pairs with permits_try_take. */
     store_release(&permits->state,
                   woken || list_is_empty(&permits->queue) ? state : state | PERMITS_SHUT);
     spin_unlock(lock);
@@ -63,9 +63,10 @@ static void dispatch_and_unlock(struct permits *permits, struct spinlock *lock, 
     }
 }
 
-/* Takes the permits, or else shuts the gate, unless a woken waiter is yet to see to that. */
+/* Takes the permits, or else shuts the gate, unless the front waiter is awake and will do so. */
 static bool take_or_shut(struct permits *permits, const struct permit_request *request)
 {
+    ASSERT_LOCKED(wait_queue_lock_for(permits));
     int64_t state = load_relaxed(&permits->state);
     while (!permits_try_take(permits, state, request->count, request->bias)) {
         state = load_relaxed(&permits->state);
@@ -77,7 +78,7 @@ static bool take_or_shut(struct permits *permits, const struct permit_request *r
     return true;
 }
 
-/* Without the waiter, the next may fit. */
+/* If the waiter was first, there may be enough permits for the next. */
 static void leave_and_unlock(struct permit_waiter *waiter, struct spinlock *lock)
 {
     struct permits *const permits = waiter->permits;
@@ -133,7 +134,7 @@ static int sleep_for(struct permits *permits, const struct permit_request *reque
 NOINLINE void permits_give(struct permits *permits, const struct permit_release *release)
 {
     scheduling_point();
-    /* What a reader did is for writers alone to see, so it goes by another name. */
+    /* For ThreadSanitizer, readers release another address, which only writers acquire. */
     race_release(release->count < release->bias ? (void *)&permits->queue : permits);
     hook_lock_released(permits);
     if (permits_try_give(permits, load_relaxed(&permits->state), release))
@@ -163,6 +164,12 @@ static bool spin_for(struct permits *permits, const struct permit_request *reque
         if (!spun && permits_available(state, request->bias) < request->count)
             return false;
     }
+}
+
+void permits_abandon(struct permits *permits)
+{
+    permits->queue = (struct list){NULL};
+    store_relaxed(&permits->state, load_relaxed(&permits->state) & ~PERMITS_SHUT);
 }
 
 int permits_take(struct permits *permits, const struct permit_request *request)

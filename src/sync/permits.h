@@ -11,7 +11,7 @@
  * serves the next when it leaves. One that has lost for too long is given its permits outright.
  *
  * The queue's nodes are in the waiters' frames and its lock is a shared one (see
- * core/wait/queue.h), so queueing keeps off the state's cache line but for setting the head.
+ * core/wait/queue.h), so queueing writes the state's cache line only to set the queue's head.
  */
 #ifndef TWILL_SYNC_PERMITS_H
 #define TWILL_SYNC_PERMITS_H
@@ -35,7 +35,7 @@ struct permit_request {
     twill_time deadline;
 };
 
-/* What the count may be before a release; anything else is misuse. */
+/* Before a release the count must be from `least` to `most`. Otherwise `misuse` is fatal. */
 struct permit_release {
     int64_t count;
     int64_t bias;
@@ -44,9 +44,12 @@ struct permit_release {
     const char *misuse;
 };
 
-/* The caller has entered the wait layer. Returns 0 or a wait's error. */
+/* The slow paths. The first comes after wait_enter, and returns 0 or a wait's error. */
 int permits_take(struct permits *permits, const struct permit_request *request);
 void permits_give(struct permits *permits, const struct permit_release *release);
+
+/* See sync/abandon.h. */
+void permits_abandon(struct permits *permits);
 
 static inline int64_t permits_available(int64_t state, int64_t bias)
 {
@@ -69,40 +72,24 @@ static inline bool permits_release_is_valid(int64_t state, const struct permit_r
     return available >= release->least && available <= release->most;
 }
 
-/* For these two, `state` is a guess. A wrong one costs a second CAS, on a line that is then ours.
- */
+/* The fast paths. `state` is a guess; a wrong one costs a second CAS, on a cached line. */
 static ALWAYS_INLINE bool permits_try_take(struct permits *permits, int64_t state, int64_t count,
                                            int64_t bias)
 {
     for (int tries = 0; tries < 2 && likely(permits_can_take(state, count, bias)); tries++) {
-        /* Pairs with the release of whoever gave the permits. */
+        /* Pairs with permits_try_give, and with the last store in dispatch_and_unlock. */
         if (likely(cas(&permits->state, &state, state - count * PERMIT, ACQUIRE)))
             return true;
     }
     return false;
 }
 
-static ALWAYS_INLINE bool permits_can_give(int64_t state, const struct permit_release *release)
-{
-    return !permits_gate_is_shut(state) && permits_release_is_valid(state, release);
-}
-
-static ALWAYS_INLINE bool permits_give_if_still(struct permits *permits, int64_t *state,
-                                                int64_t count)
-{
-    /* Pairs with whoever takes the permits. */
-    return cas(&permits->state, state, *state + count * PERMIT, RELEASE);
-}
-
 static ALWAYS_INLINE bool permits_try_give(struct permits *permits, int64_t state,
                                            const struct permit_release *release)
 {
-    /* The first try stands apart, so that a constant guess needs no checks. */
-    if (permits_can_give(state, release) &&
-        likely(permits_give_if_still(permits, &state, release->count)))
-        return true;
-    while (permits_can_give(state, release)) {
-        if (permits_give_if_still(permits, &state, release->count))
+    while (!permits_gate_is_shut(state) && permits_release_is_valid(state, release)) {
+        /* Pairs with permits_try_take. */
+        if (likely(cas(&permits->state, &state, state + release->count * PERMIT, RELEASE)))
             return true;
     }
     return false;

@@ -15,41 +15,40 @@ static struct permits *permits_of(twill_rwlock *lock)
     return (struct permits *)(void *)lock;
 }
 
-static int take(twill_rwlock *lock, enum wait_kind kind, enum wait_mode mode, twill_time deadline)
+static int64_t count_for(enum wait_kind kind)
 {
-    const int64_t count = kind == WAIT_WRITE_LOCK ? ALL : 1;
+    return kind == WAIT_WRITE_LOCK ? ALL : 1;
+}
+
+static int acquire(twill_rwlock *lock, enum wait_kind kind, enum wait_mode mode, twill_time deadline)
+{
     const int error =
-        permits_take(permits_of(lock), &(struct permit_request){count, ALL, kind, mode, deadline});
+        permits_take(permits_of(lock), &(struct permit_request){count_for(kind), ALL, kind, mode, deadline});
     if (!error)
         hook_lock_acquired(lock, kind);
     return error;
 }
 
-static NOINLINE void take_slow(twill_rwlock *lock, enum wait_kind kind)
+static NOINLINE void take_slow(twill_rwlock *lock, enum wait_kind kind, bool collided)
 {
+    if (collided) {
+        /* Back off if the lock is free or changing. If it is simply held, that would not help. */
+        const int64_t state = load_relaxed(&permits_of(lock)->state);
+        CPU_PAUSE();
+        if (permits_can_take(state, count_for(kind), ALL) ||
+            load_relaxed(&permits_of(lock)->state) != state)
+            contention_back_off();
+    }
     wait_enter_guarded(TWILL_FOREVER);
-    (void)take(lock, kind, WAIT_GUARDED, TWILL_FOREVER);
-}
-
-static NOINLINE void take_after_collision(twill_rwlock *lock, enum wait_kind kind, int64_t count)
-{
-    /* Not for a lock that is held across a wait, where standing back would only waste the worker.
-     */
-    const int64_t state = load_relaxed(&permits_of(lock)->state);
-    CPU_PAUSE();
-    if (permits_can_take(state, count, ALL) || load_relaxed(&permits_of(lock)->state) != state)
-        contention_back_off();
-    take_slow(lock, kind);
+    (void)acquire(lock, kind, WAIT_GUARDED, TWILL_FOREVER);
 }
 
 /* The fast paths guess that nobody else has the lock, which saves reading the word first. */
-static ALWAYS_INLINE void take_for_sure(twill_rwlock *lock, enum wait_kind kind, int64_t count)
+static ALWAYS_INLINE void take(twill_rwlock *lock, enum wait_kind kind)
 {
-    struct worker *const worker = wait_enter_guarded_fast();
-    if (unlikely(!worker))
-        take_slow(lock, kind);
-    else if (unlikely(!permits_try_take(permits_of(lock), 0, count, ALL)))
-        take_after_collision(lock, kind, count);
+    const bool is_fast = wait_enter_guarded_fast() != NULL;
+    if (unlikely(!is_fast || !permits_try_take(permits_of(lock), 0, count_for(kind), ALL)))
+        take_slow(lock, kind, is_fast);
 }
 
 static ALWAYS_INLINE void give(twill_rwlock *lock, const struct permit_release *release)
@@ -61,24 +60,24 @@ static ALWAYS_INLINE void give(twill_rwlock *lock, const struct permit_release *
 
 void twill_rwlock_read(twill_rwlock *l)
 {
-    take_for_sure(l, WAIT_READ_LOCK, 1);
+    take(l, WAIT_READ_LOCK);
 }
 
 void twill_rwlock_write(twill_rwlock *l)
 {
-    take_for_sure(l, WAIT_WRITE_LOCK, ALL);
+    take(l, WAIT_WRITE_LOCK);
 }
 
 int twill_rwlock_read_until(twill_rwlock *l, twill_time deadline)
 {
     const int error = l ? wait_enter(deadline) : -EINVAL;
-    return error ? error : take(l, WAIT_READ_LOCK, WAIT_UNTIL_SIGNALLED, deadline);
+    return error ? error : acquire(l, WAIT_READ_LOCK, WAIT_UNTIL_SIGNALLED, deadline);
 }
 
 int twill_rwlock_write_until(twill_rwlock *l, twill_time deadline)
 {
     const int error = l ? wait_enter(deadline) : -EINVAL;
-    return error ? error : take(l, WAIT_WRITE_LOCK, WAIT_UNTIL_SIGNALLED, deadline);
+    return error ? error : acquire(l, WAIT_WRITE_LOCK, WAIT_UNTIL_SIGNALLED, deadline);
 }
 
 void twill_rwlock_read_unlock(twill_rwlock *l)

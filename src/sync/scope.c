@@ -7,6 +7,7 @@
 #include "core/sched/lifecycle.h"
 #include "core/wait/pause_hook.h"
 #include "os/clock.h"
+#include "sync/abandon.h"
 #include "sync/cancel.h"
 
 struct room_waiter {
@@ -48,7 +49,7 @@ int twill_scope_open(twill_scope **out, const twill_scope_options *options)
     *scope = (struct twill_scope){
         .limit = chosen.limit ? chosen.limit : SIZE_MAX,
         .cause = SCOPE_NOT_CANCELLED,
-        .holds = 1,
+        .refs = 1,
         .opener = self,
         .shielded = self->shields > 0,
     };
@@ -68,20 +69,28 @@ int twill_scope_open(twill_scope **out, const twill_scope_options *options)
 void scope_release(struct twill_scope *scope)
 {
     race_release(scope);
-    /* Pairs with itself: the last to let go frees after every other's use. */
-    if (fetch_sub(&scope->holds, 1, ACQ_REL) == 1) {
+    /* Pairs with itself: the last to release frees after every other's use. */
+    if (fetch_sub(&scope->refs, 1, ACQ_REL) == 1) {
         race_acquire(scope);
         free(scope);
     }
 }
 
-/* With the lock, which it releases. The place goes to the longest waiter, if there is one. */
+void sync_abandon_scopes(struct twill_fiber *fiber)
+{
+    spin_lock(&fiber->lock);
+    for (struct list_node *node; (node = list_shift(&fiber->open_scopes));)
+        free(container_of(node, struct twill_scope, opened));
+    spin_unlock(&fiber->lock);
+}
+
+/* The place goes to the longest waiter, if there is one. */
 static void give_up_place_and_unlock(struct twill_scope *scope, struct spinlock *lock)
 {
     struct list won = {NULL};
-    struct waiter *const heir = wait_queue_win_first(&scope->awaiting_room);
-    if (heir)
-        list_append(&won, &heir->node);
+    struct waiter *const next = wait_queue_win_first(&scope->awaiting_room);
+    if (next)
+        list_append(&won, &next->node);
     else if (--scope->places == 0)
         won = wait_queue_win_all(&scope->awaiting_end);
     spin_unlock(lock);
@@ -100,7 +109,7 @@ static void on_pause(struct pause_hook *hook, int outcome)
         give_up_place_and_unlock(waiter->scope, lock);
 }
 
-/* With the lock, before and after. Returns 0 with a place, WAIT_SET_ASIDE, or an error. */
+/* Unlocks while it waits. Returns 0 with a place, WAIT_SET_ASIDE, or an error. */
 static int await_room(struct twill_scope *scope, struct spinlock *lock, twill_time deadline)
 {
     struct twill_fiber *const self = wait_self();
@@ -114,9 +123,10 @@ static int await_room(struct twill_scope *scope, struct spinlock *lock, twill_ti
     return pause_hook_pop(self, &waiter.hook) && !error ? WAIT_SET_ASIDE : error;
 }
 
-/* With the lock. Returns 0 with a place, -ECANCELED, or -EAGAIN if there is no room. */
+/* Returns 0 with a place, -ECANCELED, or -EAGAIN if there is no room. */
 static int try_for_place(struct twill_scope *scope)
 {
+    ASSERT_LOCKED(wait_queue_lock_for(scope));
     if (scope_is_cancelled(scope))
         return -ECANCELED;
     if (unlikely(scope->places >= scope->limit))
@@ -125,13 +135,13 @@ static int try_for_place(struct twill_scope *scope)
     return 0;
 }
 
-/* With the lock, before and after. The scope may be gone if it fails. */
+/* Unlocks while it waits. The scope may be gone if it fails. */
 static int await_place(struct twill_scope *scope, struct spinlock *lock, twill_time deadline)
 {
     if (deadline == TWILL_NOWAIT)
         return -ETIMEDOUT;
     /* A waiter that a pause has set aside does not keep the scope from closing. */
-    fetch_add(&scope->holds, 1, RELAXED);
+    fetch_add(&scope->refs, 1, RELAXED);
     int error;
     do
         error = await_room(scope, lock, deadline);
@@ -227,7 +237,7 @@ static int await_end_and_seal(struct twill_scope *scope)
         spin_lock(lock);
     }
     int cause = SCOPE_NOT_CANCELLED;
-    /* Pairs with enlist_scope in cancel.c: its hold is counted before we drop ours. */
+    /* Pairs with mark_scope in cancel.c: its reference is counted before we drop ours. */
     const bool was_cancelled = !cas(&scope->cause, &cause, 0, ACQUIRE);
     spin_unlock(lock);
     return was_cancelled ? cause : 0;

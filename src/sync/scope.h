@@ -1,5 +1,5 @@
 /*
- * A scope. Its lock is the shared one for its address (see core/wait/queue.h), and comes after a
+ * A scope. Its lock is the shared one for its address (see core/wait/queue.h), and is taken after a
  * timer wheel's and before a fiber's.
  */
 #ifndef TWILL_SYNC_SCOPE_H
@@ -20,7 +20,7 @@ struct twill_scope {
     struct list awaiting_room;
     struct list awaiting_end;
     ATOMIC(int) cause;
-    ATOMIC(uint32_t) holds; /* the opener's, a cancellation's, and each waiter's for room */
+    ATOMIC(uint32_t) refs; /* the opener's, a cancellation's, and each waiter's for room */
     struct twill_fiber *opener;
     struct list_node opened; /* in the opener's list */
     bool shielded;           /* under the opener's lock */

@@ -13,16 +13,16 @@
 #include "base/random.h"
 #include "core/sched/observe.h"
 #include "os/clock.h"
-#include "sync/chan/buffered_one.h"
+#include "sync/chan/buffered.h"
 #include "sync/chan/rendezvous.h"
 
-enum { HANDFUL = 8, NO_CASE = TWILL_MAX_CASES };
+enum { CASES_ON_STACK = 8, NO_CASE = TWILL_MAX_CASES };
 
 /* A select, during one wait. */
 struct sleeper {
     struct pause_hook hook;
     const struct selection *selection;
-    uint32_t enlisted;
+    uint32_t enqueued;
 };
 
 static bool is_on_channel(const twill_case *selected)
@@ -39,51 +39,42 @@ static bool attempt(const struct selection *selection, twill_case *selected)
 {
     if (!is_on_channel(selected))
         return selection->descriptors->attempt(selected);
-    struct twill_chan *const chan = selected->chan;
-    int result;
-    if (chan_is_rendezvous(chan))
-        result = chan_status(
-            rendezvous_transfer(chan, side_of(selected), selected->item, 1, TWILL_NOWAIT));
-    else if (selected->op == TWILL_SEND)
-        result = buffered_transfer_one(chan, RING_SEND, selected->item, TWILL_NOWAIT);
-    else
-        result = buffered_transfer_one(chan, RING_RECV, selected->item, TWILL_NOWAIT);
+    const int result = chan_try_transfer(selected->chan, side_of(selected), selected->item);
     if (result == -ETIMEDOUT)
         return false;
     selected->result = result;
     return true;
 }
 
-static bool enlist(const struct selection *selection, twill_case *selected,
+static bool enqueue(const struct selection *selection, twill_case *selected,
                    union case_waiter *waiter, struct twill_fiber *self, bool has_lost)
 {
     if (!is_on_channel(selected))
         return selection->descriptors->enqueue(selected, waiter, self);
-    chan_waiter_init(&waiter->chan, selected->item, 1);
-    waiter->chan.has_lost = has_lost;
-    /* A select holds its channels, so it may be served while it still looks at them. */
-    buffered_allow_serving(&waiter->chan);
+    chan_waiter_init(&waiter->chan, selected->item, 1, has_lost);
+    /* A select has references to its channels, so it may be served while it still looks at them. */
+    chan_waiter_allow_serving(&waiter->chan);
     return chan_is_rendezvous(selected->chan)
-               ? rendezvous_enlist(selected->chan, side_of(selected), &waiter->chan, self)
-               : buffered_enlist(selected->chan, side_of(selected), &waiter->chan, self);
+               ? rendezvous_enqueue(selected->chan, side_of(selected), &waiter->chan, self)
+               : buffered_enqueue(selected->chan, side_of(selected), &waiter->chan, self);
 }
 
-static enum case_state leave(const struct selection *selection, twill_case *selected,
+static enum case_state dequeue(const struct selection *selection, twill_case *selected,
                              union case_waiter *waiter)
 {
     if (!is_on_channel(selected))
         return selection->descriptors->dequeue(selected, waiter);
     const enum chan_answer answer = waiter->chan.answer;
-    if (answer == CHAN_SERVED || answer == CHAN_CLOSED) {
+    if (chan_waiter_is_done(&waiter->chan)) {
         race_acquire(selected->chan);
         selected->result = answer == CHAN_SERVED ? 0 : -EPIPE;
         return CASE_DONE;
     }
     if (chan_is_rendezvous(selected->chan))
-        rendezvous_leave(selected->chan, side_of(selected), &waiter->chan);
+        rendezvous_dequeue(selected->chan, side_of(selected), &waiter->chan);
     else
-        buffered_leave(selected->chan, side_of(selected), &waiter->chan);
-    return answer == CHAN_TRY_AGAIN ? CASE_READY : CASE_WAITING;
+        buffered_dequeue(selected->chan, side_of(selected), &waiter->chan);
+    return answer == CHAN_RETRY ? CASE_READY : CASE_WAITING;
 }
 
 static twill_case *nth(const struct selection *selection, uint32_t n)
@@ -126,7 +117,7 @@ static bool stayed_blocked(const twill_case *selected, uint64_t since)
  * Returns the place in `order` of a case that may have been ready, or `live` if at one instant none
  * was. A descriptor keeps no history, so all that can be done is to ask it between the two passes.
  */
-static uint32_t find_unsettled(const struct selection *selection)
+static uint32_t find_maybe_ready(const struct selection *selection)
 {
     for (uint32_t n = 0; n < selection->live; n++) {
         if (is_on_channel(nth(selection, n)))
@@ -147,12 +138,12 @@ static uint32_t find_unsettled(const struct selection *selection)
 /* For a select whose cases have each failed. Returns -ETIMEDOUT, or a case that it did perform. */
 static int give_up(const struct selection *selection)
 {
-    for (uint32_t n; selection->live > 1 && (n = find_unsettled(selection)) < selection->live;) {
+    for (uint32_t n; selection->live > 1 && (n = find_maybe_ready(selection)) < selection->live;) {
         const uint16_t index = selection->order[n];
         if (!is_on_channel(&selection->cases[index]) ||
             attempt(selection, &selection->cases[index]))
             return index;
-        /* The last case need stay blocked for the least time, so that is where busy ones go. */
+        /* The last case is marked last and checked first, so a busy one does best there. */
         memmove(&selection->order[n], &selection->order[n + 1],
                 (selection->live - 1 - n) * sizeof index);
         selection->order[selection->live - 1] = index;
@@ -164,7 +155,7 @@ static void on_pause(struct pause_hook *hook, int outcome)
 {
     (void)outcome;
     const struct sleeper *const sleeper = container_of(hook, struct sleeper, hook);
-    for (uint32_t n = 0; n < sleeper->enlisted; n++) {
+    for (uint32_t n = 0; n < sleeper->enqueued; n++) {
         const twill_case *const selected = nth(sleeper->selection, n);
         if (is_on_channel(selected) && !chan_is_rendezvous(selected->chan))
             buffered_pass_wake_on(selected->chan, side_of(selected),
@@ -172,8 +163,8 @@ static void on_pause(struct pause_hook *hook, int outcome)
     }
 }
 
-/* Enlists the cases until one may be ready, and sleeps if none is. Returns 0 or an error. */
-static int enlist_and_block(struct sleeper *sleeper, twill_time deadline, int lost)
+/* Enqueues the cases until one may be ready, and sleeps if none is. Returns 0 or an error. */
+static int enqueue_and_block(struct sleeper *sleeper, twill_time deadline, int lost)
 {
     const struct selection *const selection = sleeper->selection;
     const struct worker *const worker = this_worker();
@@ -183,9 +174,9 @@ static int enlist_and_block(struct sleeper *sleeper, twill_time deadline, int lo
     bool must_wait = true;
     uint32_t n = 0;
     for (; must_wait && n < selection->live; n++)
-        must_wait = enlist(selection, nth(selection, n), &selection->waiters[n], self,
+        must_wait = enqueue(selection, nth(selection, n), &selection->waiters[n], self,
                            selection->order[n] == lost);
-    sleeper->enlisted = n;
+    sleeper->enqueued = n;
     int error = 0;
     if (must_wait || !wait_withdraw(self))
         error = wait_block(self, WAIT_UNTIL_SIGNALLED, deadline);
@@ -201,11 +192,11 @@ static int wait_once(const struct selection *selection, twill_time deadline, int
 {
     struct sleeper sleeper;
     sleeper.selection = selection;
-    const int error = enlist_and_block(&sleeper, deadline, *lost);
+    const int error = enqueue_and_block(&sleeper, deadline, *lost);
     int winner = NO_CASE;
     bool is_done = false;
-    for (uint32_t n = 0; n < sleeper.enlisted; n++) {
-        const enum case_state state = leave(selection, nth(selection, n), &selection->waiters[n]);
+    for (uint32_t n = 0; n < sleeper.enqueued; n++) {
+        const enum case_state state = dequeue(selection, nth(selection, n), &selection->waiters[n]);
         if (state != CASE_WAITING) {
             winner = selection->order[n];
             is_done = state == CASE_DONE;
@@ -230,7 +221,7 @@ static void for_each_channel(const struct selection *selection, void (*visit)(st
 static int wait_for_any(const struct selection *selection, twill_time deadline)
 {
     /* A partner that serves one case knows that we are done, and may free any of the channels. */
-    for_each_channel(selection, chan_hold);
+    for_each_channel(selection, chan_retain);
     int lost = NO_CASE;
     int chosen;
     while ((chosen = wait_once(selection, deadline, &lost)) == NO_CASE &&
@@ -280,14 +271,19 @@ static int select_among(struct selection *selection, size_t count, twill_time de
     return chosen;
 }
 
+void select_abandon(const struct selection *selection)
+{
+    for_each_channel(selection, chan_abandon);
+}
+
 int select_run(twill_case *cases, size_t n, twill_time deadline,
                const struct case_kind *descriptors)
 {
     if ((!cases && n > 0) || n > TWILL_MAX_CASES)
         return -EINVAL;
-    if (n <= HANDFUL) {
-        uint16_t order[HANDFUL];
-        union case_waiter waiters[HANDFUL];
+    if (n <= CASES_ON_STACK) {
+        uint16_t order[CASES_ON_STACK];
+        union case_waiter waiters[CASES_ON_STACK];
         return select_among(&(struct selection){descriptors, cases, order, waiters, 0, false}, n,
                             deadline);
     }

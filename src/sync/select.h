@@ -17,7 +17,7 @@ union case_waiter {
 struct selection {
     const struct case_kind *descriptors;
     twill_case *cases;
-    uint16_t *order;            /* the live cases */
+    uint16_t *order;            /* indexes of the `live` cases: those that name something */
     union case_waiter *waiters; /* one for each of `order` */
     uint32_t live;
     bool has_descriptors;
@@ -44,5 +44,8 @@ struct case_kind {
 /* twill_select. `descriptors` handles TWILL_READABLE, TWILL_WRITABLE and TWILL_POLLFD. */
 int select_run(twill_case *cases, size_t n, twill_time deadline,
                const struct case_kind *descriptors);
+
+/* See sync/abandon.h. */
+void select_abandon(const struct selection *selection);
 
 #endif

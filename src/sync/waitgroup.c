@@ -32,8 +32,7 @@ void twill_waitgroup_add(twill_waitgroup *wg, size_t n)
         fatal("twill_waitgroup_add: the count overflows");
 }
 
-/* False, with nothing changed, if this is the last job, others wait for it, and `may_wake` is not
- * set. */
+/* Without `may_wake` it refuses, and returns false, if this is the last job and others wait. */
 static bool end_job(struct waitgroup *group, bool may_wake, uint64_t *before)
 {
     *before = load_relaxed(&group->state);
@@ -42,7 +41,7 @@ static bool end_job(struct waitgroup *group, bool may_wake, uint64_t *before)
             fatal("twill_waitgroup_done: the group has no job left");
         if (*before == (JOB | QUEUED) && !may_wake)
             return false;
-        /* Pairs with twill_waitgroup_wait, and with the last done, which speaks for us. */
+        /* Pairs with twill_waitgroup_wait, and with the last done, which wakes the waiters. */
     } while (!cas(&group->state, before, *before - JOB, ACQ_REL));
     return true;
 }

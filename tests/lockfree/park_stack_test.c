@@ -107,7 +107,7 @@ static void the_holder_relays_wakes_and_keeps_leavers_out(void)
 {
     begin_with_sleepers(3, park_stack_oldest);
     uintptr_t top = load_relaxed(&stack->top);
-    CHECK(park_stack_try_hold(stack, &top));
+    CHECK(park_stack_try_lock(stack, &top));
     publish(3);
     const struct park_wakes left_to_holder = park_stack_wake(stack, 3);
     CHECK(!left_to_holder.first && left_to_holder.unspent == 0);

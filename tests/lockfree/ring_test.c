@@ -48,7 +48,7 @@ static size_t transfer(enum ring_side side, size_t most, uint64_t *next)
         if (side == RING_SEND)
             *item_at(span.first) = *next;
         CHECK_EQ(*item_at(span.first), (*next)++);
-        ring_pass_on(&ring, side, span.first);
+        ring_commit(&ring, side, span.first);
     }
     return span.count;
 }
@@ -80,7 +80,7 @@ static void a_cell_in_flight_is_neither_ready_nor_a_reason_to_sleep(void)
     const uint64_t position = claim_one(RING_SEND);
     CHECK_EQ(try_claim(RING_RECV), RING_IN_FLIGHT);
     CHECK(!ring_is_blocked(&ring, RING_RECV));
-    ring_pass_on(&ring, RING_SEND, position);
+    ring_commit(&ring, RING_SEND, position);
     CHECK_EQ(claim_one(RING_RECV), position);
     CHECK_EQ(try_claim(RING_SEND), RING_IN_FLIGHT);
     CHECK(!ring_is_blocked(&ring, RING_SEND));
@@ -95,7 +95,7 @@ static void a_close_refuses_senders_at_once_and_receivers_at_the_end(void)
     CHECK(!ring_close(&ring));
     CHECK_EQ(try_claim(RING_SEND), RING_CLOSED);
     CHECK_EQ(try_claim(RING_RECV), RING_IN_FLIGHT);
-    ring_pass_on(&ring, RING_SEND, position);
+    ring_commit(&ring, RING_SEND, position);
     CHECK_EQ(ring_length(&ring), 1);
     CHECK_EQ(transfer(RING_RECV, 2, &next), 1);
     CHECK_EQ(try_claim(RING_RECV), RING_CLOSED);
@@ -113,24 +113,24 @@ static uint64_t take_from_a_ring_of_three_holding(size_t count)
 static void a_reclaimed_cell_is_received_last(void)
 {
     const uint64_t position = take_from_a_ring_of_three_holding(3);
-    CHECK(ring_reclaim(&ring, RING_SEND, position));
+    CHECK(ring_claim_for_partner(&ring, RING_SEND, position));
     CHECK_EQ(try_claim(RING_SEND), RING_BLOCKED);
     *item_at(position) = 3;
-    ring_pass_on(&ring, RING_SEND, position + ring.lap);
+    ring_commit(&ring, RING_SEND, position + ring.lap);
     uint64_t next = 1;
     CHECK_EQ(transfer(RING_RECV, MAX_CAPACITY, &next), 3);
 }
 
 static void a_ring_with_room_cannot_be_reclaimed(void)
 {
-    CHECK(!ring_reclaim(&ring, RING_SEND, take_from_a_ring_of_three_holding(2)));
+    CHECK(!ring_claim_for_partner(&ring, RING_SEND, take_from_a_ring_of_three_holding(2)));
 }
 
 static void a_closed_ring_cannot_be_reclaimed(void)
 {
     const uint64_t position = take_from_a_ring_of_three_holding(3);
     CHECK(ring_close(&ring));
-    CHECK(!ring_reclaim(&ring, RING_SEND, position));
+    CHECK(!ring_claim_for_partner(&ring, RING_SEND, position));
 }
 
 static void only_the_first_item_can_be_reclaimed_by_its_sender(void)
@@ -138,8 +138,8 @@ static void only_the_first_item_can_be_reclaimed_by_its_sender(void)
     begin_with_capacity(3);
     const uint64_t first = claim_one(RING_SEND);
     const uint64_t second = claim_one(RING_SEND);
-    CHECK(!ring_reclaim(&ring, RING_RECV, second));
-    CHECK(ring_reclaim(&ring, RING_RECV, first));
+    CHECK(!ring_claim_for_partner(&ring, RING_RECV, second));
+    CHECK(ring_claim_for_partner(&ring, RING_RECV, first));
     CHECK_EQ(ring_length(&ring), 1);
 }
 

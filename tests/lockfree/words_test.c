@@ -35,8 +35,8 @@ static void an_end_wins_the_one_joiner(void)
     struct verdict joiner = {0};
     struct verdict second = {0};
     verdict_open(&joiner, 0);
-    CHECK_EQ(join_enlist(&word, &joiner), JOIN_RUNNING);
-    CHECK_EQ(join_enlist(&word, &second), &joiner);
+    CHECK_EQ(join_register(&word, &joiner), JOIN_RUNNING);
+    CHECK_EQ(join_register(&word, &second), &joiner);
     CHECK(!join_has_ended(&word));
     CHECK(join_end(&word).joiner == &joiner);
     CHECK(join_has_ended(&word));
@@ -48,7 +48,7 @@ static void an_end_does_not_resume_a_joiner_that_has_timed_out(void)
     struct join_word word = {JOIN_RUNNING};
     struct verdict joiner = {0};
     verdict_open(&joiner, 0);
-    CHECK_EQ(join_enlist(&word, &joiner), JOIN_RUNNING);
+    CHECK_EQ(join_register(&word, &joiner), JOIN_RUNNING);
     CHECK(verdict_claim(&joiner));
     CHECK(!join_end(&word).joiner);
     CHECK(join_has_ended(&word));

@@ -303,10 +303,7 @@ static void a_batch_is_delivered_in_order(void)
 static void send_second_as_a_loser(void)
 {
     struct letter *letter = write_letter(1);
-    struct buffered_sleeper sleeper;
-    chan_waiter_init(&sleeper.waiter, (char *)&letter, 1);
-    sleeper.waiter.answer = CHAN_TRY_AGAIN;
-    EXPECT(buffered_transfer_again(shared.chan, RING_SEND, &sleeper, 0, TWILL_FOREVER) == 1);
+    EXPECT(buffered_wait(shared.chan, RING_SEND, (char *)&letter, 1, TWILL_FOREVER, true) == 1);
 }
 
 static void a_losers_partner_frees_while_the_loser_looks(void)

@@ -163,7 +163,7 @@ static void a_wake_that_is_collected_early_reaches_a_late_arrival(void)
 {
     uintptr_t top = 0;
     begin(NULL);
-    EXPECT(park_stack_try_hold(&shared.stack, &top));
+    EXPECT(park_stack_try_lock(&shared.stack, &top));
     EXPECT(!park_stack_wake(&shared.stack, 1).first);
     RUN_THREADS(finish_holding, take, give_one);
     expect_nothing_left(0);

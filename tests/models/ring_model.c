@@ -44,7 +44,7 @@ static void put(uint64_t position, uint32_t sender, uint32_t serial)
 {
     *item_at(position) = (struct item){sender, serial};
     shared.sent[sender][serial] = true;
-    ring_pass_on(&shared.ring, RING_SEND, position);
+    ring_commit(&shared.ring, RING_SEND, position);
 }
 
 static void send(uint32_t sender, uint32_t count, size_t batch)
@@ -73,7 +73,7 @@ static void receive(size_t count, size_t batch)
         count -= span.count;
         for (; span.count > 0; span.count--, span.first = ring_next(&shared.ring, span.first)) {
             take(span.first, last_serials);
-            ring_pass_on(&shared.ring, RING_RECV, span.first);
+            ring_commit(&shared.ring, RING_RECV, span.first);
         }
     }
 }
@@ -138,10 +138,10 @@ static void receive_and_refill(void)
     if (!claim(RING_RECV, 1, &span))
         return;
     take(span.first, last_serials);
-    if (ring_reclaim(&shared.ring, RING_SEND, span.first))
+    if (ring_claim_for_partner(&shared.ring, RING_SEND, span.first))
         put(span.first + shared.ring.lap, 2, 1);
     else
-        ring_pass_on(&shared.ring, RING_RECV, span.first);
+        ring_commit(&shared.ring, RING_RECV, span.first);
 }
 
 static void send_one_and_close(void)
@@ -165,14 +165,14 @@ static void send_and_deliver(void)
     struct ring_span span;
     if (!claim(RING_SEND, 1, &span))
         return;
-    if (!ring_reclaim(&shared.ring, RING_RECV, span.first)) {
+    if (!ring_claim_for_partner(&shared.ring, RING_RECV, span.first)) {
         put(span.first, 2, 1);
         return;
     }
     *item_at(span.first) = (struct item){2, 1};
     shared.sent[2][1] = true;
     take(span.first, last_serials);
-    ring_pass_on(&shared.ring, RING_RECV, span.first);
+    ring_commit(&shared.ring, RING_RECV, span.first);
 }
 
 static void an_item_that_its_sender_reclaims_reaches_nobody_else(void)

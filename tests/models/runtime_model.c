@@ -121,7 +121,6 @@ static int receive_until_closed(void *arg)
     }
 }
 
-/* With no deadline, a fiber waits by a path of its own. */
 static void a_waiting_receiver_is_served_signalled_or_closed_on(void)
 {
     begin(1 + model_choose(2), 1);

@@ -105,7 +105,7 @@ static void a_channel_can_be_closed_and_freed_under_a_paused_sleeper(void)
         twill_chan *chan = must_make_chan(sizeof(int), capacity);
         twill_fiber *sleeper = spawn_waiter_on(scene.paused, hear_of_the_close, chan);
         CHECK_OK(twill_runtime_pause(scene.paused, TWILL_FOREVER));
-        CHECK_EQ(load_relaxed(&chan->holds), 2);
+        CHECK_EQ(load_relaxed(&chan->refs), 2);
         CHECK_OK(twill_chan_close(chan));
         twill_chan_free(chan);
         CHECK_OK(twill_runtime_resume(scene.paused));
@@ -164,8 +164,8 @@ static void move_without_serving(twill_chan *chan, enum ring_side side)
     struct ring_span span = {0};
     CHECK_EQ(ring_claim(&chan->ring, side, 1, &span), RING_CLAIMED);
     *(int *)ring_item(ring_cell_at(&chan->ring, span.first)) = 1;
-    ring_pass_on(&chan->ring, side, span.first);
-    buffered_wake_to_try_again(chan, park_stack_wake(&chan->sleepers[other_side(side)], 1).first);
+    ring_commit(&chan->ring, side, span.first);
+    buffered_wake_to_retry(chan, park_stack_wake(&chan->sleepers[other_side(side)], 1).first);
 }
 
 /* With stats alone, a fiber counts as waiting a little before it is on the stack. */

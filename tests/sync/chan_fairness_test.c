@@ -260,7 +260,7 @@ static void a_sender_that_is_woken_in_vain_keeps_its_place(void)
         twill_fiber *first = spawn_until_blocked(senders[i], chan);
         twill_fiber *second = spawn_until_blocked(send_one, chan);
         /* As when two receivers collide, and a newcomer takes the room. */
-        buffered_wake_to_try_again(chan, park_stack_wake(&chan->sleepers[RING_SEND], 1).first);
+        buffered_wake_to_retry(chan, park_stack_wake(&chan->sleepers[RING_SEND], 1).first);
         CHECK_BLOCKED(first);
         CHECK_EQ(recv_int(chan), 1);
         CHECK_BLOCKED(second);

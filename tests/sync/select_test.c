@@ -263,7 +263,7 @@ static void a_select_that_is_woken_to_try_again_starts_with_that_case(void)
     for (int round = 0; round < 40; round++) {
         twill_fiber *selector = spawn_until_blocked(select_either, (void *)chans);
         struct park_stack *receivers = &chans[0]->sleepers[RING_RECV];
-        buffered_wake_to_try_again(chans[0], park_stack_wake(receivers, 1).first);
+        buffered_wake_to_retry(chans[0], park_stack_wake(receivers, 1).first);
         for (size_t i = 0; i < COUNT_OF(chans); i++)
             CHECK_OK(twill_chan_send(chans[i], &round, TWILL_NOWAIT));
         CHECK_EQ(must_join(selector), 0);

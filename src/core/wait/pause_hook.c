@@ -2,7 +2,7 @@
 
 #include "os/backoff.h"
 
-/* Under a slab's lock, which comes after the locks that hooks take, so it only makes a list. */
+/* This runs under a slab's lock, where hooks may not take their locks, so it only makes a list. */
 static void collect(struct twill_fiber *fiber, void *arg)
 {
     struct pause_hook **const list = arg;
@@ -74,8 +74,10 @@ static void run_from_innermost(struct pause_hook *hook)
     const int outcome = fiber->outcome;
     for (; hook; hook = hook->outer) {
         hook->fiber = fiber;
+        no_switch_begin();
         if (hook->on_pause)
             hook->on_pause(hook, outcome);
+        no_switch_end();
         hook->on_pause = NULL;
     }
 }
@@ -85,7 +87,7 @@ struct pause_hook *pause_hooks_run(struct scheduler *scheduler)
     struct pause_hook *hooks = NULL;
     scheduler_for_each_fiber(scheduler, collect, (void *)&hooks);
     hooks = sort_oldest_first(hooks);
-    /* In this order, so that no hook passes anything on to another of these fibers. */
+    /* End every wait first, so that no hook passes anything on to another of these fibers. */
     for (struct pause_hook *hook = hooks; hook; hook = hook->next)
         settle(hook->fiber);
     for (struct pause_hook *hook = hooks; hook; hook = hook->next) {
@@ -99,7 +101,7 @@ struct pause_hook *pause_hooks_run(struct scheduler *scheduler)
 
 void pause_hooks_resume(struct pause_hook *hooks)
 {
-    /* The list lasts, since a fiber that is resumed cannot run yet. */
+    /* The list stays valid, since a fiber that is resumed cannot run yet. */
     for (struct pause_hook *hook = hooks; hook; hook = hook->next) {
         if (load_relaxed(&hook->fiber->wait_stage) == STAGE_SET_ASIDE)
             wait_resume(hook->fiber);

@@ -25,7 +25,7 @@
 
 /*
  * Runs at most once, on some other thread or fiber, and may take spinlocks and wake but not switch.
- * The fiber stands still, and whoever won its wait has finished with its frame. `outcome` is 0 or
+ * The fiber is suspended, and whoever won its wait has finished with its frame. `outcome` is 0 or
  * what that waker left, WAIT_SET_ASIDE, or the error of a timeout or a signal. The hook may set
  * its fiber's `outcome` to WAIT_SET_ASIDE; a signal that ended the wait then stays pending.
  */
@@ -35,7 +35,7 @@ typedef void pause_hook_fn(struct pause_hook *hook, int outcome);
 struct pause_hook {
     pause_hook_fn *on_pause; /* NULL once it has run */
     struct pause_hook *outer;
-    uint64_t turn; /* orders the waits that began at one reading of the clock */
+    uint64_t turn; /* the worker's count of turns, to order waits with the same `wait_since` */
     /* Set by the pause. */
     struct twill_fiber *fiber;
     struct pause_hook *next;
@@ -58,8 +58,7 @@ static ALWAYS_INLINE bool pause_hook_pop(struct twill_fiber *self, const struct 
     return unlikely(!hook->on_pause);
 }
 
-/* For a scheduler that runs no fiber until after the second call, which takes the first's result.
- */
+/* The scheduler must run no fiber until after the second call, which takes the first's result. */
 struct pause_hook *pause_hooks_run(struct scheduler *scheduler);
 void pause_hooks_resume(struct pause_hook *hooks);
 

@@ -48,6 +48,7 @@ void wait_queue_resume(struct list won)
 int wait_queue_block(struct list *queue, struct spinlock *lock, struct waiter *waiter,
                      enum wait_mode mode, twill_time deadline)
 {
+    DEBUG_ASSERT(waiter->queued);
     spin_unlock(lock);
     const int error = wait_block(waiter->fiber, mode, deadline);
     if (error) {

@@ -19,8 +19,7 @@ struct waiter {
 struct spinlock *wait_queue_lock_for(const void *object);
 void wait_queue_reset_after_fork(void);
 
-/* These four need the lock. The caller of the first has done wait_prepare, or will before
- * unlocking. */
+/* Whatever takes a queue needs its lock. Call wait_prepare before releasing it after this. */
 static inline void wait_queue_append(struct list *queue, struct waiter *waiter,
                                      struct twill_fiber *self)
 {

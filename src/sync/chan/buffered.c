@@ -3,12 +3,78 @@
 #include "os/backoff.h"
 #include "sync/contention.h"
 
-/* While the channel is still sure to exist. */
+/* A blocked call that is not a select. */
+struct sleeper {
+    struct chan_waiter waiter;
+    struct pause_hook hook;
+};
+
+static struct chan_waiter *waiter_of(struct park_slot *slot)
+{
+    return container_of(slot, struct chan_waiter, slot);
+}
+
+/* The clock costs half as much as a wake, so a fast stream of wakes reads it only so often. */
+static bool has_starved(struct receiver_order *order)
+{
+    const uint32_t overtakes = order->overtakes++;
+    if (overtakes > OVERTAKES_PER_CLOCK_READ && overtakes % OVERTAKES_PER_CLOCK_READ != 0)
+        return false;
+    const twill_time now = clock_now();
+    if (overtakes == 0)
+        order->first_overtaken_at = now;
+    return now - order->first_overtaken_at > STARVING_AFTER;
+}
+
+/*
+ * Idle consumers are best woken newest first, for a warm stack. The clients of a pool need oldest
+ * first. So the newest goes first until the oldest has been overtaken for STARVING_AFTER. Then the
+ * oldest does, until the receiver woken last is asleep again before the next item. Only an idle
+ * consumer can be: the item that a pool's client returns wakes another client.
+ */
+static struct park_slot *choose_receiver(struct park_stack *receivers)
+{
+    struct receiver_order *const order =
+        &container_of(receivers, struct twill_chan, sleepers[RING_RECV])->receiver_order;
+    struct park_slot *const oldest = park_stack_oldest(receivers);
+    struct park_slot *const newest = park_stack_newest(receivers);
+    const bool keeps_up = (uintptr_t)newest->verdict == order->last_chosen;
+    if (newest == oldest || (order->is_oldest_first && keeps_up))
+        *order = (struct receiver_order){0};
+    if (newest != oldest && !order->is_oldest_first)
+        order->is_oldest_first = has_starved(order);
+    struct park_slot *const chosen = order->is_oldest_first ? oldest : newest;
+    order->last_chosen = (uintptr_t)chosen->verdict;
+    if (order->is_oldest_first)
+        waiter_of(chosen)->has_lost = true;
+    return chosen;
+}
+
+void buffered_init(struct twill_chan *chan)
+{
+    chan->sleepers[RING_SEND] = (struct park_stack){.choose = park_stack_oldest};
+    chan->sleepers[RING_RECV] = (struct park_stack){.choose = choose_receiver};
+    chan->receiver_order = (struct receiver_order){0};
+}
+
+static bool may_serve(struct park_slot *slot)
+{
+    /* Pairs with chan_waiter_allow_serving. */
+    return load_acquire(&waiter_of(slot)->may_be_served);
+}
+
+static void mark_served(struct park_slot *slot, size_t moved)
+{
+    waiter_of(slot)->moved = moved;
+    waiter_of(slot)->answer = CHAN_SERVED;
+}
+
+/* This touches the channel, so it comes before the commit. */
 static void mark_unserved(struct twill_chan *chan, struct park_slot *slot)
 {
     for (; slot; slot = slot->next) {
-        if (buffered_waiter_of(slot)->answer == CHAN_NO_ANSWER) {
-            buffered_waiter_of(slot)->answer = CHAN_TRY_AGAIN;
+        if (waiter_of(slot)->answer == CHAN_NO_ANSWER) {
+            waiter_of(slot)->answer = CHAN_RETRY;
             fetch_add(&chan->wakes_pending, 1, RELAXED);
         }
     }
@@ -23,20 +89,19 @@ static ALWAYS_INLINE void resume_each(struct park_slot *slot)
     }
 }
 
-NOINLINE void buffered_wake_to_try_again(struct twill_chan *chan, struct park_slot *slot)
+NOINLINE void buffered_wake_to_retry(struct twill_chan *chan, struct park_slot *slot)
 {
     mark_unserved(chan, slot);
     resume_each(slot);
 }
 
-static void copy_span(struct twill_chan *chan, enum ring_side side, char *items,
+static inline void copy_span(struct twill_chan *chan, enum ring_side side, char *items,
                       struct ring_span span)
 {
     uint64_t position = span.first;
     for (size_t i = 0; i < span.count; i++, items += chan->item_size) {
         void *const stored = ring_item(ring_cell_at(&chan->ring, position));
-        chan_copy_item(chan, side == RING_SEND ? stored : items,
-                       side == RING_SEND ? items : stored);
+        chan_copy(chan, side == RING_SEND ? stored : items, side == RING_SEND ? items : stored, 1);
         position = ring_next(&chan->ring, position);
     }
 }
@@ -60,40 +125,41 @@ static size_t serve(struct twill_chan *chan, enum ring_side side, struct ring_sp
     struct ring_span cell = {span.first, 1};
     size_t served = 0;
     for (struct park_slot *slot = sleepers; slot && served < span.count; slot = slot->next) {
-        const struct chan_waiter *const sleeper = buffered_waiter_of(slot);
+        const struct chan_waiter *const sleeper = waiter_of(slot);
         const size_t share = share_of(sleeper, side, span.count - served, --others);
         size_t moved = 0;
-        while (moved < share && buffered_may_serve(slot) &&
-               ring_reclaim(&chan->ring, side, cell.first)) {
+        while (moved < share && may_serve(slot) &&
+               ring_claim_for_partner(&chan->ring, side, cell.first)) {
             copy_span(chan, side, sleeper->items + moved++ * chan->item_size, cell);
             cell.first = ring_next(&chan->ring, cell.first);
         }
         if (moved > 0)
-            buffered_mark_served(slot, moved);
+            mark_served(slot, moved);
         served += moved;
     }
     return served;
 }
 
-static void pass_on_cell(const struct ring *ring, enum ring_side side, uint64_t position,
-                         bool reclaimed)
+/* A cell on which a partner was served has had both operations, and is committed for both. */
+static void commit_cell(const struct ring *ring, enum ring_side side, uint64_t position,
+                         bool served)
 {
-    if (reclaimed)
-        ring_pass_on(ring, other_side(side), ring_following(ring, other_side(side), position));
+    if (served)
+        ring_commit(ring, other_side(side), ring_following(ring, other_side(side), position));
     else
-        ring_pass_on(ring, side, position);
+        ring_commit(ring, side, position);
 }
 
-/* The first cell goes last: nobody can get past it, so until then the channel is safe. */
-static void pass_on_span(const struct ring *ring, enum ring_side side, struct ring_span span,
-                         size_t reclaimed)
+/* The first cell goes last: nobody can get past it, so until then nobody can free the channel. */
+static inline void commit_span(const struct ring *ring, enum ring_side side, struct ring_span span,
+                         size_t served)
 {
     uint64_t position = span.first;
     for (size_t i = 1; i < span.count; i++) {
         position = ring_next(ring, position);
-        pass_on_cell(ring, side, position, i < reclaimed);
+        commit_cell(ring, side, position, i < served);
     }
-    pass_on_cell(ring, side, span.first, reclaimed > 0);
+    commit_cell(ring, side, span.first, served > 0);
 }
 
 /* The second half of an operation that has claimed its cells. */
@@ -103,12 +169,17 @@ static size_t finish(struct twill_chan *chan, enum ring_side side, char *items,
     copy_span(chan, side, items, span);
     struct park_slot *const partners =
         park_stack_wake(&chan->sleepers[other_side(side)], span.count).first;
-    const size_t served = partners ? serve(chan, other_side(side), span, partners) : 0;
+    if (!partners) {
+        commit_span(&chan->ring, side, span, 0);
+        return span.count;
+    }
+    const size_t served = serve(chan, other_side(side), span, partners);
+    /* Each cell on which a partner was served is ready for our own side again. */
     struct park_slot *const peers =
         served > 0 ? park_stack_wake(&chan->sleepers[side], served).first : NULL;
     mark_unserved(chan, partners);
     mark_unserved(chan, peers);
-    pass_on_span(&chan->ring, side, span, served);
+    commit_span(&chan->ring, side, span, served);
     resume_each(partners);
     resume_each(peers);
     return span.count;
@@ -117,18 +188,12 @@ static size_t finish(struct twill_chan *chan, enum ring_side side, char *items,
 NOINLINE int buffered_finish_one(struct twill_chan *chan, char *item, uint64_t position,
                                  enum ring_side side)
 {
-    const struct ring_span span = {position, 1};
-    if (park_stack_is_empty(&chan->sleepers[other_side(side)])) {
-        copy_span(chan, side, item, span);
-        ring_pass_on(&chan->ring, side, position);
-    } else {
-        (void)finish(chan, side, item, span);
-    }
+    (void)finish(chan, side, item, (struct ring_span){position, 1});
     return 0;
 }
 
 /* Returns how many items moved: 0 if none can without waiting. Or -EPIPE. */
-static ssize_t attempt(struct twill_chan *chan, enum ring_side side, char *items, size_t count)
+static ssize_t try_transfer(struct twill_chan *chan, enum ring_side side, char *items, size_t count)
 {
     struct backoff backoff = {0};
     for (;;) {
@@ -150,23 +215,24 @@ static ssize_t attempt(struct twill_chan *chan, enum ring_side side, char *items
     }
 }
 
-bool buffered_enlist(struct twill_chan *chan, enum ring_side side, struct chan_waiter *waiter,
+bool buffered_enqueue(struct twill_chan *chan, enum ring_side side, struct chan_waiter *waiter,
                      struct twill_fiber *self)
 {
     race_release(chan);
-    return buffered_enlist_unobserved(chan, side, waiter, self);
+    park_stack_publish_as(&chan->sleepers[side], &waiter->slot, &self->verdict, waiter->has_lost);
+    return ring_is_blocked(&chan->ring, side);
 }
 
-NOINLINE void buffered_leave(struct twill_chan *chan, enum ring_side side,
+NOINLINE void buffered_dequeue(struct twill_chan *chan, enum ring_side side,
                              struct chan_waiter *waiter)
 {
-    if (waiter->answer == CHAN_TRY_AGAIN)
+    if (waiter->answer == CHAN_RETRY)
         fetch_sub(&chan->wakes_pending, 1, RELAXED);
     struct backoff backoff = {0};
     for (;;) {
         struct park_wakes wakes;
         const bool left = park_stack_try_leave(&chan->sleepers[side], &waiter->slot, &wakes);
-        buffered_wake_to_try_again(chan, wakes.first);
+        buffered_wake_to_retry(chan, wakes.first);
         if (left)
             return;
         backoff_wait(&backoff);
@@ -176,81 +242,64 @@ NOINLINE void buffered_leave(struct twill_chan *chan, enum ring_side side,
 void buffered_pass_wake_on(struct twill_chan *chan, enum ring_side side,
                            const struct chan_waiter *waiter)
 {
-    if (waiter->answer == CHAN_TRY_AGAIN)
-        buffered_wake_to_try_again(chan, park_stack_wake(&chan->sleepers[side], 1).first);
+    if (waiter->answer == CHAN_RETRY)
+        buffered_wake_to_retry(chan, park_stack_wake(&chan->sleepers[side], 1).first);
 }
 
-void buffered_step_aside(struct pause_hook *hook, int outcome)
+static void on_pause(struct pause_hook *hook, int outcome)
 {
-    chan_hold_if_set_aside(hook, outcome);
-    const struct buffered_sleeper *const sleeper =
-        container_of(hook, struct buffered_sleeper, hook);
-    const struct twill_fiber *const fiber = fiber_of_verdict(sleeper->waiter.slot.verdict);
-    const enum ring_side side =
-        load_relaxed(&fiber->wait_kind) == WAIT_SEND ? RING_SEND : RING_RECV;
-    buffered_pass_wake_on(buffered_awaited_by(sleeper), side, &sleeper->waiter);
+    chan_retain_if_set_aside(hook, outcome);
+    const struct twill_fiber *const fiber = hook->fiber;
+    buffered_pass_wake_on((struct twill_chan *)(uintptr_t)load_relaxed(&fiber->wait_object),
+                          load_relaxed(&fiber->wait_kind) == WAIT_SEND ? RING_SEND : RING_RECV,
+                          &container_of(hook, struct sleeper, hook)->waiter);
 }
 
-ssize_t buffered_end_sleep(struct twill_chan *chan, enum ring_side side,
-                           struct buffered_sleeper *sleeper, int error)
+/* Sleeps, unless the second look finds the ring unblocked. Returns as wait_block does. */
+static ALWAYS_INLINE int sleep_once(struct twill_chan *chan, enum ring_side side,
+                                    struct sleeper *sleeper, twill_time deadline)
 {
-    struct chan_waiter *const waiter = &sleeper->waiter;
-    (void)pause_hook_pop(fiber_of_verdict(waiter->slot.verdict), &sleeper->hook);
-    if (waiter->answer == CHAN_SERVED || waiter->answer == CHAN_CLOSED) {
-        race_acquire(chan);
-        return waiter->answer == CHAN_SERVED ? (ssize_t)waiter->moved : -EPIPE;
+    struct worker *const worker = this_worker();
+    struct twill_fiber *const self = wait_self_on(worker);
+    int error = 0;
+    pause_hook_push(worker, self, &sleeper->hook, on_pause);
+    wait_prepare_on(worker, self, WAIT_UNTIL_SIGNALLED, chan_wait_kind(side), chan);
+    if (likely(buffered_enqueue(chan, side, &sleeper->waiter, self)) || !wait_withdraw(self)) {
+        chan_waiter_allow_serving(&sleeper->waiter);
+        error = wait_block_fenced(worker, self, WAIT_UNTIL_SIGNALLED, deadline);
     }
-    buffered_leave(chan, side, waiter);
+    (void)pause_hook_pop(self, &sleeper->hook);
     return error;
 }
 
-ssize_t buffered_sleep_enlisted(struct twill_chan *chan, enum ring_side side,
-                                struct buffered_sleeper *sleeper, bool is_blocked,
-                                twill_time deadline)
+NOINLINE ssize_t buffered_wait(struct twill_chan *chan, enum ring_side side, char *items,
+                               size_t count, twill_time deadline, bool has_lost)
 {
-    struct twill_fiber *const self = fiber_of_verdict(sleeper->waiter.slot.verdict);
-    int error = 0;
-    if (likely(is_blocked) || !wait_withdraw(self)) {
-        buffered_allow_serving(&sleeper->waiter);
-        error = wait_block_fenced(this_worker(), self, WAIT_UNTIL_SIGNALLED, deadline);
-    }
-    return buffered_end_sleep(chan, side, sleeper, error);
-}
-
-static ALWAYS_INLINE ssize_t sleep_once(struct twill_chan *chan, enum ring_side side,
-                                        struct buffered_sleeper *sleeper, twill_time deadline)
-{
-    const struct worker *const worker = this_worker();
-    struct twill_fiber *const self = wait_self_on(worker);
-    struct chan_waiter *const waiter = &sleeper->waiter;
-    const bool has_lost = waiter->has_lost || waiter->answer == CHAN_TRY_AGAIN;
-    chan_waiter_init(waiter, waiter->items, waiter->count);
-    if (unlikely(has_lost)) {
-        /* With a hold it can be served at once, or a quick rival might always come too early. */
-        waiter->has_lost = true;
-        chan_hold(chan);
-        buffered_allow_serving(waiter);
-    }
-    pause_hook_push(worker, self, &sleeper->hook, buffered_step_aside);
-    wait_prepare_on(worker, self, WAIT_UNTIL_SIGNALLED, chan_wait_kind(side), chan);
-    const bool is_blocked = buffered_enlist(chan, side, waiter, self);
-    const ssize_t moved = buffered_sleep_enlisted(chan, side, sleeper, is_blocked, deadline);
-    if (unlikely(has_lost))
-        chan_release(chan);
-    return moved;
-}
-
-ssize_t buffered_transfer_again(struct twill_chan *chan, enum ring_side side,
-                                struct buffered_sleeper *sleeper, ssize_t moved,
-                                twill_time deadline)
-{
-    size_t holds = 0;
-    while (moved == 0 || moved == WAIT_SET_ASIDE) {
-        holds += moved == WAIT_SET_ASIDE;
-        if ((moved = attempt(chan, side, sleeper->waiter.items, sleeper->waiter.count)) == 0)
-            moved = sleep_once(chan, side, sleeper, deadline);
-    }
-    for (; holds > 0; holds--)
+    struct sleeper sleeper;
+    struct chan_waiter *const waiter = &sleeper.waiter;
+    size_t refs = 0;
+    ssize_t moved;
+    do {
+        chan_waiter_init(waiter, items, count, has_lost);
+        if (unlikely(has_lost)) {
+            /* With a reference it can be served at once. Otherwise a rival might always win. */
+            chan_retain(chan);
+            refs++;
+            chan_waiter_allow_serving(waiter);
+        }
+        const int error = sleep_once(chan, side, &sleeper, deadline);
+        if (likely(chan_waiter_is_done(waiter))) {
+            race_acquire(chan);
+            moved = waiter->answer == CHAN_SERVED ? (ssize_t)waiter->moved : -EPIPE;
+            break;
+        }
+        buffered_dequeue(chan, side, waiter);
+        refs += error == WAIT_SET_ASIDE;
+        has_lost = waiter->has_lost || waiter->answer == CHAN_RETRY;
+        /* A woken sleeper retries even if its deadline has passed since, so no wake is dropped. */
+        moved = error && error != WAIT_SET_ASIDE ? error : try_transfer(chan, side, items, count);
+    } while (moved == 0);
+    for (; unlikely(refs > 0); refs--)
         chan_release(chan);
     return moved;
 }
@@ -258,18 +307,46 @@ ssize_t buffered_transfer_again(struct twill_chan *chan, enum ring_side side,
 NOINLINE ssize_t buffered_transfer(struct twill_chan *chan, enum ring_side side, char *items,
                                    size_t count, twill_time deadline)
 {
-    ssize_t moved = attempt(chan, side, items, count);
+    const ssize_t moved = try_transfer(chan, side, items, count);
     if (moved != 0)
         return moved;
     if (deadline == TWILL_NOWAIT)
         return -ETIMEDOUT;
     if (count > 1 && side == RING_RECV && !load_relaxed(&chan->has_batch_receivers))
         store_relaxed(&chan->has_batch_receivers, true);
-    struct buffered_sleeper sleeper;
-    chan_waiter_init(&sleeper.waiter, items, count);
-    moved = sleep_once(chan, side, &sleeper, deadline);
-    return likely(moved > 0) ? moved
-                             : buffered_transfer_again(chan, side, &sleeper, moved, deadline);
+    return buffered_wait(chan, side, items, count, deadline, false);
+}
+
+NOINLINE int buffered_transfer_one_slow(struct twill_chan *chan, char *item, twill_time deadline,
+                                        enum ring_side side, enum ring_status status)
+{
+    if (status == RING_BLOCKED)
+        status = ring_peek(&chan->ring, side, &(uint64_t){0});
+    if (likely(status == RING_BLOCKED)) {
+        return deadline == TWILL_NOWAIT
+                   ? -ETIMEDOUT
+                   : chan_status(buffered_wait(chan, side, item, 1, deadline, false));
+    }
+    if (status == RING_CONTENDED || status == RING_IN_FLIGHT)
+        contention_back_off();
+    return chan_status(buffered_transfer(chan, side, item, 1, deadline));
+}
+
+/* A send that has seen a receiver asleep. It skips the ring if it can. */
+NOINLINE int buffered_hand_over(struct twill_chan *chan, char *item, twill_time deadline)
+{
+    struct park_slot *slot = NULL;
+    if (likely(ring_is_blocked(&chan->ring, RING_RECV) && !load_relaxed(&chan->has_batch_receivers)))
+        slot = park_stack_wake(&chan->sleepers[RING_RECV], 1).first;
+    /* The ring must still be empty and open now that the receiver is won, or we would overtake. */
+    if (unlikely(!slot || slot->next || !may_serve(slot) || !ring_is_blocked(&chan->ring, RING_RECV))) {
+        buffered_wake_to_retry(chan, slot);
+        return chan_status(buffered_transfer(chan, RING_SEND, item, 1, deadline));
+    }
+    chan_copy(chan, waiter_of(slot)->items, item, 1);
+    mark_served(slot, 1);
+    wait_resume(fiber_of_verdict(slot->verdict));
+    return 0;
 }
 
 static void wake_for_close(struct twill_chan *chan, enum ring_side side)
@@ -277,11 +354,11 @@ static void wake_for_close(struct twill_chan *chan, enum ring_side side)
     struct park_slot *const woken = park_stack_wake(&chan->sleepers[side], PARK_EVERYONE).first;
     if (side == RING_SEND || ring_length(&chan->ring) == 0) {
         for (struct park_slot *slot = woken; slot; slot = slot->next) {
-            if (buffered_may_serve(slot))
-                buffered_waiter_of(slot)->answer = CHAN_CLOSED;
+            if (may_serve(slot))
+                waiter_of(slot)->answer = CHAN_CLOSED;
         }
     }
-    buffered_wake_to_try_again(chan, woken);
+    buffered_wake_to_retry(chan, woken);
 }
 
 bool buffered_close(struct twill_chan *chan)

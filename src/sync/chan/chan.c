@@ -1,4 +1,4 @@
-/* The public channel calls, but for those that move one item: see chan_one.h. */
+/* The public channel calls, which choose between a buffered channel and a rendezvous. */
 #include "sync/chan/chan.h"
 
 #include <limits.h>
@@ -38,39 +38,35 @@ int twill_chan_new(twill_chan **out, size_t item_size, size_t capacity)
         return -ENOMEM;
     }
     ring_init(&chan->ring, cells, cell_size, capacity);
-    if (capacity > 0) {
-        chan->sleepers[RING_SEND].choose = park_stack_oldest;
-        chan->sleepers[RING_RECV].choose = buffered_choose_receiver;
-    }
+    if (capacity > 0)
+        buffered_init(chan);
     chan->item_size = item_size;
-    if ((item_size == sizeof(uint32_t) || item_size == sizeof(uint64_t)) && !race_is_annotated())
-        chan->word_size = (uint8_t)item_size;
-    chan->is_ring_of_longs = capacity > 0 && chan->word_size == sizeof(uint64_t);
-    store_relaxed(&chan->holds, 1);
+    chan->inline_size = race_is_annotated() ? 0 : item_size;
+    store_relaxed(&chan->refs, 1);
     hook_object_created(chan, discard);
     *out = chan;
     return 0;
 }
 
-void chan_hold(struct twill_chan *chan)
+void chan_retain(struct twill_chan *chan)
 {
-    fetch_add(&chan->holds, 1, RELAXED);
+    fetch_add(&chan->refs, 1, RELAXED);
 }
 
 void chan_release(struct twill_chan *chan)
 {
-    /* Pairs with itself: the last to let go frees after every other's use. */
-    if (fetch_sub(&chan->holds, 1, ACQ_REL) != 1)
+    /* Pairs with itself: the last to release frees after every other's use. */
+    if (fetch_sub(&chan->refs, 1, ACQ_REL) != 1)
         return;
     race_acquire(chan);
     hook_object_freed(chan);
     discard(chan);
 }
 
-void chan_hold_if_set_aside(struct pause_hook *hook, int outcome)
+void chan_retain_if_set_aside(struct pause_hook *hook, int outcome)
 {
     if (outcome == WAIT_SET_ASIDE)
-        chan_hold((struct twill_chan *)(uintptr_t)load_relaxed(&hook->fiber->wait_object));
+        chan_retain((struct twill_chan *)(uintptr_t)load_relaxed(&hook->fiber->wait_object));
 }
 
 static bool has_waiters(const struct twill_chan *chan)
@@ -88,19 +84,68 @@ void twill_chan_free(twill_chan *chan)
 {
     if (!chan)
         return;
-    /* Pairs with chan_release. A call with a hold of its own may still be tidying up. */
-    if (load_acquire(&chan->holds) == 1 && has_waiters(chan))
+    /* Pairs with chan_release. A call with its own reference may not have dequeued yet. */
+    if (load_acquire(&chan->refs) == 1 && has_waiters(chan))
         fatal("twill_chan_free: a call is still waiting on the channel");
     race_release(chan);
     chan_release(chan);
 }
 
-NOINLINE void chan_copy_bytes(const struct twill_chan *chan, void *to, const void *from,
-                              size_t size)
+void chan_abandon(struct twill_chan *chan)
+{
+    if (chan_is_rendezvous(chan))
+        memset(chan->rendezvous.queues, 0, sizeof chan->rendezvous.queues);
+    else
+        buffered_init(chan);
+    store_relaxed(&chan->refs, 1);
+}
+
+NOINLINE void chan_copy_slow(const struct twill_chan *chan, void *to, const void *from,
+                             size_t count)
 {
     race_acquire(chan);
-    memcpy(to, from, size);
+    memcpy(to, from, count * chan->item_size);
     race_release(chan);
+}
+
+static ALWAYS_INLINE int transfer_one(struct twill_chan *chan, enum ring_side side, char *item,
+                                      twill_time deadline)
+{
+    if (unlikely(chan_is_rendezvous(chan)))
+        return rendezvous_transfer_one(chan, item, deadline, side);
+    return side == RING_SEND ? buffered_transfer_one(chan, RING_SEND, item, deadline)
+                             : buffered_transfer_one(chan, RING_RECV, item, deadline);
+}
+
+int chan_try_transfer(struct twill_chan *chan, enum ring_side side, void *item)
+{
+    return transfer_one(chan, side, item, TWILL_NOWAIT);
+}
+
+static NOINLINE int enter_and_transfer_slow(struct twill_chan *chan, char *item,
+                                            twill_time deadline, enum ring_side side)
+{
+    const int error = chan && item ? wait_enter(deadline) : -EINVAL;
+    return error ? error : transfer_one(chan, side, item, deadline);
+}
+
+static ALWAYS_INLINE int enter_and_transfer(struct twill_chan *chan, enum ring_side side,
+                                            char *item, twill_time deadline)
+{
+    if (unlikely(!item) || unlikely(!wait_enter_fast()) || unlikely(!chan))
+        return enter_and_transfer_slow(chan, item, deadline, side);
+    return transfer_one(chan, side, item, deadline);
+}
+
+/* The two sides share their code, hence the cast. A send only reads its items. */
+STARTS_LINE int twill_chan_send(twill_chan *chan, const void *item, twill_time deadline)
+{
+    return enter_and_transfer(chan, RING_SEND, (char *)(uintptr_t)item, deadline);
+}
+
+STARTS_LINE int twill_chan_recv(twill_chan *chan, void *item, twill_time deadline)
+{
+    return enter_and_transfer(chan, RING_RECV, item, deadline);
 }
 
 static ssize_t transfer_many(struct twill_chan *chan, enum ring_side side, char *items,
@@ -118,7 +163,7 @@ static ssize_t transfer_many(struct twill_chan *chan, enum ring_side side, char 
 
 ssize_t twill_chan_send_many(twill_chan *chan, const void *items, size_t n, twill_time deadline)
 {
-    return transfer_many(chan, RING_SEND, chan_sent(items), n, deadline);
+    return transfer_many(chan, RING_SEND, (char *)(uintptr_t)items, n, deadline);
 }
 
 ssize_t twill_chan_recv_many(twill_chan *chan, void *items, size_t n, twill_time deadline)
@@ -132,7 +177,7 @@ int twill_chan_close(twill_chan *chan)
         return -EINVAL;
     scheduling_point();
     /* Whoever sees the close may free the channel while we are still waking the rest. */
-    chan_hold(chan);
+    chan_retain(chan);
     race_release(chan);
     const bool was_open = chan_is_rendezvous(chan) ? rendezvous_close(chan) : buffered_close(chan);
     chan_release(chan);
@@ -142,7 +187,7 @@ int twill_chan_close(twill_chan *chan)
 size_t twill_chan_length(const twill_chan *chan)
 {
     scheduling_point();
-    return chan ? ring_length(&chan->ring) : 0;
+    return chan ? chan_length(chan) : 0;
 }
 
 size_t twill_chan_wakes_pending(const twill_chan *chan)

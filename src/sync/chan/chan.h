@@ -11,7 +11,14 @@
 #include "core/wait/queue.h"
 #include "lockfree/park_stack.h"
 #include "lockfree/ring.h"
-#include "sync/chan/buffered_order.h"
+
+/* See choose_receiver in buffered.c. Belongs to the holder of the receivers' park stack. */
+struct receiver_order {
+    uintptr_t last_chosen; /* the address of its verdict, which may be gone */
+    twill_time first_overtaken_at;
+    uint32_t overtakes; /* of the oldest sleeper */
+    bool is_oldest_first;
+};
 
 /* The arrays are indexed by enum ring_side. */
 struct twill_chan {
@@ -27,17 +34,16 @@ struct twill_chan {
     };
     struct receiver_order receiver_order;
     OWN_LINE size_t item_size;
-    uint8_t word_size; /* 4 or 8 if items are that size and no tool needs telling; otherwise 0 */
-    bool is_ring_of_longs;            /* one test for the shortest path */
+    size_t inline_size;               /* item_size, or 0 if ThreadSanitizer must be told of copies */
     ATOMIC(bool) has_batch_receivers; /* who would rather take many than be handed one */
-    OWN_LINE ATOMIC(uint32_t) holds;  /* the user's, and those of calls that may outlast it */
+    OWN_LINE ATOMIC(uint32_t) refs;   /* the user's, and those of calls that may outlast it */
     ATOMIC(size_t) wakes_pending;
 };
 
-/* One byte, so that one store clears it and its neighbour. */
+/* What a waker tells a waiter. One byte, so that one store can set it and `has_lost`. */
 enum __attribute__((packed)) chan_answer {
     CHAN_NO_ANSWER,
-    CHAN_TRY_AGAIN,
+    CHAN_RETRY, /* counted in wakes_pending until the waiter is dequeued */
     CHAN_SERVED, /* the waker has moved the items; the channel may be gone */
     CHAN_CLOSED, /* the call fails; the channel may be gone */
 };
@@ -53,7 +59,7 @@ struct chan_waiter {
     size_t moved;
     enum chan_answer answer;
     bool has_lost; /* it was woken in vain, or has been overtaken for too long */
-    /* It holds the channel, or has had its second look, which is its last touch of it. */
+    /* Whoever serves it may free the channel, so it must have a reference or be done looking. */
     ATOMIC(bool) may_be_served;
 };
 
@@ -72,53 +78,87 @@ static inline enum wait_kind chan_wait_kind(enum ring_side side)
     return side == RING_SEND ? WAIT_SEND : WAIT_RECV;
 }
 
-/* Both sides share their code, and the sending side only reads. */
-static inline char *chan_sent(const void *items)
-{
-    return (char *)(uintptr_t)items;
-}
-
 /* Turns a count or an error into 0 or that error. */
 static inline int chan_status(ssize_t moved)
 {
     return moved < 0 ? (int)moved : 0;
 }
 
-static inline void chan_waiter_init(struct chan_waiter *waiter, char *items, size_t count)
+static inline void chan_waiter_init(struct chan_waiter *waiter, char *items, size_t count,
+                                    bool has_lost)
 {
     waiter->items = items;
     waiter->count = count;
     waiter->answer = CHAN_NO_ANSWER;
-    waiter->has_lost = false;
+    waiter->has_lost = has_lost;
     store_relaxed(&waiter->may_be_served, false);
 }
 
-void chan_copy_bytes(const struct twill_chan *chan, void *to, const void *from, size_t size);
-
-static ALWAYS_INLINE void chan_copy_word(void *to, const void *from, size_t word_size)
+static inline void chan_waiter_allow_serving(struct chan_waiter *waiter)
 {
-    if (word_size == sizeof(uint64_t))
-        memcpy(to, from, sizeof(uint64_t));
-    else
-        memcpy(to, from, sizeof(uint32_t));
+    /* Pairs with may_serve in buffered.c: our reads of the channel come before its free. */
+    store_release(&waiter->may_be_served, true);
 }
 
-static ALWAYS_INLINE void chan_copy_item(const struct twill_chan *chan, void *to, const void *from)
+/* Whether the waker has ended the call. If so the channel may be gone. */
+static inline bool chan_waiter_is_done(const struct chan_waiter *waiter)
 {
-    if (likely(chan->word_size))
-        chan_copy_word(to, from, chan->word_size);
-    else
-        chan_copy_bytes(chan, to, from, chan->item_size);
+    return waiter->answer == CHAN_SERVED || waiter->answer == CHAN_CLOSED;
 }
 
-/* Keeps the channel's memory through a twill_chan_free. */
-void chan_hold(struct twill_chan *chan);
+/* Copies `size` bytes as two pieces that may overlap, unless `size` is out of their range. */
+static ALWAYS_INLINE bool copy_as_two(char *to, const char *from, size_t size, size_t piece)
+{
+    if (unlikely(size - piece > piece))
+        return false;
+    memcpy(to, from, piece);
+    memcpy(to + size - piece, from + size - piece, piece);
+    return true;
+}
+
+/* Copies an item of 4 to 32 bytes without a call. For any other, false: use chan_copy. */
+static ALWAYS_INLINE bool chan_copy_inline(const struct twill_chan *chan, void *to,
+                                           const void *from)
+{
+    const size_t size = chan->inline_size;
+    return copy_as_two(to, from, size, 8) || copy_as_two(to, from, size, 4) ||
+           copy_as_two(to, from, size, 16);
+}
+
+void chan_copy_slow(const struct twill_chan *chan, void *to, const void *from, size_t count);
+
+static ALWAYS_INLINE void chan_copy(const struct twill_chan *chan, void *to, const void *from,
+                                    size_t count)
+{
+    if (count != 1 || !chan_copy_inline(chan, to, from))
+        chan_copy_slow(chan, to, from, count);
+}
+
+/* Sends or receives one item with TWILL_NOWAIT. It never switches, and charges no budget. */
+int chan_try_transfer(struct twill_chan *chan, enum ring_side side, void *item);
+
+static inline size_t chan_length(const struct twill_chan *chan)
+{
+    return ring_length(&chan->ring);
+}
+
+/* A hint for a buffered channel. It reads only the next cell, and not the senders' cache line. */
+static inline bool chan_may_have_item(const struct twill_chan *chan)
+{
+    return ring_compare_stamp(&chan->ring, RING_RECV, load_relaxed(&chan->ring.head)) >= 0;
+}
+
+/* A reference keeps the channel's memory through a twill_chan_free. */
+void chan_retain(struct twill_chan *chan);
 void chan_release(struct twill_chan *chan);
 
 /*
- * The pause hook of a send or a receive. A close passes over a sleeper that was set aside, and the
- * channel may then be freed, so that sleeper is given a hold, which it lets go when its call ends.
+ * For the pause hook of a send or a receive. A close skips a sleeper that was set aside, and the
+ * channel may then be freed, so that sleeper is given a reference, to release when its call ends.
  */
-void chan_hold_if_set_aside(struct pause_hook *hook, int outcome);
+void chan_retain_if_set_aside(struct pause_hook *hook, int outcome);
+
+/* See sync/abandon.h. */
+void chan_abandon(struct twill_chan *chan);
 
 #endif

@@ -5,26 +5,27 @@ static struct chan_waiter *waiter_of(struct waiter *queued)
     return container_of(queued, struct chan_waiter, queued);
 }
 
-/* With the lock. */
 static void set_may_be_ready(struct twill_chan *chan, enum ring_side side, bool may_be_ready)
 {
+    ASSERT_LOCKED(&chan->rendezvous.lock);
     const uint64_t phase = load_relaxed(&chan->rendezvous.phases[side]);
     /* Pairs with rendezvous_mark. */
     if ((phase & 1) != may_be_ready)
         store_release(&chan->rendezvous.phases[side], phase + 1);
 }
 
-/* With the lock. */
-static void join_queue(struct twill_chan *chan, enum ring_side side, struct chan_waiter *waiter,
+static void append_waiter(struct twill_chan *chan, enum ring_side side, struct chan_waiter *waiter,
                        struct twill_fiber *self)
 {
     wait_queue_append(&chan->rendezvous.queues[side], &waiter->queued, self);
     set_may_be_ready(chan, other_side(side), true);
 }
 
-/* With the lock. Shares up to `count` items out among the partners it wins. */
-static struct list win_partners(struct list *queue, size_t count)
+/* Shares up to `count` items out among the partners that it wins. */
+static struct list win_partners(struct twill_chan *chan, enum ring_side side, size_t count)
 {
+    ASSERT_LOCKED(&chan->rendezvous.lock);
+    struct list *const queue = &chan->rendezvous.queues[other_side(side)];
     struct list won = {NULL};
     for (struct waiter *queued; count > 0 && (queued = wait_queue_win_first(queue));) {
         struct chan_waiter *const partner = waiter_of(queued);
@@ -43,16 +44,16 @@ static size_t serve_partners(const struct twill_chan *chan, enum ring_side side,
     LIST_FOR_EACH (node, &partners) {
         const struct chan_waiter *const partner = waiter_of(waiter_of_node(node));
         char *const ours = items + moved * chan->item_size;
-        chan_copy_bytes(chan, side == RING_SEND ? partner->items : ours,
+        chan_copy(chan, side == RING_SEND ? partner->items : ours,
                         side == RING_SEND ? ours : partner->items,
-                        partner->moved * chan->item_size);
+                        partner->moved);
         moved += partner->moved;
     }
     wait_queue_resume(partners);
     return moved;
 }
 
-/* With the lock, which it releases. WAIT_SET_ASIDE comes with a hold on the channel. */
+/* Releases the lock. WAIT_SET_ASIDE comes with a reference to the channel. */
 static ssize_t await_partner(struct twill_chan *chan, enum ring_side side, char *items,
                              size_t count, twill_time deadline)
 {
@@ -60,13 +61,13 @@ static ssize_t await_partner(struct twill_chan *chan, enum ring_side side, char 
     struct twill_fiber *const self = wait_self_on(worker);
     struct list *const queue = &chan->rendezvous.queues[side];
     struct chan_waiter waiter;
-    chan_waiter_init(&waiter, items, count);
+    chan_waiter_init(&waiter, items, count, false);
     race_release(chan);
     /* There is no wake to pass on, but partners must not be spent on a paused runtime. */
     struct pause_hook hook;
-    pause_hook_push(worker, self, &hook, chan_hold_if_set_aside);
+    pause_hook_push(worker, self, &hook, chan_retain_if_set_aside);
     wait_prepare_on(worker, self, WAIT_UNTIL_SIGNALLED, chan_wait_kind(side), chan);
-    join_queue(chan, side, &waiter, self);
+    append_waiter(chan, side, &waiter, self);
     const int error = wait_queue_block(queue, &chan->rendezvous.lock, &waiter.queued,
                                        WAIT_UNTIL_SIGNALLED, deadline);
     (void)pause_hook_pop(self, &hook);
@@ -81,7 +82,7 @@ static ssize_t transfer_once(struct twill_chan *chan, enum ring_side side, char 
 {
     spin_lock(&chan->rendezvous.lock);
     const bool closed = chan->rendezvous.closed;
-    const struct list partners = win_partners(&chan->rendezvous.queues[other_side(side)], count);
+    const struct list partners = win_partners(chan, side, count);
     if (list_is_empty(&partners) && !closed && deadline != TWILL_NOWAIT)
         return await_partner(chan, side, items, count, deadline);
     if (list_is_empty(&partners) && !closed)
@@ -99,15 +100,23 @@ ssize_t rendezvous_transfer(struct twill_chan *chan, enum ring_side side, char *
                             twill_time deadline)
 {
     ssize_t moved;
-    size_t holds = 0;
+    size_t refs = 0;
     while (unlikely((moved = transfer_once(chan, side, items, count, deadline)) == WAIT_SET_ASIDE))
-        holds++;
-    for (; holds > 0; holds--)
+        refs++;
+    for (; refs > 0; refs--)
         chan_release(chan);
     return moved;
 }
 
-/* A partner behind one of the caller's own cases would have met the caller, so the first decides.
+NOINLINE int rendezvous_transfer_one(struct twill_chan *chan, char *item, twill_time deadline,
+                                     enum ring_side side)
+{
+    return chan_status(rendezvous_transfer(chan, side, item, 1, deadline));
+}
+
+/*
+ * A select may have cases on both sides, and is not its own partner. Only the first open waiter
+ * matters: a partner behind one of the caller's cases would have met the caller already.
  */
 static bool has_partner(struct list *queue, const struct twill_fiber *self)
 {
@@ -119,7 +128,7 @@ static bool has_partner(struct list *queue, const struct twill_fiber *self)
     return false;
 }
 
-bool rendezvous_enlist(struct twill_chan *chan, enum ring_side side, struct chan_waiter *waiter,
+bool rendezvous_enqueue(struct twill_chan *chan, enum ring_side side, struct chan_waiter *waiter,
                        struct twill_fiber *self)
 {
     race_release(chan);
@@ -128,19 +137,19 @@ bool rendezvous_enlist(struct twill_chan *chan, enum ring_side side, struct chan
     const bool must_wait =
         !chan->rendezvous.closed && !has_partner(&chan->rendezvous.queues[other_side(side)], self);
     if (must_wait)
-        join_queue(chan, side, waiter, self);
+        append_waiter(chan, side, waiter, self);
     spin_unlock(&chan->rendezvous.lock);
     return must_wait;
 }
 
-void rendezvous_leave(struct twill_chan *chan, enum ring_side side, struct chan_waiter *waiter)
+void rendezvous_dequeue(struct twill_chan *chan, enum ring_side side, struct chan_waiter *waiter)
 {
     spin_lock(&chan->rendezvous.lock);
     wait_queue_remove(&chan->rendezvous.queues[side], &waiter->queued);
     spin_unlock(&chan->rendezvous.lock);
 }
 
-static void refuse_all(struct list won)
+static void wake_for_close(struct list won)
 {
     LIST_FOR_EACH (node, &won)
         waiter_of(waiter_of_node(node))->answer = CHAN_CLOSED;
@@ -157,7 +166,7 @@ bool rendezvous_close(struct twill_chan *chan)
     const struct list receivers = wait_queue_win_all(&chan->rendezvous.queues[RING_RECV]);
     const struct list senders = wait_queue_win_all(&chan->rendezvous.queues[RING_SEND]);
     spin_unlock(&chan->rendezvous.lock);
-    refuse_all(receivers);
-    refuse_all(senders);
+    wake_for_close(receivers);
+    wake_for_close(senders);
     return was_open;
 }

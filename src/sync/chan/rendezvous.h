@@ -8,11 +8,15 @@
 ssize_t rendezvous_transfer(struct twill_chan *chan, enum ring_side side, char *items, size_t count,
                             twill_time deadline);
 
+/* The same for one item, with 0 in place of the count. */
+int rendezvous_transfer_one(struct twill_chan *chan, char *item, twill_time deadline,
+                            enum ring_side side);
+
 /* Queues a prepared waiter. False, and it is not queued, if there is a partner or a close. */
-bool rendezvous_enlist(struct twill_chan *chan, enum ring_side side, struct chan_waiter *waiter,
+bool rendezvous_enqueue(struct twill_chan *chan, enum ring_side side, struct chan_waiter *waiter,
                        struct twill_fiber *self);
 /* For a waiter with no answer. */
-void rendezvous_leave(struct twill_chan *chan, enum ring_side side, struct chan_waiter *waiter);
+void rendezvous_dequeue(struct twill_chan *chan, enum ring_side side, struct chan_waiter *waiter);
 
 /*
  * These are as ring_mark and ring_stayed_blocked. A side's phase goes odd when a partner arrives or
