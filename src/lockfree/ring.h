@@ -92,7 +92,8 @@ static inline void *ring_item(struct ring_cell *cell)
 }
 
 /* Zero if the cell waits for `side` at this position, negative if not yet, positive if no more. */
-static inline int64_t ring_compare_stamp(const struct ring *ring, enum ring_side side, uint64_t position)
+static inline int64_t ring_compare_stamp(const struct ring *ring, enum ring_side side,
+                                         uint64_t position)
 {
     /* Pairs with ring_commit_at: the item is written, or has been read. */
     const uint64_t stamp = load_acquire(&ring_cell_at(ring, position)->stamp);
@@ -162,14 +163,14 @@ static ALWAYS_INLINE enum ring_status ring_claim(struct ring *ring, enum ring_si
     return RING_CLAIMED;
 }
 
-/* The fast path of ring_claim. RING_BLOCKED means only that the cell is not ready: ask ring_peek. */
+/* The fast path of ring_claim. RING_BLOCKED means only that the cell is not ready: ask ring_peek.
+ */
 static ALWAYS_INLINE enum ring_status ring_claim_one(struct ring *ring, enum ring_side side,
                                                      struct ring_cursor *cursor)
 {
     const uint64_t position = load_relaxed(ring_end(ring, side));
     const uint64_t index = ring_index(ring, position);
-    *cursor =
-        (struct ring_cursor){ring_cell_at(ring, position), position};
+    *cursor = (struct ring_cursor){ring_cell_at(ring, position), position};
     /* Pairs with ring_commit_at. With the closed bit, a position matches no stamp. */
     if (unlikely(load_acquire(&cursor->cell->stamp) + index - (side == RING_RECV) != position))
         return RING_BLOCKED;
@@ -178,7 +179,7 @@ static ALWAYS_INLINE enum ring_status ring_claim_one(struct ring *ring, enum rin
 }
 
 static inline void ring_commit_at(const struct ring *ring, enum ring_side side,
-                                     struct ring_cursor cursor)
+                                  struct ring_cursor cursor)
 {
     const uint64_t before =
         side == RING_SEND ? ring_base(ring, cursor.position) : cursor.position | ring->mask;
@@ -200,8 +201,8 @@ static inline uint64_t ring_following(const struct ring *ring, enum ring_side si
 }
 
 /*
- * For a caller that has claimed the cell at `position`: claims that same cell for `side`, the other one,
- * ahead of anyone else. It fails unless that side was blocked. Ends in a fence if it succeeds.
+ * For a caller that has claimed the cell at `position`: claims that same cell for `side`, the other
+ * one, ahead of anyone else. It fails unless that side was blocked. Ends in a fence if it succeeds.
  */
 static inline bool ring_claim_for_partner(struct ring *ring, enum ring_side side, uint64_t position)
 {
@@ -213,7 +214,8 @@ static inline bool ring_claim_for_partner(struct ring *ring, enum ring_side side
     return true;
 }
 
-/* A sleeper's second look. Uncommitted claims count, as their owners may have missed the sleeper. */
+/* A sleeper's second look. Uncommitted claims count, as their owners may have missed the sleeper.
+ */
 static inline bool ring_is_blocked(struct ring *ring, enum ring_side side)
 {
     const uint64_t tail = load_relaxed(&ring->tail);

@@ -11,7 +11,7 @@ static void end_wait(struct twill_fiber *fiber, void *unused)
     (void)unused;
     if (verdict_claim(&fiber->verdict))
         sync_abandon_object((void *)(uintptr_t)load_relaxed(&fiber->wait_object),
-              (enum wait_kind)load_relaxed(&fiber->wait_kind));
+                            (enum wait_kind)load_relaxed(&fiber->wait_kind));
 }
 
 static int contains(struct dl_phdr_info *module, size_t size, void *address)

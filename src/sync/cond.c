@@ -122,8 +122,9 @@ static void on_pause(struct pause_hook *hook, int outcome)
     struct spinlock *const lock = wait_queue_lock_for(waiter->cond);
     spin_lock(lock);
     waiter->is_set_aside = outcome == WAIT_SET_ASIDE;
-    const struct list won =
-        remove_from_signalled(waiter) ? win_one(waiter->cond, hook->fiber->scheduler) : (struct list){NULL};
+    const struct list won = remove_from_signalled(waiter)
+                                ? win_one(waiter->cond, hook->fiber->scheduler)
+                                : (struct list){NULL};
     spin_unlock(lock);
     wait_queue_resume(won);
 }
@@ -155,7 +156,7 @@ static int await_signal(struct cond_waiter *waiter, struct spinlock *lock, twill
 
 /* Under a pause hook, since the signal has had no effect until its waiter has the mutex. */
 static void relock_after_signal(struct cond_waiter *waiter, struct spinlock *lock,
-                                     twill_mutex *mutex)
+                                twill_mutex *mutex)
 {
     struct twill_fiber *const self = waiter->queued.fiber;
     pause_hook_push(this_worker(), self, &waiter->hook, on_pause);

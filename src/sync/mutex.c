@@ -91,8 +91,7 @@ void mutex_end_wait(struct mutex_attempt *attempt, int error)
         on_pause(&attempt->hook, error);
 }
 
-static NOINLINE int lock_slow(struct mutex_word *word, enum wait_mode mode,
-                                   twill_time deadline)
+static NOINLINE int lock_slow(struct mutex_word *word, enum wait_mode mode, twill_time deadline)
 {
     if (deadline == TWILL_NOWAIT)
         return -ETIMEDOUT;

@@ -20,10 +20,11 @@ static int64_t count_for(enum wait_kind kind)
     return kind == WAIT_WRITE_LOCK ? ALL : 1;
 }
 
-static int acquire(twill_rwlock *lock, enum wait_kind kind, enum wait_mode mode, twill_time deadline)
+static int acquire(twill_rwlock *lock, enum wait_kind kind, enum wait_mode mode,
+                   twill_time deadline)
 {
-    const int error =
-        permits_take(permits_of(lock), &(struct permit_request){count_for(kind), ALL, kind, mode, deadline});
+    const int error = permits_take(
+        permits_of(lock), &(struct permit_request){count_for(kind), ALL, kind, mode, deadline});
     if (!error)
         hook_lock_acquired(lock, kind);
     return error;

@@ -47,7 +47,7 @@ static bool attempt(const struct selection *selection, twill_case *selected)
 }
 
 static bool enqueue(const struct selection *selection, twill_case *selected,
-                   union case_waiter *waiter, struct twill_fiber *self, bool has_lost)
+                    union case_waiter *waiter, struct twill_fiber *self, bool has_lost)
 {
     if (!is_on_channel(selected))
         return selection->descriptors->enqueue(selected, waiter, self);
@@ -60,7 +60,7 @@ static bool enqueue(const struct selection *selection, twill_case *selected,
 }
 
 static enum case_state dequeue(const struct selection *selection, twill_case *selected,
-                             union case_waiter *waiter)
+                               union case_waiter *waiter)
 {
     if (!is_on_channel(selected))
         return selection->descriptors->dequeue(selected, waiter);
@@ -175,7 +175,7 @@ static int enqueue_and_block(struct sleeper *sleeper, twill_time deadline, int l
     uint32_t n = 0;
     for (; must_wait && n < selection->live; n++)
         must_wait = enqueue(selection, nth(selection, n), &selection->waiters[n], self,
-                           selection->order[n] == lost);
+                            selection->order[n] == lost);
     sleeper->enqueued = n;
     int error = 0;
     if (must_wait || !wait_withdraw(self))

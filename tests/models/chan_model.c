@@ -303,7 +303,11 @@ static void a_batch_is_delivered_in_order(void)
 static void send_second_as_a_loser(void)
 {
     struct letter *letter = write_letter(1);
-    EXPECT(buffered_wait(shared.chan, RING_SEND, (char *)&letter, 1, TWILL_FOREVER, true) == 1);
+    struct buffered_sleeper sleeper = {
+        .chan = shared.chan, .side = RING_SEND, .deadline = TWILL_FOREVER};
+    chan_waiter_init(&sleeper.waiter, (char *)&letter, 1, true);
+    store_relaxed(&sleeper.waiter.slot.place, PARK_GONE);
+    EXPECT(buffered_wait_slow(&sleeper, 0) == 1);
 }
 
 static void a_losers_partner_frees_while_the_loser_looks(void)

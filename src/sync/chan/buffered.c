@@ -3,12 +3,6 @@
 #include "os/backoff.h"
 #include "sync/contention.h"
 
-/* A blocked call that is not a select. */
-struct sleeper {
-    struct chan_waiter waiter;
-    struct pause_hook hook;
-};
-
 static struct chan_waiter *waiter_of(struct park_slot *slot)
 {
     return container_of(slot, struct chan_waiter, slot);
@@ -96,7 +90,7 @@ NOINLINE void buffered_wake_to_retry(struct twill_chan *chan, struct park_slot *
 }
 
 static inline void copy_span(struct twill_chan *chan, enum ring_side side, char *items,
-                      struct ring_span span)
+                             struct ring_span span)
 {
     uint64_t position = span.first;
     for (size_t i = 0; i < span.count; i++, items += chan->item_size) {
@@ -142,7 +136,7 @@ static size_t serve(struct twill_chan *chan, enum ring_side side, struct ring_sp
 
 /* A cell on which a partner was served has had both operations, and is committed for both. */
 static void commit_cell(const struct ring *ring, enum ring_side side, uint64_t position,
-                         bool served)
+                        bool served)
 {
     if (served)
         ring_commit(ring, other_side(side), ring_following(ring, other_side(side), position));
@@ -152,7 +146,7 @@ static void commit_cell(const struct ring *ring, enum ring_side side, uint64_t p
 
 /* The first cell goes last: nobody can get past it, so until then nobody can free the channel. */
 static inline void commit_span(const struct ring *ring, enum ring_side side, struct ring_span span,
-                         size_t served)
+                               size_t served)
 {
     uint64_t position = span.first;
     for (size_t i = 1; i < span.count; i++) {
@@ -215,16 +209,8 @@ static ssize_t try_transfer(struct twill_chan *chan, enum ring_side side, char *
     }
 }
 
-bool buffered_enqueue(struct twill_chan *chan, enum ring_side side, struct chan_waiter *waiter,
-                     struct twill_fiber *self)
-{
-    race_release(chan);
-    park_stack_publish_as(&chan->sleepers[side], &waiter->slot, &self->verdict, waiter->has_lost);
-    return ring_is_blocked(&chan->ring, side);
-}
-
 NOINLINE void buffered_dequeue(struct twill_chan *chan, enum ring_side side,
-                             struct chan_waiter *waiter)
+                               struct chan_waiter *waiter)
 {
     if (waiter->answer == CHAN_RETRY)
         fetch_sub(&chan->wakes_pending, 1, RELAXED);
@@ -248,17 +234,17 @@ void buffered_pass_wake_on(struct twill_chan *chan, enum ring_side side,
 
 static void on_pause(struct pause_hook *hook, int outcome)
 {
+    const struct buffered_sleeper *const sleeper =
+        container_of(hook, struct buffered_sleeper, hook);
     chan_retain_if_set_aside(hook, outcome);
-    const struct twill_fiber *const fiber = hook->fiber;
-    buffered_pass_wake_on((struct twill_chan *)(uintptr_t)load_relaxed(&fiber->wait_object),
-                          load_relaxed(&fiber->wait_kind) == WAIT_SEND ? RING_SEND : RING_RECV,
-                          &container_of(hook, struct sleeper, hook)->waiter);
+    buffered_pass_wake_on(sleeper->chan, sleeper->side, &sleeper->waiter);
 }
 
 /* Sleeps, unless the second look finds the ring unblocked. Returns as wait_block does. */
-static ALWAYS_INLINE int sleep_once(struct twill_chan *chan, enum ring_side side,
-                                    struct sleeper *sleeper, twill_time deadline)
+static ALWAYS_INLINE int sleep_once(struct buffered_sleeper *sleeper)
 {
+    struct twill_chan *const chan = sleeper->chan;
+    const enum ring_side side = sleeper->side;
     struct worker *const worker = this_worker();
     struct twill_fiber *const self = wait_self_on(worker);
     int error = 0;
@@ -266,42 +252,66 @@ static ALWAYS_INLINE int sleep_once(struct twill_chan *chan, enum ring_side side
     wait_prepare_on(worker, self, WAIT_UNTIL_SIGNALLED, chan_wait_kind(side), chan);
     if (likely(buffered_enqueue(chan, side, &sleeper->waiter, self)) || !wait_withdraw(self)) {
         chan_waiter_allow_serving(&sleeper->waiter);
-        error = wait_block_fenced(worker, self, WAIT_UNTIL_SIGNALLED, deadline);
+        error = wait_block_fenced(worker, self, WAIT_UNTIL_SIGNALLED, sleeper->deadline);
     }
     (void)pause_hook_pop(self, &sleeper->hook);
     return error;
 }
 
-NOINLINE ssize_t buffered_wait(struct twill_chan *chan, enum ring_side side, char *items,
-                               size_t count, twill_time deadline, bool has_lost)
+NOINLINE ssize_t buffered_wait_slow(struct buffered_sleeper *sleeper, int error)
 {
-    struct sleeper sleeper;
-    struct chan_waiter *const waiter = &sleeper.waiter;
+    struct twill_chan *const chan = sleeper->chan;
+    struct chan_waiter *const waiter = &sleeper->waiter;
     size_t refs = 0;
-    ssize_t moved;
-    do {
-        chan_waiter_init(waiter, items, count, has_lost);
-        if (unlikely(has_lost)) {
+    ssize_t moved = 0;
+    while (!chan_waiter_is_done(waiter)) {
+        buffered_dequeue(chan, sleeper->side, waiter);
+        refs += error == WAIT_SET_ASIDE;
+        /* A woken sleeper retries even if its deadline has passed since, so no wake is dropped. */
+        const bool retries = !error || error == WAIT_SET_ASIDE;
+        moved = retries ? try_transfer(chan, sleeper->side, waiter->items, waiter->count) : error;
+        if (moved != 0)
+            break;
+        chan_waiter_init(waiter, waiter->items, waiter->count,
+                         waiter->has_lost || waiter->answer == CHAN_RETRY);
+        if (waiter->has_lost) {
             /* With a reference it can be served at once. Otherwise a rival might always win. */
             chan_retain(chan);
             refs++;
             chan_waiter_allow_serving(waiter);
         }
-        const int error = sleep_once(chan, side, &sleeper, deadline);
-        if (likely(chan_waiter_is_done(waiter))) {
-            race_acquire(chan);
-            moved = waiter->answer == CHAN_SERVED ? (ssize_t)waiter->moved : -EPIPE;
-            break;
-        }
-        buffered_dequeue(chan, side, waiter);
-        refs += error == WAIT_SET_ASIDE;
-        has_lost = waiter->has_lost || waiter->answer == CHAN_RETRY;
-        /* A woken sleeper retries even if its deadline has passed since, so no wake is dropped. */
-        moved = error && error != WAIT_SET_ASIDE ? error : try_transfer(chan, side, items, count);
-    } while (moved == 0);
-    for (; unlikely(refs > 0); refs--)
+        error = sleep_once(sleeper);
+    }
+    if (moved == 0) {
+        race_acquire(chan);
+        moved = waiter->answer == CHAN_SERVED ? (ssize_t)waiter->moved : -EPIPE;
+    }
+    for (; refs > 0; refs--)
         chan_release(chan);
     return moved;
+}
+
+/* For a caller that has found the ring blocked. Nearly always, the first wake ends the call. */
+static ALWAYS_INLINE ssize_t wait_blocked(struct twill_chan *chan, enum ring_side side, char *items,
+                                          size_t count, twill_time deadline)
+{
+    struct buffered_sleeper sleeper;
+    sleeper.chan = chan;
+    sleeper.side = side;
+    sleeper.deadline = deadline;
+    chan_waiter_init(&sleeper.waiter, items, count, false);
+    const int error = sleep_once(&sleeper);
+    if (unlikely(sleeper.waiter.answer != CHAN_SERVED))
+        return buffered_wait_slow(&sleeper, error);
+    race_acquire(sleeper.chan);
+    ASSUME((ssize_t)sleeper.waiter.moved > 0);
+    return (ssize_t)sleeper.waiter.moved;
+}
+
+STARTS_LINE NOINLINE int buffered_wait_one(struct twill_chan *chan, char *item, twill_time deadline,
+                                           enum ring_side side)
+{
+    return chan_status(wait_blocked(chan, side, item, 1, deadline));
 }
 
 NOINLINE ssize_t buffered_transfer(struct twill_chan *chan, enum ring_side side, char *items,
@@ -314,7 +324,7 @@ NOINLINE ssize_t buffered_transfer(struct twill_chan *chan, enum ring_side side,
         return -ETIMEDOUT;
     if (count > 1 && side == RING_RECV && !load_relaxed(&chan->has_batch_receivers))
         store_relaxed(&chan->has_batch_receivers, true);
-    return buffered_wait(chan, side, items, count, deadline, false);
+    return wait_blocked(chan, side, items, count, deadline);
 }
 
 NOINLINE int buffered_transfer_one_slow(struct twill_chan *chan, char *item, twill_time deadline,
@@ -322,11 +332,6 @@ NOINLINE int buffered_transfer_one_slow(struct twill_chan *chan, char *item, twi
 {
     if (status == RING_BLOCKED)
         status = ring_peek(&chan->ring, side, &(uint64_t){0});
-    if (likely(status == RING_BLOCKED)) {
-        return deadline == TWILL_NOWAIT
-                   ? -ETIMEDOUT
-                   : chan_status(buffered_wait(chan, side, item, 1, deadline, false));
-    }
     if (status == RING_CONTENDED || status == RING_IN_FLIGHT)
         contention_back_off();
     return chan_status(buffered_transfer(chan, side, item, 1, deadline));
@@ -336,10 +341,12 @@ NOINLINE int buffered_transfer_one_slow(struct twill_chan *chan, char *item, twi
 NOINLINE int buffered_hand_over(struct twill_chan *chan, char *item, twill_time deadline)
 {
     struct park_slot *slot = NULL;
-    if (likely(ring_is_blocked(&chan->ring, RING_RECV) && !load_relaxed(&chan->has_batch_receivers)))
+    if (likely(ring_is_blocked(&chan->ring, RING_RECV) &&
+               !load_relaxed(&chan->has_batch_receivers)))
         slot = park_stack_wake(&chan->sleepers[RING_RECV], 1).first;
     /* The ring must still be empty and open now that the receiver is won, or we would overtake. */
-    if (unlikely(!slot || slot->next || !may_serve(slot) || !ring_is_blocked(&chan->ring, RING_RECV))) {
+    if (unlikely(!slot || slot->next || !may_serve(slot) ||
+                 !ring_is_blocked(&chan->ring, RING_RECV))) {
         buffered_wake_to_retry(chan, slot);
         return chan_status(buffered_transfer(chan, RING_SEND, item, 1, deadline));
     }

@@ -16,17 +16,31 @@
 
 #include "sync/chan/chan.h"
 
+/* A blocked call that is not a select. */
+struct buffered_sleeper {
+    struct chan_waiter waiter;
+    struct pause_hook hook;
+    struct twill_chan *chan;
+    enum ring_side side;
+    twill_time deadline;
+};
+
 /* Returns how many items moved, or an error. */
 ssize_t buffered_transfer(struct twill_chan *chan, enum ring_side side, char *items, size_t count,
                           twill_time deadline);
 
-/* The same, for a caller that has just found the ring blocked. */
-ssize_t buffered_wait(struct twill_chan *chan, enum ring_side side, char *items, size_t count,
-                      twill_time deadline, bool has_lost);
+/* Goes on with a sleeper that was not served, and whose wait gave `error`. Returns the same. */
+ssize_t buffered_wait_slow(struct buffered_sleeper *sleeper, int error);
 
 /* Publishes a prepared waiter. False if its second look finds that it need not sleep. */
-bool buffered_enqueue(struct twill_chan *chan, enum ring_side side, struct chan_waiter *waiter,
-                      struct twill_fiber *self);
+static ALWAYS_INLINE bool buffered_enqueue(struct twill_chan *chan, enum ring_side side,
+                                           struct chan_waiter *waiter, struct twill_fiber *self)
+{
+    race_release(chan);
+    park_stack_publish_as(&chan->sleepers[side], &waiter->slot, &self->verdict, waiter->has_lost);
+    return ring_is_blocked(&chan->ring, side);
+}
+
 /* For a waiter that was neither served nor told of a close. */
 void buffered_dequeue(struct twill_chan *chan, enum ring_side side, struct chan_waiter *waiter);
 /* For a paused waiter: if it was woken to retry, wakes another in its place. */
@@ -42,6 +56,8 @@ bool buffered_close(struct twill_chan *chan);
 
 /* The exits of buffered_transfer_one. They return what it does, so that they are tail calls. */
 int buffered_hand_over(struct twill_chan *chan, char *item, twill_time deadline);
+int buffered_wait_one(struct twill_chan *chan, char *item, twill_time deadline,
+                      enum ring_side side);
 int buffered_finish_one(struct twill_chan *chan, char *item, uint64_t position,
                         enum ring_side side);
 int buffered_transfer_one_slow(struct twill_chan *chan, char *item, twill_time deadline,
@@ -56,11 +72,15 @@ static ALWAYS_INLINE int buffered_transfer_one(struct twill_chan *chan, enum rin
         return buffered_hand_over(chan, item, deadline);
     struct ring_cursor at;
     const enum ring_status status = ring_claim_one(&chan->ring, side, &at);
+    if (unlikely(status == RING_BLOCKED) && ring_stayed_blocked(&chan->ring, side, at.position))
+        return deadline == TWILL_NOWAIT ? -ETIMEDOUT
+                                        : buffered_wait_one(chan, item, deadline, side);
     if (unlikely(status != RING_CLAIMED))
         return buffered_transfer_one_slow(chan, item, deadline, side, status);
     void *const stored = ring_item(at.cell);
     if (unlikely(!park_stack_is_empty(partners)) ||
-        !chan_copy_inline(chan, side == RING_SEND ? stored : item, side == RING_SEND ? item : stored))
+        !chan_copy_inline(chan, side == RING_SEND ? stored : item,
+                          side == RING_SEND ? item : stored))
         return buffered_finish_one(chan, item, at.position, side);
     ring_commit_at(&chan->ring, side, at);
     return 0;

@@ -34,7 +34,7 @@ struct twill_chan {
     };
     struct receiver_order receiver_order;
     OWN_LINE size_t item_size;
-    size_t inline_size;               /* item_size, or 0 if ThreadSanitizer must be told of copies */
+    size_t inline_size; /* item_size, or 0 if ThreadSanitizer must be told of copies */
     ATOMIC(bool) has_batch_receivers; /* who would rather take many than be handed one */
     OWN_LINE ATOMIC(uint32_t) refs;   /* the user's, and those of calls that may outlast it */
     ATOMIC(size_t) wakes_pending;
@@ -43,7 +43,7 @@ struct twill_chan {
 /* What a waker tells a waiter. One byte, so that one store can set it and `has_lost`. */
 enum __attribute__((packed)) chan_answer {
     CHAN_NO_ANSWER,
-    CHAN_RETRY, /* counted in wakes_pending until the waiter is dequeued */
+    CHAN_RETRY,  /* counted in wakes_pending until the waiter is dequeued */
     CHAN_SERVED, /* the waker has moved the items; the channel may be gone */
     CHAN_CLOSED, /* the call fails; the channel may be gone */
 };

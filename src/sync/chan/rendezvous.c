@@ -15,7 +15,7 @@ static void set_may_be_ready(struct twill_chan *chan, enum ring_side side, bool 
 }
 
 static void append_waiter(struct twill_chan *chan, enum ring_side side, struct chan_waiter *waiter,
-                       struct twill_fiber *self)
+                          struct twill_fiber *self)
 {
     wait_queue_append(&chan->rendezvous.queues[side], &waiter->queued, self);
     set_may_be_ready(chan, other_side(side), true);
@@ -45,8 +45,7 @@ static size_t serve_partners(const struct twill_chan *chan, enum ring_side side,
         const struct chan_waiter *const partner = waiter_of(waiter_of_node(node));
         char *const ours = items + moved * chan->item_size;
         chan_copy(chan, side == RING_SEND ? partner->items : ours,
-                        side == RING_SEND ? ours : partner->items,
-                        partner->moved);
+                  side == RING_SEND ? ours : partner->items, partner->moved);
         moved += partner->moved;
     }
     wait_queue_resume(partners);
@@ -129,7 +128,7 @@ static bool has_partner(struct list *queue, const struct twill_fiber *self)
 }
 
 bool rendezvous_enqueue(struct twill_chan *chan, enum ring_side side, struct chan_waiter *waiter,
-                       struct twill_fiber *self)
+                        struct twill_fiber *self)
 {
     race_release(chan);
     waiter->queued.queued = false;

@@ -14,7 +14,7 @@ int rendezvous_transfer_one(struct twill_chan *chan, char *item, twill_time dead
 
 /* Queues a prepared waiter. False, and it is not queued, if there is a partner or a close. */
 bool rendezvous_enqueue(struct twill_chan *chan, enum ring_side side, struct chan_waiter *waiter,
-                       struct twill_fiber *self);
+                        struct twill_fiber *self);
 /* For a waiter with no answer. */
 void rendezvous_dequeue(struct twill_chan *chan, enum ring_side side, struct chan_waiter *waiter);
 
