@@ -90,12 +90,28 @@ static void leave_and_unlock(struct permit_waiter *waiter, struct spinlock *lock
         spin_unlock(lock);
 }
 
+static void give(struct permits *permits, const struct permit_release *release)
+{
+    if (permits_try_give(permits, load_relaxed(&permits->state), release))
+        return;
+    struct spinlock *const lock = wait_queue_lock_for(permits);
+    spin_lock(lock);
+    if (permits_try_give(permits, load_relaxed(&permits->state), release)) {
+        spin_unlock(lock);
+        return;
+    }
+    const int64_t state = load_relaxed(&permits->state);
+    if (!permits_gate_is_shut(state) || !permits_release_is_valid(state, release))
+        fatal(release->misuse);
+    dispatch_and_unlock(permits, lock, release->count, release->bias);
+}
+
 static void on_pause(struct pause_hook *hook, int outcome)
 {
     struct permit_waiter *const waiter = container_of(hook, struct permit_waiter, hook);
     if (!outcome && waiter->starving) {
-        permits_give(waiter->permits, &(struct permit_release){waiter->count, waiter->bias,
-                                                               INT64_MIN, INT64_MAX, NULL});
+        give(waiter->permits,
+             &(struct permit_release){waiter->count, waiter->bias, INT64_MIN, INT64_MAX, NULL});
         return;
     }
     struct spinlock *const lock = wait_queue_lock_for(waiter->permits);
@@ -137,18 +153,7 @@ NOINLINE void permits_give(struct permits *permits, const struct permit_release 
     /* For ThreadSanitizer, readers release another address, which only writers acquire. */
     race_release(release->count < release->bias ? (void *)&permits->queue : permits);
     hook_lock_released(permits);
-    if (permits_try_give(permits, load_relaxed(&permits->state), release))
-        return;
-    struct spinlock *const lock = wait_queue_lock_for(permits);
-    spin_lock(lock);
-    if (permits_try_give(permits, load_relaxed(&permits->state), release)) {
-        spin_unlock(lock);
-        return;
-    }
-    const int64_t state = load_relaxed(&permits->state);
-    if (!permits_gate_is_shut(state) || !permits_release_is_valid(state, release))
-        fatal(release->misuse);
-    dispatch_and_unlock(permits, lock, release->count, release->bias);
+    give(permits, release);
 }
 
 /* A lost CAS is no reason to fail, so this goes on for as long as the permits are there. */
