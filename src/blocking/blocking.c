@@ -2,7 +2,7 @@
 
 #include "arch/fp_modes.h"
 #include "blocking/helpers.h"
-#include "blocking/waiting.h"
+#include "core/sched/observe.h"
 
 struct call {
     struct job job;

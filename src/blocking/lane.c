@@ -13,7 +13,6 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "blocking/waiting.h"
 #include "core/sched/inherit.h"
 #include "core/tuning.h"
 #include "os/clock.h"

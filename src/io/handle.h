@@ -10,7 +10,8 @@
 #include <twill/locks.h>
 
 #include "base/race.h"
-#include "blocking/waiting.h"
+#include "core/sched/observe.h"
+#include "core/wait/wait.h"
 #include "io/reactor/readiness.h"
 
 enum io_kind {

@@ -155,4 +155,17 @@ static ALWAYS_INLINE void wait_resume(struct twill_fiber *waiter)
 /* Raises SIGNAL_CANCEL or SIGNAL_INTERRUPT, and ends the fiber's wait if that heeds it. */
 void wait_signal(struct twill_fiber *fiber, uint32_t signal);
 
+/* True if a wait that began now would end at once, by cancellation or an interrupt. */
+static inline bool wait_is_signalled(const struct twill_fiber *self)
+{
+    return verdict_pending(&self->verdict, wait_heeded(self, WAIT_UNTIL_SIGNALLED)) != 0;
+}
+
+/* For a call that will not report the error that ended its wait: an interrupt is kept for later. */
+static inline void wait_put_back(struct twill_fiber *self, ssize_t error)
+{
+    if (error == -EINTR)
+        wait_signal(self, SIGNAL_INTERRUPT);
+}
+
 #endif
