@@ -131,7 +131,7 @@ enum { FEWEST_EVENTS = 32, EVENTS_FOR_A_SPARE_TURN = 16 };
 /* The most events that one epoll_wait takes. A judgement: the array is on the scheduler's stack. */
 enum { EVENTS_AT_ONCE = 128 };
 /* Of a woken fiber's stack: enough for the frames from the switch up to twill_read's caller. */
-enum { PREFETCHED_STACK_LINES = 8 };
+enum { PREFETCHED_STACK_LINES = 9 };
 /* A TCP send goes through a uring if this many fibers are ready. A judgement. */
 enum { READY_FIBERS_TO_BATCH_SENDS = 2 };
 /* Ample for a cancel that finds its request, and the delay when one misses. Never measured. */

@@ -3,13 +3,7 @@
 #define TWILL_IO_AWAIT_H
 
 #include "io/handle.h"
-
-/*
- * Waits until a side has had more edges than `edges`, which was read before the system call that
- * gave -EAGAIN. Returns 0 to try again, or an error. An abort of `other`, if any, ends the wait
- * too.
- */
-int io_await(twill_io *io, enum io_side side, uint64_t edges, twill_io *other, twill_time deadline);
+#include "io/reactor/epoll/watch.h"
 
 enum { IO_NOTIFIED = 1 };
 
@@ -18,6 +12,40 @@ enum { IO_NOTIFIED = 1 };
  * IO_NOTIFIED if readiness_wake_all ended the wait, and that was not for an abort.
  */
 int io_block(twill_io *io, twill_time deadline);
+
+/*
+ * Waits until a side has had more edges than `edges`, which was read before the system call that
+ * gave -EAGAIN. Returns 0 to try again, or an error. An abort of `other`, if any, ends the wait
+ * too.
+ */
+static ALWAYS_INLINE int io_await(twill_io *io, enum io_side side, uint64_t edges, twill_io *other,
+                                  twill_time deadline)
+{
+    if (unlikely(deadline == TWILL_NOWAIT))
+        return -ETIMEDOUT;
+    struct readiness *const readiness = io->readiness;
+    struct watch watch;
+    int error = watch_owned(&watch, io->fd, readiness);
+    if (unlikely(error))
+        return error;
+    struct worker *const worker = this_worker();
+    struct twill_fiber *const self = wait_self_on(worker);
+    wait_prepare_on(worker, self, WAIT_UNTIL_SIGNALLED,
+                    side == SIDE_READ ? WAIT_READABLE : WAIT_WRITABLE, io);
+    readiness_add_waiter(readiness, &watch.waiter, events_of_side(side), self);
+    /* Pairs with the fence in verdict_signal: we see the signal, or its sender sees our wait. */
+    fence_seq_cst();
+    const bool has_changed = readiness_edges(readiness, side) != edges || io_is_aborted(io);
+    if (likely(!has_changed) || !wait_withdraw(self))
+        error = other ? io_block(other, deadline)
+                      : wait_block_fenced(worker, self, WAIT_UNTIL_SIGNALLED, deadline);
+    readiness_remove_waiter(readiness, &watch.waiter);
+    watch_end(&watch);
+    if (likely(!io_is_aborted(io) && !(other && io_is_aborted(other))))
+        return MIN(error, 0);
+    wait_put_back(self, error);
+    return -EBADF;
+}
 
 /* Sleeps before another try. Returns 0 by `until`, or an error. io may be NULL. */
 int io_sleep_until(twill_io *io, twill_time until, twill_time deadline);

@@ -270,6 +270,7 @@ static inline ssize_t read_tcp(struct io_call *call, void *arg, twill_time deadl
     twill_io *const io = call->io;
     if (unlikely(load_relaxed(&io->staged) > 0))
         return io_read_staged(io, buffer, 1);
+    ASSUME(io->kind == IO_TCP);
     const struct operation operation = {OP_RECV, .buffer = buffer->iov_base,
                                         .length = buffer->iov_len};
     const ssize_t result = operation_when_ready(io, &operation, deadline);

@@ -58,9 +58,9 @@ static int await_request(struct uring_wait *wait, twill_time deadline)
 {
     struct uring_request *const request = &wait->request;
     uring_start(wait->uring, request, wait->io->fd, wait->operation, wait->io);
-    const int error = request->is_send
-                          ? wait_block(request->waiter.fiber, WAIT_GUARDED, TWILL_FOREVER)
-                          : io_block(wait->io, deadline);
+    const int error = request->is_send ? wait_block_fenced(this_worker(), request->waiter.fiber,
+                                                           WAIT_GUARDED, TWILL_FOREVER)
+                                       : io_block(wait->io, deadline);
     uring_finish(wait->uring, request);
     return MIN(error, 0);
 }
