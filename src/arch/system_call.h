@@ -16,8 +16,7 @@
 long system_call(long number, long a, long b, long c, long d, long e, long f);
 
 #if defined(__x86_64__)
-/* Decides from EAX of the CPUID leaves 1 and 0x80000021; the second is 0 if there is no such leaf.
- */
+/* Decides from EAX of the CPUID leaves 1 and 0x80000021. A leaf that is missing counts as 0. */
 bool cpu_gets_safe_ret(uint32_t signature, uint32_t amd_features);
 /* That decision for this processor, made once as the library is loaded. */
 extern bool system_call_overwrites_predictor;

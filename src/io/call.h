@@ -26,8 +26,7 @@ struct io_call {
 
 /* Starts a call without the lock. Whatever it returns, io_call_end must follow. */
 int io_call_enter(struct io_call *call, twill_time deadline);
-/* Waits for the lock, while detaching is allowed. An abort of `other`, if any, ends the wait too.
- */
+/* Waits for the lock while detaching is allowed. An abort of `other`, if any, ends the wait. */
 int io_call_lock(struct io_call *call, twill_io *other, twill_time deadline);
 /* The same while it is not allowed, for a call that may be detached already. */
 int io_call_relock(struct io_call *call, twill_time deadline);

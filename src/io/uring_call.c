@@ -84,8 +84,7 @@ static ssize_t try_request(struct uring_wait *wait, int *error, twill_time deadl
     return operation_result(wait->io, wait->operation, request->result);
 }
 
-/* A request that a retiring worker recalled is made again, on the uring of the fiber's new worker.
- */
+/* A request that a retiring worker recalled is made again, on the new worker's uring. */
 static ssize_t perform(struct uring_set *urings, twill_io *io, const struct operation *operation,
                        twill_time deadline)
 {

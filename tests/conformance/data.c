@@ -1,4 +1,4 @@
-/* Checks of the bytes themselves: order, vectors, turns and readiness. */
+/* Checks of the bytes themselves: order, vectors, locking and readiness. */
 #include <limits.h>
 
 #include "suite.h"

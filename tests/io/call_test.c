@@ -1,4 +1,4 @@
-/* Calls that loop on a handle do not keep another from its turn for good. */
+/* Calls that loop on a handle do not keep another from its lock for good. */
 #include "fixtures.h"
 #include "support/bodies.h"
 
@@ -41,7 +41,7 @@ static int run_newcomer(void *arg)
     return result;
 }
 
-/* Returns the newcomer's result. Each `step` lets the call that has the turn get further. */
+/* Returns the newcomer's result. Each `step` lets the call that has the lock get further. */
 static int compete(struct contest *contest, twill_fn hog, twill_io *io,
                    void (*step)(struct contest *))
 {

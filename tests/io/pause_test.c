@@ -120,7 +120,7 @@ static void check_data_before_the_pause(struct pair *pair)
     CHECK_EQ(twill_read(pair->near, &(char){0}, 1, TWILL_NOWAIT), -ETIMEDOUT);
 }
 
-static void a_reader_whose_data_came_just_before_the_pause_keeps_no_turn(void)
+static void a_reader_whose_data_came_just_before_the_pause_keeps_no_lock(void)
 {
     for_each_stream(check_data_before_the_pause);
 }
@@ -250,7 +250,7 @@ static int end_writing(void *io)
     return twill_shutdown(io, SHUT_WR, TWILL_FOREVER);
 }
 
-static void a_shutdown_waits_for_a_write_that_a_pause_took_the_turn_from(void)
+static void a_shutdown_waits_for_a_write_that_a_pause_took_the_lock_from(void)
 {
     const struct pair pair = unix_pair();
     const size_t filled = fill(pair.far);
@@ -292,7 +292,7 @@ static void check_half_done_write(struct pair *pair)
     CHECK_EQ(must_join(reader), LONG_WRITE);
 }
 
-static void a_write_that_is_half_done_keeps_its_turn(void)
+static void a_write_that_is_half_done_keeps_its_lock(void)
 {
     for_each_stream(check_half_done_write);
 }
@@ -390,14 +390,14 @@ int main(void)
     const struct test tests[] = {
         PAUSE_TEST(others_accept_in_place_of_a_paused_runtime),
         PAUSE_TEST(others_read_in_place_of_a_paused_reader),
-        PAUSE_TEST(a_reader_whose_data_came_just_before_the_pause_keeps_no_turn),
+        PAUSE_TEST(a_reader_whose_data_came_just_before_the_pause_keeps_no_lock),
         PAUSE_TEST(a_close_does_not_wait_for_paused_readers),
         PAUSE_TEST(a_close_does_not_wait_for_a_paused_select),
         PAUSE_TEST(a_close_does_not_wait_for_a_call_that_was_made_to_yield),
         PAUSE_TEST(a_pause_loses_no_interrupt),
         PAUSE_TEST(others_write_ahead_of_a_paused_writer_that_has_sent_nothing),
-        PAUSE_TEST(a_shutdown_waits_for_a_write_that_a_pause_took_the_turn_from),
-        PAUSE_TEST(a_write_that_is_half_done_keeps_its_turn),
+        PAUSE_TEST(a_shutdown_waits_for_a_write_that_a_pause_took_the_lock_from),
+        PAUSE_TEST(a_write_that_is_half_done_keeps_its_lock),
         PAUSE_TEST(a_paused_transfer_gives_up_both_handles),
         PAUSE_TEST(a_file_can_be_written_during_any_pause),
         PAUSE_TEST(a_socket_can_be_written_during_any_pause),

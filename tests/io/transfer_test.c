@@ -95,7 +95,7 @@ static int write_a_byte(void *io)
     return (int)twill_write(io, "x", 1, TWILL_FOREVER);
 }
 
-static void a_transfer_that_waits_for_its_turn_on_one_handle_ends_when_the_other_closes(void)
+static void a_transfer_that_waits_for_the_lock_on_one_handle_ends_when_the_other_closes(void)
 {
     struct pair source = pipe_pair();
     struct pair sink = pipe_pair();
@@ -111,7 +111,7 @@ static void a_transfer_that_waits_for_its_turn_on_one_handle_ends_when_the_other
     close_pair(source);
 }
 
-static void a_transfer_gets_its_turn_after_a_reader(void)
+static void a_transfer_gets_the_lock_after_a_reader(void)
 {
     const struct pair source = pipe_pair();
     const struct pair sink = pipe_pair();
@@ -183,8 +183,8 @@ int main(void)
         FIBER_TEST(every_byte_of_a_file_gets_through_despite_timeouts, 2),
         FIBER_TEST(what_the_sink_did_not_take_is_still_there_to_read, 1),
         FIBER_TEST(an_idle_transfer_holds_no_pipe_and_ends_when_the_sink_is_closed, 1),
-        FIBER_TEST(a_transfer_that_waits_for_its_turn_on_one_handle_ends_when_the_other_closes, 1),
-        FIBER_TEST(a_transfer_gets_its_turn_after_a_reader, 1),
+        FIBER_TEST(a_transfer_that_waits_for_the_lock_on_one_handle_ends_when_the_other_closes, 1),
+        FIBER_TEST(a_transfer_gets_the_lock_after_a_reader, 1),
         FIBER_TEST(what_cannot_be_spliced_is_left_for_read_and_write, 1),
         FIBER_TEST(recvmsg_delivers_what_a_transfer_left_behind, 1),
         FIBER_TEST(a_transfer_that_is_refused_moves_nothing, 1),

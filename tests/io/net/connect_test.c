@@ -99,7 +99,7 @@ static void a_silent_address_is_overtaken_by_the_next(void)
     CHECK_OK(twill_close(server.listener));
 }
 
-static void the_families_take_turns(void)
+static void the_families_alternate(void)
 {
     const char *given[] = {"[::a]:0", "[::b]:0", "[::c]:0", "127.0.0.1:0", "127.0.0.2:0", NULL};
     const char *const sorted[] = {"[::a]:7", "127.0.0.1:7", "[::b]:7", "127.0.0.2:7", "[::c]:7"};
@@ -162,7 +162,7 @@ int main(void)
         FIBER_TEST(a_silent_address_is_overtaken_by_the_next, 1),
         FIBER_TEST(each_address_is_tried_until_one_answers, 2),
         TEST(each_address_is_tried_until_one_answers),
-        TEST(the_families_take_turns),
+        TEST(the_families_alternate),
         FIBER_TEST(the_default_resolver_knows_localhost, 1),
         TEST(the_default_resolver_knows_localhost),
         FIBER_TEST(a_unix_client_waits_for_room_in_the_backlog, 1),

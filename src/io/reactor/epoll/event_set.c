@@ -66,8 +66,7 @@ int event_set_add(struct event_set *set, int fd, struct readiness *readiness)
 int event_set_add_source(struct event_set *set, int fd, uint32_t events,
                          struct event_source *source)
 {
-    /* Pairs with dispatch. The kernel orders the two as well, but the C memory model cannot tell.
-     */
+    /* Pairs with serve_own. The kernel orders the two too, but the C memory model cannot tell. */
     fetch_add(&set->sources, 1, RELEASE);
     return add(set, fd, events, (uintptr_t)source | SOURCE_TAG);
 }

@@ -15,8 +15,7 @@ struct watch {
 int watch_owned_slow(struct watch *watch, int fd);
 void watch_end_slow(struct watch *watch);
 
-/* For a handle's descriptor, or -1. It joins the caller's epoll set, and stays until it is closed.
- */
+/* For a handle's descriptor, or -1. It joins the caller's epoll set until it is closed. */
 static ALWAYS_INLINE int watch_owned(struct watch *watch, int fd, struct readiness *readiness)
 {
     watch->readiness = readiness;

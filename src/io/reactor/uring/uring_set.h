@@ -7,8 +7,7 @@
 
 struct uring_set;
 
-/* Makes the first uring, or logs why it cannot. Even then *out may be set, and has to be deleted.
- */
+/* Makes the first uring, or logs why it cannot. If it has set *out, that has to be deleted. */
 int uring_set_new(struct uring_set **out, struct event_set *set, const twill_options *options,
                   unsigned cpus);
 void uring_set_delete(struct uring_set *urings);
