@@ -61,7 +61,8 @@ static void check_patterns(size_t size, size_t capacity)
 
 static void unaligned_items_of_any_size_arrive_whole(void)
 {
-    static const size_t sizes[] = {1, 2, 3, 4, 7, 8, 9, 16, 17, 24, 32, 33, 63, 64, 65, LARGEST_ITEM};
+    static const size_t sizes[] = {1,  2,  3,  4,  7,  8,  9,  16,
+                                   17, 24, 32, 33, 63, 64, 65, LARGEST_ITEM};
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {
         check_patterns(sizes[i], 0);
         check_patterns(sizes[i], 3);
