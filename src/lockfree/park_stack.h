@@ -201,6 +201,7 @@ static inline struct park_wakes park_stack_serve(struct park_stack *stack, uint6
 }
 
 /* Makes the caller the holder. `*top` is what it last saw, and does not have HELD. */
+/* NOLINTNEXTLINE(readability-non-const-parameter): a failed CAS writes it */
 static inline bool park_stack_try_lock(struct park_stack *stack, uintptr_t *top)
 {
     /* Pairs with park_stack_publish_as and park_stack_try_unlock. */
