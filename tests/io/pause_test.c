@@ -74,7 +74,7 @@ struct reading {
     atomic_bool is_warm;
 };
 
-/* Once its runtime has waited for a TCP socket, a read takes the short path. */
+/* Once its runtime has waited for a TCP socket, a read finds it in the epoll set. */
 static int warm_up_and_read_a_byte(void *arg)
 {
     struct reading *const reading = arg;

@@ -286,6 +286,9 @@ static void an_abort_races_with_an_event(void)
 static void read_until_closed(void)
 {
     lone_fiber_enter(shared.first);
+    /* As under an observer, where a call begins and ends by its slow paths. */
+    if (model_choose(2))
+        fast_worker_of_thread = NULL;
     const ssize_t result = read_some(TWILL_FOREVER);
     EXPECT(result == 1 || result == -EBADF);
     store_release(&shared.has_returned, true);

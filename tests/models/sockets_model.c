@@ -126,9 +126,18 @@ static void a_paused_reader_keeps_neither_its_lock_nor_the_handle(void)
     EXPECT(twill_runtime_pause(runtime, TWILL_FOREVER) == 0);
     peer_send(1);
     EXPECT(read_on(TWILL_NOWAIT) == -ETIMEDOUT && shared.received > 0);
-    close_socket();
+    const bool has_read = sends_first && shared.received == 1;
+    const bool closes_while_paused = model_choose(2);
+    if (closes_while_paused)
+        close_socket();
     EXPECT(twill_runtime_resume(runtime) == 0);
-    EXPECT(join(reader) == (sends_first && shared.received == 1 ? 1 : -EBADF));
+    if (!closes_while_paused) {
+        /* A reader that goes on has to hold the handle again, even if it had been woken. */
+        while (!has_read && load_relaxed(&shared.io->holds) == 1)
+            model_spin();
+        close_socket();
+    }
+    EXPECT(join(reader) == (has_read ? 1 : -EBADF));
     end();
 }
 
