@@ -42,13 +42,6 @@ def _core(counts: Sequence[int]) -> Iterator[Row]:
             yield Row("core", name, run, FIBER_PEERS, _ahead(workers, at_one, at_two))
 
 
-def _threaded() -> Iterator[Row]:
-    """One worker in a process that has other threads, so that twill needs locked instructions."""
-    for workload in ("yield", "spawn", "skynet", "ping-pong", "many-to-many", "mutex"):
-        peers = (*RUNTIMES, "atomics") if workload == "mutex" else RUNTIMES
-        yield Row("threaded", f"{workload}/threaded", Run(workload, 1, bystander=True), peers)
-
-
 def _sync(counts: Sequence[int]) -> Iterator[Row]:
     near_floor = Ahead(1 / 1.1, ("atomics",))
     yield Row("sync", "mutex", Run("mutex", 1), (*FIBER_PEERS, "atomics"), (near_floor,))
@@ -164,7 +157,6 @@ def all_rows(extra_workers: Sequence[int] = ()) -> list[Row]:
     return [
         *_core(counts),
         *_sync(counts),
-        *_threaded(),
         *_pool(),
         *_wake(),
         *_parallel(counts),

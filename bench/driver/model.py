@@ -43,7 +43,6 @@ class Run:
     most_rounds: int | None = None
     connections: int | None = None  # if set, the program is a server and wrk loads it
     backend: str | None = None  # twill's TWILL_BACKEND
-    bystander: bool = False  # twill's process has an idle thread besides its workers
     sampled_once: tuple[str, ...] = ()  # peers that take seconds, and are far from the best
 
     def rounds_for(self, contender: str, rounds: int) -> int:

@@ -17,8 +17,7 @@ Metrics = dict[str, float]
 
 def environment(run: Run, seconds: float) -> dict[str, str]:
     backend = {"TWILL_BACKEND": run.backend} if run.backend else {}
-    bystander = {"BENCH_BYSTANDER": "1"} if run.bystander else {}
-    return {**os.environ, "BENCH_SECONDS": f"{seconds:f}", **backend, **bystander}
+    return {**os.environ, "BENCH_SECONDS": f"{seconds:f}", **backend}
 
 
 def explain_exit(status: int, errors: str) -> Exception:

@@ -3,10 +3,7 @@
 #include "submit.h"
 #include "workloads.h"
 
-#include <pthread.h>
-#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 static const struct bench_workload workloads[] = {
     {"yield", 0, time_on_fiber, yield_round},
@@ -39,17 +36,8 @@ static const struct bench_workload workloads[] = {
     {"direct-read", BLOCK_FILE_READERS, run_direct_read, file_read_round},
 };
 
-static void *stand_by(void *unused)
-{
-    pause();
-    return unused;
-}
-
 int main(int argc, char **argv)
 {
-    pthread_t bystander;
-    if (getenv("BENCH_BYSTANDER"))
-        bench_check(pthread_create(&bystander, NULL, stand_by, NULL) == 0, "a thread starts");
     if (argc == 2 && strcmp(argv[1], "--demo") == 0)
         return print_demo(workloads, COUNT_OF(workloads));
     return bench_main(argc, argv, workloads, COUNT_OF(workloads));

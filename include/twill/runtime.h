@@ -73,7 +73,7 @@ TWILL_API int twill_runtime_free(twill_runtime *rt);
 
 /**
  * Sets the number of workers; 0 means the default. It does not wait for surplus workers to leave,
- * and one lingers while a fiber is pinned to it. If the last worker with some index is still
+ * and one stays while a fiber is pinned to it. If the last worker with some index is still
  * leaving, the new one starts once that one's on_worker_stop has returned.
  *
  * Returns 0, -EINVAL, or with the number unchanged -ENOMEM, -EAGAIN, or -ESHUTDOWN if the workers

@@ -1,6 +1,7 @@
 #include "base/log.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,14 +9,28 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#include "base/atomic.h"
+#include <twill/debug.h>
 
-static ATOMIC(log_sink) current_sink;
+static pthread_mutex_t hook_lock = PTHREAD_MUTEX_INITIALIZER;
+static twill_log_hook current_hook;
+static void *hook_arg;
 
-void log_set_sink(log_sink sink)
+static void unlock_after_fork(void)
 {
-    /* Pairs with log_text: the sink sees what was set up for it. */
-    store_release(&current_sink, sink);
+    pthread_mutex_init(&hook_lock, NULL);
+}
+
+__attribute__((constructor)) static void watch_for_forks(void)
+{
+    (void)pthread_atfork(NULL, NULL, unlock_after_fork);
+}
+
+void twill_set_log_hook(twill_log_hook hook, void *arg)
+{
+    pthread_mutex_lock(&hook_lock);
+    current_hook = hook;
+    hook_arg = arg;
+    pthread_mutex_unlock(&hook_lock);
 }
 
 void log_to_stderr(const char *text)
@@ -35,8 +50,15 @@ void log_to_stderr(const char *text)
 
 void log_text(const char *text)
 {
-    const log_sink sink = load_acquire(&current_sink);
-    (sink ? sink : log_to_stderr)(text);
+    const int saved = errno;
+    pthread_mutex_lock(&hook_lock);
+    const twill_log_hook hook = current_hook;
+    if (hook)
+        hook(text, hook_arg);
+    pthread_mutex_unlock(&hook_lock);
+    if (!hook)
+        log_to_stderr(text);
+    errno = saved;
 }
 
 void log_line(const char *format, ...)

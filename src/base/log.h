@@ -4,16 +4,12 @@
 
 #include "base/compiler.h"
 
-/* Receives one report, without a final newline. */
-typedef void (*log_sink)(const char *text);
-
-/* NULL restores the default, which writes to stderr. */
-void log_set_sink(log_sink sink);
+/* One report, without a final newline, for the program's log hook or else stderr. */
 void log_text(const char *text);
 /* For one short line; a longer one is cut. */
 COLD PRINTF_LIKE(1, 2) void log_line(const char *format, ...);
 
-/* Misuse that cannot be returned: writes to stderr, whatever the sink, and aborts. */
+/* Misuse that cannot be returned: writes to stderr, whatever the hook, and aborts. */
 COLD NORETURN void fatal(const char *message);
 
 /* Safe in a signal handler. */

@@ -13,8 +13,8 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "base/tuning.h"
 #include "core/sched/inherit.h"
-#include "core/tuning.h"
 #include "os/clock.h"
 #include "os/idle_spin.h"
 #include "os/thread.h"

@@ -178,8 +178,8 @@ void slab_free_remote(struct twill_fiber *fiber)
     struct slab_chunk *const chunk = slab_chunk_of(fiber);
     struct slab *const slab = chunk->slab;
     /*
-     * An owner may sleep for ever, so about once for each chunk we tidy up on its behalf. That has
-     * to come first: the fiber in our hands is what keeps the slab alive.
+     * An owner may sleep for ever, so about once for each chunk we trim on its behalf. That has
+     * to come first: the fiber being freed is what keeps the slab alive.
      */
     if (unlikely(fiber == chunk->fibers) && spin_try_lock(&slab->owner_lock)) {
         slab_collect(slab);

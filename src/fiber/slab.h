@@ -49,7 +49,7 @@ void slab_free_remote(struct twill_fiber *fiber);
 
 /* The rest needs the owner_lock. */
 
-/* Returns to their chunks the descriptors at hand, and those that others have freed. */
+/* Returns to their chunks the cached descriptors, and those that others have freed. */
 void slab_collect(struct slab *slab);
 /* Unmaps some chunks that went unused since the last period. True if more are left. */
 bool slab_trim(struct slab *slab);

@@ -1,5 +1,5 @@
 /*
- * A worker's warm stacks. A stack has no home: it goes to the cache of whichever worker its fiber
+ * A worker's warm stacks. A stack has no owner: it goes to the cache of whichever worker its fiber
  * ends on, where it is warmest, and caches even out through the depot.
  */
 #ifndef TWILL_FIBER_STACK_CACHE_H

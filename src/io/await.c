@@ -1,6 +1,6 @@
 #include "io/await.h"
 
-#include "core/tuning.h"
+#include "base/tuning.h"
 
 #include "os/clock.h"
 

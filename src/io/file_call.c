@@ -9,8 +9,8 @@
 #include <string.h>
 #include <sys/utsname.h>
 
+#include "base/tuning.h"
 #include "blocking/helpers.h"
-#include "core/tuning.h"
 #include "io/reactor/poller.h"
 #include "os/system.h"
 

@@ -7,7 +7,7 @@
 #include <limits.h>
 #include <unistd.h>
 
-#include "core/tuning.h"
+#include "base/tuning.h"
 #include "io/custom.h"
 #include "io/file_call.h"
 #include "io/uring_call.h"

@@ -7,7 +7,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "core/tuning.h"
+#include "base/tuning.h"
 #include "io/await.h"
 #include "io/blocking_mode.h"
 #include "io/connection.h"

@@ -28,8 +28,7 @@ static inline bool idle_set_needs_wake(const struct idle_set *set)
 static inline bool idle_set_stop_searching(struct idle_set *set, uint32_t count)
 {
     const bool was_last = fetch_sub(&set->searching, count, RELAXED) == count;
-    /* Pairs with the fence after adding work: the adder sees that we stopped, or we see the work.
-     */
+    /* Pairs with the fence after adding work: the adder sees us stop, or we see the work. */
     fence_after_rmw();
     return was_last;
 }

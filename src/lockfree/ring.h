@@ -163,12 +163,12 @@ static ALWAYS_INLINE enum ring_status ring_claim(struct ring *ring, enum ring_si
     return RING_CLAIMED;
 }
 
-/* The fast path of ring_claim. RING_BLOCKED means only that the cell is not ready: ask ring_peek.
- */
+/* The fast path of ring_claim. RING_BLOCKED only means "not ready": ask ring_peek why. */
 static ALWAYS_INLINE enum ring_status ring_claim_one(struct ring *ring, enum ring_side side,
                                                      struct ring_cursor *cursor)
 {
-    const uint64_t position = load_relaxed(ring_end(ring, side));
+    /* Pairs with ring_advance: the position serves as a ring_mark. */
+    const uint64_t position = load_acquire(ring_end(ring, side));
     const uint64_t index = ring_index(ring, position);
     *cursor = (struct ring_cursor){ring_cell_at(ring, position), position};
     /* Pairs with ring_commit_at. With the closed bit, a position matches no stamp. */
@@ -214,8 +214,7 @@ static inline bool ring_claim_for_partner(struct ring *ring, enum ring_side side
     return true;
 }
 
-/* A sleeper's second look. Uncommitted claims count, as their owners may have missed the sleeper.
- */
+/* A sleeper's second look. Uncommitted claims count, as their owners may have missed it. */
 static inline bool ring_is_blocked(struct ring *ring, enum ring_side side)
 {
     const uint64_t tail = load_relaxed(&ring->tail);

@@ -6,7 +6,7 @@
 #include "base/compiler.h"
 #include "os/clock.h"
 
-/* These counts, and the 50 us sleep, are judgements and were never measured. */
+/* A preempted thread needs our CPU, and one of lower priority gets it only if we sleep. */
 enum { PAUSING_STEPS = 7, YIELDING_STEPS = 256 };
 
 void backoff_wait(struct backoff *backoff)

@@ -3,22 +3,8 @@
 #include <sched.h>
 
 #include "base/compiler.h"
+#include "base/tuning.h"
 #include "os/clock.h"
-
-/* A few trips between cores. After that we yield, as whoever is to answer may need this CPU. */
-#define PAUSING_TIME INT64_C(800)
-/* A few times what a sleep and a wake cost. */
-#define SPIN_TIME (30 * TWILL_US)
-/* A yield this long went to a thread that computes: the CPUs are oversubscribed. */
-#define LOST_SLICE (500 * TWILL_US)
-
-/* Such losses are set against the sleeps saved, so that a rare one changes nothing. */
-#define SAVED_BY_A_SPIN (10 * TWILL_US)
-#define TOLERATED_DEBT (16 * TWILL_MS)
-#define GREATEST_DEBT (128 * TWILL_MS)
-#define FORGIVEN_AFTER (4 * TWILL_SEC)
-/* Anything longer is a stop or a throttle, which would have held up a sleeper too. */
-#define LONGEST_SLICE (4 * TWILL_MS)
 
 enum { PAUSES_BETWEEN_LOOKS = 4, MAX_PENALTY = 255, DISABLED_FOR_DEBTS = 8 };
 
@@ -37,10 +23,10 @@ struct idle_spin idle_spin_restart(struct idle_spin_history *history, twill_time
 
 static void note_loss(struct idle_spin_history *history, int64_t lost, twill_time now)
 {
-    if (now - history->disabled_until > FORGIVEN_AFTER)
+    if (now - history->disabled_until > SPIN_FORGIVEN_AFTER)
         history->debt = 0;
-    history->debt = MIN(history->debt + MIN(lost, LONGEST_SLICE), GREATEST_DEBT);
-    history->disabled_until = now + DISABLED_FOR_DEBTS * (history->debt - TOLERATED_DEBT);
+    history->debt = MIN(history->debt + MIN(lost, SPIN_LONGEST_SLICE), SPIN_GREATEST_DEBT);
+    history->disabled_until = now + DISABLED_FOR_DEBTS * (history->debt - SPIN_TOLERATED_DEBT);
 }
 
 bool idle_spin_step(struct idle_spin *spin, twill_time *now)
@@ -55,7 +41,7 @@ bool idle_spin_step(struct idle_spin *spin, twill_time *now)
         spin->history = NULL;
         return false;
     }
-    if (before - spin->began < PAUSING_TIME)
+    if (before - spin->began < SPIN_PAUSING_TIME)
         cpu_pause_times(PAUSES_BETWEEN_LOOKS);
     else
         sched_yield();
@@ -71,8 +57,8 @@ void idle_spin_end(struct idle_spin *spin, twill_time now)
         return;
     history->penalty /= 2;
     /* Only here, since a lost slice does no harm unless an answer has had to wait for it. */
-    if (spin->last_step > LOST_SLICE)
+    if (spin->last_step > SPIN_LOST_SLICE)
         note_loss(history, spin->last_step, now);
     else
-        history->debt = MAX(history->debt - SAVED_BY_A_SPIN, 0);
+        history->debt = MAX(history->debt - SPIN_SAVING, 0);
 }

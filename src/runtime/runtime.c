@@ -1,4 +1,12 @@
-/* Starting and ending a runtime. */
+/*
+ * Starting and ending a runtime. It ends in these steps:
+ *
+ *  1. The live count is closed, so outside work is refused.
+ *  2. Every fiber is cancelled, and any that starts later is too.
+ *  3. Whoever takes the count to zero calls the `drained` hook.
+ *  4. The workers are told to stop, and their threads are joined.
+ *  5. The helpers, the debugging threads and the poller stop, and the memory is freed.
+ */
 #include "runtime/runtime.h"
 
 #include <stdlib.h>

@@ -1,17 +1,11 @@
-/* What locks and channels do under contention: back off, spin before sleeping, limit barging. */
+/* What locks do under contention: spin before sleeping, and limit barging. */
 #ifndef TWILL_SYNC_CONTENTION_H
 #define TWILL_SYNC_CONTENTION_H
 
+#include "base/tuning.h"
 #include "core/sched/steal.h"
-#include "core/tuning.h"
 #include "core/wait/wait.h"
 #include "os/clock.h"
-
-/*
- * After colliding with another core on a word that is free again. It pauses for longer the more
- * often that happens, so that each core gets a run of operations done while it has the cache line.
- */
-void contention_back_off(void);
 
 /* Pauses before try number `tries` + 1. False if it is time to sleep instead. */
 static inline bool contention_spin(unsigned tries)

@@ -2,7 +2,6 @@
 #include <twill/locks.h>
 
 #include "core/sched/observe.h"
-#include "sync/contention.h"
 #include "sync/permits.h"
 
 /* More than there can be readers, so that no permits left always means a writer. */
@@ -30,16 +29,8 @@ static int acquire(twill_rwlock *lock, enum wait_kind kind, enum wait_mode mode,
     return error;
 }
 
-static NOINLINE void take_slow(twill_rwlock *lock, enum wait_kind kind, bool collided)
+static NOINLINE void take_slow(twill_rwlock *lock, enum wait_kind kind)
 {
-    if (collided) {
-        /* Back off if the lock is free or changing. If it is simply held, that would not help. */
-        const int64_t state = load_relaxed(&permits_of(lock)->state);
-        CPU_PAUSE();
-        if (permits_can_take(state, count_for(kind), ALL) ||
-            load_relaxed(&permits_of(lock)->state) != state)
-            contention_back_off();
-    }
     wait_enter_guarded(TWILL_FOREVER);
     (void)acquire(lock, kind, WAIT_GUARDED, TWILL_FOREVER);
 }
@@ -47,9 +38,9 @@ static NOINLINE void take_slow(twill_rwlock *lock, enum wait_kind kind, bool col
 /* The fast paths guess that nobody else has the lock, which saves reading the word first. */
 static ALWAYS_INLINE void take(twill_rwlock *lock, enum wait_kind kind)
 {
-    const bool is_fast = wait_enter_guarded_fast() != NULL;
-    if (unlikely(!is_fast || !permits_try_take(permits_of(lock), 0, count_for(kind), ALL)))
-        take_slow(lock, kind, is_fast);
+    if (unlikely(!wait_enter_guarded_fast() ||
+                 !permits_try_take(permits_of(lock), 0, count_for(kind), ALL)))
+        take_slow(lock, kind);
 }
 
 static ALWAYS_INLINE void give(twill_rwlock *lock, const struct permit_release *release)

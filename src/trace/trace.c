@@ -7,7 +7,7 @@
 #include "base/list.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "core/tuning.h"
+#include "base/tuning.h"
 #include "inspect/symbols.h"
 #include "inspect/ticker.h"
 #include "os/clock.h"

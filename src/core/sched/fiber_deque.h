@@ -10,8 +10,7 @@ enum { FIBER_DEQUE_FIRST_ORDER = 8, FIBER_DEQUE_ORDER_STEP = 2, FIBER_DEQUE_GROW
 struct fiber_deque {
     OWN_LINE struct deque deque;
     OWN_LINE unsigned growths;
-    deque_slot *grown[FIBER_DEQUE_GROWTHS]; /* mapped at first need, and kept, as a thief may still
-                                               read it */
+    deque_slot *grown[FIBER_DEQUE_GROWTHS]; /* kept mapped, as a thief may still read them */
     OWN_LINE deque_slot first[1U << FIBER_DEQUE_FIRST_ORDER];
 };
 

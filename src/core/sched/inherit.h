@@ -24,8 +24,7 @@ uint32_t inherit_adopt_as_helper(struct scheduler *scheduler);
 void inherit_note_hook(const struct worker *worker);
 
 bool inherit_blocks(struct scheduler *scheduler, const sigset_t *set);
-/* Adds to the masks. False unless the worker is the only one so far, and on the program's thread.
- */
+/* Adds to the masks. False unless the worker is the only one yet, on the program's thread. */
 bool inherit_block(const struct worker *worker, const sigset_t *set);
 
 #endif

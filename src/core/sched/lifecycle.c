@@ -6,8 +6,7 @@
 
 enum { ID_BLOCK = 1024 };
 
-/* Posts that have not started are in the live_count, as are the places that workers hold in
- * reserve. */
+/* The live count includes posts that have not started, and what workers hold in reserve. */
 static uint64_t count_reserved(struct scheduler *scheduler)
 {
     uint64_t count = scheduler->hooks.count_posts(scheduler);

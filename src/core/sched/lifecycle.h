@@ -40,7 +40,7 @@ static ALWAYS_INLINE void fiber_init(struct twill_fiber *fiber, const struct fib
     fiber->stack_order = plan->stack_order;
     store_relaxed(&fiber->verdict.signals, 0);
     store_relaxed(&fiber->spawn_site, plan->spawn_site);
-    /* Pairs with slab_for_each: a visitor that finds the fiber live sees the rest. */
+    /* Pairs with slab_for_each: a walk that finds the fiber live sees the rest. */
     store_release(&fiber->join.state, plan->detached ? JOIN_DETACHED : JOIN_RUNNING);
 }
 
@@ -76,7 +76,7 @@ static ALWAYS_INLINE void fiber_report_spawn(struct worker *worker, struct twill
 
 /*
  * Making a fiber takes two steps, with no switch between them; the first fails as twill_spawn does.
- * An outsider is refused with -ESHUTDOWN once the live_count is closed, unless it is `invited` by
+ * An outsider is refused with -ESHUTDOWN once the live count is closed, unless it is `invited` by
  * one of the scheduler's fibers. It counts as an outside call from the first step to the end of the
  * second.
  */

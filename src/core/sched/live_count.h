@@ -34,7 +34,7 @@ static inline void live_count_add(struct live_count *count, uint64_t amount)
     fetch_add(&count->word, amount, RELAXED);
 }
 
-/* For outside work. False once the live_count is closed. */
+/* For outside work. False once the count is closed. */
 static inline bool live_count_admit(struct live_count *count, uint64_t amount)
 {
     uint64_t word = load_relaxed(&count->word);
@@ -45,7 +45,7 @@ static inline bool live_count_admit(struct live_count *count, uint64_t amount)
     return true;
 }
 
-/* These two are true for the one call that drains the live_count. They pair with each other. */
+/* These two are true for the one call that drains the count. They pair with each other. */
 static inline bool live_count_remove(struct live_count *count, uint64_t amount)
 {
     return fetch_sub(&count->word, amount, ACQ_REL) - amount == LIVE_COUNT_CLOSED;

@@ -1,5 +1,4 @@
-/* Turns a fault in a fiber's guard into a message. Other faults go to the handler that was there.
- */
+/* Turns a fault in a fiber's guard into a message. Other faults go to the previous handler. */
 #ifndef TWILL_CORE_SCHED_OVERFLOW_H
 #define TWILL_CORE_SCHED_OVERFLOW_H
 

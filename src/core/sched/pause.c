@@ -17,8 +17,7 @@ static bool needs_worker(const struct scheduler *scheduler)
 bool pause_begin(struct scheduler *scheduler)
 {
     store_relaxed(&scheduler->paused, true);
-    /* Pairs with mark_awake in idle.c: a worker that we take to be asleep sees the flag on waking.
-     */
+    /* Pairs with mark_awake in idle.c: a worker that seems asleep sees the flag on waking. */
     fence_seq_cst();
     if (load_acquire(&scheduler->awake) == 0 && !needs_worker(scheduler))
         return true;

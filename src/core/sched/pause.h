@@ -8,8 +8,7 @@
 bool pause_begin(struct scheduler *scheduler);
 void pause_end(struct scheduler *scheduler);
 
-/* For a worker that has called idle_deactivate. Drops the lock until the pause ends or the
- * scheduler stops. */
+/* After idle_deactivate. Drops the lock until the pause ends or the scheduler stops. */
 void pause_sit_out(struct worker *worker);
 
 #endif

@@ -16,8 +16,8 @@
 #ifndef TWILL_CORE_SCHED_RUN_QUEUE_H
 #define TWILL_CORE_SCHED_RUN_QUEUE_H
 
+#include "base/tuning.h"
 #include "core/sched/fiber_deque.h"
-#include "core/tuning.h"
 
 /* Now and then the oldest new fiber goes first: see pop_fresh_with_aging. */
 struct aging {

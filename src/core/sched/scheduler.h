@@ -79,7 +79,7 @@ struct scheduler {
     OWN_LINE struct stack_depot stacks;
     ATOMIC(twill_time) stacks_aged_at;
 
-    /* See heritage.h. Written under the control lock; the workers' CPUs never change. */
+    /* See inherit.h. Written under the control lock; the workers' CPUs never change. */
     OWN_LINE ATOMIC(uint32_t) helper_attrs_changes;
     struct thread_attrs worker_attrs;
     struct thread_attrs helper_attrs;
@@ -104,8 +104,7 @@ static inline uint32_t scheduler_worker_slots(const struct scheduler *scheduler)
     return load_acquire(&scheduler->worker_slots);
 }
 
-/* Takes an amount off the live_count. The scheduler may be gone afterwards, unless a worker calls.
- */
+/* Lowers the live count. The scheduler may be gone afterwards, unless a worker calls. */
 static inline void scheduler_release(struct scheduler *scheduler, uint64_t amount)
 {
     if (unlikely(live_count_remove(&scheduler->live_count, amount)))

@@ -6,9 +6,6 @@
 #include "os/clock.h"
 #include "os/pages.h"
 
-/* Several retries, so that every worker has given up its spare stacks. */
-#define GRACE_PERIOD (10 * MEMORY_RETRY_PERIOD)
-
 /* Kept in a waiter's `result`, which has no other use until it ends. */
 enum { NOT_IN_GRACE, IN_GRACE };
 
@@ -156,7 +153,7 @@ static bool sweep(struct worker *worker, twill_time now)
     struct inbox_node *expired = NULL;
     spin_lock(&scheduler->stack_waits.lock);
     if (now >= scheduler->stack_waits.sweep_at) {
-        scheduler->stack_waits.sweep_at = now + GRACE_PERIOD;
+        scheduler->stack_waits.sweep_at = now + STACK_GRACE_PERIOD;
         for (unsigned order = STACK_MIN_ORDER; order <= STACK_MAX_ORDER; order++)
             sweep_queue(scheduler, order, &expired);
     }

@@ -32,8 +32,7 @@ void switch_return_thread(const struct thread_state *state);
 void switch_open(struct worker *worker);
 void switch_close(struct worker *worker);
 
-/* Runs a fiber, unless it needs a stack and there is none. Returns when some fiber switches back.
- */
+/* Runs a fiber, unless it can get no stack. Returns when some fiber switches back. */
 void switch_from_scheduler(struct worker *worker, struct twill_fiber *fiber);
 
 /* The fiber that the scheduler has to run before it chooses another, or NULL. */

@@ -33,7 +33,8 @@ HOT NOINLINE void fiber_wake_slow(struct twill_fiber *fiber)
         if (!exceptions_watch_is_current(&worker->switching.exceptions))
             exceptions_notice_loads();
         run_queue_push_back(&worker->queue, fiber);
-        if (worker_runs_fiber(worker))
+        /* The scheduler offers its own wakes later, but a fiber that ends may not go by it. */
+        if (fast_worker() || worker_runs_fiber(worker))
             idle_offer_work(worker);
         return;
     }

@@ -30,8 +30,7 @@ struct switch_state {
     struct tools_stack scheduler_stack;
 };
 
-/* lifecycle.c: what a worker draws from the scheduler in batches, so that a spawn shares nothing.
- */
+/* lifecycle.c: drawn from the scheduler in batches, so that a spawn shares nothing. */
 struct spawn_reserve {
     ATOMIC(uint32_t) credit; /* places in the live count that no fiber has yet */
     uint64_t last_id;
@@ -72,12 +71,6 @@ struct steal_state {
     ATOMIC(uint64_t) count;     /* of fibers taken */
 };
 
-/* sync/contention.c: the last backoff after a collision. */
-struct contention {
-    twill_time ended_at;
-    int64_t duration;
-};
-
 /* An absent worker may still have a thread, which is on its way out. */
 enum worker_life { WORKER_ABSENT, WORKER_STARTING, WORKER_SERVING };
 
@@ -115,7 +108,6 @@ struct worker {
     OWN_LINE struct maintenance maintenance;
     struct poll_pace pace;
     struct steal_state steal;
-    struct contention contention;
     twill_time trim_at;        /* trim.c */
     twill_time stack_retry_at; /* stack_wait.c */
     uint64_t random;           /* for any call that needs a random choice */

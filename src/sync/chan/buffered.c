@@ -1,14 +1,13 @@
 #include "sync/chan/buffered.h"
 
 #include "os/backoff.h"
-#include "sync/contention.h"
+#include "os/clock.h"
 
 static struct chan_waiter *waiter_of(struct park_slot *slot)
 {
     return container_of(slot, struct chan_waiter, slot);
 }
 
-/* The clock costs half as much as a wake, so a fast stream of wakes reads it only so often. */
 static bool has_starved(struct receiver_order *order)
 {
     const uint32_t overtakes = order->overtakes++;
@@ -186,6 +185,16 @@ NOINLINE int buffered_finish_one(struct twill_chan *chan, char *item, uint64_t p
     return 0;
 }
 
+/* After a collision, so that each core gets a run of operations while it has the cache line. */
+static void back_off(void)
+{
+    const struct worker *const worker = this_worker();
+    if (!worker)
+        cpu_pause_times(CONTENTION_PAUSES);
+    else if (!worker->controlled) /* a simulation's clock would stand still */
+        clock_spin_until(clock_now() + RING_BACKOFF);
+}
+
 /* Returns how many items moved: 0 if none can without waiting. Or -EPIPE. */
 static ssize_t try_transfer(struct twill_chan *chan, enum ring_side side, char *items, size_t count)
 {
@@ -201,7 +210,7 @@ static ssize_t try_transfer(struct twill_chan *chan, enum ring_side side, char *
             race_acquire(chan);
             return -EPIPE;
         case RING_CONTENDED:
-            contention_back_off();
+            back_off();
             break;
         case RING_IN_FLIGHT:
             backoff_wait(&backoff);
@@ -333,7 +342,7 @@ NOINLINE int buffered_transfer_one_slow(struct twill_chan *chan, char *item, twi
     if (status == RING_BLOCKED)
         status = ring_peek(&chan->ring, side, &(uint64_t){0});
     if (status == RING_CONTENDED || status == RING_IN_FLIGHT)
-        contention_back_off();
+        back_off();
     return chan_status(buffered_transfer(chan, side, item, 1, deadline));
 }
 

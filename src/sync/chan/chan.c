@@ -6,8 +6,8 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/tuning.h"
 #include "core/sched/observe.h"
-#include "core/tuning.h"
 #include "sync/chan/buffered.h"
 #include "sync/chan/rendezvous.h"
 
@@ -41,7 +41,7 @@ int twill_chan_new(twill_chan **out, size_t item_size, size_t capacity)
     if (capacity > 0)
         buffered_init(chan);
     chan->item_size = item_size;
-    chan->inline_size = race_is_annotated() ? 0 : item_size;
+    chan->inline_size = tools_need_slow_paths() ? 0 : item_size;
     store_relaxed(&chan->refs, 1);
     hook_object_created(chan, discard);
     *out = chan;

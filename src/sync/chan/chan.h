@@ -34,7 +34,7 @@ struct twill_chan {
     };
     struct receiver_order receiver_order;
     OWN_LINE size_t item_size;
-    size_t inline_size; /* item_size, or 0 if ThreadSanitizer must be told of copies */
+    size_t inline_size; /* item_size, or 0 if the program's sanitizer must see the copies */
     ATOMIC(bool) has_batch_receivers; /* who would rather take many than be handed one */
     OWN_LINE ATOMIC(uint32_t) refs;   /* the user's, and those of calls that may outlast it */
     ATOMIC(size_t) wakes_pending;

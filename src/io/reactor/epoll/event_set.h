@@ -2,7 +2,7 @@
 #ifndef TWILL_IO_REACTOR_EPOLL_EVENT_SET_H
 #define TWILL_IO_REACTOR_EPOLL_EVENT_SET_H
 
-#include "core/tuning.h"
+#include "base/tuning.h"
 #include "io/reactor/readiness.h"
 
 struct event_set {

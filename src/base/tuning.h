@@ -1,0 +1,139 @@
+/*
+ * The times and counts that decide how fast twill is, and never whether it is right. Each value is
+ * a judgement, for the reason beside it, unless it says that it was measured. What each heuristic
+ * gains is in docs/design.md. Times are in nanoseconds.
+ */
+#ifndef TWILL_BASE_TUNING_H
+#define TWILL_BASE_TUNING_H
+
+#include <twill/time.h>
+
+/* Scheduling */
+
+/* Between maintenances. One takes well under 1 µs, so they cost about 1%. */
+#define TIME_SLICE (50 * TWILL_US)
+/*
+ * Turns between maintenances, and calls between readings of the clock: the first count after
+ * idling, and the limits. The upper ones are a few µs of the shortest turns and calls, and bound
+ * how late a maintenance is when those suddenly become long.
+ */
+enum { FIRST_SLICE_TURNS = 16, MAX_SLICE_TURNS = 256 };
+enum { MIN_BUDGET = 4, FIRST_BUDGET = 64, MAX_BUDGET = 512 };
+/* Turns in a row for new fibers ahead of ready ones, and for posts: one steal's worth. */
+enum { FRESH_STREAK_LIMIT = 32, POST_STREAK_LIMIT = 32 };
+/* The longest that the oldest new fiber is passed over. Each time costs fork-join memory. */
+#define LONGEST_AGING_PERIOD (128 * TWILL_MS)
+/* A worker whose maintenance is this late is stuck. Six slices, so jitter is not enough. */
+#define STUCK_AFTER (300 * TWILL_US)
+/* How often the watcher, and a busy worker, look at others. A 10 µs wake-up is then 1% of a core.
+ */
+#define WATCH_PERIOD TWILL_MS
+#define BALANCE_PERIOD TWILL_MS
+/* Places in the live count that a worker draws at once, so that under 1% of spawns share it. */
+enum { MAX_CREDIT_BATCH = 256 };
+
+/* Stealing */
+
+/* A shorter turn is cheaper to run where it is: about six trips between cores' caches. */
+#define WORTH_MOVING INT64_C(600)
+/* What a stolen fiber's sleep on a lock adds to that: a wait and a wake across cores. */
+#define CONTENDED_WAIT_COST (3 * TWILL_US)
+/* Three watch periods, so the watcher can renew a backoff before it ends. */
+#define STEAL_BACKOFF_TIME (3 * TWILL_MS)
+/* How long a thief leaves a `next` fiber for its waker to block: three times WORTH_MOVING. */
+#define NEXT_GRACE (2 * TWILL_US)
+
+/* Idling: see os/idle_spin.h */
+
+/* A spin pauses for a few trips between cores. Then it yields, as the answer may need this CPU. */
+#define SPIN_PAUSING_TIME INT64_C(800)
+/* A few times what a sleep and a wake cost. */
+#define SPIN_TIME (30 * TWILL_US)
+/* A sleep this short cost more than it saved: a little over the length of a spin. */
+#define BRIEF_SLEEP (50 * TWILL_US)
+/* A yield this long went to a thread that computes, for less than Linux's least time slice. */
+#define SPIN_LOST_SLICE (500 * TWILL_US)
+/* Anything longer is a stop or a throttle, which would have held up a sleeper too. */
+#define SPIN_LONGEST_SLICE (4 * TWILL_MS)
+/* Lost slices are set against the sleeps saved, so that a few of them change nothing. */
+#define SPIN_SAVING (10 * TWILL_US)
+#define SPIN_TOLERATED_DEBT (16 * TWILL_MS)
+#define SPIN_GREATEST_DEBT (128 * TWILL_MS)
+#define SPIN_FORGIVEN_AFTER (4 * TWILL_SEC)
+/* A thread's shorter waits drop its timer slack. Linux's default slack, 50 µs, is 5% of this. */
+#define SHORT_WAIT TWILL_MS
+
+/* Polling: see core/sched/polling.h */
+
+/* Between a busy worker's polls. An empty poll is a system call, which is then under 1%. */
+#define POLL_PERIOD (250 * TWILL_US)
+/* However slow the turns are: two watch periods, as a stuck worker's I/O would wait. */
+#define LONGEST_POLL_PERIOD (2 * TWILL_MS)
+/* The least that serving an event takes: two short system calls. */
+#define EVENT_TIME (2 * TWILL_US)
+/* The smallest batch, whose stacks fit the first-level cache, and the events that earn a turn. */
+enum { FEWEST_EVENTS = 32, EVENTS_FOR_A_SPARE_TURN = 16 };
+
+/* Memory */
+
+/* Memory goes back once it has been spare this long, which outlasts the gaps within a burst. */
+#define TRIM_PERIOD TWILL_SEC
+/* Between the steps of one trim: ten slices, so that fibers keep most of the worker. */
+#define TRIM_STEP_GAP (500 * TWILL_US)
+/* Of each size, for each worker: eight default stacks, so a quiet runtime never trims. */
+#define STACK_BYTES_KEPT ((size_t)2 * 1024 * 1024)
+/* The system does not say when it has memory again. At this rate, failed tries cost nothing. */
+#define MEMORY_RETRY_PERIOD (10 * TWILL_MS)
+/* Before a cancelled fiber with no stack is dropped: time for all to give up their spare stacks. */
+#define STACK_GRACE_PERIOD (10 * MEMORY_RETRY_PERIOD)
+
+/* Locks and channels */
+
+/* How long newcomers may overtake a waiter. Go's mutex has the same limit. */
+#define STARVING_AFTER TWILL_MS
+/* The clock costs half as much as a wake, so a fast channel reads it once in this many. */
+#define OVERTAKES_PER_CLOCK_READ 16U
+/* Tries for a lock before sleeping, and the first CPU pauses, which double: about one wake-up. */
+#define CONTENTION_SPINS 3U
+#define CONTENTION_PAUSES 16U
+/* Calls left to a fiber that has woken a lock's waiter, before it may yield: a few relockings. */
+#define BUDGET_AFTER_WAKE 8
+/* After a collision on a ring. Measured: within 4% of a delay that adapts from 0.1 to 8 µs. */
+#define RING_BACKOFF (2 * TWILL_US)
+/* Bytes of ring that share the channel's allocation, and so are zeroed at once: four pages. */
+#define SMALL_RING ((size_t)16 * 1024)
+
+/* Traces. docs/debugging.md states the first two. */
+
+/* For each worker: room for a flush period of events. */
+#define TRACE_BUFFER_SIZE ((size_t)2 * 1024 * 1024)
+/* How much of its trace a killed program loses. */
+#define TRACE_FLUSH_PERIOD (20 * TWILL_MS)
+/* How much JSON is gathered, so that the system call is a small part of a write. */
+#define TRACE_WRITE_SIZE ((size_t)256 * 1024)
+
+/* Helper threads and I/O */
+
+/* An idle helper ends after this long, which outlasts the gaps within a burst. */
+#define HELPER_IDLE_TIME (2 * TWILL_SEC)
+/* The most that one epoll_wait takes. The array is on the scheduler's stack. */
+enum { EVENTS_AT_ONCE = 128 };
+/* Of a woken fiber's stack: enough for the frames from the switch up to twill_read's caller. */
+enum { PREFETCHED_STACK_LINES = 9 };
+/* A TCP send goes through a uring if this many fibers are ready, and so may send along with it. */
+enum { READY_FIBERS_TO_BATCH_SENDS = 2 };
+/* Ample for a cancel that finds its request, and the delay when one misses. */
+#define URING_CANCEL_PERIOD TWILL_MS
+/* O_DIRECT requests in one io_submit, and completions in one pass: a usual depth of queue. */
+enum { AIO_BATCH = 64 };
+/* A poll thread stays this long after its last client, who may be back. */
+#define POLL_THREAD_IDLE_TIME (100 * TWILL_MS)
+/* Measured: asking whether a file has O_DIRECT costs a fifth of a cached read, so about 1%. */
+enum { READS_FOR_EACH_FLAG_CHECK = 16 };
+/* The most that one twill_transfer moves, so that it keeps a helper for milliseconds. */
+#define TRANSFER_PIECE_SIZE ((size_t)4 << 20)
+/* Retries of what no event announces start at a few wake-ups' cost, and double up to 16 ms. */
+#define IO_FIRST_BACKOFF (125 * TWILL_US)
+enum { IO_BACKOFF_DOUBLINGS = 7 };
+
+#endif
