@@ -26,8 +26,9 @@ bool cpu_gets_safe_ret(uint32_t signature, uint32_t amd_features)
 
 static uint32_t cpuid_eax(uint32_t leaf)
 {
-    unsigned eax = 0, ebx, ecx, edx;
-    return __get_cpuid(leaf, &eax, &ebx, &ecx, &edx) ? eax : 0;
+    unsigned eax = 0;
+    unsigned unused;
+    return __get_cpuid(leaf, &eax, &unused, &unused, &unused) ? eax : 0;
 }
 
 __attribute__((constructor)) static void examine_cpu(void)

@@ -168,7 +168,7 @@ UNTRACED void tools_leave_for_good(const struct tools_stack *own, const struct t
 UNTRACED void tools_abandon(struct stack *stack)
 {
     const struct tools_stack *const there = &stack->tools;
-    if (__tsan_destroy_fiber)
+    if (__tsan_switch_to_fiber)
         __tsan_destroy_fiber(there->race_context);
     if (!__sanitizer_start_switch_fiber)
         return;
