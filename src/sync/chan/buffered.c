@@ -313,8 +313,7 @@ static ALWAYS_INLINE ssize_t wait_blocked(struct twill_chan *chan, enum ring_sid
     if (unlikely(sleeper.waiter.answer != CHAN_SERVED))
         return buffered_wait_slow(&sleeper, error);
     race_acquire(sleeper.chan);
-    ASSUME((ssize_t)sleeper.waiter.moved > 0);
-    return (ssize_t)sleeper.waiter.moved;
+    return count == 1 ? 1 : (ssize_t)sleeper.waiter.moved;
 }
 
 STARTS_LINE NOINLINE int buffered_wait_one(struct twill_chan *chan, char *item, twill_time deadline,
