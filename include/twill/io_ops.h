@@ -10,7 +10,7 @@ TWILL_BEGIN_DECLS
 /**
  * What a handle does. Any entry may be NULL, and its call then gives -ENOTSUP.
  *
- * twill checks the arguments and for cancellation on entry, and takes turns: there is one read or
+ * twill checks the arguments and for cancellation on entry, and queues calls: there is one read or
  * accept at a time, and beside it one write or shutdown. These four may wait, and must then obey
  * the deadline and cancellation, which they do by passing on the result of the twill call that they
  * wait in. An entry that has moved a byte reports that, and not an error.
