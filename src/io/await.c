@@ -1,7 +1,6 @@
 #include "io/await.h"
 
 #include "base/tuning.h"
-
 #include "os/clock.h"
 
 int io_block(twill_io *io, twill_time deadline)

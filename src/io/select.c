@@ -3,7 +3,6 @@
  * looks at it, so a close never waits for one that sleeps, and may belong to a paused runtime.
  */
 #include "sync/select.h"
-
 #include "io/custom.h"
 #include "io/environment.h"
 #include "io/poll.h"

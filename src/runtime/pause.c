@@ -1,6 +1,5 @@
 /* Pausing and resuming a runtime. */
 #include "core/sched/pause.h"
-
 #include "core/sched/race_order.h"
 #include "core/wait/pause_hook.h"
 #include "core/wait/queue.h"

@@ -10,7 +10,6 @@
 #include "core/sched/observe.h"
 #include "core/wait/wait.h"
 #include "io/net/address.h"
-
 #include "os/clock.h"
 #include "sim/simulation.h"
 

@@ -4,11 +4,10 @@
 
 #include "base/options.h"
 #include "io/custom.h"
+#include "io/environment.h"
 #include "io/net/resolve.h"
 #include "io/net/socket.h"
 #include "io/perform.h"
-
-#include "io/environment.h"
 #include "os/clock.h"
 #include "os/system.h"
 

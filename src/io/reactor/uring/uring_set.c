@@ -6,7 +6,6 @@
 
 #include "base/log.h"
 #include "base/memory.h"
-
 #include "os/system.h"
 
 enum { DEPTH_FOR_EACH_CPU = 512, LEAST_TOTAL_DEPTH = 1024, GREATEST_DEPTH = 32768 };
