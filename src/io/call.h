@@ -28,7 +28,7 @@ struct io_call {
 int io_call_enter(struct io_call *call, twill_time deadline);
 /* Waits for the lock while detaching is allowed. An abort of `other`, if any, ends the wait. */
 int io_call_lock(struct io_call *call, twill_io *other, twill_time deadline);
-/* The same while it is not allowed, for a call that may be detached already. */
+/* Reattaches if need be, and waits for the lock. It allows detaching only for that wait. */
 int io_call_relock(struct io_call *call, twill_time deadline);
 /* For a shutdown that has the lock, and must not overtake a write that a pause has detached. */
 int io_call_await_detached_writers(struct io_call *call, twill_time deadline);
@@ -89,7 +89,7 @@ typedef ssize_t io_call_fn(struct io_call *call, void *arg, twill_time deadline)
 static ALWAYS_INLINE ssize_t io_call_run(twill_io *io, enum io_side side, io_call_fn *fn, void *arg,
                                          twill_time deadline)
 {
-    /* A helper thread detaches a file's call, and only a layer knows what it has half done. */
+    /* No pause may detach a file's call, which its helper ends, or a layer's, half done or not. */
     const bool is_detachable = io->kind != IO_FILE && io->kind != IO_CUSTOM;
     struct io_call call = {.io = io, .side = side};
     ssize_t result = io_call_begin(&call, deadline);

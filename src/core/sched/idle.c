@@ -157,7 +157,7 @@ static struct roles take_roles(struct scheduler *scheduler, bool has_worked)
     return roles;
 }
 
-/* The caller is a searcher, so stop_searching follows, and has a vacant role filled. */
+/* If the caller finds work, its stop_searching wakes another sleeper to take these on. */
 static void drop_roles(struct scheduler *scheduler, struct roles roles)
 {
     if (roles.watches)

@@ -2,7 +2,7 @@
 
 #include "core/sched/worker.h"
 
-/* A shorter queue has been stolen from, or needs no spare turns to empty. */
+/* The next poll waits for no more turns than there are fibers ready, since some may be stolen. */
 static void limit_wait_to_queue(struct worker *worker)
 {
     const uint64_t emptied = worker_turns(worker) + worker_ready_count(worker);

@@ -33,7 +33,7 @@ HOT NOINLINE void fiber_wake_slow(struct twill_fiber *fiber)
         if (!exceptions_watch_is_current(&worker->switching.exceptions))
             exceptions_notice_loads();
         run_queue_push_back(&worker->queue, fiber);
-        /* The scheduler offers its own wakes later, but a fiber that ends may not go by it. */
+        /* On the scheduler's stack, run_fibers makes the offer. fast_worker: a fiber's end. */
         if (fast_worker() || worker_runs_fiber(worker))
             idle_offer_work(worker);
         return;

@@ -58,7 +58,7 @@ void readiness_note(struct readiness *readiness, uint32_t events, struct list *w
 /* Ends every wait, whatever its events. An abort of the handle comes this way. */
 void readiness_wake_all(struct readiness *readiness);
 
-/* After wait_prepare. The caller then sees whatever came before an earlier event or wake. */
+/* After wait_prepare. The lock makes any earlier edge or abort visible to the caller. */
 static inline void readiness_add_waiter(struct readiness *readiness,
                                         struct readiness_waiter *waiter, uint32_t events,
                                         struct twill_fiber *self)

@@ -284,7 +284,7 @@ NOINLINE ssize_t buffered_wait_slow(struct buffered_sleeper *sleeper, int error)
         chan_waiter_init(waiter, waiter->items, waiter->count,
                          waiter->has_lost || waiter->answer == CHAN_RETRY);
         if (waiter->has_lost) {
-            /* With a reference it can be served at once. Otherwise a rival might always win. */
+            /* A loser must be served, even in mid-look, or it could lose again and again. */
             chan_retain(chan);
             refs++;
             chan_waiter_allow_serving(waiter);

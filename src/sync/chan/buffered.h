@@ -29,7 +29,7 @@ struct buffered_sleeper {
 ssize_t buffered_transfer(struct twill_chan *chan, enum ring_side side, char *items, size_t count,
                           twill_time deadline);
 
-/* Goes on with a sleeper that was not served, and whose wait gave `error`. Returns the same. */
+/* Goes on with a sleeper whose wait gave `error` and no items. Returns a count or an error. */
 ssize_t buffered_wait_slow(struct buffered_sleeper *sleeper, int error);
 
 /* Publishes a prepared waiter. False if its second look finds that it need not sleep. */

@@ -84,7 +84,7 @@ void twill_chan_free(twill_chan *chan)
 {
     if (!chan)
         return;
-    /* Pairs with chan_release. A call with its own reference may not have dequeued yet. */
+    /* Pairs with chan_release. A call that has a reference may rightly still be in a queue. */
     if (load_acquire(&chan->refs) == 1 && has_waiters(chan))
         fatal("twill_chan_free: a call is still waiting on the channel");
     race_release(chan);

@@ -59,7 +59,7 @@ struct chan_waiter {
     size_t moved;
     enum chan_answer answer;
     bool has_lost; /* it was woken in vain, or has been overtaken for too long */
-    /* Whoever serves it may free the channel, so it must have a reference or be done looking. */
+    /* Its waker may go on to free the channel: set after the second look, or with a reference. */
     ATOMIC(bool) may_be_served;
 };
 
