@@ -48,6 +48,6 @@ fuzz() {
 }
 
 need_package_lists clang
-step address fuzz address "$(find src/io -name address.c)" src/os/errors.c
+step address fuzz address "$(find src/io -name address.c)" src/base/errors.c
 step kv fuzz kv examples/kv/protocol.c
 finish_steps

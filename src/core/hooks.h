@@ -67,7 +67,7 @@ struct hooks {
      * that never got a stack it runs on the scheduler's, and must not.
      */
     void (*fiber_exit)(struct twill_fiber *fiber);
-    /* The last fiber of a closed scheduler has ended. Called once, from any thread. */
+    /* The last fiber of a closed scheduler has ended. Once, from any thread; it must not switch. */
     void (*drained)(struct scheduler *scheduler);
     /* Every worker has halted for a pause. Called with the control lock held. */
     void (*halted)(struct scheduler *scheduler);

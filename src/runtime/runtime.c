@@ -23,6 +23,7 @@
 #include "runtime/options.h"
 #include "runtime/posts.h"
 #include "sync/cancel.h"
+#include "sync/waitgroup.h"
 
 struct main_fiber {
     struct twill_runtime *runtime;
@@ -71,7 +72,7 @@ static void on_scheduler_drained(struct scheduler *scheduler)
     if (runtime->borrows_thread)
         control_stop(scheduler);
     /* Last, since whoever waits for this may free the runtime. */
-    twill_waitgroup_done(&runtime->drained);
+    waitgroup_done(&runtime->drained);
 }
 
 static int create(struct twill_runtime **out, const twill_options *given, bool borrows_thread,

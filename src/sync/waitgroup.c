@@ -2,7 +2,7 @@
  * The wait group. While QUEUED is set, a waiter returns only by way of the queue's lock, so the
  * last done may go on touching the group until it clears that bit.
  */
-#include <twill/locks.h>
+#include "sync/waitgroup.h"
 
 #include "base/log.h"
 #include "base/race.h"
@@ -46,10 +46,9 @@ static bool end_job(struct waitgroup *group, bool may_wake, uint64_t *before)
     return true;
 }
 
-void twill_waitgroup_done(twill_waitgroup *wg)
+void waitgroup_done(twill_waitgroup *wg)
 {
     struct waitgroup *const group = group_of(wg);
-    scheduling_point();
     race_release(group);
     uint64_t before;
     if (likely(end_job(group, false, &before)))
@@ -65,6 +64,12 @@ void twill_waitgroup_done(twill_waitgroup *wg)
     }
     spin_unlock(lock);
     wait_queue_resume(won);
+}
+
+void twill_waitgroup_done(twill_waitgroup *wg)
+{
+    scheduling_point();
+    waitgroup_done(wg);
 }
 
 static int wait_queued(struct waitgroup *group, twill_time deadline)
@@ -88,7 +93,7 @@ int twill_waitgroup_wait(twill_waitgroup *wg, twill_time deadline)
         return -EINVAL;
     struct waitgroup *const group = group_of(wg);
     wait_enter_guarded(deadline);
-    /* Pairs with twill_waitgroup_done. */
+    /* Pairs with end_job. */
     const int error = load_acquire(&group->state) == 0 ? 0 : wait_queued(group, deadline);
     if (!error)
         race_acquire(group);

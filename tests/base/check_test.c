@@ -1,5 +1,6 @@
-/* The assertions of test builds fire when their rules are broken. */
+/* The assertions of test builds fire when their rules are broken, and not otherwise. */
 #include "core/wait/wait.h"
+#include "runtime/runtime.h"
 #include "support/bodies.h"
 
 static struct spinlock lock;
@@ -46,10 +47,24 @@ static void each_broken_rule_aborts(void)
     }
 }
 
+/* A wake from outside ends in this release, and its caller may hold a fiber's lock. */
+static void a_runtime_may_be_drained_under_a_spinlock(void)
+{
+    twill_runtime *const rt = must_start_runtime(1);
+    live_count_add(&rt->scheduler.live_count, LIVE_OUTSIDE_CALL);
+    CHECK_EQ(twill_runtime_drain(rt, TWILL_NOWAIT), -ETIMEDOUT);
+    spin_lock(&lock);
+    scheduler_release(&rt->scheduler, LIVE_OUTSIDE_CALL);
+    spin_unlock(&lock);
+    CHECK_OK(twill_runtime_drain(rt, TWILL_NOWAIT));
+    CHECK_OK(twill_runtime_free(rt));
+}
+
 int main(void)
 {
     const struct test tests[] = {
         TEST(each_broken_rule_aborts),
+        TEST(a_runtime_may_be_drained_under_a_spinlock),
     };
     return RUN_TESTS(tests);
 }

@@ -133,8 +133,12 @@ static void close_a_cancelled_scope(void)
     twill_scope *scope;
     leave_room(BIG / 2);
     CHECK_OK(twill_scope_open(&scope, NULL));
-    for (int i = 0; i < 10; i++)
-        CHECK_OK(twill_scope_spawn(scope, must_not_run, NULL, TWILL_FOREVER));
+    CHECK_OK(twill_scope_spawn(scope, must_not_run, NULL, TWILL_FOREVER));
+    for (int i = 0; i < 10; i++) {
+        /* Spawns fail once the other worker has stolen a child, and found no stack for it. */
+        const int error = twill_scope_spawn(scope, must_not_run, NULL, TWILL_FOREVER);
+        CHECK(error == 0 || error == -ENOMEM);
+    }
     twill_scope_cancel(scope);
     CHECK_EQ(twill_scope_close(scope), -ENOMEM);
 }

@@ -121,6 +121,8 @@ static ALWAYS_INLINE bool chan_copy_inline(const struct twill_chan *chan, void *
                                            const void *from)
 {
     const size_t size = chan->inline_size;
+    /* Under link-time optimization, gcc would warn of the sizes that a caller's item is not. */
+    __asm__("" : "+r"(to), "+r"(from));
     return copy_as_two(to, from, size, 8) || copy_as_two(to, from, size, 4) ||
            copy_as_two(to, from, size, 16);
 }
