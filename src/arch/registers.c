@@ -24,6 +24,12 @@ struct registers registers_of_signal(const ucontext_t *context)
     return registers;
 }
 
+uint64_t registers_link(const struct registers *registers)
+{
+    (void)registers;
+    return 0;
+}
+
 uint64_t code_address_stripped(uint64_t address)
 {
     return address;
@@ -49,6 +55,11 @@ struct registers registers_of_signal(const ucontext_t *context)
         registers.values[i] = context->uc_mcontext.regs[i];
     registers.values[REGISTER_SP] = context->uc_mcontext.sp;
     return registers;
+}
+
+uint64_t registers_link(const struct registers *registers)
+{
+    return registers->values[30];
 }
 
 uint64_t code_address_stripped(uint64_t address)

@@ -16,6 +16,7 @@
 #include <unistd.h>
 
 #include "base/race.h"
+#include "inspect/stopped.h"
 #include "os/backoff.h"
 #include "os/clock.h"
 #include "os/signal_chain.h"
@@ -38,10 +39,13 @@ static struct unwinder *requester;
 static struct signal_chain chain;
 static pthread_once_t installation = PTHREAD_ONCE_INIT;
 
+/* With the red zone: in an epilogue, the tables still point to registers that have been popped. */
 static bool copy_stack(struct unwinder *unwinder)
 {
-    return stack_window_move(&unwinder->window, unwinder->registers.values[REGISTER_SP],
-                             WINDOW_SIZE);
+    struct stack_window *const window = &unwinder->window;
+    const uintptr_t sp = unwinder->registers.values[REGISTER_SP];
+    const bool has_zone = sp >= window->limit + RED_ZONE && sp < window->top;
+    return stack_window_move(window, has_zone ? sp - RED_ZONE : sp, WINDOW_SIZE);
 }
 
 static void on_signal(int signal_number, siginfo_t *info, void *context)
@@ -188,15 +192,15 @@ const struct backtrace *capture_backtrace(struct unwinder *unwinder, struct work
     if (unwinder->caller) {
         unwinder->registers = *unwinder->caller;
         if (copy_stack(unwinder))
-            return unwind_stopped(unwinder, false);
+            return stopped_backtrace(unwinder, false);
     }
     const twill_time deadline = clock_now() + CAPTURE_TIMEOUT;
     /* It may fall asleep while we ask, and wake before we read. */
     for (unsigned tries = 0; tries < MAX_TRIES; tries++) {
         if (read_sleeper(&unwinder->registers, target.thread) && copy_stack(unwinder))
-            return unwind_stopped(unwinder, true);
+            return stopped_backtrace(unwinder, true);
         if (can_signal() && capture_by_signal(unwinder, &target, deadline))
-            return unwinder->window.length > 0 ? unwind_stopped(unwinder, false) : NULL;
+            return unwinder->window.length > 0 ? stopped_backtrace(unwinder, false) : NULL;
     }
     return NULL;
 }

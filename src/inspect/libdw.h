@@ -16,6 +16,8 @@ typedef struct Dwfl Dwfl;
 typedef struct Dwfl_Module Dwfl_Module;
 typedef struct Dwfl_Thread Dwfl_Thread;
 typedef struct Dwfl_Frame Dwfl_Frame;
+typedef struct Dwarf_CFI_s Dwarf_CFI;
+typedef struct Dwarf_Frame_s Dwarf_Frame;
 typedef struct Dwarf_Files_s Dwarf_Files;
 typedef struct Dwarf_Line_s Dwarf_Line;
 typedef struct Elf Elf;
@@ -67,6 +69,9 @@ enum { DW_AT_call_file = 0x58, DW_AT_call_line = 0x59 };
     F(Dwfl_Module *, dwfl_addrmodule, Dwfl *, uint64_t)                                       \
     F(const char *, dwfl_module_addrinfo, Dwfl_Module *, uint64_t, uint64_t *, Elf64_Sym *,   \
       uint32_t *, Elf **, uint64_t *)                                                         \
+    F(Dwarf_CFI *, dwfl_module_eh_cfi, Dwfl_Module *, uint64_t *)                             \
+    F(Dwarf_CFI *, dwfl_module_dwarf_cfi, Dwfl_Module *, uint64_t *)                          \
+    F(int, dwarf_cfi_addrframe, Dwarf_CFI *, uint64_t, Dwarf_Frame **)                        \
     F(Dwarf_Die *, dwfl_module_nextcu, Dwfl_Module *, Dwarf_Die *, uint64_t *)                \
     F(int, dwarf_haspc, Dwarf_Die *, uint64_t)                                                \
     F(int, dwarf_child, Dwarf_Die *, Dwarf_Die *)                                             \

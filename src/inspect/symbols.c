@@ -182,6 +182,31 @@ void place_describe(struct text *text, const struct place *place)
         text_printf(text, " at %#" PRIxPTR, place->address);
 }
 
+uintptr_t symbols_start(const struct symbols *symbols, uintptr_t address)
+{
+    uint64_t offset = 0;
+    return symbol_at(symbols, address, &offset) ? address - offset : 0;
+}
+
+static bool table_covers(Dwarf_CFI *(*table_of)(Dwfl_Module *, uint64_t *), Dwfl_Module *module,
+                         uintptr_t address)
+{
+    uint64_t bias = 0;
+    Dwarf_CFI *const table = table_of(module, &bias);
+    Dwarf_Frame *frame = NULL;
+    if (!table || libdw.dwarf_cfi_addrframe(table, address - bias, &frame) != 0)
+        return false;
+    free(frame);
+    return true;
+}
+
+bool symbols_can_unwind(const struct symbols *symbols, uintptr_t address)
+{
+    Dwfl_Module *const module = libdw.dwfl_addrmodule(symbols->session, address);
+    return module && (table_covers(libdw.dwfl_module_eh_cfi, module, address) ||
+                      table_covers(libdw.dwfl_module_dwarf_cfi, module, address));
+}
+
 const char *symbols_function(struct symbols *symbols, uintptr_t address)
 {
     struct place places[MAX_INLINED];

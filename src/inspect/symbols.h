@@ -30,6 +30,11 @@ void symbols_close(struct symbols *symbols);
 size_t symbols_places(struct symbols *symbols, uintptr_t address, struct place places[MAX_INLINED]);
 void place_describe(struct text *text, const struct place *place);
 
+/* Where the symbol that covers an address starts, or 0. */
+uintptr_t symbols_start(const struct symbols *symbols, uintptr_t address);
+/* Whether an unwind table covers an address. It needs a session. */
+bool symbols_can_unwind(const struct symbols *symbols, uintptr_t address);
+
 /* The function that starts at an address, or NULL. */
 const char *symbols_function(struct symbols *symbols, uintptr_t address);
 /* Adds a variable's or a function's name, or else the address. */

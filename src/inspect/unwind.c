@@ -12,7 +12,7 @@
 
 /* context_start makes its call within this many bytes. */
 enum { ENTRY_CODE_SIZE = 96 };
-enum { SMALL_READ = 4096, MAX_CACHE_PROBES = 16, MAX_FP_GUESSES = 256 };
+enum { SMALL_READ = 4096, MAX_CACHE_PROBES = 16 };
 
 bool stack_window_move(struct stack_window *window, uintptr_t start, size_t most)
 {
@@ -24,7 +24,7 @@ bool stack_window_move(struct stack_window *window, uintptr_t start, size_t most
     return moved;
 }
 
-static bool read_stack(struct stack_window *window, uintptr_t address, void *to, size_t size)
+bool stack_window_read(struct stack_window *window, uintptr_t address, void *to, size_t size)
 {
     if (address < window->start || address - window->start > window->length ||
         address - window->start + size > window->length) {
@@ -47,7 +47,7 @@ static bool read_word(Dwfl *session, uint64_t address, uint64_t *word, void *arg
 {
     struct unwinder *const unwinder = arg;
     (void)session;
-    if (!read_stack(&unwinder->window, address, word, sizeof *word))
+    if (!stack_window_read(&unwinder->window, address, word, sizeof *word))
         return false;
     /* Any word may be a signed return address. Stripping does not harm the other pointers. */
     *word = code_address_stripped(*word);
@@ -71,6 +71,10 @@ static bool give_registers(Dwfl_Thread *thread, void *unwinder)
 {
     const struct registers *const registers = &((struct unwinder *)unwinder)->registers;
     libdw.dwfl_thread_state_register_pc(thread, registers->pc);
+    /* GNU ld's table for a PLT computes with the program counter. */
+    if (PC_HAS_NUMBER &&
+        !libdw.dwfl_thread_state_registers(thread, REGISTER_COUNT, 1, &registers->pc))
+        return false;
     return libdw.dwfl_thread_state_registers(thread, 0, REGISTER_COUNT, registers->values);
 }
 
@@ -94,7 +98,7 @@ static int add_frame(Dwfl_Frame *frame, void *arg)
     return ++trace->count == MAX_FRAMES;
 }
 
-static void walk(struct unwinder *unwinder, struct backtrace *trace)
+void unwind_walk(struct unwinder *unwinder, struct backtrace *trace)
 {
     *trace = (struct backtrace){0};
     (void)libdw.dwfl_getthread_frames(unwinder->symbols.session, 1, add_frame,
@@ -142,7 +146,7 @@ static uint64_t user_hash_of(struct symbols *symbols, const struct backtrace *tr
     return hash;
 }
 
-static struct backtrace *intern(struct unwinder *unwinder, const struct backtrace *trace)
+struct backtrace *unwind_intern(struct unwinder *unwinder, const struct backtrace *trace)
 {
     struct backtrace *const copy = trace->count > 0 ? memory_alloc(sizeof *copy) : NULL;
     if (!copy)
@@ -158,7 +162,8 @@ static struct backtrace *intern(struct unwinder *unwinder, const struct backtrac
 static bool holds_return_to(struct stack_window *window, uintptr_t slot, uint64_t pc)
 {
     uint64_t word;
-    return read_stack(window, slot, &word, sizeof word) && code_address_stripped(word) == pc + 1;
+    return stack_window_read(window, slot, &word, sizeof word) &&
+           code_address_stripped(word) == pc + 1;
 }
 
 /*
@@ -195,51 +200,18 @@ const struct backtrace *unwind_suspended(struct unwinder *unwinder, uintptr_t sp
     window->top = top;
     window->length = 0;
     uint64_t saved[CONTEXT_WORDS];
-    if (!unwinder->works || !read_stack(window, sp, saved, sizeof saved))
+    if (!unwinder->works || !stack_window_read(window, sp, saved, sizeof saved))
         return NULL;
     const struct backtrace *const known = cache_find(unwinder, top - sp);
     if (known)
         return known;
     unwinder->registers = registers_of_context(saved, sp);
     struct backtrace trace;
-    walk(unwinder, &trace);
+    unwind_walk(unwinder, &trace);
     trace.pcs[0]--;
     trace.slots[0] = (uint32_t)(top - sp - CONTEXT_RETURN_WORD * sizeof *saved);
-    struct backtrace *const kept = intern(unwinder, &trace);
+    struct backtrace *const kept = unwind_intern(unwinder, &trace);
     if (kept && kept->depth == 0)
         cache_add(unwinder, kept, top - sp);
     return kept;
-}
-
-/* A frame pointer points to the next one, further up the stack, so try each word that does. */
-static void walk_by_guessing_fp(struct unwinder *unwinder, struct backtrace *trace)
-{
-    struct stack_window *const window = &unwinder->window;
-    uint64_t *const fp = &unwinder->registers.values[REGISTER_FP];
-    uint64_t next;
-    *fp = unwinder->registers.values[REGISTER_SP];
-    for (unsigned guesses = 0;
-         guesses < MAX_FP_GUESSES && read_stack(window, *fp, &next, sizeof next);
-         *fp += sizeof next) {
-        if (next <= *fp || next > window->top)
-            continue;
-        struct backtrace guessed;
-        walk(unwinder, &guessed);
-        if (guessed.is_complete) {
-            *trace = guessed;
-            return;
-        }
-        guesses++;
-    }
-}
-
-const struct backtrace *unwind_stopped(struct unwinder *unwinder, bool lacks_fp)
-{
-    if (!unwinder->works)
-        return NULL;
-    struct backtrace trace;
-    walk(unwinder, &trace);
-    if (lacks_fp && !trace.is_complete && trace.count < MAX_FRAMES)
-        walk_by_guessing_fp(unwinder, &trace);
-    return intern(unwinder, &trace);
 }

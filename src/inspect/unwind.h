@@ -50,10 +50,14 @@ void unwinder_delete(struct unwinder *unwinder);
 
 /* Copies up to `most` bytes from `start`. Safe in a signal handler. */
 bool stack_window_move(struct stack_window *window, uintptr_t start, size_t most);
+/* Moves the window if need be. */
+bool stack_window_read(struct stack_window *window, uintptr_t address, void *to, size_t size);
 
-/* These give NULL if there is no backtrace to be had. */
+/* Follows the unwind tables from the unwinder's registers and window, if it `works`. */
+void unwind_walk(struct unwinder *unwinder, struct backtrace *trace);
+
+/* These give NULL if there is no backtrace to be had. The first gives the unwinder's own copy. */
+struct backtrace *unwind_intern(struct unwinder *unwinder, const struct backtrace *trace);
 const struct backtrace *unwind_suspended(struct unwinder *unwinder, uintptr_t sp, uintptr_t top);
-/* From the unwinder's registers and window. With `lacks_fp`, only pc and sp are known. */
-const struct backtrace *unwind_stopped(struct unwinder *unwinder, bool lacks_fp);
 
 #endif

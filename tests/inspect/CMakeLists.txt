@@ -1,12 +1,15 @@
-foreach(name dump no_libdw leak_check)
+foreach(name dump capture no_libdw leak_check)
     twill_add_test(inspect/${name} ${name}_test.c)
 endforeach()
+twill_add_test(inspect/bare_code bare_code_test.c bare_code.S)
 # A cross build has no libdw for its target. In any other, missing headers fail the build.
 if(NOT CMAKE_CROSSCOMPILING)
     twill_add_test(inspect/libdw libdw_test.c)
 endif()
 # The reports are checked for file names and lines, whatever the kind of build.
-target_compile_options(inspect_dump_test PRIVATE -g)
+foreach(name dump capture bare_code)
+    target_compile_options(inspect_${name}_test PRIVATE -g)
+endforeach()
 
 # A user's program, as one builds it for debugging, for the tools to look at.
 add_executable(inspect_subject subject.c)
