@@ -37,6 +37,7 @@ enum wait_kind {
     WAIT_BLOCKING,
     WAIT_READABLE,
     WAIT_WRITABLE,
+    WAIT_ACCEPT,
     WAIT_POLL,
     WAIT_FILE,
     WAIT_SIGNAL,

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "inspect/handles.h"
 #include "inspect/safe_read.h"
 #include "sync/select.h"
 
@@ -35,6 +36,7 @@ static const char *const waits[WAIT_KINDS] = {
     [WAIT_BLOCKING] = "waits for blocking job",
     [WAIT_READABLE] = "waits to read from handle",
     [WAIT_WRITABLE] = "waits to write to handle",
+    [WAIT_ACCEPT] = "waits to accept on handle",
     [WAIT_POLL] = "waits to poll",
     [WAIT_FILE] = "waits for file",
     [WAIT_SIGNAL] = "waits for a signal in set",
@@ -68,11 +70,11 @@ void report_add_fiber(struct report *report, const struct snapshot *snapshot)
         text_quote(&report->text, snapshot->name, QUOTE_AS_JSON);
 }
 
-static void add_cases(struct report *report, const void *object)
+static void add_cases(struct report *report, const struct snapshot *snapshot)
 {
     static const char *const verbs[] = {"receive from", "send on", "read from", "write to", "poll"};
     struct selection selection;
-    if (!safe_read(&selection, (uintptr_t)object, sizeof selection))
+    if (!safe_read(&selection, (uintptr_t)snapshot->object, sizeof selection))
         return;
     for (uint32_t n = 0; n < MIN(selection.live, CASES_NAMED); n++) {
         uint16_t index;
@@ -82,25 +84,40 @@ static void add_cases(struct report *report, const void *object)
             (size_t)one.op >= ARRAY_LENGTH(verbs))
             return;
         text_printf(&report->text, " %s %s %p", n ? "or" : "to", verbs[one.op], (void *)one.chan);
+        if (one.op == TWILL_READABLE || one.op == TWILL_WRITABLE)
+            handle_describe(&report->text, one.io, snapshot);
     }
     if (selection.live > CASES_NAMED)
         text_printf(&report->text, " or %u more", selection.live - CASES_NAMED);
+}
+
+static bool is_on_a_handle(enum wait_kind kind)
+{
+    return kind == WAIT_READABLE || kind == WAIT_WRITABLE || kind == WAIT_ACCEPT ||
+           kind == WAIT_FILE || kind == WAIT_CLOSE;
 }
 
 void report_add_wait(struct report *report, const struct snapshot *snapshot)
 {
     struct text *const text = &report->text;
     const char *const wait = snapshot->kind < WAIT_KINDS ? waits[snapshot->kind] : NULL;
+    /* A busy connection's fiber has been woken since the snapshot, but is mostly back by now. */
+    struct snapshot latest = *snapshot;
+    latest.serial = snapshot_latest_serial(snapshot);
     text_printf(text, "%s", wait ? wait : "waits");
     if (snapshot->kind == WAIT_JOIN) {
         text_printf(text, " %" PRIu64, snapshot->target);
     } else if (snapshot->kind == WAIT_CHILD) {
         text_printf(text, " %" PRIuPTR, (uintptr_t)snapshot->object);
     } else if (snapshot->kind == WAIT_SELECT) {
-        add_cases(report, snapshot->object);
-    } else if (snapshot->object && snapshot->kind != WAIT_CONNECT) {
+        add_cases(report, &latest);
+    } else if (snapshot->kind == WAIT_CONNECT) {
+        handle_describe_connect(text, &latest);
+    } else if (snapshot->object) {
         text_printf(text, " ");
         symbols_describe(&report->unwinder->symbols, text, snapshot->object);
+        if (is_on_a_handle(snapshot->kind))
+            handle_describe(text, snapshot->object, &latest);
     }
 }
 

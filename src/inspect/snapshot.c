@@ -34,6 +34,28 @@ READS_RACILY void snapshot_read(struct snapshot *snapshot, const struct twill_fi
         snapshot->state = snapshot->stack_top ? FIBER_RUNNING : FIBER_NEW;
 }
 
+static bool waits_alike(const struct snapshot *snapshot, struct snapshot *later)
+{
+    struct twill_fiber copy;
+    if (!safe_read(&copy, (uintptr_t)snapshot->fiber, sizeof copy) || join_has_ended(&copy.join))
+        return false;
+    snapshot_read(later, &copy);
+    return later->id == snapshot->id && later->kind == snapshot->kind &&
+           later->object == snapshot->object;
+}
+
+uint32_t snapshot_latest_serial(const struct snapshot *snapshot)
+{
+    struct snapshot later;
+    return waits_alike(snapshot, &later) ? later.serial : snapshot->serial;
+}
+
+bool snapshot_is_in_wait(const struct snapshot *snapshot)
+{
+    struct snapshot later;
+    return waits_alike(snapshot, &later) && later.serial == snapshot->serial;
+}
+
 READS_RACILY const struct twill_fiber *snapshot_running_fiber(const struct worker *worker)
 {
     const struct twill_fiber *const fiber = *(struct twill_fiber *const volatile *)&worker->current;

@@ -39,6 +39,12 @@ struct snapshots {
 /* Copies from the descriptor, except the name. The descriptor must stay mapped meanwhile. */
 void snapshot_read(struct snapshot *snapshot, const struct twill_fiber *fiber);
 
+/* The serial of the fiber's wait, if it waits for the same thing by now; else the snapshot's own.
+ */
+uint32_t snapshot_latest_serial(const struct snapshot *snapshot);
+/* Whether the fiber is still in that very wait, so that the wait's object has lasted until now. */
+bool snapshot_is_in_wait(const struct snapshot *snapshot);
+
 /* Takes the fiber `only`, or with NULL all of them. The list starts zeroed. */
 void snapshots_take(struct snapshots *snapshots, struct scheduler *scheduler,
                     const struct twill_fiber *only, struct unwinder *unwinder);

@@ -77,10 +77,11 @@ static bool is_control(uint32_t code)
            (code >= 0x2066 && code <= 0x2069);
 }
 
-void text_quote(struct text *text, const char *bytes, enum quoting quoting)
+/* Stops at the first character that starts `most` bytes in or later, and returns that. */
+static const char *quote(struct text *text, const char *bytes, size_t most, enum quoting quoting)
 {
     text_add(text, "\"", 1);
-    while (*bytes) {
+    for (const char *const start = bytes; *bytes && (size_t)(bytes - start) < most;) {
         uint32_t code;
         const size_t length = decode((const unsigned char *)bytes, &code);
         if (length == 0)
@@ -94,6 +95,18 @@ void text_quote(struct text *text, const char *bytes, enum quoting quoting)
         bytes += MAX(length, 1);
     }
     text_add(text, "\"", 1);
+    return bytes;
+}
+
+void text_quote(struct text *text, const char *bytes, enum quoting quoting)
+{
+    (void)quote(text, bytes, SIZE_MAX, quoting);
+}
+
+void text_quote_start(struct text *text, const char *bytes, size_t most)
+{
+    if (*quote(text, bytes, most, QUOTE_AS_JSON))
+        text_printf(text, "...");
 }
 
 void text_duration(struct text *text, int64_t ns)

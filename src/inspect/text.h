@@ -18,6 +18,8 @@ PRINTF_LIKE(2, 3) void text_printf(struct text *text, const char *format, ...);
 
 /* Adds a user's bytes in double quotes, as valid UTF-8 with no control character. */
 void text_quote(struct text *text, const char *bytes, enum quoting quoting);
+/* As JSON, but only the first `most` bytes, with "..." after the quotes if there are more. */
+void text_quote_start(struct text *text, const char *bytes, size_t most);
 void text_duration(struct text *text, int64_t ns);
 
 /* Returns 0, -ENOMEM if the text is incomplete, or the error of write(2). */

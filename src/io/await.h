@@ -14,15 +14,16 @@ enum { IO_NOTIFIED = 1 };
 int io_block(twill_io *io, twill_time deadline);
 
 /*
- * Waits until a side has had more edges than `edges`, which was read before the system call that
- * gave -EAGAIN. Returns 0 to try again, or an error. An abort of `other`, if any, ends the wait
- * too.
+ * Waits until the side that `kind` needs has had more edges than `edges`, which was read before the
+ * system call that gave -EAGAIN. Returns 0 to try again, or an error. An abort of `other`, if any,
+ * ends the wait too.
  */
-static ALWAYS_INLINE int io_await(twill_io *io, enum io_side side, uint64_t edges, twill_io *other,
-                                  twill_time deadline)
+static ALWAYS_INLINE int io_await(twill_io *io, enum wait_kind kind, uint64_t edges,
+                                  twill_io *other, twill_time deadline)
 {
     if (unlikely(deadline == TWILL_NOWAIT))
         return -ETIMEDOUT;
+    const enum io_side side = kind == WAIT_WRITABLE ? SIDE_WRITE : SIDE_READ;
     struct readiness *const readiness = io->readiness;
     struct watch watch;
     int error = watch_owned(&watch, io->fd, readiness);
@@ -30,8 +31,7 @@ static ALWAYS_INLINE int io_await(twill_io *io, enum io_side side, uint64_t edge
         return error;
     struct worker *const worker = this_worker();
     struct twill_fiber *const self = wait_self_on(worker);
-    wait_prepare_on(worker, self, WAIT_UNTIL_SIGNALLED,
-                    side == SIDE_READ ? WAIT_READABLE : WAIT_WRITABLE, io);
+    wait_prepare_on(worker, self, WAIT_UNTIL_SIGNALLED, kind, io);
     readiness_add_waiter(readiness, &watch.waiter, events_of_side(side), self);
     /* Pairs with the fence in verdict_signal: we see the signal, or its sender sees our wait. */
     fence_seq_cst();

@@ -72,7 +72,7 @@ static ALWAYS_INLINE ssize_t operation_when_ready(twill_io *io, const struct ope
             if (likely(result != -EAGAIN))
                 return result;
         }
-        const int error = io_await(io, side, edges, NULL, deadline);
+        const int error = io_await(io, operation_wait_kind(operation), edges, NULL, deadline);
         if (unlikely(error == -ETIMEDOUT) && deadline != TWILL_NOWAIT)
             deadline = TWILL_NOWAIT; /* for the same reason, one last try */
         else if (unlikely(error))

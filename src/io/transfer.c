@@ -87,7 +87,7 @@ static ssize_t stage(twill_io *to, twill_io *from, size_t n, twill_time deadline
         io_drop_staging(from);
         if ((result = interpret(from, result)) != -EAGAIN)
             return connection_result(from, SIDE_READ, result);
-        if ((result = io_await(from, SIDE_READ, edges, to, deadline)) != 0)
+        if ((result = io_await(from, WAIT_READABLE, edges, to, deadline)) != 0)
             return result;
     }
 }
@@ -124,7 +124,7 @@ static ssize_t deliver(struct transfer *transfer, size_t n, twill_time deadline)
         return result;
     do {
         if (transfer->sink_is_full &&
-            (result = io_await(to, SIDE_WRITE, transfer->edges, from, deadline)))
+            (result = io_await(to, WAIT_WRITABLE, transfer->edges, from, deadline)))
             return result;
         transfer->edges = readiness_edges(to->readiness, SIDE_WRITE);
         result = from->kind == IO_FILE ? send_file(transfer, deadline) : pass_staged(to, from, n);

@@ -152,7 +152,7 @@ static int accept_one(void *state, twill_io **out, twill_time deadline)
     struct listener *const listener = state;
     int error = 0;
     while (!error && !is_ready(listener, TWILL_READABLE))
-        error = network_wait(&listener->acceptor, WAIT_READABLE, listener->io, deadline);
+        error = network_wait(&listener->acceptor, WAIT_ACCEPT, listener->io, deadline);
     if (error || !listener->network)
         return error ? error : -EBADF;
     *out = take_arrival(listener);

@@ -1,6 +1,7 @@
 foreach(name dump capture no_libdw leak_check)
     twill_add_test(inspect/${name} ${name}_test.c)
 endforeach()
+twill_add_test(inspect/handles handles_test.c EACH_BACKEND)
 twill_add_test(inspect/bare_code bare_code_test.c bare_code.S)
 # A cross build has no libdw for its target. In any other, missing headers fail the build.
 if(NOT CMAKE_CROSSCOMPILING)

@@ -26,6 +26,7 @@ examine() {
     expect "$list" '^1\.1 running on worker [01]'
     expect "$list" 'waiting: mutex .*<gate>; runs .*<queue_at_gate>, spawned at .*subject.c:[0-9]+'
     expect "$list" '"say \\"hi\\"\\\\\\n\\u001b\\ufffd\\u00e9" waiting: recv'
+    expect "$list" 'waiting: accept 0x[0-9a-f]+ \(fd [0-9]+\); runs .*<accept_one>'
     listener=$(awk '/waiting: recv/ { print $1 }' <<<"$list")
 
     output=$(debug "$@" -ex "twill backtrace $listener" -ex 'echo then\n' -ex backtrace \

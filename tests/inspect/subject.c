@@ -31,13 +31,24 @@ static int queue_at_gate(void *unused)
     return twill_mutex_lock_until(&gate, TWILL_FOREVER);
 }
 
+static int accept_one(void *unused)
+{
+    (void)unused;
+    twill_io *listener;
+    twill_io *client;
+    if (twill_listen(&listener, "127.0.0.1:0") != 0)
+        abort();
+    (void)twill_accept(listener, &client, TWILL_FOREVER);
+    return twill_close(listener);
+}
+
 static void stop_here(void)
 {
     twill_stats stats = {.size = sizeof stats};
     twill_mutex_lock(&gate);
-    if (twill_spawn(NULL, queue_at_gate, NULL) != 0)
+    if (twill_spawn(NULL, queue_at_gate, NULL) != 0 || twill_spawn(NULL, accept_one, NULL) != 0)
         abort();
-    while (twill_runtime_stats(twill_runtime_self(), &stats) == 0 && stats.fibers_waiting < 2)
+    while (twill_runtime_stats(twill_runtime_self(), &stats) == 0 && stats.fibers_waiting < 3)
         (void)twill_yield();
     (void)raise(SIGTRAP);
 }

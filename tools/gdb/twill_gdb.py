@@ -23,6 +23,7 @@ X86_64_CONTEXT = (7, ["r15", "r14", "r13", "r12", "rbx", "rbp", "rip"])
 AARCH64_CONTEXT = (20, ["x29", "pc"] + [f"x{n}" for n in range(19, 29)])
 PT_LOAD = 1
 ADDRESS_MASK = (1 << 48) - 1  # above it, AArch64 may sign a return address
+WAITS_ON_HANDLES = ("readable", "writable", "accept", "file", "close")
 
 
 def word(value: Any) -> int:
@@ -68,7 +69,13 @@ class Fiber:
         kind = gdb.Value(word(self.descriptor["wait_kind"])).cast(gdb.lookup_type("enum wait_kind"))
         target = word(self.descriptor["wait_object"])
         what = str(kind).removeprefix("WAIT_").lower().replace("_", " ")
-        return f"waiting: {what} {describe(target)}" if target else f"waiting: {what}"
+        if not target:
+            return f"waiting: {what}"
+        if what in WAITS_ON_HANDLES:
+            fd = int(view(target, "struct twill_io")["fd"])
+            if fd >= 0:
+                return f"waiting: {what} {describe(target)} (fd {fd})"
+        return f"waiting: {what} {describe(target)}"
 
     def __str__(self) -> str:
         site = gdb.find_pc_line(word(self.descriptor["spawn_site"]) - 1)

@@ -133,7 +133,8 @@ static int run(struct race *race, twill_time deadline)
         if (race->running == 0)
             return race->error;
         const twill_time until = has_more ? MIN(deadline, race->next_start) : deadline;
-        const int ready = poll_until(race->attempts, race->started, WAIT_CONNECT, NULL, until);
+        const struct address *const latest = &race->list->at[race->started - 1];
+        const int ready = poll_until(race->attempts, race->started, WAIT_CONNECT, latest, until);
         if (ready > 0)
             check_attempts(race);
         else if (ready != -ETIMEDOUT || until == deadline)

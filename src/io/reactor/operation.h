@@ -40,4 +40,11 @@ static inline enum io_side operation_side(const struct operation *operation)
     return operation->kind <= OP_ACCEPT ? SIDE_READ : SIDE_WRITE;
 }
 
+static inline enum wait_kind operation_wait_kind(const struct operation *operation)
+{
+    if (operation->kind == OP_ACCEPT)
+        return WAIT_ACCEPT;
+    return operation_side(operation) == SIDE_READ ? WAIT_READABLE : WAIT_WRITABLE;
+}
+
 #endif

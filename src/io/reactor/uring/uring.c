@@ -132,7 +132,7 @@ HOT void uring_start(struct uring *uring, struct uring_request *request, int fd,
     spin_lock(&uring->submit_lock);
     make_room(uring);
     wait_prepare_on(worker, worker->current, is_send ? WAIT_GUARDED : WAIT_UNTIL_SIGNALLED,
-                    is_send ? WAIT_WRITABLE : WAIT_READABLE, wait_object);
+                    operation_wait_kind(operation), wait_object);
     spin_lock(&uring->reap_lock);
     list_append(&uring->in_flight, &request->waiter.node);
     spin_unlock(&uring->reap_lock);
