@@ -194,11 +194,13 @@ const struct backtrace *capture_backtrace(struct unwinder *unwinder, struct work
         if (copy_stack(unwinder))
             return stopped_backtrace(unwinder, false);
     }
-    const twill_time deadline = clock_now() + CAPTURE_TIMEOUT;
+    const twill_time deadline = MIN(clock_now() + CAPTURE_TIMEOUT, unwinder->waits_until);
     /* It may fall asleep while we ask, and wake before we read. */
     for (unsigned tries = 0; tries < MAX_TRIES; tries++) {
         if (read_sleeper(&unwinder->registers, target.thread) && copy_stack(unwinder))
             return stopped_backtrace(unwinder, true);
+        if (clock_now() >= deadline)
+            break;
         if (can_signal() && capture_by_signal(unwinder, &target, deadline))
             return unwinder->window.length > 0 ? stopped_backtrace(unwinder, false) : NULL;
     }

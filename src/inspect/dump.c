@@ -42,17 +42,10 @@ static void add_runtime(struct text *text, const struct registry_entry *runtime,
     struct report report = {.text = *text, .caller = caller};
     if (report_begin(&report, scheduler, NULL)) {
         report.now = time_in(scheduler);
-        size_t counts[FIBER_STATES] = {0};
-        for (size_t i = 0; i < report.snapshots.count; i++)
-            counts[report.snapshots.items[i].state]++;
-        text_printf(&report.text,
-                    "twill runtime %u%s: workers %u, fibers %zu (running %zu, waiting %zu, ready "
-                    "%zu), queued posts %zu\n",
-                    runtime->number, load_relaxed(&scheduler->paused) ? " (paused)" : "",
-                    load_relaxed(&scheduler->worker_count), report.snapshots.count,
-                    counts[FIBER_RUNNING], counts[FIBER_WAITING],
-                    counts[FIBER_RUNNABLE] + counts[FIBER_NEW],
-                    scheduler->hooks.count_posts(scheduler));
+        text_printf(&report.text, "twill runtime %u%s: workers %u, ", runtime->number,
+                    load_relaxed(&scheduler->paused) ? " (paused)" : "",
+                    load_relaxed(&scheduler->worker_count));
+        report_add_counts(&report, scheduler);
         report_add_groups(&report);
     }
     report_end(&report);

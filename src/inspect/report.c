@@ -7,14 +7,21 @@
 #include "base/memory.h"
 #include "inspect/handles.h"
 #include "inspect/safe_read.h"
+#include "os/clock.h"
 #include "sync/select.h"
 
 enum { FIBERS_NAMED_IN_A_GROUP = 20, CASES_NAMED = 8 };
+
+/* A brief report begins no group past this size, and cuts names. */
+enum { BRIEF_SIZE = 16 * 1024, BRIEF_NAME_SIZE = 64 };
+/* A thread that computes answers only once it gets a CPU, and hundreds may be in line for one. */
+#define BRIEF_CAPTURE_TIME (2 * TWILL_SEC)
 
 struct group {
     const struct snapshot *members;
     size_t count;
     uint64_t least_id;
+    unsigned rank;
 };
 
 static const char *const waits[WAIT_KINDS] = {
@@ -50,6 +57,8 @@ bool report_begin(struct report *report, struct scheduler *scheduler,
 {
     if ((report->unwinder = unwinder_new())) {
         report->unwinder->caller = report->caller;
+        if (report->is_brief)
+            report->unwinder->waits_until = clock_now() + BRIEF_CAPTURE_TIME;
         snapshots_take(&report->snapshots, scheduler, only, report->unwinder);
     }
     report->text.failed |= !report->unwinder || report->snapshots.incomplete;
@@ -67,7 +76,8 @@ void report_add_fiber(struct report *report, const struct snapshot *snapshot)
 {
     text_printf(&report->text, "fiber %" PRIu64 "%s", snapshot->id, snapshot->name ? " " : "");
     if (snapshot->name)
-        text_quote(&report->text, snapshot->name, QUOTE_AS_JSON);
+        text_quote_start(&report->text, snapshot->name,
+                         report->is_brief ? BRIEF_NAME_SIZE : SIZE_MAX);
 }
 
 static void add_cases(struct report *report, const struct snapshot *snapshot)
@@ -185,6 +195,17 @@ static void add_line(struct report *report, const struct snapshot *snapshot)
     text_printf(text, "\n");
 }
 
+void report_add_counts(struct report *report, struct scheduler *scheduler)
+{
+    size_t counts[FIBER_STATES] = {0};
+    for (size_t i = 0; i < report->snapshots.count; i++)
+        counts[report->snapshots.items[i].state]++;
+    text_printf(
+        &report->text, "fibers %zu (running %zu, waiting %zu, ready %zu), queued posts %zu\n",
+        report->snapshots.count, counts[FIBER_RUNNING], counts[FIBER_WAITING],
+        counts[FIBER_RUNNABLE] + counts[FIBER_NEW], scheduler->hooks.count_posts(scheduler));
+}
+
 static uint64_t user_hash_of(const struct snapshot *snapshot)
 {
     return snapshot->backtrace ? snapshot->backtrace->user_hash : 0;
@@ -207,11 +228,19 @@ static int by_stack_then_age(const void *left, const void *right)
     return a->since != b->since ? COMPARE(a->since, b->since) : COMPARE(a->id, b->id);
 }
 
-static int by_state_then_id(const void *left, const void *right)
+/* Where groups may be left out, those that hold a thread go first, as others often wait for them.
+ */
+static unsigned rank_of(const struct report *report, const struct snapshot *snapshot)
+{
+    const bool holds_a_helper = snapshot->kind == WAIT_BLOCKING || snapshot->kind == WAIT_FILE;
+    return 2 * (unsigned)snapshot->state + !(report->is_brief && holds_a_helper);
+}
+
+static int by_rank_then_id(const void *left, const void *right)
 {
     const struct group *const a = left;
     const struct group *const b = right;
-    const int order = COMPARE(a->members->state, b->members->state);
+    const int order = COMPARE(a->rank, b->rank);
     return order != 0 ? order : COMPARE(a->least_id, b->least_id);
 }
 
@@ -242,13 +271,18 @@ void report_add_groups(struct report *report)
     size_t count = 0;
     for (size_t i = 0; i < total; i++) {
         if (i == 0 || compare_stacks(&all[i - 1], &all[i]) != 0)
-            groups[count++] = (struct group){&all[i], 0, UINT64_MAX};
+            groups[count++] = (struct group){&all[i], 0, UINT64_MAX, rank_of(report, &all[i])};
         groups[count - 1].count++;
         groups[count - 1].least_id = MIN(groups[count - 1].least_id, all[i].id);
     }
-    qsort(groups, count, sizeof *groups, by_state_then_id);
-    for (size_t i = 0; i < count; i++)
+    qsort(groups, count, sizeof *groups, by_rank_then_id);
+    size_t left = total;
+    for (size_t i = 0; i < count && !(report->is_brief && report->text.length >= BRIEF_SIZE); i++) {
         add_group(report, &groups[i]);
+        left -= groups[i].count;
+    }
+    if (left > 0)
+        text_printf(&report->text, "\nand %zu more with other stacks\n", left);
     free(groups);
     if (!report->unwinder->works)
         text_printf(&report->text, "\nBacktraces need libdw.so.1, from elfutils, and /proc.\n");

@@ -10,11 +10,12 @@ struct report {
     struct snapshots snapshots;
     twill_time now;
     const struct registers *caller; /* of the thread that waits for the report, or NULL */
+    bool is_brief; /* for the log: bounded in size, and in how long it waits for backtraces */
     /* Adds to a waiting fiber's line; it may be NULL. */
     void (*annotate)(struct report *report, const struct snapshot *snapshot);
 };
 
-/* As snapshots_take. The report starts zeroed. False, with the text failed, if memory ran out. */
+/* As snapshots_take. False, with the text failed, if memory ran out. */
 bool report_begin(struct report *report, struct scheduler *scheduler,
                   const struct twill_fiber *only);
 /* Frees all but the text. */
@@ -26,6 +27,9 @@ void report_add_wait(struct report *report, const struct snapshot *snapshot);
 
 /* The backtrace, and where the fiber was spawned. */
 void report_add_stack(struct report *report, const struct snapshot *snapshot);
+
+/* Ends a line: `fibers 3 (running 0, waiting 3, ready 0), queued posts 0`. */
+void report_add_counts(struct report *report, struct scheduler *scheduler);
 
 /* Every fiber, grouped by stack. It reorders the snapshots. */
 void report_add_groups(struct report *report);

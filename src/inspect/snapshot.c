@@ -62,6 +62,11 @@ READS_RACILY const struct twill_fiber *snapshot_running_fiber(const struct worke
     return fiber == &worker->scheduler_fiber ? NULL : fiber;
 }
 
+static bool is_wanted(const struct snapshots *list, const struct snapshot *snapshot)
+{
+    return !list->running_only || snapshot->state == FIBER_RUNNING;
+}
+
 /* Runs under the slab's lock, so the backtrace, which is slow, is left to add_backtrace. */
 static void add(struct twill_fiber *fiber, void *arg)
 {
@@ -77,9 +82,12 @@ static void add(struct twill_fiber *fiber, void *arg)
         list->items = items;
         list->room = room;
     }
-    struct snapshot *const snapshot = &list->items[list->count++];
+    struct snapshot *const snapshot = &list->items[list->count];
     *snapshot = (struct snapshot){.fiber = fiber};
     snapshot_read(snapshot, fiber);
+    if (!is_wanted(list, snapshot))
+        return;
+    list->count++;
     spin_lock(&fiber->lock);
     snapshot->name = fiber->name ? memory_copy_text(fiber->name) : NULL;
     spin_unlock(&fiber->lock);
@@ -128,7 +136,8 @@ void snapshots_take(struct snapshots *snapshots, struct scheduler *scheduler,
     scheduler_for_each_fiber(scheduler, add, &(struct search){snapshots, only});
     size_t kept = 0;
     for (size_t i = 0; i < snapshots->count; i++) {
-        if (add_backtrace(&snapshots->items[i], scheduler, unwinder))
+        if (add_backtrace(&snapshots->items[i], scheduler, unwinder) &&
+            is_wanted(snapshots, &snapshots->items[i]))
             snapshots->items[kept++] = snapshots->items[i];
         else
             free(snapshots->items[i].name);

@@ -30,6 +30,7 @@ struct snapshot {
 };
 
 struct snapshots {
+    bool running_only; /* set beforehand, to leave out the others */
     struct snapshot *items;
     size_t count;
     size_t room;
@@ -45,7 +46,7 @@ uint32_t snapshot_latest_serial(const struct snapshot *snapshot);
 /* Whether the fiber is still in that very wait, so that the wait's object has lasted until now. */
 bool snapshot_is_in_wait(const struct snapshot *snapshot);
 
-/* Takes the fiber `only`, or with NULL all of them. The list starts zeroed. */
+/* Takes the fiber `only`, or with NULL all of them. The list starts empty. */
 void snapshots_take(struct snapshots *snapshots, struct scheduler *scheduler,
                     const struct twill_fiber *only, struct unwinder *unwinder);
 void snapshots_free(struct snapshots *snapshots);

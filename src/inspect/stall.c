@@ -91,3 +91,13 @@ void stall_watch_stop(struct stall_watch *watch)
     ticker_stop(&watch->ticker);
     free(watch);
 }
+
+void stall_report_all(struct scheduler *scheduler, const char *headline)
+{
+    struct report report = {.snapshots.running_only = true, .is_brief = true};
+    text_printf(&report.text, "%s\n", headline);
+    if (report_begin(&report, scheduler, NULL))
+        report_add_groups(&report);
+    report_end(&report);
+    text_log(&report.text);
+}

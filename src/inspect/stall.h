@@ -10,4 +10,10 @@ struct stall_watch;
 int stall_watch_start(struct stall_watch **out, struct scheduler *scheduler, int64_t limit);
 void stall_watch_stop(struct stall_watch *watch);
 
+/*
+ * Logs one report of bounded size: the headline, and the fibers that are running now. It is for a
+ * plain thread with a large stack that holds no lock, and may take a few seconds.
+ */
+void stall_report_all(struct scheduler *scheduler, const char *headline);
+
 #endif

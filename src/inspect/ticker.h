@@ -8,7 +8,7 @@
 
 struct ticker {
     const char *role; /* the thread's name */
-    int64_t period;
+    int64_t period;   /* `tick` may change it */
     void (*tick)(struct ticker *ticker);
     struct parker stop;
     pthread_t thread;

@@ -115,6 +115,7 @@ struct unwinder *unwinder_new(void)
     struct unwinder *const unwinder = memory_zeroed(1, sizeof *unwinder);
     if (!unwinder)
         return NULL;
+    unwinder->waits_until = TWILL_FOREVER;
     symbols_open(&unwinder->symbols);
     Dwfl *const session = unwinder->symbols.session;
     unwinder->works =

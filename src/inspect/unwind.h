@@ -2,6 +2,8 @@
 #ifndef TWILL_INSPECT_UNWIND_H
 #define TWILL_INSPECT_UNWIND_H
 
+#include <twill/time.h>
+
 #include "arch/registers.h"
 #include "inspect/symbols.h"
 
@@ -36,6 +38,7 @@ struct unwinder {
     struct symbols symbols;
     bool works;
     const struct registers *caller; /* as in struct report */
+    twill_time waits_until;         /* for threads that compute to answer */
     struct registers registers;
     struct stack_window window;
     struct stack_read reads[KEPT_READS]; /* the latest that libdw asked for */

@@ -2,7 +2,8 @@
  * Starting and ending a runtime. It ends in these steps:
  *
  *  1. The live count is closed, so outside work is refused.
- *  2. Every fiber is cancelled, and any that starts later is too.
+ *  2. Every fiber is cancelled, and any that starts later is too. If that takes long, it is
+ * reported.
  *  3. Whoever takes the count to zero calls the `drained` hook.
  *  4. The workers are told to stop, and their threads are joined.
  *  5. The helpers, the debugging threads and the poller stop, and the memory is freed.
@@ -154,6 +155,7 @@ int twill_runtime_free(twill_runtime *rt)
     close_to_outside_work(rt);
     cancel_everything(&rt->scheduler);
     (void)twill_runtime_resume(rt);
+    runtime_debug_await_end(rt);
     (void)twill_waitgroup_wait(&rt->drained, TWILL_FOREVER);
     destroy(rt);
     return 0;
@@ -167,6 +169,7 @@ static int run_main(void *arg)
     twill_shield();
     close_to_outside_work(main_fiber->runtime);
     cancel_everything(&main_fiber->runtime->scheduler);
+    runtime_debug_watch_end(main_fiber->runtime);
     return 0;
 }
 

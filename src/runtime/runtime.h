@@ -9,6 +9,7 @@
 #include "core/sched/observe.h"
 #include "core/sched/worker.h"
 #include "inspect/registry.h"
+#include "inspect/shutdown.h"
 
 struct twill_runtime {
     struct scheduler scheduler;
@@ -17,6 +18,7 @@ struct twill_runtime {
     struct registry_entry entry;
     struct stall_watch *stalls; /* these two may be NULL */
     struct timeline *timeline;
+    struct shutdown_watch shutdown;
     OWN_LINE twill_waitgroup drained;
     /* Under the control lock. */
     bool pause_holds;         /* a pause has succeeded, and no resume has followed */
@@ -35,6 +37,12 @@ struct twill_fiber *posts_take(struct worker *worker, bool *no_memory);
 int runtime_debug_start(struct twill_runtime *runtime, const twill_options *options);
 /* Once the workers have ended; also if the start failed, or never came. */
 void runtime_debug_stop(struct twill_runtime *runtime);
+/*
+ * These have a slow shutdown reported, once every fiber is cancelled. The first is for twill_run's
+ * main fiber. The second is for an outsider, and waits until the runtime has drained or is overdue.
+ */
+void runtime_debug_watch_end(struct twill_runtime *runtime);
+void runtime_debug_await_end(struct twill_runtime *runtime);
 
 /* twill_run, with an observer that may be NULL. */
 int runtime_run(twill_fn fn, void *arg, const twill_options *options, struct observer *observer,

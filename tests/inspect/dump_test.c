@@ -11,19 +11,6 @@ static atomic_bool released;
 static atomic_uint stuck;
 static int pipe_ends[2];
 
-static void check_frame(const char *text, const char *frame)
-{
-    if (has_backtraces())
-        CHECK_CONTAINS(text, frame);
-}
-
-/* Under ThreadSanitizer, twill sends no signal to a worker that is on a CPU. */
-static void check_running_frame(const char *text, const char *frame)
-{
-    if (!test_under_tsan())
-        check_frame(text, frame);
-}
-
 static APART int queue_at_gate(void *unused)
 {
     /* A result that no compiler can know keeps the callers' frames from becoming tail calls. */

@@ -41,4 +41,17 @@ static inline bool has_backtraces(void)
     return !test_under_qemu();
 }
 
+static inline void check_frame(const char *text, const char *frame)
+{
+    if (has_backtraces())
+        CHECK_CONTAINS(text, frame);
+}
+
+/* Under ThreadSanitizer, twill sends no signal to a worker that is on a CPU. */
+static inline void check_running_frame(const char *text, const char *frame)
+{
+    if (!test_under_tsan())
+        check_frame(text, frame);
+}
+
 #endif

@@ -60,3 +60,13 @@ void runtime_debug_stop(struct twill_runtime *runtime)
 {
     (void)runtime;
 }
+
+void runtime_debug_watch_end(struct twill_runtime *runtime)
+{
+    (void)runtime;
+}
+
+void runtime_debug_await_end(struct twill_runtime *runtime)
+{
+    (void)runtime;
+}
