@@ -1,14 +1,18 @@
 # twill_bench, and the peers written in C and C++. The driver builds the Go and Tokio peers itself.
 
 add_library(bench_common STATIC EXCLUDE_FROM_ALL
-    common/block_file.c common/harness.c common/http.c common/measure.c common/submit.c)
+    common/block_file.c common/harness.c common/http.c common/measure.c common/probe.c
+    common/submit.c)
 target_include_directories(bench_common PUBLIC common)
 target_link_libraries(bench_common PUBLIC Threads::Threads)
 
 file(GLOB twill_sources CONFIGURE_DEPENDS twill/*.c)
 add_executable(twill_bench ${twill_sources})
 target_link_libraries(twill_bench PRIVATE bench_common twill::twill_static)
-set(programs twill_bench)
+
+add_executable(client_bench EXCLUDE_FROM_ALL client/main.c)
+target_link_libraries(client_bench PRIVATE bench_common)
+set(programs twill_bench client_bench)
 
 # add_peer(<name> [<library>...]) makes <name>_bench from peers/<name>, only when asked for.
 macro(add_peer name)

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { EXIT_USAGE = 2, MAX_WORKERS = 1024, MAX_PARAM = 10000000, MAX_SECONDS = 3600 };
+enum { MAX_WORKERS = 1024, MAX_PARAM = 10000000, MAX_SECONDS = 3600 };
 
 void bench_exit(int status, const char *what, int error)
 {
@@ -39,22 +39,22 @@ const struct bench_workload *bench_find(const struct bench_workload *workloads, 
     return NULL;
 }
 
-static size_t parse_count(const char *text, long most, const char *complaint)
+size_t bench_parse_count(const char *text, long most, const char *complaint)
 {
     char *end = NULL;
     const long value = strtol(text, &end, 10);
     if (*end != '\0' || value < 1 || value > most)
-        bench_exit(EXIT_USAGE, complaint, 0);
+        bench_exit(BENCH_EXIT_USAGE, complaint, 0);
     return (size_t)value;
 }
 
-static int64_t sample_duration(void)
+int64_t bench_sample_duration(void)
 {
     const char *text = getenv("BENCH_SECONDS");
     char *end = NULL;
     const double seconds = strtod(text ? text : "0.15", &end);
     if (*end != '\0' || !(seconds > 0 && seconds <= MAX_SECONDS))
-        bench_exit(EXIT_USAGE, "BENCH_SECONDS must be above 0 and at most 3600", 0);
+        bench_exit(BENCH_EXIT_USAGE, "BENCH_SECONDS must be above 0 and at most 3600", 0);
     return (int64_t)(seconds * 1e9);
 }
 
@@ -74,7 +74,7 @@ int bench_main(int argc, char **argv, const struct bench_workload *workloads, si
 {
     if (argc != 3 && argc != 4) {
         print_usage(workloads, count);
-        return EXIT_USAGE;
+        return BENCH_EXIT_USAGE;
     }
     const struct bench_workload *workload = bench_find(workloads, count, argv[1]);
     if (!workload)
@@ -82,14 +82,14 @@ int bench_main(int argc, char **argv, const struct bench_workload *workloads, si
 
     struct bench bench = {
         .workload = workload,
-        .workers = (unsigned)parse_count(argv[2], MAX_WORKERS, "WORKERS must be 1 to 1024"),
+        .workers = (unsigned)bench_parse_count(argv[2], MAX_WORKERS, "WORKERS must be 1 to 1024"),
         .param = workload->default_param,
-        .duration_ns = sample_duration(),
+        .duration_ns = bench_sample_duration(),
     };
     if (argc == 4 && workload->default_param == 0)
-        bench_exit(EXIT_USAGE, "this workload takes no PARAM", 0);
+        bench_exit(BENCH_EXIT_USAGE, "this workload takes no PARAM", 0);
     if (argc == 4)
-        bench.param = parse_count(argv[3], MAX_PARAM, "PARAM must be 1 to 10000000");
+        bench.param = bench_parse_count(argv[3], MAX_PARAM, "PARAM must be 1 to 10000000");
 
     workload->run(&bench);
     for (size_t i = 0; i < bench.metric_count; i++)

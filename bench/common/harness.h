@@ -15,6 +15,7 @@ extern "C" {
 enum {
     BENCH_CACHE_LINE = 128,
     BENCH_MAX_METRICS = 4,
+    BENCH_EXIT_USAGE = 2,
     BENCH_EXIT_SKIP = 77, /* this program cannot run that workload here */
 };
 
@@ -54,6 +55,12 @@ struct bench_memory {
 /* Runs `PROGRAM WORKLOAD WORKERS [PARAM]` and prints a line for each metric. */
 int bench_main(int argc, char **argv, const struct bench_workload *workloads, size_t count);
 
+/* Returns a number from 1 to `most`, or ends the program with `complaint`. */
+size_t bench_parse_count(const char *text, long most, const char *complaint);
+
+/* BENCH_SECONDS, in nanoseconds. */
+int64_t bench_sample_duration(void);
+
 /* Returns NULL if there is no such workload. */
 const struct bench_workload *bench_find(const struct bench_workload *workloads, size_t count,
                                         const char *name);
@@ -74,6 +81,9 @@ int64_t bench_now(void);
 int64_t bench_process_cpu(void);
 int64_t bench_thread_cpu(void);
 void bench_sleep(int64_t ns);
+
+/* Keeps the thread busy for that long on the clock. */
+void bench_compute(int64_t ns);
 
 /* Returns zeroed memory, or ends the program. */
 void *bench_alloc(size_t count, size_t size);

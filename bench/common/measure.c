@@ -41,6 +41,13 @@ void bench_sleep(int64_t ns)
         bench_check(errno == EINTR, "nanosleep succeeds");
 }
 
+void bench_compute(int64_t ns)
+{
+    const int64_t until = bench_now() + ns;
+    while (bench_now() < until) {
+    }
+}
+
 /* Aims first at a tenth of the sample, so that the full round is sized from a steady rate. */
 static uint64_t next_repeats(uint64_t repeats, int64_t elapsed, int64_t duration)
 {

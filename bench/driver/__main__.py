@@ -11,7 +11,7 @@ from pathlib import Path
 import record
 from catalog import all_rows
 from chart import draw_chart
-from contenders import OUTPUT, build_programs
+from contenders import CLIENT, OUTPUT, build_client, build_programs
 from model import TITLES, Failed, Results, Row
 from sampling import take_samples
 from table import format_catalog, format_results
@@ -99,6 +99,8 @@ def measure(rows: Sequence[Row], options: argparse.Namespace) -> tuple[Results, 
         raise Failed("none of those contenders runs those rows")
     programs = build_programs([name for name in TITLES if name in wanted])
     versions = {TITLES[name]: built.version for name, built in programs.items() if built.version}
+    if any(row.run.load for row in rows):
+        programs[CLIENT] = build_client()
     sampling = f"up to {options.rounds} of {options.seconds:g} s"
     results = Results({"machine": record.describe_machine(), **versions, "samples": sampling})
     failures = take_samples(rows, programs, options.rounds, options.seconds, results)

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from goals import Ahead, Bound, Flat, Speedup
-from model import Goal, Row, Run
+from model import Goal, Load, Row, Run
 
 RUNTIMES = ("go", "tokio")
 FIBER_PEERS = ("go", "tokio", "boost")
@@ -19,6 +19,21 @@ SLOW_ROUNDS = 3
 FLAT_POOL = 1.25
 FLAT_TIME = 1.5  # ten times the units no longer fit the caches
 FLAT_MEMORY = 1.1
+
+PROMPT_US = 2000  # beside fibers that hold a worker for 200 µs at most
+RESCUED_US = 10_000  # beside fibers that do not let go
+# Each load with the limit on a probe's 99th percentile. Where a step takes a set time, the least
+# progress is a quarter of what one worker can do.
+LOADS = (
+    (Load("idle", 0), PROMPT_US),
+    (Load("fork-join", 1250), PROMPT_US),
+    (Load("chains", 10_000), PROMPT_US),
+    (Load("channels", 10_000), PROMPT_US),
+    (Load("sockets", 1000), PROMPT_US),
+    (Load("low-priority", 2500), PROMPT_US),
+    (Load("computing", 5), RESCUED_US),
+    (Load("blocking", 12.5), RESCUED_US),
+)
 
 
 def _ahead(workers: int, at_one: float, at_two: float) -> tuple[Goal, ...]:
@@ -83,6 +98,18 @@ def _wake() -> Iterator[Row]:
     yield Row(
         "wake", "idle/trickle", Run("trickle", 2), peers, (Ahead(1, RUNTIMES),), "cpu", "µs/s"
     )
+
+
+def _latency() -> Iterator[Row]:
+    median_goals = {"request/low-priority": (Flat(5, ("request/idle/median", 2), "idle"),)}
+    for probe in ("timer", "request"):
+        for load, limit in LOADS:
+            name, run = f"{probe}/{load.name}", Run(probe, 2, most_rounds=SLOW_ROUNDS, load=load)
+            for metric, goals in (
+                ("median", median_goals.get(name, ())),
+                ("p99", (Ahead(1, ("go",)), Bound(limit))),
+            ):
+                yield Row("latency", f"{name}/{metric}", run, RUNTIMES, goals, metric, "µs")
 
 
 def _parallel(counts: Sequence[int]) -> Iterator[Row]:
@@ -159,6 +186,7 @@ def all_rows(extra_workers: Sequence[int] = ()) -> list[Row]:
         *_sync(counts),
         *_pool(),
         *_wake(),
+        *_latency(),
         *_parallel(counts),
         *_timers(),
         *_memory(),

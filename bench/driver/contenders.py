@@ -19,6 +19,8 @@ PEERS = ROOT / "bench" / "peers"
 OUTPUT = ROOT / "build" / "bench"
 CMAKE_BUILD = ROOT / "build" / "demo"  # the release build, with the benchmarks turned on
 
+CLIENT = "client"  # built like a contender, and sends the latency group's requests to them all
+
 CONDA_GO = "go-nocgo=1.26"
 DEBIAN_CRATES = Path("/usr/share/cargo/registry")
 CMAKE_PEER_PACKAGES = {
@@ -106,6 +108,10 @@ def _build_tokio() -> Program:
     _run("cargo", *registry, "build", "--offline", "--release", "--target-dir=target", cwd=copy)
     locked = re.search(r'name = "tokio"\nversion = "(.*)"', (copy / "Cargo.lock").read_text())
     return Program(copy / "target" / "release" / "tokio-peer", locked[1] if locked else "")
+
+
+def build_client() -> Program:
+    return _build_with_cmake(CLIENT)
 
 
 def build_programs(names: Sequence[str]) -> dict[str, Program]:

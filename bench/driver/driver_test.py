@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import io
+import os
 import tempfile
 import unittest
 from pathlib import Path
@@ -12,7 +13,8 @@ from xml.etree import ElementTree
 import record
 from catalog import all_rows
 from chart import draw_chart
-from contenders import Program
+from contenders import CLIENT, Program
+from latency import percentiles
 from model import Failed, Results, Row, RowKey
 from sampling import take_samples
 from table import format_results
@@ -66,6 +68,30 @@ class GoalTest(unittest.TestCase):
             )
             self.assertEqual(verdicts(("pipeline", 2), results), [met])
 
+    def test_a_probe_is_judged_against_go_and_its_loads_limit(self) -> None:
+        for load, met in (("fork-join", False), ("blocking", True)):
+            key = (f"timer/{load}/p99", 2)
+            results = results_of({key: {"twill": 3000, "go": 4000, "tokio": 1000}})
+            self.assertEqual(verdicts(key, results), [True, met])
+
+    def test_a_request_beside_low_priority_work_is_judged_against_an_idle_one(self) -> None:
+        key = ("request/low-priority/median", 2)
+        for cost, met in ((100, True), (101, False)):
+            results = results_of({("request/idle/median", 2): {"twill": 20}, key: {"twill": cost}})
+            self.assertEqual(verdicts(key, results), [met])
+
+
+class PercentileTest(unittest.TestCase):
+    def test_a_slow_probe_counts_once(self) -> None:
+        self.assertEqual(percentiles([50e6] + [1e3] * 199), {"median": 1, "p99": 1})
+        self.assertEqual(percentiles([50e6] * 2 + [1e3] * 198), {"median": 1, "p99": 50_000})
+
+    def test_a_starved_probe_outweighs_the_quick_ones_before_it(self) -> None:
+        self.assertEqual(percentiles([1e3] * 400 + [1e9]), {"median": 1e6, "p99": 1e6})
+
+    def test_a_sample_needs_a_probe(self) -> None:
+        self.assertRaises(Failed, percentiles, [])
+
 
 class RunTest(unittest.TestCase):
     row = ROWS["yield", 1]
@@ -103,6 +129,28 @@ class RunTest(unittest.TestCase):
         )
         self.assertEqual(results.samples, {})
         self.assertEqual([text.split(":")[0] for text in failures], ["twill", "Go", "Boost.Fiber"])
+
+    def test_a_probe_fails_if_its_load_makes_too_little_progress(self) -> None:
+        self.row = ROWS["timer/chains/p99", 2]
+        probe = '[ "$BENCH_LOAD" = chains ] && echo latency 7000; echo steps'
+        results, failures = self.sample(twill=f"{probe} 99999", go=f"{probe} 9", **{CLIENT: ""})
+        self.assertEqual(results.samples, {self.row.key: {"twill": [7, 7]}})
+        self.assertEqual(
+            failures, ["Go: timer 2, BENCH_LOAD=chains: its load made only 9 steps in 0.1 s"]
+        )
+
+    def test_the_client_times_requests_and_its_server_must_end_well(self) -> None:
+        self.row = ROWS["request/idle/median", 2]
+        os.mkfifo(self.folder / "call")
+        server = 'echo port 3000; cat "${0%/*}/call"'
+        results, failures = self.sample(
+            twill=server,
+            go=f"{server}; exit 1",
+            tokio="echo broken >&2; exit 1",
+            **{CLIENT: 'echo latency "$1"; echo steps 0 >"${0%/*}/call"'},
+        )
+        self.assertEqual(results.samples, {self.row.key: {"twill": [3, 3]}})
+        self.assertEqual([text.split(": ")[-1] for text in failures], ["exit status 1", "broken"])
 
     def test_saved_results_give_the_same_table(self) -> None:
         results, _ = self.sample(twill="echo ns 10", go="echo ns 30")

@@ -34,6 +34,14 @@ class Failed(Exception):
 
 
 @dataclass(frozen=True)
+class Load:
+    """The work that a latency probe runs beside."""
+
+    name: str
+    least_steps_a_second: float  # with fewer, the probe was not really under load
+
+
+@dataclass(frozen=True)
 class Run:
     """One way to start a contender. Rows that share a run share its samples."""
 
@@ -43,6 +51,7 @@ class Run:
     most_rounds: int | None = None
     connections: int | None = None  # if set, the program is a server and wrk loads it
     backend: str | None = None  # twill's TWILL_BACKEND
+    load: Load | None = None  # if set, the workload is a latency probe
     sampled_once: tuple[str, ...] = ()  # peers that take seconds, and are far from the best
 
     def rounds_for(self, contender: str, rounds: int) -> int:

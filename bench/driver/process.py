@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import signal
 import subprocess
+from collections.abc import Sequence
 from pathlib import Path
 
 from model import Failed, Run, Skipped
@@ -17,7 +18,8 @@ Metrics = dict[str, float]
 
 def environment(run: Run, seconds: float) -> dict[str, str]:
     backend = {"TWILL_BACKEND": run.backend} if run.backend else {}
-    return {**os.environ, "BENCH_SECONDS": f"{seconds:f}", **backend}
+    load = {"BENCH_LOAD": run.load.name} if run.load else {}
+    return {**os.environ, "BENCH_SECONDS": f"{seconds:f}", **backend, **load}
 
 
 def explain_exit(status: int, errors: str) -> Exception:
@@ -27,18 +29,26 @@ def explain_exit(status: int, errors: str) -> Exception:
     return Failed(f"{ending}: {errors.strip()}" if errors.strip() else ending)
 
 
-def parse_metrics(output: str) -> Metrics:
+def parse_lines(output: str) -> list[tuple[str, float]]:
     try:
-        return {name: float(value) for name, value in map(str.split, output.splitlines())}
+        return [(name, float(value)) for name, value in map(str.split, output.splitlines())]
     except ValueError as error:
         raise Failed(f"printed {output!r}, not lines of a name and a number") from error
 
 
-def sample_program(program: Path, run: Run, seconds: float) -> Metrics:
-    limit = PATIENCE_SECONDS + 10 * seconds
+def parse_metrics(output: str) -> Metrics:
+    return dict(parse_lines(output))
+
+
+def patience(seconds: float) -> float:
+    return PATIENCE_SECONDS + 10 * seconds
+
+
+def output_of(command: Sequence[str], run: Run, seconds: float) -> str:
+    limit = patience(seconds)
     try:
         done = subprocess.run(
-            [program, *run.arguments()],
+            command,
             env=environment(run, seconds),
             stdin=subprocess.DEVNULL,
             capture_output=True,
@@ -49,4 +59,8 @@ def sample_program(program: Path, run: Run, seconds: float) -> Metrics:
         raise Failed(f"still running after {limit:.0f} s") from error
     if done.returncode != 0:
         raise explain_exit(done.returncode, done.stderr)
-    return parse_metrics(done.stdout)
+    return done.stdout
+
+
+def sample_program(program: Path, run: Run, seconds: float) -> Metrics:
+    return parse_metrics(output_of([str(program), *run.arguments()], run, seconds))

@@ -9,7 +9,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
-from contenders import Program
+from contenders import CLIENT, Program
+from latency import sample_probe
 from model import TITLES, TWILL, Failed, Results, Row, Run, Skipped
 from process import sample_program
 from serve import compare_cpu, sample_server
@@ -27,6 +28,7 @@ class Cell:
     def __str__(self) -> str:
         extras = [f"{self.run.connections} connections"] if self.run.connections else []
         extras += [f"TWILL_BACKEND={self.run.backend}"] if self.run.backend else []
+        extras += [f"BENCH_LOAD={self.run.load.name}"] if self.run.load else []
         return ", ".join([f"{TITLES[self.contender]}: {' '.join(self.run.arguments())}", *extras])
 
 
@@ -105,9 +107,14 @@ def _is_server_cpu(row: Row) -> bool:
     return bool(row.run.connections) and row.metric == "cpu"
 
 
-def _sample(cell: Cell, program: Program, seconds: float, results: Results) -> None:
-    sampler = sample_server if cell.run.connections else sample_program
-    metrics = sampler(program.path, cell.run, seconds)
+def _sample(cell: Cell, programs: dict[str, Program], seconds: float, results: Results) -> None:
+    program = programs[cell.contender].path
+    if cell.run.load:
+        metrics = sample_probe(program, programs[CLIENT].path, cell.run, seconds)
+    elif cell.run.connections:
+        metrics = sample_server(program, cell.run, seconds)
+    else:
+        metrics = sample_program(program, cell.run, seconds)
     for row in cell.rows:
         if _is_server_cpu(row):
             continue
@@ -151,7 +158,7 @@ def take_samples(
         try:
             with attempt(str(cell), [cell]):
                 if not cell.abandoned:
-                    _sample(cell, programs[cell.contender], seconds, results)
+                    _sample(cell, programs, seconds, results)
             servers = [
                 each
                 for each in contest

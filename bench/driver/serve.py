@@ -68,7 +68,7 @@ class Server:
 
 
 @contextmanager
-def _started(
+def started(
     command: Sequence[str], cpus: Sequence[int], env: dict[str, str] | None = None
 ) -> Iterator[subprocess.Popen[str]]:
     with subprocess.Popen(
@@ -133,7 +133,7 @@ def _serving(program: Path, run: Run, seconds: float) -> Iterator[Server]:
     _allow_descriptors(run.connections + SPARE_DESCRIPTORS)
     cpus = sorted(os.sched_getaffinity(0))[: run.workers]
     try:
-        with _started([str(program), *run.arguments()], cpus, environment(run, seconds)) as process:
+        with started([str(program), *run.arguments()], cpus, environment(run, seconds)) as process:
             yield Server(process)
     except (OSError, http.client.HTTPException, subprocess.TimeoutExpired) as error:
         raise Failed(str(error)) from error
@@ -145,7 +145,7 @@ def _loading(server: Server, run: Run) -> Iterator[subprocess.Popen[str]]:
     allowed = sorted(os.sched_getaffinity(0))
     cpus = allowed[run.workers :] or allowed
     options = [f"-t{min(len(cpus), 4)}", f"-c{run.connections}", "-d1h", "--timeout=10s"]
-    with _started(["wrk", *options, "--latency", f"http://{HOST}:{server.port}/"], cpus) as wrk:
+    with started(["wrk", *options, "--latency", f"http://{HOST}:{server.port}/"], cpus) as wrk:
         _await_steady_load(server, wrk, run.connections)
         yield wrk
 

@@ -64,19 +64,12 @@ uint64_t ping_pong_round(const struct bench *bench, uint64_t repeats)
     return repeats;
 }
 
-static void do_stage_work(void)
-{
-    const int64_t until = bench_now() + STAGE_WORK_NS;
-    while (bench_now() < until) {
-    }
-}
-
 static int second_stage(void *arg)
 {
     struct stream *stream = arg;
     uint64_t sum = 0;
     for (uint64_t item = 0; receive(stream->chan, &item); sum += item)
-        do_stage_work();
+        bench_compute(STAGE_WORK_NS);
     stream->received_sum = sum;
     return 0;
 }
@@ -87,7 +80,7 @@ uint64_t pipeline_round(const struct bench *bench, uint64_t repeats)
     struct stream stream = {.chan = new_word_channel(1)};
     twill_fiber **stage = spawn_group(1, second_stage, &stream);
     for (uint64_t item = 0; item < repeats; item++) {
-        do_stage_work();
+        bench_compute(STAGE_WORK_NS);
         MUST(twill_chan_send(stream.chan, &item, TWILL_FOREVER));
     }
     finish_stream(&stream, stage, 1);

@@ -26,6 +26,8 @@ static const struct bench_workload workloads[] = {
     {"wake", 0, run_wake, NULL},
     {"idle", 0, run_idle, NULL},
     {"trickle", 0, run_trickle, NULL},
+    {"timer", 0, run_timer, NULL},
+    {"request", 0, run_request, NULL},
     {"timeouts", 100000, run_timeouts, timeouts_round},
     {"unstarted", 100000, run_unstarted, NULL},
     {"parked", 100000, run_parked, NULL},

@@ -51,6 +51,10 @@ void run_wake(struct bench *bench);
 void run_idle(struct bench *bench);
 void run_trickle(struct bench *bench);
 
+/* probes.c */
+void run_timer(struct bench *bench);
+void run_request(struct bench *bench);
+
 /* crowds.c */
 void run_unstarted(struct bench *bench);
 void run_parked(struct bench *bench);

@@ -26,22 +26,19 @@ func pingPongRound(_ sample, repeats int) int {
 	return repeats
 }
 
-func doStageWork() {
-	for start := time.Now(); time.Since(start) < 20*time.Microsecond; {
-	}
-}
+const stageWork = 20 * time.Microsecond
 
 func pipelineRound(_ sample, repeats int) int {
 	items := make(chan int, 1)
 	sum := 0
 	stage := spawnGroup(1, func() {
 		for item := range items {
-			doStageWork()
+			compute(stageWork)
 			sum += item
 		}
 	})
 	for item := 0; item < repeats; item++ {
-		doStageWork()
+		compute(stageWork)
 		items <- item
 	}
 	close(items)

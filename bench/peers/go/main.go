@@ -41,6 +41,8 @@ var workloads = map[string]workload{
 	"semaphore":    {64, timed(semaphoreRound)},
 	"wake":         {0, runWake},
 	"trickle":      {0, runTrickle},
+	"timer":        {0, runTimer},
+	"request":      {0, runRequest},
 	"timeouts":     {100000, runTimeouts},
 	"unstarted":    {100000, runUnstarted},
 	"parked":       {100000, runParked},

@@ -49,6 +49,17 @@ func processCPU() time.Duration {
 	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
+func compute(duration time.Duration) {
+	for start := time.Now(); time.Since(start) < duration; {
+	}
+}
+
+func sleepThread(duration time.Duration) {
+	left := syscall.NsecToTimespec(int64(duration))
+	for syscall.Nanosleep(&left, &left) == syscall.EINTR {
+	}
+}
+
 type memory struct{ resident, pageTables float64 }
 
 func memoryNow() memory {

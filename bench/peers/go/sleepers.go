@@ -7,7 +7,6 @@ import (
 	"sort"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 )
 
@@ -24,9 +23,7 @@ func runWake(s sample) {
 	latencies := make([]int, s.duration/gap+1)
 	for i := range latencies {
 		// time.Sleep would wake a worker just ahead of the send.
-		left := syscall.NsecToTimespec(int64(gap))
-		for syscall.Nanosleep(&left, &left) == syscall.EINTR {
-		}
+		sleepThread(gap)
 		sentAt <- time.Now()
 		latencies[i] = int(<-latency)
 	}

@@ -1,9 +1,9 @@
 //! Passing 8-byte items: over Tokio's mpsc to one receiver, and over async-channel to many.
 
-use crate::measure::{join_group, spawn_group, sum_below, Sample};
+use crate::measure::{compute, join_group, spawn_group, sum_below, Sample};
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use tokio::sync::{mpsc, Notify};
 
 pub async fn ping_pong_round(_: Sample, repeats: u64) -> u64 {
@@ -25,23 +25,20 @@ pub async fn ping_pong_round(_: Sample, repeats: u64) -> u64 {
     repeats
 }
 
-fn do_stage_work() {
-    let start = Instant::now();
-    while start.elapsed() < Duration::from_micros(20) {}
-}
+const STAGE_WORK: Duration = Duration::from_micros(20);
 
 pub async fn pipeline_round(_: Sample, repeats: u64) -> u64 {
     let (sender, mut items) = mpsc::channel::<u64>(1);
     let stage = tokio::spawn(async move {
         let mut sum = 0;
         while let Some(item) = items.recv().await {
-            do_stage_work();
+            compute(STAGE_WORK);
             sum += item;
         }
         sum
     });
     for item in 0..repeats {
-        do_stage_work();
+        compute(STAGE_WORK);
         sender.send(item).await.unwrap();
     }
     drop(sender);

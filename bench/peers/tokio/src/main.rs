@@ -1,8 +1,10 @@
 //! Tokio's side of the workloads.
 
 mod channels;
+mod loads;
 mod measure;
 mod pool;
+mod probes;
 mod serve;
 mod sleepers;
 mod tasks;
@@ -32,6 +34,8 @@ fn find_workload(name: &str) -> Option<(u64, fn(Sample))> {
         "fiber-post" => (1, pool::run_task_post),
         "wake" => (0, pool::run_wake),
         "trickle" => (0, pool::run_trickle),
+        "timer" => (0, probes::run_timer),
+        "request" => (0, probes::run_request),
         "timeouts" => (100_000, sleepers::run_timeouts),
         "unstarted" => (100_000, sleepers::run_unstarted),
         "parked" => (100_000, sleepers::run_parked),

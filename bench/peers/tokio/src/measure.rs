@@ -81,6 +81,11 @@ pub fn sum_below(n: u64) -> u64 {
     n * (n - 1) / 2
 }
 
+pub fn compute(duration: Duration) {
+    let start = Instant::now();
+    while start.elapsed() < duration {}
+}
+
 pub fn process_cpu() -> Duration {
     let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: `now` is a valid timespec for the call to fill in.
