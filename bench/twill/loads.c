@@ -248,7 +248,7 @@ const struct load_kind *chosen_load(void)
         {.name = "computing", .run = compute_everywhere},
         {.name = "blocking", .run = block_everywhere},
         {.name = "sockets", .run = saturate_sockets},
-        {.name = "low-priority", .run = run_compactors},
+        {.name = "low-priority", .run = run_compactors, .is_background = true},
     };
     const char *name = getenv("BENCH_LOAD");
     for (size_t i = 0; name && i < COUNT_OF(kinds); i++) {

@@ -2,6 +2,8 @@
 #ifndef BENCH_TWILL_LOADS_H
 #define BENCH_TWILL_LOADS_H
 
+#include <stdbool.h>
+
 #include <twill.h>
 
 struct load {
@@ -12,7 +14,8 @@ struct load {
 
 struct load_kind {
     const char *name;
-    twill_fn run; /* takes a struct load, and returns once all its fibers have stopped */
+    twill_fn run;       /* takes a struct load, and returns once all its fibers have stopped */
+    bool is_background; /* it runs at low priority, and the probe at high */
 };
 
 /* The one that BENCH_LOAD names. */
