@@ -11,12 +11,19 @@ TWILL_BEGIN_DECLS
 /** A handle on a fiber. It is valid until it is released, even after the fiber has ended. */
 typedef struct twill_fiber twill_fiber;
 
+/**
+ * A worker runs its fibers of higher priority first, but leaves each lower priority a small share
+ * of its time. By default a fiber has the priority of the one that started it.
+ */
+enum { TWILL_PRIORITY_INHERIT, TWILL_PRIORITY_LOW, TWILL_PRIORITY_NORMAL, TWILL_PRIORITY_HIGH };
+
 /** How to start a fiber. Write TWILL_FIBER_OPTIONS(.name = "reader"). */
 typedef struct twill_fiber_options {
     size_t size;
     const char *name;       /* for reports; it is copied */
     size_t stack_size;      /* default: the runtime's */
     twill_runtime *runtime; /* default: the caller's; a plain thread must name one */
+    int64_t priority;       /* default: the caller's */
 } twill_fiber_options;
 #define TWILL_FIBER_OPTIONS(...) TWILL_MAKE_OPTIONS(twill_fiber_options, __VA_ARGS__)
 
@@ -76,6 +83,15 @@ TWILL_API void twill_unshield(void);
 
 /** Lets other fibers run. Returns 0 or -ECANCELED. */
 TWILL_API int twill_yield(void);
+
+/**
+ * Sets the calling fiber's priority, for its later turns and the fibers that it starts from now on.
+ * Returns 0, -EINVAL unless it is low, normal or high, or -EPERM on a plain thread.
+ */
+TWILL_API int twill_set_priority(int priority);
+
+/** Returns the caller's priority. A plain thread's is normal. */
+TWILL_API int twill_priority(void);
 
 /** For twill_pin: the worker that the fiber is on. */
 #define TWILL_HERE (-1)

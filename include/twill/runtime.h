@@ -19,6 +19,9 @@ enum { TWILL_BACKEND_AUTO, TWILL_BACKEND_EPOLL, TWILL_BACKEND_URING };
 /** The most workers that a runtime can have. */
 #define TWILL_MAX_WORKERS 1024
 
+/** For max_spare_workers: none, and no thread to watch for the need. */
+#define TWILL_NO_SPARES (-1)
+
 /** Called on a worker's thread, outside any fiber, with the worker's index. */
 typedef void (*twill_worker_hook)(unsigned worker, void *arg);
 
@@ -37,12 +40,15 @@ typedef struct twill_options {
     unsigned ring_depth;     /* io_uring entries, all workers together; default scales with CPUs */
     int64_t stall_after;     /* report a fiber that holds its worker this many ns; default never */
     uint64_t measure_delays; /* nonzero: count scheduling delays for twill_runtime_stats */
+    int max_spare_workers;   /* that stand in for stuck ones; default 256, or TWILL_NO_SPARES */
+    unsigned spares_have_indexes; /* nonzero: see twill_worker_index; needed beside hooks */
 } twill_options;
 #define TWILL_OPTIONS(...) TWILL_MAKE_OPTIONS(twill_options, __VA_ARGS__)
 
 /**
  * Runs fn as a fiber of a new runtime, with the calling thread as worker 0. When fn returns, it
- * cancels and awaits the other fibers, frees the runtime and returns fn's result.
+ * cancels and awaits the other fibers, frees the runtime and returns fn's result. If that takes 5
+ * s, it logs the fibers that are left.
  *
  * It fails as twill_runtime_new does, and with -EBUSY on a thread that is already a worker.
  */
@@ -65,7 +71,7 @@ TWILL_API int twill_runtime_new(twill_runtime **out, const twill_options *option
 TWILL_API int twill_runtime_drain(twill_runtime *rt, twill_time deadline);
 
 /**
- * Resumes rt, cancels and awaits what is left, and frees it.
+ * Resumes rt, cancels and awaits what is left, and frees it. After 5 s it logs those fibers.
  *
  * Returns 0, -EDEADLK from one of rt's own fibers, or -EINVAL if twill_run owns rt.
  */
@@ -81,7 +87,7 @@ TWILL_API int twill_runtime_free(twill_runtime *rt);
  */
 TWILL_API int twill_runtime_resize(twill_runtime *rt, unsigned workers);
 
-/** Returns the number of workers that rt was last asked for. */
+/** Returns the number of workers that rt was last asked for. Spares do not count. */
 TWILL_API unsigned twill_runtime_workers(const twill_runtime *rt);
 
 /**
@@ -101,20 +107,30 @@ TWILL_API int twill_runtime_resume(twill_runtime *rt);
 /** Returns the calling fiber's runtime, or NULL on a plain thread. */
 TWILL_API twill_runtime *twill_runtime_self(void);
 
-/** Returns the index of the worker that runs the calling fiber, or -EPERM on a plain thread. */
+/**
+ * Returns the index of the worker that runs the calling fiber, or -EPERM on a plain thread. No
+ * other running fiber has that index until the caller waits or yields. A pinned fiber's stays the
+ * same.
+ *
+ * A spare worker borrows a regular one's index, so it is below the most workers that the runtime
+ * was ever asked for. While stuck fibers hold every index, the call blocks its thread. With the
+ * option spares_have_indexes it never does: spares then have up to max_spare_workers more indexes,
+ * and call the worker hooks. A runtime that has hooks gets spares only with that option.
+ */
 TWILL_API int twill_worker_index(void);
 
 /**
- * Runs fn as a fiber of rt, and returns its result and its errno. It queues behind earlier posts.
- * Guards a lifetime; cancelling the caller cancels fn.
+ * Runs fn as a fiber of rt, and returns its result and its errno. It queues behind earlier posts,
+ * and then has the caller's priority. Guards a lifetime; cancelling the caller cancels fn.
  *
  * If fn cannot be started, the result is -EINVAL, -ESHUTDOWN, -ENOMEM or -EAGAIN.
  */
 TWILL_API int twill_call(twill_runtime *rt, twill_fn fn, void *arg);
 
 /**
- * Runs fn as a detached fiber of rt. It waits while the queue is full. With one worker, posts start
- * in order and on one thread. If rt ends while no stack can be mapped for fn, fn is never called.
+ * Runs fn as a detached fiber of rt, at normal priority. It waits while the queue is full. Asked
+ * for one worker, posts start in order and on one thread. If rt ends while no stack can be mapped
+ * for fn, fn is never called.
  *
  * Returns 0, -ESHUTDOWN, -ETIMEDOUT, -ECANCELED or -EINTR.
  */

@@ -3,6 +3,7 @@
 #define TWILL_SCOPE_H
 
 #include <twill/base.h>
+#include <twill/fiber.h>
 #include <twill/time.h>
 
 TWILL_BEGIN_DECLS
@@ -15,6 +16,7 @@ typedef struct twill_scope_options {
     size_t size;
     twill_time deadline; /* cancels the children when it passes; default none */
     size_t limit;        /* spawn waits while this many children run; default none */
+    int64_t priority;    /* of the children; default: that of whoever spawns each */
 } twill_scope_options;
 #define TWILL_SCOPE_OPTIONS(...) TWILL_MAKE_OPTIONS(twill_scope_options, __VA_ARGS__)
 

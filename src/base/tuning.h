@@ -12,19 +12,30 @@
 
 /* Between maintenances. One takes well under 1 µs, so they cost about 1%. */
 #define TIME_SLICE (50 * TWILL_US)
-/*
- * Turns between maintenances, and calls between readings of the clock: the first count after
- * idling, and the limits. The upper ones are a few µs of the shortest turns and calls, and bound
- * how late a maintenance is when those suddenly become long.
- */
-enum { FIRST_SLICE_TURNS = 16, MAX_SLICE_TURNS = 256 };
-enum { MIN_BUDGET = 4, FIRST_BUDGET = 64, MAX_BUDGET = 512 };
-/* Turns in a row for new fibers ahead of ready ones, and for posts: one steal's worth. */
-enum { FRESH_STREAK_LIMIT = 32, POST_STREAK_LIMIT = 32 };
-/* The longest that the oldest new fiber is passed over. Each time costs fork-join memory. */
+/* The most turns between readings of the clock. Measured: they then add 0.6 ns to a switch. */
+#define LONGEST_STRIDE 16U
+/* After a turn that overran its slice, this many are timed singly: 3% of that overrun at most. */
+enum { WARY_TURNS = 256 };
+/* Yields with nothing else to run, between maintenances: about 1 µs of them. */
+enum { LONE_YIELDS = 256 };
+/* Calls between readings: at the start of a turn, more than most turns make, and under 3%. */
+enum { FIRST_BUDGET = 16, BUDGET_GROWTH = 8, MAX_BUDGET = 128 };
+/* A visit is charged no more than this, so that one long turn does not hold its source back. */
+#define LONGEST_CHARGE TWILL_MS
+/* What time costs a tier, where it costs the high one 1. So low work gets 1/17 beside normal. */
+enum { NORMAL_TIME_COST = 8, LOW_TIME_COST = 128 };
+/* Posts in a visit: a steal's worth. */
+enum { POSTS_IN_A_VISIT = 32 };
+/* The most new fibers that leave `fresh` singly, and as one branch: a tenth of a slice to move. */
+enum { LARGEST_BURST = 64, LONGEST_BRANCH = 256 };
+/* Oldest new fibers in a visit. Each takes a trip through the scheduler, so together under 1%. */
+enum { OLDEST_IN_A_VISIT = 4 };
+/* The longest that aging rests. Each time that it meets a fork costs a stack or so. */
 #define LONGEST_AGING_PERIOD (128 * TWILL_MS)
 /* A worker whose maintenance is this late is stuck. Six slices, so jitter is not enough. */
 #define STUCK_AFTER (300 * TWILL_US)
+/* A stuck worker is far slower than its rescuer after this many of the rescuer's slices. */
+enum { FAR_SLOWER = 4 };
 /* How often the watcher, and a busy worker, look at others. A 10 µs wake-up is then 1% of a core.
  */
 #define WATCH_PERIOD TWILL_MS
@@ -69,10 +80,23 @@ enum { MAX_CREDIT_BATCH = 256 };
 #define POLL_PERIOD (250 * TWILL_US)
 /* However slow the turns are: two watch periods, as a stuck worker's I/O would wait. */
 #define LONGEST_POLL_PERIOD (2 * TWILL_MS)
-/* The least that serving an event takes: two short system calls. */
-#define EVENT_TIME (2 * TWILL_US)
-/* The smallest batch, whose stacks fit the first-level cache, and the events that earn a turn. */
-enum { FEWEST_EVENTS = 32, EVENTS_FOR_A_SPARE_TURN = 16 };
+/* A batch whose stacks fit the first-level cache, and the most that is taken at once. */
+enum { EVENTS_IN_A_BATCH = 32, MOST_EVENTS = 1024 };
+
+/* Spare workers: see runtime/monitor.h */
+
+/* A shorter turn delays timers and I/O less than a spare's wait for a busy CPU would. */
+#define LONG_COMPUTATION (2 * TWILL_MS)
+/* A dismissed spare keeps its thread this long, which outlasts the gaps within a burst. */
+#define STANDBY_TIME TWILL_SEC
+/* How long a worker that uses little CPU is taken to be still blocked. Asking takes 10 µs. */
+#define BLOCKED_RECHECK_PERIOD (16 * TWILL_MS)
+/* Work waits this long for want of a spare before that is reported: well past any hiccup. */
+#define SHORTAGE_REPORT_AFTER (250 * TWILL_MS)
+/* A shortage is over, and another may be reported, once there has been none for this long. */
+#define SHORTAGE_OVER_AFTER (60 * TWILL_SEC)
+/* A wait for a worker index is reported after this long, as it may be a deadlock. */
+#define INDEX_REPORT_AFTER (2 * TWILL_SEC)
 
 /* Memory */
 

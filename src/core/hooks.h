@@ -71,6 +71,11 @@ struct hooks {
     void (*drained)(struct scheduler *scheduler);
     /* Every worker has halted for a pause. Called with the control lock held. */
     void (*halted)(struct scheduler *scheduler);
+    /*
+     * Sees that a thread answers the scheduler's alarm while spares are allowed. Called with the
+     * control lock held. Returns 0, -ENOMEM or -EAGAIN.
+     */
+    int (*start_monitor)(struct scheduler *scheduler);
     /* Posts are work from outside that has no fiber yet. They are already in the live count. */
     size_t (*count_posts)(struct scheduler *scheduler);
     /* NULL if there is none, or, with *no_memory set, if there is no descriptor for it. */

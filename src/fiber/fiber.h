@@ -57,11 +57,15 @@ struct twill_fiber {
     struct stack *stack;    /* NULL until it first runs */
     struct scheduler *scheduler;
     struct verdict verdict;
-    int outcome;      /* of the current wait: 0, unless its winner says otherwise */
-    uint16_t pins;    /* at rest */
+    int outcome; /* of the current wait: 0, unless its winner says otherwise */
+    union {
+        struct {
+            uint16_t pins;    /* at rest */
+            int16_t priority; /* at rest; above 0 is high, and below it low */
+        };
+        uint32_t is_special; /* either of them, so that a fast path tests one word */
+    };
     uint16_t shields; /* at rest */
-    uint8_t stack_order;
-    bool needs_cleanup; /* at rest; set with anything else that is, and for a twill_call */
     ATOMIC(uint8_t) wait_stage;
     /* These three mean something while the fiber waits. */
     ATOMIC(uint8_t) wait_kind;
@@ -77,7 +81,8 @@ struct twill_fiber {
     ATOMIC(const void *) spawn_site;
     struct join_word join;
     int result;
-    int final_errno; /* if it needed cleanup */
+    uint8_t stack_order;
+    bool needs_cleanup; /* at rest; set with anything else that is, and for a twill_call */
     ATOMIC(uint64_t) id;
     struct spinlock lock; /* a canceller holds it throughout */
     union {
@@ -91,7 +96,9 @@ struct twill_fiber {
     struct twill_scope *scope;            /* at rest */
     struct list_node sibling;             /* under the scope's lock */
     char *name;                           /* at rest; on the heap, and changed under `lock` */
-    uint64_t observer_note;               /* the observer's own */
+    int final_errno;                      /* if it needed cleanup */
+    uint16_t kept_index;    /* at rest; a pinned fiber's worker index plus one, once it has one */
+    uint64_t observer_note; /* the observer's own */
 };
 
 static_assert(sizeof(struct twill_fiber) == (size_t)3 * CACHE_LINE, "a descriptor is three lines");
@@ -104,8 +111,16 @@ static inline bool fiber_is_thread(const struct twill_fiber *fiber)
 /* False if the descriptor's next fiber would inherit something. */
 static inline bool fiber_is_at_rest(const struct twill_fiber *fiber)
 {
-    return fiber->pins == 0 && fiber->shields == 0 && !fiber->needs_cleanup && !fiber->locals &&
-           list_is_empty(&fiber->open_scopes) && !fiber->scope && !fiber->name;
+    return !fiber->is_special && !fiber->kept_index && fiber->shields == 0 &&
+           !fiber->needs_cleanup && !fiber->locals && list_is_empty(&fiber->open_scopes) &&
+           !fiber->scope && !fiber->name;
+}
+
+/* For the fiber itself, or for whoever has yet to launch it. */
+static inline void fiber_set_priority(struct twill_fiber *fiber, int priority)
+{
+    fiber->priority = (int16_t)priority;
+    fiber->needs_cleanup |= priority != 0;
 }
 
 /* For reports. A fiber that a pause has set aside is going to take up its wait again. */

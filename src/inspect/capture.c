@@ -8,8 +8,6 @@
  */
 #include "inspect/capture.h"
 
-#include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -20,9 +18,10 @@
 #include "os/backoff.h"
 #include "os/clock.h"
 #include "os/signal_chain.h"
+#include "os/thread_state.h"
 
 #define CAPTURE_TIMEOUT TWILL_SEC
-enum { MAX_TRIES = 4, LINE_SIZE = 256 };
+enum { MAX_TRIES = 4 };
 
 /* The id of the thread that is being asked, or one of these. */
 enum { NO_REQUEST = 0, PREPARING = -1, ANSWERING = -2, ANSWERED = -3 };
@@ -30,8 +29,7 @@ enum { NO_REQUEST = 0, PREPARING = -1, ANSWERING = -2, ANSWERED = -3 };
 struct target {
     const struct worker *worker;
     const struct twill_fiber *fiber;
-    pid_t thread;
-    clockid_t cpu_clock;
+    struct thread_handle thread;
 };
 
 static ATOMIC(pid_t) request;
@@ -76,25 +74,14 @@ static void install_handler(void)
     (void)pthread_atfork(NULL, NULL, reset_after_fork);
 }
 
-/* Leaves the text empty if the file cannot be read. */
-static void read_thread_file(pid_t thread, const char *name, char text[LINE_SIZE])
-{
-    (void)snprintf(text, LINE_SIZE, "/proc/self/task/%d/%s", thread, name);
-    const int fd = open(text, O_RDONLY | O_CLOEXEC);
-    const ssize_t length = fd < 0 ? 0 : read(fd, text, LINE_SIZE - 1);
-    text[MAX(length, 0)] = '\0';
-    if (fd >= 0)
-        close(fd);
-}
-
 /*
  * The file reads "running", or else ends with the stack pointer and the program counter. Only root
  * may open it in a process that is not dumpable, as after setuid.
  */
-static bool read_sleeper(struct registers *registers, pid_t thread)
+static bool read_sleeper(struct registers *registers, struct thread_handle thread)
 {
-    char line[LINE_SIZE];
-    read_thread_file(thread, "syscall", line);
+    char line[THREAD_FILE_SIZE];
+    thread_read_file(thread, "syscall", line);
     char *const pc = strrchr(line, ' ');
     const char *const sp = pc ? memrchr(line, ' ', (size_t)(pc - line)) : NULL;
     if (!sp)
@@ -102,15 +89,6 @@ static bool read_sleeper(struct registers *registers, pid_t thread)
     *registers = (struct registers){.pc = strtoull(pc, NULL, 16)};
     registers->values[REGISTER_SP] = strtoull(sp, NULL, 16);
     return true;
-}
-
-/* The state follows the thread's name, which is in parentheses. Anyone may read this file. */
-static bool is_asleep(pid_t thread)
-{
-    char line[LINE_SIZE];
-    read_thread_file(thread, "stat", line);
-    const char *const name_end = strrchr(line, ')');
-    return name_end && strncmp(name_end, ") S", 3) == 0;
 }
 
 static bool can_signal(void)
@@ -128,9 +106,9 @@ static int start_timer(const struct target *target)
 {
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGSYS};
     event.sigev_value.sival_ptr = (void *)&request;
-    event._sigev_un._tid = target->thread;
+    event._sigev_un._tid = target->thread.id;
     int timer = -1;
-    if (syscall(SYS_timer_create, target->cpu_clock, &event, &timer) != 0)
+    if (syscall(SYS_timer_create, target->thread.cpu_clock, &event, &timer) != 0)
         return -1;
     const struct itimerspec at_next_tick = {.it_value.tv_nsec = 1};
     (void)syscall(SYS_timer_settime, timer, 0, &at_next_tick, NULL);
@@ -143,8 +121,8 @@ static bool await_answer(const struct target *target, twill_time deadline)
     /* Pairs with the release in on_signal: we see the registers and the stack that it copied. */
     while (load_acquire(&request) != ANSWERED) {
         const bool gives_up = snapshot_running_fiber(target->worker) != target->fiber ||
-                              is_asleep(target->thread) || clock_now() >= deadline;
-        if (gives_up && cas(&request, &(pid_t){target->thread}, PREPARING, RELAXED))
+                              thread_state(target->thread) == 'S' || clock_now() >= deadline;
+        if (gives_up && cas(&request, &(pid_t){target->thread.id}, PREPARING, RELAXED))
             return false;
         backoff_wait(&backoff);
     }
@@ -160,7 +138,7 @@ static bool capture_by_signal(struct unwinder *unwinder, const struct target *ta
         backoff_wait(&backoff);
     requester = unwinder;
     /* Pairs with the CAS in on_signal: it sees the requester and its window. */
-    store_release(&request, target->thread);
+    store_release(&request, target->thread.id);
     const int timer = start_timer(target);
     const bool answered = await_answer(target, timer < 0 ? 0 : deadline);
     if (timer >= 0)
@@ -173,11 +151,10 @@ static bool capture_by_signal(struct unwinder *unwinder, const struct target *ta
 static bool find_thread(struct target *target, struct worker *worker)
 {
     pthread_mutex_lock(&worker->scheduler->control);
-    const bool has_thread = worker->thread.life == WORKER_SERVING &&
-                            pthread_getcpuclockid(worker->thread.id, &target->cpu_clock) == 0;
+    const bool has_thread = worker->thread.life == WORKER_SERVING;
+    if (has_thread)
+        target->thread = thread_handle_of(worker->thread.id);
     pthread_mutex_unlock(&worker->scheduler->control);
-    /* The kernel builds a thread's CPU clock from its id. */
-    target->thread = (pid_t)(~(uint32_t)target->cpu_clock >> 3);
     return has_thread;
 }
 

@@ -289,7 +289,7 @@ HOT ssize_t twill_read(twill_io *io, void *buf, size_t n, twill_time deadline)
 static ALWAYS_INLINE bool is_worth_batching(const struct uring_set *urings)
 {
     struct worker *const worker = this_worker();
-    return worker_ready_count(worker) >= READY_FIBERS_TO_BATCH_SENDS ||
+    return run_queue_length(&worker->queue) >= READY_FIBERS_TO_BATCH_SENDS ||
            uring_set_has_queued(urings, worker);
 }
 

@@ -167,13 +167,20 @@ static ALWAYS_INLINE void *deque_shift(struct deque *deque)
     return deque_rotate(deque, NULL);
 }
 
-/* Takes the older half, at most DEQUE_BATCH, and returns the count; 0 also after a lost race. */
-static inline uint32_t deque_steal(struct deque *deque, void **items)
+/* Owner. The place after the newest item, and whether all before such a place have been taken. */
+static inline uint32_t deque_end(struct deque *deque)
 {
-    /* Pairs with the owner's CASes in deque_pop and deque_rotate. */
-    uint64_t top = load_acquire(&deque->top);
-    /* Pairs with the fence in deque_pop. */
-    fence_seq_cst();
+    return load_relaxed(&deque->bottom);
+}
+
+static inline bool deque_has_passed(struct deque *deque, uint32_t end)
+{
+    return end - (uint32_t)load_relaxed(&deque->top) - 1 >= deque_span(deque);
+}
+
+/* The slots from `top` on that a thief may take, at most `most`. */
+static inline uint32_t deque_copy(struct deque *deque, uint64_t top, void **items, uint32_t most)
+{
     /* These pair with deque_append and deque_set_buffer. */
     const int32_t length = (int32_t)(load_acquire(&deque->bottom) - (uint32_t)top);
     if (length <= 0)
@@ -181,11 +188,31 @@ static inline uint32_t deque_steal(struct deque *deque, void **items)
     const uintptr_t buffer = load_acquire(&deque->buffer);
     deque_slot *const slots = (deque_slot *)(buffer & ~DEQUE_ORDER_BITS);
     const uint32_t mask = (UINT32_C(1) << (buffer & DEQUE_ORDER_BITS)) - 1;
-    const uint32_t count = deque_reach((uint32_t)length);
+    const uint32_t count = MIN(deque_reach((uint32_t)length), most);
     for (uint32_t i = 0; i < count; i++)
         items[i] = load_relaxed(&slots[((uint32_t)top + i) & mask]);
+    return count;
+}
+
+/* Takes the older half, up to DEQUE_BATCH and `most`, and returns the count; 0 after a lost race.
+ */
+static inline uint32_t deque_steal(struct deque *deque, void **items, uint32_t most)
+{
+    /* Pairs with the owner's CASes in deque_pop and deque_rotate. */
+    uint64_t top = load_acquire(&deque->top);
+    /* Pairs with the fence in deque_pop. */
+    fence_seq_cst();
+    const uint32_t count = deque_copy(deque, top, items, most);
     /* Pairs with deque_has_room and deque_rotate: the slots are reused only after our copies. */
-    return cas(&deque->top, &top, top + count, RELEASE) ? count : 0;
+    return count > 0 && cas(&deque->top, &top, top + count, RELEASE) ? count : 0;
+}
+
+/* What was the oldest item a moment ago, or NULL. It may have been taken since. */
+static inline void *deque_peek(struct deque *deque)
+{
+    void *item = NULL;
+    (void)deque_copy(deque, load_relaxed(&deque->top), &item, 1);
+    return item;
 }
 
 #endif

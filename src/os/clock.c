@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "arch/rough_clock.h"
 #include "base/compiler.h"
 
 static _Thread_local const twill_time *virtual_now __attribute__((tls_model("initial-exec")));
@@ -16,6 +17,11 @@ HOT NOINLINE twill_time clock_now(void)
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return now.tv_sec * TWILL_SEC + now.tv_nsec;
+}
+
+HOT uint64_t clock_rough(void)
+{
+    return rough_clock();
 }
 
 twill_time clock_spin_until(twill_time when)

@@ -9,6 +9,9 @@
 
 twill_time clock_now(void);
 
+/* For intervals alone, and never virtual: see arch/rough_clock.h. */
+uint64_t clock_rough(void);
+
 /* For waits too short to sleep. Returns the time. */
 twill_time clock_spin_until(twill_time when);
 

@@ -7,6 +7,7 @@
 #include <twill/fiber.h>
 
 #include "core/sched/lifecycle.h"
+#include "core/sched/priority.h"
 #include "runtime/runtime.h"
 #include "sync/cancel.h"
 #include "sync/chan/chan.h"
@@ -87,6 +88,7 @@ int twill_call(twill_runtime *rt, twill_fn fn, void *arg)
     if (error)
         return error;
     fiber->needs_cleanup = true;
+    fiber_set_priority(fiber, priority_from(TWILL_PRIORITY_INHERIT));
     if (wait_is_cancelled(wait_self()))
         cancel_fiber(fiber);
     fiber_report_spawn(is_inside ? this_worker() : NULL, fiber);

@@ -2,10 +2,9 @@
  * Starting and ending a runtime. It ends in these steps:
  *
  *  1. The live count is closed, so outside work is refused.
- *  2. Every fiber is cancelled, and any that starts later is too. If that takes long, it is
- * reported.
+ *  2. Every fiber is cancelled, and any that starts later is too. A long wait is reported.
  *  3. Whoever takes the count to zero calls the `drained` hook.
- *  4. The workers are told to stop, and their threads are joined.
+ *  4. The workers are told to stop, with the monitor, and their threads are joined.
  *  5. The helpers, the debugging threads and the poller stop, and the memory is freed.
  */
 #include "runtime/runtime.h"
@@ -21,6 +20,7 @@
 #include "core/sched/lifecycle.h"
 #include "core/sched/race_order.h"
 #include "io/reactor/poller.h"
+#include "runtime/monitor.h"
 #include "runtime/options.h"
 #include "runtime/posts.h"
 #include "sync/cancel.h"
@@ -41,6 +41,7 @@ struct teardown {
 static void tear_down(struct job *job)
 {
     struct twill_runtime *const runtime = container_of(job, struct teardown, job)->runtime;
+    monitor_join(&runtime->scheduler);
     control_join(&runtime->scheduler);
     helpers_stop(&runtime->scheduler);
     runtime_debug_stop(runtime);
@@ -92,6 +93,7 @@ static int create(struct twill_runtime **out, const twill_options *given, bool b
         .fiber_exit = on_fiber_exit,
         .drained = on_scheduler_drained,
         .halted = on_scheduler_halted,
+        .start_monitor = monitor_start,
         .count_posts = posts_waiting,
         .take_post = posts_take,
     };
@@ -108,7 +110,7 @@ static int create(struct twill_runtime **out, const twill_options *given, bool b
     if (!error && borrows_thread)
         error = control_lend_thread(&runtime->scheduler);
     if (!error)
-        error = control_resize(&runtime->scheduler, options.workers);
+        error = control_resize(&runtime->scheduler, options.workers, !given || given->workers != 1);
     if (error)
         destroy(runtime);
     else

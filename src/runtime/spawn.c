@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "base/options.h"
 #include "core/sched/lifecycle.h"
+#include "core/sched/priority.h"
 #include "core/sched/switch.h"
 #include "runtime/keys.h"
 #include "runtime/runtime.h"
@@ -17,7 +18,9 @@ static NOINLINE int spawn_slow(twill_fiber **out, twill_fn fn, void *arg, const 
                                const twill_fiber_options *options)
 {
     twill_fiber_options chosen;
-    if (!fn || !options_read(&chosen, sizeof chosen, sizeof chosen, options))
+    if (!fn ||
+        !options_read(&chosen, sizeof chosen, offsetof(twill_fiber_options, priority), options) ||
+        !priority_is_valid(chosen.priority))
         return -EINVAL;
     scheduling_point();
     twill_runtime *const runtime = chosen.runtime ? chosen.runtime : twill_runtime_self();
@@ -40,6 +43,7 @@ static NOINLINE int spawn_slow(twill_fiber **out, twill_fn fn, void *arg, const 
         free(name);
         return error;
     }
+    fiber_set_priority(fiber, priority_from(chosen.priority));
     if (name) {
         fiber->needs_cleanup = true;
         spin_lock(&fiber->lock);

@@ -2,6 +2,7 @@
 #include <twill/fiber.h>
 
 #include "core/sched/control.h"
+#include "core/sched/index_lease.h"
 #include "runtime/options.h"
 #include "runtime/runtime.h"
 
@@ -11,7 +12,8 @@ int twill_runtime_resize(twill_runtime *rt, unsigned workers)
         return -EINVAL;
     if (runtime_or_caller_is_simulated(rt))
         return -ENOTSUP;
-    return control_resize(&rt->scheduler, workers ? workers : runtime_default_workers());
+    return control_resize(&rt->scheduler, workers ? workers : runtime_default_workers(),
+                          workers != 1);
 }
 
 unsigned twill_runtime_workers(const twill_runtime *rt)
@@ -21,6 +23,6 @@ unsigned twill_runtime_workers(const twill_runtime *rt)
 
 int twill_worker_index(void)
 {
-    const struct worker *const worker = this_worker();
-    return worker ? (int)worker->index : -EPERM;
+    struct worker *const worker = this_worker();
+    return worker ? (int)index_lease_get(worker) : -EPERM;
 }

@@ -14,7 +14,7 @@ struct deadlock {
 };
 
 /* A fiber's state in the depth-first search for a cycle. */
-struct visit {
+struct search_mark {
     enum { UNSEEN, ON_PATH, DONE } state;
     uint64_t next_id; /* the least holder that is yet to be tried */
     size_t from;
@@ -56,7 +56,7 @@ static void add_holders(struct report *report, const struct snapshot *fiber)
     }
 }
 
-static void add_cycle(struct deadlock *deadlock, const struct visit *visits, size_t first)
+static void add_cycle(struct deadlock *deadlock, const struct search_mark *visits, size_t first)
 {
     struct report *const report = &deadlock->report;
     const struct snapshot *const fibers = report->snapshots.items;
@@ -76,10 +76,10 @@ static void add_cycle(struct deadlock *deadlock, const struct visit *visits, siz
 }
 
 /* Returns a fiber that is on a cycle, or SIZE_MAX. The snapshots are in order of id. */
-static size_t search_from(const struct deadlock *deadlock, struct visit *visits, size_t root)
+static size_t search_from(const struct deadlock *deadlock, struct search_mark *visits, size_t root)
 {
     const struct snapshots *const all = &deadlock->report.snapshots;
-    visits[root] = (struct visit){.state = ON_PATH, .from = SIZE_MAX};
+    visits[root] = (struct search_mark){.state = ON_PATH, .from = SIZE_MAX};
     for (size_t at = root; at != SIZE_MAX;) {
         const struct snapshot key = {.id =
                                          blocker_of(deadlock, &all->items[at], visits[at].next_id)};
@@ -97,7 +97,7 @@ static size_t search_from(const struct deadlock *deadlock, struct visit *visits,
         if (visits[to].state == ON_PATH)
             return to;
         if (visits[to].state == UNSEEN) {
-            visits[to] = (struct visit){.state = ON_PATH, .from = at};
+            visits[to] = (struct search_mark){.state = ON_PATH, .from = at};
             at = to;
         }
     }
@@ -107,7 +107,8 @@ static size_t search_from(const struct deadlock *deadlock, struct visit *visits,
 static void add_first_cycle(struct deadlock *deadlock)
 {
     struct snapshots *const all = &deadlock->report.snapshots;
-    struct visit *const visits = all->count ? memory_zeroed(all->count, sizeof *visits) : NULL;
+    struct search_mark *const visits =
+        all->count ? memory_zeroed(all->count, sizeof *visits) : NULL;
     if (!visits)
         return;
     qsort(all->items, all->count, sizeof *all->items, by_id);

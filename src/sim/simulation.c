@@ -39,9 +39,9 @@ static bool has_room(struct simulation *simulation)
 
 static void gather_fibers(struct simulation *simulation, struct worker *worker)
 {
-    (void)run_queue_take_inbox(&worker->queue);
+    run_queue_take_inbox(&worker->queue);
     while (has_room(simulation)) {
-        struct twill_fiber *fiber = run_queue_pop(&worker->queue);
+        struct twill_fiber *fiber = run_queue_pop_unpinned(&worker->queue);
         if (!fiber)
             fiber = run_queue_pop_pinned(&worker->queue);
         if (!fiber && !simulation->new_post)

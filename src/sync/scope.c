@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "base/options.h"
 #include "core/sched/lifecycle.h"
+#include "core/sched/priority.h"
 #include "core/wait/pause_hook.h"
 #include "os/clock.h"
 #include "sync/abandon.h"
@@ -37,7 +38,9 @@ static void set_deadline(struct worker *worker, struct twill_scope *scope, twill
 int twill_scope_open(twill_scope **out, const twill_scope_options *options)
 {
     twill_scope_options chosen;
-    if (!out || !options_read(&chosen, sizeof chosen, sizeof chosen, options))
+    if (!out ||
+        !options_read(&chosen, sizeof chosen, offsetof(twill_scope_options, priority), options) ||
+        !priority_is_valid(chosen.priority))
         return -EINVAL;
     struct worker *const worker = scheduling_point();
     if (!worker || fiber_is_thread(worker->current))
@@ -51,6 +54,7 @@ int twill_scope_open(twill_scope **out, const twill_scope_options *options)
         .cause = SCOPE_NOT_CANCELLED,
         .refs = 1,
         .opener = self,
+        .priority = (uint8_t)chosen.priority,
         .shielded = self->shields > 0,
     };
     race_release(scope);
@@ -180,6 +184,7 @@ int twill_scope_spawn(twill_scope *scope, twill_fn fn, void *arg, twill_time dea
     }
     child->scope = scope;
     child->needs_cleanup = true;
+    fiber_set_priority(child, priority_from(scope->priority));
     list_append(&scope->children, &child->sibling);
     spin_unlock(lock);
     fiber_launch(child);

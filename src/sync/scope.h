@@ -23,6 +23,7 @@ struct twill_scope {
     ATOMIC(uint32_t) refs; /* the opener's, a cancellation's, and each waiter's for room */
     struct twill_fiber *opener;
     struct list_node opened; /* in the opener's list */
+    uint8_t priority;        /* as in its options */
     bool shielded;           /* under the opener's lock */
     struct twill_scope *next_to_cancel;
     struct timer timeout;

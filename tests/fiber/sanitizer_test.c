@@ -1,4 +1,5 @@
 /* The sanitizers still find real bugs inside fibers. The other tests show they invent none. */
+#include "core/sched/visit.h"
 #include "core/sched/worker.h"
 #include "support/bodies.h"
 
@@ -63,7 +64,7 @@ static void fibers_take_the_fast_paths(void)
 {
     CHECK(fast_worker() != NULL);
     CHECK_OK(twill_yield());
-    CHECK(this_worker()->queue.direct_until > 0);
+    CHECK(!this_worker()->observed && visit_is_direct(&this_worker()->queue));
 }
 
 int main(void)

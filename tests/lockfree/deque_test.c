@@ -36,7 +36,7 @@ static void an_empty_deque_gives_nothing(void)
     begin_at(&fixture, 0, false);
     CHECK(!deque_pop(&fixture.deque));
     CHECK(!deque_shift(&fixture.deque));
-    CHECK_EQ(deque_steal(&fixture.deque, loot), 0);
+    CHECK_EQ(deque_steal(&fixture.deque, loot, DEQUE_BATCH), 0);
     CHECK_EQ(deque_length(&fixture.deque), 0);
 }
 
@@ -47,7 +47,7 @@ static void a_steal_takes_the_older_half_up_to_a_batch(void)
         void *loot[DEQUE_BATCH];
         begin_at(&fixture, UINT32_MAX - 5, true);
         push_range(&fixture.deque, 1, length);
-        const uint32_t count = deque_steal(&fixture.deque, loot);
+        const uint32_t count = deque_steal(&fixture.deque, loot, DEQUE_BATCH);
         CHECK_EQ(count, MIN((length + 1) / 2, DEQUE_BATCH));
         for (uint32_t i = 0; i < count; i++)
             CHECK(loot[i] == item(i + 1));
@@ -101,7 +101,7 @@ static void any_sequence_matches_an_array(void)
             CHECK(deque_shift(&fixture.deque) == (top < bottom ? expected[top++] : NULL));
         } else {
             void *loot[DEQUE_BATCH];
-            const uint32_t count = deque_steal(&fixture.deque, loot);
+            const uint32_t count = deque_steal(&fixture.deque, loot, DEQUE_BATCH);
             for (uint32_t i = 0; i < count; i++)
                 CHECK(loot[i] == expected[top++]);
         }

@@ -10,7 +10,7 @@ CACHE := $(shell command -v ccache)
 
 # The checker's stand-ins take the place of the files that deal with the host.
 REPLACED := $(addprefix src/, os/backoff.c os/cgroup.c os/clock.c os/cpus.c os/exceptions.c os/namespaces.c \
-    os/pages.c os/thread.c os/thread_attrs.c runtime/debug.c core/sched/inherit.c core/sched/overflow.c)
+    os/pages.c os/thread.c os/thread_attrs.c os/thread_state.c runtime/debug.c core/sched/inherit.c core/sched/overflow.c)
 CORE := $(filter-out $(REPLACED), $(wildcard $(patsubst %, src/%/*.c, os fiber core/sched core/wait sync sync/chan runtime))) \
     src/base/errors.c
 IO := $(filter-out %/uring.c %/adopt.c %/poll.c %/select.c %/transfer.c, \

@@ -50,7 +50,7 @@ static void pop_all(void)
 static void steal(void)
 {
     void *loot[DEQUE_BATCH];
-    const uint32_t count = deque_steal(&shared.deque, loot);
+    const uint32_t count = deque_steal(&shared.deque, loot, DEQUE_BATCH);
     for (uint32_t i = 0; i < count; i++)
         EXPECT(run(loot[i]));
 }

@@ -18,6 +18,7 @@ static inline void start_runtime(unsigned workers, size_t queue_capacity)
 {
     EXPECT(twill_runtime_new(&runtime, TWILL_OPTIONS(.workers = workers, .stack_size = 32 * 1024,
                                                      .queue_capacity = queue_capacity,
+                                                     .max_spare_workers = TWILL_NO_SPARES,
                                                      .backend = TWILL_BACKEND_EPOLL)) == 0);
 }
 

@@ -30,7 +30,7 @@ extern const struct activity once_activity, farewell_activity;
 extern const struct activity tree_activity, signal_activity, pin_activity, sleep_activity;
 extern const struct activity scope_activity, post_activity, shutdown_activity;
 extern const struct activity bytes_activity, accept_activity, abort_activity, file_activity;
-extern const struct activity blocking_activity;
+extern const struct activity blocking_activity, stall_activity;
 
 /* One of the runtimes of the round in progress. */
 twill_runtime *round_any_runtime(struct test_rng *rng);

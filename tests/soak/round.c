@@ -14,7 +14,7 @@ static const struct activity *const activities[] = {
     &rwlock_activity, &sem_activity,      &cond_activity,     &once_activity,  &farewell_activity,
     &tree_activity,   &signal_activity,   &pin_activity,      &sleep_activity, &scope_activity,
     &post_activity,   &shutdown_activity, &bytes_activity,    &bytes_activity, &accept_activity,
-    &abort_activity,  &file_activity,     &blocking_activity,
+    &abort_activity,  &file_activity,     &blocking_activity, &stall_activity, &stall_activity,
 };
 
 struct group {
@@ -151,6 +151,7 @@ static void start_runtimes(struct test_rng *rng)
     for (unsigned i = 0; i < now.runtime_count; i++) {
         twill_options *options = TWILL_OPTIONS(.workers = draw_workers(rng));
         options->queue_capacity = 1U << test_rng_below(rng, 8);
+        options->max_spare_workers = test_rng_one_in(rng, 4) ? TWILL_NO_SPARES : 0;
         options->backend = (int)test_rng_below(rng, has_rings() ? 3 : 2);
         options->ring_depth = 1U << test_rng_below(rng, 8);
         CHECK_OK(twill_runtime_new(&now.runtimes[i], options));

@@ -19,6 +19,13 @@
                    .wrapper = test_wrap_in_runtime, \
                    .parameter = (workers)})
 
+/* The same, for a test that a spare worker would pass in place of the code that it is about. */
+#define TEST_WITHOUT_SPARES(fn, workers)                \
+    ((struct test){.name = #fn "/" #workers,            \
+                   .body = (fn),                        \
+                   .wrapper = test_wrap_without_spares, \
+                   .parameter = (workers)})
+
 static inline int test_call_body(void *body)
 {
     (*(void (**)(void))body)();
@@ -34,6 +41,12 @@ static inline void run_in_runtime(void (*body)(void), const twill_options *optio
 static inline void test_wrap_in_runtime(const struct test *test)
 {
     run_in_runtime(test->body, TWILL_OPTIONS(.workers = test->parameter));
+}
+
+static inline void test_wrap_without_spares(const struct test *test)
+{
+    run_in_runtime(test->body,
+                   TWILL_OPTIONS(.workers = test->parameter, .max_spare_workers = TWILL_NO_SPARES));
 }
 
 static inline twill_runtime *must_start_runtime(unsigned workers)

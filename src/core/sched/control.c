@@ -4,7 +4,6 @@
 #include "core/sched/inherit.h"
 #include "core/sched/pause.h"
 #include "core/sched/trim.h"
-#include "core/sched/wake.h"
 #include "os/thread.h"
 
 static void worker_main(void *arg)
@@ -29,13 +28,18 @@ static struct worker *worker_slot(struct scheduler *scheduler, uint32_t index)
     return scheduler->workers[index];
 }
 
-static int start_worker(struct scheduler *scheduler, uint32_t index)
+int control_start_worker(struct scheduler *scheduler, uint32_t index, enum worker_duty duty)
 {
     struct worker *const worker = worker_slot(scheduler, index);
     if (!worker)
         return -ENOMEM;
+    if (worker->thread.life == WORKER_ON_STANDBY) {
+        worker->thread.life = WORKER_RECALLED;
+        (void)parker_unpark(&worker->thread.recall);
+    }
     if (worker->thread.life != WORKER_ABSENT)
         return 0;
+    store_relaxed(&worker->thread.duty, (uint8_t)duty);
     worker->thread.predecessor = worker->thread.latest;
     const int error = host_thread_start(&worker->thread.latest, worker_main, worker);
     if (!error)
@@ -52,6 +56,16 @@ int control_lend_thread(struct scheduler *scheduler)
     return 0;
 }
 
+void control_bind(struct worker *worker)
+{
+    struct scheduler *const scheduler = worker->scheduler;
+    if (scheduler->binds_workers && !worker->thread.is_bound &&
+        worker_duty(worker) == DUTY_REGULAR) {
+        cpus_bind(&scheduler->worker_attrs.cpus, worker->index);
+        worker->thread.is_bound = true;
+    }
+}
+
 void control_worker_started(struct worker *worker)
 {
     struct scheduler *const scheduler = worker->scheduler;
@@ -62,19 +76,32 @@ void control_worker_started(struct worker *worker)
     pthread_mutex_unlock(&scheduler->control);
 }
 
-int control_resize(struct scheduler *scheduler, uint32_t count)
+static void set_count(struct scheduler *scheduler, uint32_t count, bool allows_spares)
+{
+    store_relaxed(&scheduler->worker_count, count);
+    for (uint32_t i = 0; i < count; i++)
+        spare_assign(scheduler->workers[i], DUTY_REGULAR);
+    scheduler->spares.are_allowed = allows_spares;
+}
+
+int control_resize(struct scheduler *scheduler, uint32_t count, bool allows_spares)
 {
     pthread_mutex_lock(&scheduler->control);
     const uint32_t before = load_relaxed(&scheduler->worker_count);
     /* A hook may ask while the runtime stops, when nobody would join a new thread. */
     int error = load_relaxed(&scheduler->stopping) ? -ESHUTDOWN : 0;
+    allows_spares &= scheduler->spares.need_monitor;
+    if (!error && allows_spares)
+        error = scheduler->hooks.start_monitor(scheduler);
     /* A new thread may see the old count and mean to retire, but checks again under the lock. */
     for (uint32_t i = before; i < count && !error; i++)
-        error = start_worker(scheduler, i);
+        error = control_start_worker(scheduler, i, DUTY_REGULAR);
     if (!error)
-        store_relaxed(&scheduler->worker_count, count);
+        set_count(scheduler, count, allows_spares);
     for (uint32_t i = error ? before : count; i < scheduler_worker_slots(scheduler); i++)
         idle_wake_worker(scheduler->workers[i]);
+    if (!scheduler->spares.are_allowed)
+        (void)parker_unpark(&scheduler->all_busy.listener);
     pthread_mutex_unlock(&scheduler->control);
     return error;
 }
@@ -85,6 +112,9 @@ void control_stop(struct scheduler *scheduler)
     store_relaxed(&scheduler->stopping, true);
     pthread_cond_broadcast(&scheduler->resumed);
     idle_wake_all(scheduler);
+    for (uint32_t i = 0; i < scheduler_worker_slots(scheduler); i++)
+        (void)parker_unpark(&scheduler->workers[i]->thread.recall);
+    (void)parker_unpark(&scheduler->all_busy.listener);
     pthread_mutex_unlock(&scheduler->control);
 }
 
@@ -97,17 +127,11 @@ void control_join(struct scheduler *scheduler)
     }
 }
 
-static void inject_queued(struct worker *worker)
-{
-    for (struct twill_fiber *fiber; (fiber = run_queue_pop(&worker->queue));)
-        fiber_inject(fiber);
-}
-
 /* Worker 0 never retires, so it inherits the timers. */
 static void hand_over(struct worker *worker)
 {
     struct scheduler *const scheduler = worker->scheduler;
-    inject_queued(worker);
+    run_queue_orphan_all(&worker->queue);
     if (worker->index > 0) {
         timer_wheel_move(&worker->timers, &scheduler->workers[0]->timers);
         idle_wake_worker(scheduler->workers[0]);
@@ -118,7 +142,7 @@ static void hand_over(struct worker *worker)
     struct poller *const poller = scheduler_poller(scheduler);
     if (poller) {
         poller->retire(poller, worker);
-        inject_queued(worker);
+        run_queue_orphan_all(&worker->queue);
     }
     trim_all(worker);
 }
@@ -133,7 +157,8 @@ bool control_obey(struct worker *worker)
         pause_sit_out(worker);
     const bool leaves = load_relaxed(&scheduler->stopping) || control_retires(worker);
     if (leaves) {
-        worker->thread.life = WORKER_ABSENT;
+        worker->thread.life =
+            worker_duty(worker) == DUTY_REGULAR ? WORKER_ABSENT : WORKER_ON_STANDBY;
         scheduler->serving--;
     }
     pthread_mutex_unlock(&scheduler->control);

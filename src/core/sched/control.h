@@ -2,13 +2,19 @@
 #ifndef TWILL_CORE_SCHED_CONTROL_H
 #define TWILL_CORE_SCHED_CONTROL_H
 
-#include "core/sched/worker.h"
+#include "core/sched/spare.h"
 
 /* Sets up worker 0 for the calling thread to serve as. Comes before control_resize. */
 int control_lend_thread(struct scheduler *scheduler);
 
 /* Waits for no worker. Returns 0, or -ENOMEM, -EAGAIN or -ESHUTDOWN with the count as it was. */
-int control_resize(struct scheduler *scheduler, uint32_t count);
+int control_resize(struct scheduler *scheduler, uint32_t count, bool allows_spares);
+
+/* With the control lock: sees that the slot has a worker. A new thread begins with that duty. */
+int control_start_worker(struct scheduler *scheduler, uint32_t index, enum worker_duty duty);
+
+/* On a worker's thread: keeps it on its CPU from now on, if it is a regular one and should be. */
+void control_bind(struct worker *worker);
 
 /* On a worker's thread, before its first fiber. From here on, a pause waits for it. */
 void control_worker_started(struct worker *worker);
@@ -20,7 +26,7 @@ void control_join(struct scheduler *scheduler);
 static inline bool control_retires(const struct worker *worker)
 {
     return worker->index >= load_relaxed(&worker->scheduler->worker_count) &&
-           load_relaxed(&worker->pinned_fibers) == 0;
+           !spare_is_on_duty(worker) && load_relaxed(&worker->pinned_fibers) == 0;
 }
 
 /* Whoever changes one of these then wakes the workers, which pairs with their second look. */

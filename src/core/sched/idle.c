@@ -3,9 +3,12 @@
 #include "core/sched/control.h"
 #include "core/sched/lifecycle.h"
 #include "core/sched/maintenance.h"
+#include "core/sched/slice.h"
+#include "core/sched/spare.h"
 #include "core/sched/stack_wait.h"
 #include "core/sched/steal.h"
 #include "core/sched/trim.h"
+#include "core/sched/visit.h"
 #include "os/backoff.h"
 #include "os/clock.h"
 
@@ -67,10 +70,11 @@ void idle_ensure_watched(struct worker *worker)
 static bool has_outside_work(struct worker *worker)
 {
     struct scheduler *const scheduler = worker->scheduler;
-    if (!inbox_is_empty(&scheduler->inbox))
+    if (!inbox_is_empty(&scheduler->inbox) ||
+        (!inbox_is_empty(&scheduler->orphans) && !spare_leaves_queues(worker)))
         return true;
-    return !worker->queue.post_lacks_memory && !stack_wait_blocks_posts(scheduler) &&
-           scheduler->hooks.count_posts(scheduler) > 0;
+    return !worker->queue.post_lacks_memory && !spare_leaves_posts(worker) &&
+           !stack_wait_blocks_posts(scheduler) && scheduler->hooks.count_posts(scheduler) > 0;
 }
 
 /* For something that no other worker can do. */
@@ -79,14 +83,15 @@ static bool is_needed(struct worker *worker)
     return run_queue_has_pinned(&worker->queue) || control_concerns(worker);
 }
 
-/* The last searcher wakes another if work is left, and otherwise sees to a watcher. */
+/* The last searcher wakes another if work is left, and otherwise sees that it is watched. */
 static HOT void stop_searching(struct worker *worker, twill_time now)
 {
     struct scheduler *const scheduler = worker->scheduler;
-    if (!idle_set_stop_searching(&scheduler->idle, 1) ||
-        park_stack_is_empty(&scheduler->idle.sleepers))
+    if (!idle_set_stop_searching(&scheduler->idle, 1))
         return;
-    if (has_outside_work(worker) || steal_is_possible(worker, now))
+    if (park_stack_is_empty(&scheduler->idle.sleepers))
+        alarm_raise(&scheduler->all_busy);
+    else if (has_outside_work(worker) || steal_is_possible(worker, now))
         idle_wake_one(scheduler);
     else if (load_relaxed(&scheduler->awake) > 1)
         ask_for_watcher(scheduler);
@@ -261,11 +266,10 @@ static bool may_spin(const struct worker *worker)
 
 static struct twill_fiber *search_once(struct worker *worker, twill_time now, bool ignores_backoff)
 {
-    timer_wheel_fire(&worker->timers, now);
-    (void)run_queue_take_inbox(&worker->queue);
-    struct twill_fiber *fiber = run_queue_choose(&worker->queue, false);
+    maintenance_fire_timers(worker, &worker->timers, now);
+    struct twill_fiber *fiber = visit_choose(&worker->queue);
     if (!fiber && steal_from_any(worker, now, ignores_backoff))
-        fiber = run_queue_pop(&worker->queue);
+        fiber = visit_choose(&worker->queue);
     return fiber;
 }
 
@@ -294,6 +298,9 @@ static struct twill_fiber *search(struct worker *worker, twill_time *now)
         else
             backoff.step = 0;
         last = sleep_once(worker, *now, has_worked);
+        /* Only after a sleep, or a worker that always finds work would never poll. */
+        if (last != NEVER_SLEPT)
+            slice_begin(worker);
         has_worked = false;
         const twill_time slept_from = *now;
         *now = clock_now();
@@ -306,12 +313,9 @@ static struct twill_fiber *search(struct worker *worker, twill_time *now)
 HOT struct twill_fiber *idle_find_work(struct worker *worker)
 {
     ASSERT_IN_SCHEDULER(worker);
-    struct poller *const poller = scheduler_poller(worker->scheduler);
     twill_time now = clock_now();
     idle_set_start_searching(&worker->scheduler->idle);
     maintenance_suspend(worker);
-    if (poller)
-        poller->flush(poller, worker);
     struct twill_fiber *const fiber = search(worker, &now);
     maintenance_resume(worker, now);
     if (!fiber)

@@ -6,6 +6,8 @@
  *  - One, the watcher, wakes every millisecond while any worker is busy, to take over the fibers,
  *    timers and I/O of one that is stuck. A wholly idle runtime has no watcher.
  *
+ * When no sleeper is left, the last worker to find work raises the scheduler's alarm instead.
+ *
  * Work from outside is announced with a fence, and so always finds a worker. Work that a worker
  * queues for itself is sure to be run by that worker; waking another is only an offer, made without
  * a fence. An offer can be missed only by a worker that was awake at the time, and whenever two are

@@ -104,6 +104,7 @@ NOINLINE struct worker *fiber_clean_up(struct twill_fiber *fiber)
     if (fiber->pins > 0)
         pin_end(worker, fiber);
     fiber->shields = 0;
+    fiber->priority = 0;
     fiber->needs_cleanup = false;
     if (fiber->name)
         drop_name(fiber);
@@ -166,7 +167,7 @@ void fiber_launch(struct twill_fiber *fiber)
         exceptions_notice_loads();
         if (unlikely(worker->observed))
             fiber_report_spawn(worker, fiber);
-        run_queue_push_new(&worker->queue, fiber);
+        run_queue_push(&worker->queue, SOURCE_FRESH, fiber);
         idle_offer_work(worker);
         return;
     }

@@ -44,10 +44,11 @@ static ALWAYS_INLINE void fiber_init(struct twill_fiber *fiber, const struct fib
     store_release(&fiber->join.state, plan->detached ? JOIN_DETACHED : JOIN_RUNNING);
 }
 
-/* Whether a spawn would need no refill of any kind. */
+/* Whether a spawn would need no refill of any kind, and hand on no priority. */
 static ALWAYS_INLINE bool fiber_can_spawn_fast(struct worker *worker)
 {
-    return likely(run_queue_has_room_for_new(&worker->queue)) &&
+    return likely(worker->current->priority == 0) &&
+           likely(run_queue_has_room_for_new(&worker->queue)) &&
            likely(load_relaxed(&worker->reserve.credit) > 0) &&
            likely(!stack_wait_has_any(worker->scheduler)) &&
            exceptions_watch_is_current(&worker->switching.exceptions) &&

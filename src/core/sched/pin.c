@@ -3,6 +3,7 @@
 #include <twill/fiber.h>
 
 #include "base/log.h"
+#include "core/sched/index_lease.h"
 #include "core/sched/race_order.h"
 #include "core/sched/switch.h"
 
@@ -17,6 +18,23 @@ static bool reserve_worker(struct scheduler *scheduler, unsigned index)
     return exists;
 }
 
+/* A fiber that names its worker may use that worker's state without asking for the index. */
+static int pin_again(struct worker *here, struct twill_fiber *self, int worker)
+{
+    if (worker != TWILL_HERE && worker + 1 != self->kept_index) {
+        if ((unsigned)worker != here->index)
+            return (unsigned)worker < load_relaxed(&here->scheduler->worker_count) ? -EBUSY
+                                                                                   : -EINVAL;
+        if (!self->kept_index) {
+            self->kept_index = (uint16_t)(worker + 1);
+            index_lease_take(here, here->index);
+        }
+    }
+    if (++self->pins == 0)
+        fatal("twill_pin: nested more than 65535 deep");
+    return 0;
+}
+
 int twill_pin(int worker)
 {
     struct worker *const here = this_worker();
@@ -24,26 +42,30 @@ int twill_pin(int worker)
         return -EPERM;
     if (worker < TWILL_HERE || worker >= TWILL_MAX_WORKERS)
         return -EINVAL;
+    /* A spare that borrows indexes has none by which to name it. */
+    if (worker == (int)here->index && here->scheduler->spares.borrow_indexes &&
+        worker_duty(here) != DUTY_REGULAR)
+        return -EINVAL;
     struct twill_fiber *const self = here->current;
+    if (self->pins > 0)
+        return pin_again(here, self, worker);
     const unsigned index = worker == TWILL_HERE ? here->index : (unsigned)worker;
-    if (self->pins > 0) {
-        if (index != here->index)
-            return index < load_relaxed(&here->scheduler->worker_count) ? -EBUSY : -EINVAL;
-        if (++self->pins == 0)
-            fatal("twill_pin: nested more than 65535 deep");
-        return 0;
-    }
     /* A worker cannot be retiring while it runs us. */
     if (index == here->index)
         fetch_add(&here->pinned_fibers, 1, RELAXED);
     else if (!reserve_worker(here->scheduler, index))
         return -EINVAL;
+    const int held = index_lease_held(here);
     self->pins = 1;
     self->needs_cleanup = true;
     self->pinned_to = (uint16_t)index;
-    if (index != here->index) {
+    self->kept_index = (uint16_t)((worker == TWILL_HERE ? held : worker) + 1);
+    /* Two turns that each held one index and waited for another could deadlock. */
+    if (worker != TWILL_HERE && (index != here->index || (held >= 0 && held != worker))) {
         fiber_inject(self);
         switch_away(here, self);
+    } else if (worker != TWILL_HERE) {
+        index_lease_take(here, index);
     }
     race_take_worker(this_worker());
     return 0;
@@ -53,6 +75,7 @@ void pin_end(struct worker *worker, struct twill_fiber *self)
 {
     race_give_worker(worker);
     self->pins = 0;
+    self->kept_index = 0;
     fetch_sub(&worker->pinned_fibers, 1, RELAXED);
 }
 

@@ -1,15 +1,10 @@
 /*
- * A worker's runnable fibers, and the one place that decides their order.
+ * A worker's runnable fibers: a tier for each priority (tier.h), and the `next` slot, for one fiber
+ * that the running one has woken and that probably has its data in cache. visit.h decides their
+ * order.
  *
- *     next     one fiber that the running one has woken, and that probably has its data in cache
- *     fresh    new fibers, newest first, which bounds the memory of fork-join
- *     ready    woken and yielding fibers, oldest first
- *     pinned   fibers that only this worker may run, oldest first
- *
- * A fiber that gives up the worker picks its successor from the first three, in that order, and
- * other workers may steal from them. The scheduler also looks at `pinned`, and at two sources that
- * all workers share: the inbox of wakes from outside, and the posts. After each maintenance it
- * serves the next source in a rotation, so that none starves.
+ * A fiber that gives up the worker picks its successor itself, as far as the scheduler's last
+ * choice allows. Only an unpinned fiber of normal priority is picked so, or uses `next`.
  *
  * Every call is the owner's, unless it says otherwise.
  */
@@ -17,30 +12,41 @@
 #define TWILL_CORE_SCHED_RUN_QUEUE_H
 
 #include "base/tuning.h"
-#include "core/sched/fiber_deque.h"
+#include "core/sched/tier.h"
 
-/* Now and then the oldest new fiber goes first: see pop_fresh_with_aging. */
-struct aging {
-    twill_time last_at;
-    int64_t period;
-    uint32_t length; /* of `fresh`, last time */
+/* A tier's place among the tiers. */
+enum rank { RANK_HIGH, RANK_NORMAL, RANK_LOW, RANKS };
+
+/* visit.c */
+struct visit {
+    struct tier *tier; /* NULL between visits */
+    enum rank rank;
+    enum source source;
+    bool is_cut_short; /* a fiber has come that the visit would not reach */
+    bool has_rivals;   /* other sources of the tier were waiting when it began */
+    bool ages;         /* it takes the oldest of a stack of new fibers */
+    uint64_t began;    /* by the rough clock */
+    struct shares tiers;
 };
 
 struct run_queue {
     OWN_LINE ATOMIC(struct twill_fiber *) next; /* filled only by the owner, and only when empty */
     ATOMIC(uint64_t) turns;
-    uint64_t direct_until; /* from this turn on, the scheduler has to choose */
-    uint32_t fresh_streak; /* turns in a row that went to new fibers */
-    struct fiber_deque ready;
-    struct fiber_deque fresh;
+    uint64_t direct_until; /* from this turn on, a fiber may not simply pick its successor */
+    struct deque *gate;    /* the deque that is being visited, or NULL for the plain order */
+    uint32_t visit_left;   /* how many more fibers the visit may take */
+    uint32_t floor;        /* where `fresh` ended when it began */
+    bool runs_children;    /* the fibers above that go first */
+    /* The high tier and the low, made when the first such fiber comes. */
+    ATOMIC(struct tier *) other_tiers;
+    struct tier normal;
     OWN_LINE struct inbox pinned_inbox;
 
-    OWN_LINE struct inbox_node *pinned; /* taken from pinned_inbox */
-    struct twill_fiber *yielder;        /* queued only once another fiber has been chosen */
-    struct aging aging;
-    uint32_t rotation;
-    uint32_t posts_due; /* how many more posts go ahead of everything else */
-    bool pinned_goes_first;
+    OWN_LINE struct twill_fiber *yielder; /* queued only once another fiber has been chosen */
+    enum source yielder_source;
+    struct visit visit;
+    ATOMIC(twill_fn) last_post; /* the function of the last post taken */
+    bool is_firing_timers;
     bool post_lacks_memory; /* the last try to take a post found no descriptor for it */
 };
 
@@ -49,40 +55,62 @@ void run_queue_init(struct run_queue *queue);
 void run_queue_destroy(struct run_queue *queue);
 
 /* Whether it has grown, and so may have memory to give back. */
-bool run_queue_is_grown(const struct run_queue *queue);
+bool run_queue_is_grown(struct run_queue *queue);
 void run_queue_trim(struct run_queue *queue);
 
-/* These two cannot fail, and tell no other worker. */
-void run_queue_push_new(struct run_queue *queue, struct twill_fiber *fiber);
-void run_queue_push_back(struct run_queue *queue, struct twill_fiber *fiber);
+/* Makes the tier if need be. Without memory for that, every fiber counts as normal. */
+enum rank run_queue_rank_for(struct run_queue *queue, int priority);
+
+void run_queue_push_slow(struct run_queue *queue, enum source source, struct twill_fiber *fiber);
+
+/* It cannot fail, and tells no other worker unless the fiber is pinned to one. */
+static ALWAYS_INLINE void run_queue_push(struct run_queue *queue, enum source source,
+                                         struct twill_fiber *fiber)
+{
+    if (unlikely(fiber->is_special) || !deque_push(tier_deque(&queue->normal, source), fiber))
+        run_queue_push_slow(queue, source, fiber);
+}
 
 /* From any thread. Unless that is the owner's, the caller then wakes the owner. */
 void run_queue_push_pinned(struct run_queue *queue, struct twill_fiber *fiber);
 
-/*
- * On the scheduler's stack: the next fiber from any source but other workers, or NULL. `is_fair`
- * after a maintenance.
- */
-struct twill_fiber *run_queue_choose(struct run_queue *queue, bool is_fair);
-
-/* Lets fibers pick their own successors until that turn, unless the scheduler is needed sooner. */
-void run_queue_allow_direct(struct run_queue *queue, uint64_t until);
-
-/* The steps of a choice, for an observer that makes its own. The first is true if there was any. */
-bool run_queue_take_inbox(struct run_queue *queue);
+/* These bring in fibers that wait outside the tiers. */
+void run_queue_take_inbox(struct run_queue *queue);
+void run_queue_take_pinned(struct run_queue *queue);
 void run_queue_admit_yielder(struct run_queue *queue);
+
+/* For a worker that retires: leaves its fibers, in their order, to whichever takes the orphans. */
+void run_queue_orphan_all(struct run_queue *queue);
+
+/* Kept in an orphan's `result`, which has no other use until it ends. */
+static inline enum source source_of_orphan(const struct twill_fiber *fiber)
+{
+    return (enum source)fiber->result;
+}
+
+/* For emptying the queue, in no particular order. Each gives NULL at the end. */
+struct twill_fiber *run_queue_pop_unpinned(struct run_queue *queue);
 struct twill_fiber *run_queue_pop_pinned(struct run_queue *queue);
 struct twill_fiber *run_queue_pop_post(struct run_queue *queue);
 
-/* These move fibers from another worker's queue, and return how many. */
-uint32_t run_queue_steal(struct run_queue *queue, struct run_queue *victim);
-uint32_t run_queue_steal_ready(struct run_queue *queue, struct run_queue *victim);
-uint32_t run_queue_steal_next(struct run_queue *queue, struct run_queue *victim);
-
-/* The counts leave out pinned fibers. Any thread may ask, and gets a hint. */
-static inline uint32_t run_queue_ready_count(struct run_queue *queue)
+/* Any thread may call these, up to run_queue_is_empty. NULL if the tier has never had a fiber. */
+static inline struct tier *run_queue_tier(struct run_queue *queue, enum rank rank)
 {
-    return fiber_deque_length(&queue->ready);
+    if (rank == RANK_NORMAL)
+        return &queue->normal;
+    /* Pairs with the store in run_queue_rank_for: a thief sees the tiers' buffers. */
+    struct tier *const others = load_acquire(&queue->other_tiers);
+    return others ? &others[rank == RANK_LOW] : NULL;
+}
+
+/* Highest first. A `break` ends only one step. */
+#define FOR_EACH_TIER(tier, queue)                                      \
+    for (enum rank tier##_rank = 0; tier##_rank < RANKS; tier##_rank++) \
+        for (struct tier *tier = run_queue_tier(queue, tier##_rank); tier; tier = NULL)
+
+static inline bool run_queue_has_priorities(const struct run_queue *queue)
+{
+    return unlikely(load_relaxed(&queue->other_tiers) != NULL);
 }
 
 static inline bool run_queue_has_next(const struct run_queue *queue)
@@ -90,12 +118,17 @@ static inline bool run_queue_has_next(const struct run_queue *queue)
     return load_relaxed(&queue->next) != NULL;
 }
 
-static inline uint64_t run_queue_length(struct run_queue *queue)
+/* These two leave out pinned fibers, and give a hint. */
+uint64_t run_queue_length(struct run_queue *queue);
+
+static inline bool run_queue_is_empty(struct run_queue *queue)
 {
-    return (uint64_t)run_queue_has_next(queue) + run_queue_ready_count(queue) +
-           fiber_deque_length(&queue->fresh);
+    return run_queue_has_priorities(queue)
+               ? run_queue_length(queue) == 0
+               : !run_queue_has_next(queue) && !tier_occupied(&queue->normal);
 }
 
+/* Whether other threads have left pinned fibers for this worker. */
 static inline bool run_queue_has_pinned(const struct run_queue *queue)
 {
     return !inbox_is_empty(&queue->pinned_inbox);
@@ -103,22 +136,24 @@ static inline bool run_queue_has_pinned(const struct run_queue *queue)
 
 static inline bool run_queue_has_room_for_new(struct run_queue *queue)
 {
-    return deque_has_room(&queue->fresh.deque);
+    return deque_has_room(tier_deque(&queue->normal, SOURCE_FRESH));
 }
 
 static inline void run_queue_push_new_into_room(struct run_queue *queue, struct twill_fiber *fiber)
 {
-    deque_push_into_room(&queue->fresh.deque, fiber);
+    deque_push_into_room(tier_deque(&queue->normal, SOURCE_FRESH), fiber);
 }
 
 /* For the running fiber, which then switches to the scheduler. */
-static inline void run_queue_set_yielder(struct run_queue *queue, struct twill_fiber *self)
+static inline void run_queue_set_yielder(struct run_queue *queue, struct twill_fiber *self,
+                                         enum source source)
 {
     DEBUG_ASSERT(!queue->yielder);
     queue->yielder = self;
+    queue->yielder_source = source;
 }
 
-/* For a fiber that is not pinned. False if the slot is taken. */
+/* For an ordinary fiber. False if the slot is taken. */
 static ALWAYS_INLINE bool run_queue_try_push_next(struct run_queue *queue,
                                                   struct twill_fiber *fiber)
 {
@@ -137,46 +172,44 @@ static ALWAYS_INLINE struct twill_fiber *run_queue_pop_next(struct run_queue *qu
     return likely(fiber) && cas(&queue->next, &fiber, NULL, ACQUIRE) ? fiber : NULL;
 }
 
-/* Takes a fiber from `next`, `fresh` or `ready`, or gives NULL. */
+static ALWAYS_INLINE struct twill_fiber *run_queue_pop_gated(struct run_queue *queue,
+                                                             struct tier *tier)
+{
+    struct deque *const fresh = tier_deque(tier, SOURCE_FRESH);
+    struct twill_fiber *fiber =
+        queue->runs_children && deque_end(fresh) != queue->floor ? deque_pop(fresh) : NULL;
+    if (fiber || queue->visit_left == 0)
+        return fiber;
+    fiber = deque_shift(queue->gate);
+    queue->visit_left -= fiber != NULL;
+    return fiber;
+}
+
+/* The running fiber's successor, or NULL if the scheduler has to choose. */
 static ALWAYS_INLINE struct twill_fiber *run_queue_pop(struct run_queue *queue)
 {
-    struct twill_fiber *fiber = run_queue_pop_next(queue);
+    struct twill_fiber *const fiber = run_queue_pop_next(queue);
     if (likely(fiber))
         return fiber;
-    if (unlikely(queue->fresh_streak >= FRESH_STREAK_LIMIT)) {
-        queue->fresh_streak = 0;
-        if ((fiber = deque_shift(&queue->ready.deque)))
-            return fiber;
-    }
-    if ((fiber = deque_pop(&queue->fresh.deque))) {
-        queue->fresh_streak++;
-        return fiber;
-    }
-    return deque_shift(&queue->ready.deque);
+    return unlikely(queue->gate) ? run_queue_pop_gated(queue, &queue->normal)
+                                 : tier_pop(&queue->normal);
 }
 
-/* Counts the running fiber's turn. False if the scheduler has to choose the next. */
-static ALWAYS_INLINE bool run_queue_end_turn(struct run_queue *queue)
-{
-    const uint64_t turn = load_relaxed(&queue->turns) + 1;
-    store_relaxed(&queue->turns, turn);
-    return likely(turn < queue->direct_until);
-}
-
-/* Whether a yield would go to the oldest ready fiber, with no need of the scheduler. */
+/* Whether a yield would go to the oldest fiber that has yielded, with no need of the scheduler. */
 static ALWAYS_INLINE bool run_queue_can_rotate(struct run_queue *queue)
 {
-    const uintptr_t ahead = (uintptr_t)load_relaxed(&queue->next) | deque_span(&queue->fresh.deque);
-    return likely(load_relaxed(&queue->turns) + 1 < queue->direct_until) && likely(ahead == 0);
+    const uintptr_t ahead = (uintptr_t)load_relaxed(&queue->next) | (uintptr_t)queue->gate |
+                            deque_span(tier_deque(&queue->normal, SOURCE_FRESH)) |
+                            deque_span(tier_deque(&queue->normal, SOURCE_WOKEN));
+    return likely(ahead == 0);
 }
 
-/* Ends the turn. Gives the oldest ready fiber and queues `self`, or gives NULL and does not. */
+/* Gives that fiber and queues `self`, or gives NULL and does not. */
 static ALWAYS_INLINE struct twill_fiber *run_queue_rotate(struct run_queue *queue,
                                                           struct twill_fiber *self)
 {
     ASSUME(self != NULL);
-    (void)run_queue_end_turn(queue);
-    return deque_rotate(&queue->ready.deque, self);
+    return deque_rotate(tier_deque(&queue->normal, SOURCE_YIELDED), self);
 }
 
 #endif

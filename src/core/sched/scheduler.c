@@ -16,6 +16,13 @@ int scheduler_init(struct scheduler *scheduler, const twill_options *options)
     scheduler->on_worker_start = options->on_worker_start;
     scheduler->on_worker_stop = options->on_worker_stop;
     scheduler->hook_arg = options->hook_arg;
+    /* A hook would take a spare's index for a regular worker's, and a fiber may rely on the hook.
+     */
+    const bool has_hooks = options->on_worker_start || options->on_worker_stop;
+    scheduler->spares.need_monitor = options->max_spare_workers != TWILL_NO_SPARES;
+    if (scheduler->spares.need_monitor && (!has_hooks || options->spares_have_indexes))
+        scheduler->spares.most = (uint32_t)options->max_spare_workers;
+    scheduler->spares.borrow_indexes = scheduler->spares.most > 0 && !options->spares_have_indexes;
     thread_attrs_get(&scheduler->worker_attrs);
     scheduler->helper_attrs = scheduler->worker_attrs;
     scheduler->cpus = cpus_count(&scheduler->worker_attrs.cpus);

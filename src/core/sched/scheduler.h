@@ -8,6 +8,7 @@
 
 #include "arch/fp_modes.h"
 #include "core/hooks.h"
+#include "core/sched/alarm.h"
 #include "core/sched/awake_set.h"
 #include "core/sched/live_count.h"
 #include "fiber/slab.h"
@@ -32,6 +33,17 @@ struct stack_waits {
     ATOMIC(bool) has_reported_drop;
 };
 
+/* See spare.h and index_lease.h. */
+struct spares {
+    uint32_t most;
+    bool need_monitor;   /* false only if the program wants no spares, and so no report either */
+    bool borrow_indexes; /* these three are fixed */
+    bool are_allowed;    /* this and the list are under the control lock */
+    struct list index_waiters;
+    ATOMIC(bool) has_index_waiters;
+    ATOMIC(bool) has_reported_index_wait;
+};
+
 struct scheduler {
     /* Fixed once the workers start. */
     OWN_LINE struct hooks hooks;
@@ -54,6 +66,7 @@ struct scheduler {
     ATOMIC(bool) cancelling;                /* fibers are cancelled as they start */
     ATOMIC(bool) poller_in_use;
     ATOMIC(uint32_t) stacks_wanted; /* a bit for each order of stack that fibers wait for */
+    struct spares spares;
 
     /* Written as workers sleep and wake. */
     OWN_LINE struct idle_set idle;
@@ -62,9 +75,11 @@ struct scheduler {
     ATOMIC(bool) watch_wanted;
     ATOMIC(bool) poller_attended; /* a worker sleeps in it */
     OWN_LINE struct awake_set awake_set;
+    OWN_LINE struct alarm all_busy; /* no worker is idle, so none can rescue the others */
 
     /* Written by outside threads. */
     OWN_LINE struct inbox inbox;
+    struct inbox orphans; /* left by workers that retire; apart, as extra spares do not take them */
     OWN_LINE struct live_count live_count;
     OWN_LINE ATOMIC(uint64_t) last_id; /* the spawn cursor; workers draw ids in blocks */
 
@@ -84,6 +99,7 @@ struct scheduler {
     struct thread_attrs worker_attrs;
     struct thread_attrs helper_attrs;
     struct helpers *helpers; /* the blocking layer's */
+    struct monitor *monitor; /* the runtime layer's */
 
     struct worker *workers[TWILL_MAX_WORKERS];
 };

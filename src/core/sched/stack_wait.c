@@ -182,5 +182,5 @@ struct twill_fiber *stack_wait_take(struct worker *worker)
     if ((fiber = serve_any(worker, true)))
         return fiber;
     worker->stack_retry_at = now + MEMORY_RETRY_PERIOD;
-    return sweep(worker, now) ? run_queue_pop(&worker->queue) : NULL;
+    return sweep(worker, now) ? run_queue_pop_unpinned(&worker->queue) : NULL;
 }

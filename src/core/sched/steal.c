@@ -1,17 +1,13 @@
 #include "core/sched/steal.h"
 
+#include "core/sched/branches.h"
+#include "core/sched/rescue.h"
+#include "core/sched/spare.h"
 #include "os/clock.h"
-
-/* It is in one long computation or blocking call. */
-static bool is_stuck(const struct worker *worker, twill_time now)
-{
-    const twill_time heartbeat = load_relaxed(&worker->heartbeat);
-    return heartbeat != 0 && now - heartbeat > STUCK_AFTER;
-}
 
 static bool start_backoff(struct worker *victim, twill_time now)
 {
-    if (is_stuck(victim, now))
+    if (worker_is_stuck(victim, now))
         return false;
     store_relaxed(&victim->steal_backoff_until, now + STEAL_BACKOFF_TIME);
     return true;
@@ -26,30 +22,45 @@ static uint32_t steal_next_if_neglected(struct worker *thief, struct worker *vic
     const twill_time start = clock_now();
     const twill_time now = clock_spin_until(start + NEXT_GRACE);
     const uint64_t turns = worker_turns(victim) - turns_before;
-    if (turns == 0)
-        return run_queue_steal_next(&thief->queue, &victim->queue);
+    if (turns == 0) {
+        struct twill_fiber *const fiber = run_queue_pop_next(&victim->queue);
+        if (fiber)
+            run_queue_push(&thief->queue, SOURCE_WOKEN, fiber);
+        return fiber != NULL;
+    }
     if ((now - start) / (int64_t)turns < WORTH_MOVING)
         (void)start_backoff(victim, now);
     return 0;
 }
 
-static void rescue(struct worker *stuck, twill_time now)
+struct tier *steal_own_tier(struct worker *thief, enum rank rank)
 {
-    timer_wheel_fire(&stuck->timers, now);
-    struct poller *const poller = scheduler_poller(stuck->scheduler);
-    if (poller)
-        poller->rescue(poller, stuck);
+    const bool exists = run_queue_rank_for(&thief->queue, RANK_NORMAL - (int)rank) == rank;
+    return exists ? run_queue_tier(&thief->queue, rank) : NULL;
 }
 
-/* Each starts after the last one visited, so that thieves spread out. */
-static struct awake_set_tour tour_of_peers(const struct worker *thief)
+uint32_t steal_batch(struct worker *thief, struct worker *victim, enum rank above)
+{
+    FOR_EACH_TIER (tier, &victim->queue) {
+        const uint32_t occupied = tier_rank < above ? tier_occupied(tier) : 0;
+        struct tier *const own = occupied ? steal_own_tier(thief, tier_rank) : NULL;
+        if (own) {
+            const enum source source = (enum source)__builtin_ctz(occupied);
+            return branches_are_in(source) ? branches_steal_one(own, tier, source)
+                                           : tier_steal(own, source, tier, source);
+        }
+    }
+    return 0;
+}
+
+struct awake_set_tour steal_tour(const struct worker *thief)
 {
     const struct scheduler *const scheduler = thief->scheduler;
     return awake_set_tour(&scheduler->awake_set, scheduler_worker_slots(scheduler),
                           thief->steal.last_visited + 1);
 }
 
-static HOT struct worker *next_peer(struct worker *thief, struct awake_set_tour *tour)
+HOT struct worker *steal_next_peer(struct worker *thief, struct awake_set_tour *tour)
 {
     while (awake_set_next(tour, &thief->steal.last_visited)) {
         if (thief->steal.last_visited != thief->index)
@@ -60,15 +71,15 @@ static HOT struct worker *next_peer(struct worker *thief, struct awake_set_tour 
 
 HOT bool steal_from_any(struct worker *thief, twill_time now, bool ignores_backoff)
 {
-    struct awake_set_tour tour = tour_of_peers(thief);
-    for (struct worker *victim; (victim = next_peer(thief, &tour));) {
-        if (is_stuck(victim, now))
-            rescue(victim, now);
+    struct awake_set_tour tour = steal_tour(thief);
+    for (struct worker *victim; (victim = steal_next_peer(thief, &tour));) {
+        if (worker_is_stuck(victim, now))
+            rescue_timers_and_io(thief, victim, now);
         if (worker_has_queued(thief))
             return true;
-        if (!ignores_backoff && steal_is_backed_off(victim, now))
+        if (spare_leaves_queues(thief) || (!ignores_backoff && steal_is_backed_off(victim, now)))
             continue;
-        uint32_t count = run_queue_steal(&thief->queue, &victim->queue);
+        uint32_t count = steal_batch(thief, victim, RANKS);
         if (count == 0)
             count = steal_next_if_neglected(thief, victim);
         if (count > 0) {
@@ -89,28 +100,11 @@ HOT bool steal_judge_last(struct worker *thief, twill_time now)
     return victim && now < thief->steal.pays_after && start_backoff(victim, now);
 }
 
-void steal_to_balance(struct worker *thief, twill_time now)
-{
-    struct awake_set_tour tour = tour_of_peers(thief);
-    struct worker *const peer = next_peer(thief, &tour);
-    if (!peer)
-        return;
-    uint32_t count = 0;
-    if (is_stuck(peer, now)) {
-        rescue(peer, now);
-        /* If the thief has a backlog of its own, the fibers would wait just as long there. */
-        if (!worker_has_queued(thief) &&
-            (count = run_queue_steal(&thief->queue, &peer->queue)) == 0)
-            count = run_queue_steal_next(&thief->queue, &peer->queue);
-    }
-    if (worker_ready_count(peer) > 2 * worker_ready_count(thief) + 2)
-        count += run_queue_steal_ready(&thief->queue, &peer->queue);
-    owner_add(&thief->steal.count, count);
-}
-
 bool steal_is_possible(const struct worker *thief, twill_time now)
 {
-    struct awake_set_tour tour = tour_of_peers(thief);
+    if (spare_leaves_queues(thief))
+        return false;
+    struct awake_set_tour tour = steal_tour(thief);
     for (uint32_t index; awake_set_next(&tour, &index);) {
         struct worker *const victim = thief->scheduler->workers[index];
         if (victim != thief && !steal_is_backed_off(victim, now) && worker_has_queued(victim))

@@ -22,8 +22,15 @@ static inline void steal_note_contention(struct worker *worker)
     worker->steal.pays_after += CONTENDED_WAIT_COST;
 }
 
-/* For a busy worker: helps one peer, if that is stuck or has far more to do. */
-void steal_to_balance(struct worker *thief, twill_time now);
+/* A tour of the awake peers. Each starts after the last one visited, so thieves spread out. */
+struct awake_set_tour steal_tour(const struct worker *thief);
+struct worker *steal_next_peer(struct worker *thief, struct awake_set_tour *tour);
+
+/* From the first source that has fibers, in the tiers ranked above `above`. Returns the count. */
+uint32_t steal_batch(struct worker *thief, struct worker *victim, enum rank above);
+
+/* NULL if there is no memory for it. */
+struct tier *steal_own_tier(struct worker *thief, enum rank rank);
 
 /* Whether some worker other than the caller has fibers worth stealing. */
 bool steal_is_possible(const struct worker *thief, twill_time now);

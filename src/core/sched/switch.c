@@ -36,7 +36,7 @@ static TRACED struct resumption run_on_stack(struct worker *worker, struct twill
     const uint8_t order = fiber->stack_order;
     for (;;) {
         worker = run_to_end(worker, fiber);
-        fiber = run_queue_end_turn(&worker->queue) ? run_queue_pop(&worker->queue) : NULL;
+        fiber = slice_end_turn(worker) ? run_queue_pop(&worker->queue) : NULL;
         if (unlikely(!fiber || fiber->stack || fiber->stack_order != order))
             break;
         fiber->stack = stack;
@@ -137,11 +137,11 @@ HOT struct worker *switch_to_slow(struct worker *worker, struct twill_fiber *sel
     return switch_to_any(worker, self, next);
 }
 
-NOINLINE struct worker *switch_yield_to_scheduler(struct worker *worker)
+NOINLINE struct worker *switch_yield_to_scheduler(struct worker *worker, enum source source)
 {
     struct twill_fiber *const self = worker->current;
     ASSERT_MAY_YIELD(self);
-    run_queue_set_yielder(&worker->queue, self);
+    run_queue_set_yielder(&worker->queue, self, source);
     return switch_to(worker, self, NULL);
 }
 

@@ -11,6 +11,7 @@
 #ifndef TWILL_CORE_SCHED_SWITCH_H
 #define TWILL_CORE_SCHED_SWITCH_H
 
+#include "core/sched/slice.h"
 #include "core/sched/wake.h"
 #include "core/sched/worker.h"
 
@@ -82,12 +83,11 @@ static ALWAYS_INLINE struct worker *switch_to(struct worker *worker, struct twil
 /* Returns once the fiber has been woken. */
 static ALWAYS_INLINE struct worker *switch_away(struct worker *worker, struct twill_fiber *self)
 {
-    struct run_queue *const queue = &worker->queue;
-    return switch_to(worker, self, run_queue_end_turn(queue) ? run_queue_pop(queue) : NULL);
+    return switch_to(worker, self, slice_end_turn(worker) ? run_queue_pop(&worker->queue) : NULL);
 }
 
 /* The scheduler queues the fiber only after choosing another, so that the yield really switches. */
-struct worker *switch_yield_to_scheduler(struct worker *worker);
+struct worker *switch_yield_to_scheduler(struct worker *worker, enum source source);
 
 /* Starts a call that has no need to switch. Under a controlling observer, any call may. */
 static ALWAYS_INLINE struct worker *scheduling_point(void)
@@ -95,7 +95,7 @@ static ALWAYS_INLINE struct worker *scheduling_point(void)
     ASSERT_MAY_SWITCH();
     struct worker *const worker = this_worker();
     if (worker && unlikely(worker->controlled) && worker_runs_fiber(worker))
-        return switch_yield_to_scheduler(worker);
+        return switch_yield_to_scheduler(worker, SOURCE_YIELDED);
     return worker;
 }
 

@@ -1,6 +1,6 @@
 #include "core/sched/trim.h"
 
-static bool has_surplus(const struct worker *worker)
+static bool has_surplus(struct worker *worker)
 {
     return worker->slab->spare.count > 0 || load_relaxed(&worker->scheduler->stacks.warm) > 0 ||
            run_queue_is_grown(&worker->queue) ||

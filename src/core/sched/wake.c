@@ -1,14 +1,20 @@
 #include "core/sched/wake.h"
 
+HOT void fiber_pass_on(struct twill_fiber *fiber, struct inbox *inbox)
+{
+    struct scheduler *const scheduler = fiber->scheduler;
+    (void)inbox_push(inbox, &fiber->link);
+    /* Pairs with the fence in idle_set_park: we see the sleeper, or it sees the fiber. */
+    fence_after_rmw();
+    idle_notify(scheduler);
+}
+
 HOT void fiber_inject(struct twill_fiber *fiber)
 {
     struct scheduler *const scheduler = fiber->scheduler;
     exceptions_notice_loads();
     if (fiber->pins == 0) {
-        (void)inbox_push(&scheduler->inbox, &fiber->link);
-        /* Pairs with the fence in idle_set_park: we see the sleeper, or it sees the fiber. */
-        fence_after_rmw();
-        idle_notify(scheduler);
+        fiber_pass_on(fiber, &scheduler->inbox);
         return;
     }
     struct worker *const owner = scheduler->workers[fiber->pinned_to];
@@ -32,9 +38,14 @@ HOT NOINLINE void fiber_wake_slow(struct twill_fiber *fiber)
     if (likely(is_inside)) {
         if (!exceptions_watch_is_current(&worker->switching.exceptions))
             exceptions_notice_loads();
-        run_queue_push_back(&worker->queue, fiber);
-        /* On the scheduler's stack, run_fibers makes the offer. fast_worker: a fiber's end. */
-        if (fast_worker() || worker_runs_fiber(worker))
+        /* fast_worker is set during a fiber's end. */
+        const bool is_by_fiber = fast_worker() || worker_runs_fiber(worker);
+        const enum source source = is_by_fiber                      ? SOURCE_WOKEN
+                                   : worker->queue.is_firing_timers ? SOURCE_TIMERS
+                                                                    : SOURCE_EVENTS;
+        run_queue_push(&worker->queue, source, fiber);
+        /* On the scheduler's stack, run_fibers makes the offer. */
+        if (is_by_fiber)
             idle_offer_work(worker);
         return;
     }

@@ -8,6 +8,9 @@
 /* Through the scheduler's inbox, or to the worker that it is pinned to. From any thread. */
 void fiber_inject(struct twill_fiber *fiber);
 
+/* Through one of the scheduler's two inboxes, for a fiber that was queued and is not pinned. */
+void fiber_pass_on(struct twill_fiber *fiber, struct inbox *inbox);
+
 void fiber_wake_slow(struct twill_fiber *fiber);
 
 /* fiber_wake, for a caller that has read fast_worker() already. */
@@ -16,7 +19,7 @@ static ALWAYS_INLINE void fiber_wake_from(struct worker *worker, struct twill_fi
     /* Pairs with the load in core/wait/pause_hook.c, which may then undo what the waker gave. */
     store_release(&fiber->wait_stage, STAGE_RESUMED);
     if (likely(worker) && likely(worker->scheduler == fiber->scheduler) &&
-        likely(fiber->pins == 0) && exceptions_watch_is_current(&worker->switching.exceptions) &&
+        likely(!fiber->is_special) && exceptions_watch_is_current(&worker->switching.exceptions) &&
         run_queue_try_push_next(&worker->queue, fiber))
         idle_offer_work(worker);
     else

@@ -5,11 +5,15 @@
 #include "base/memory.h"
 #include "core/sched/control.h"
 #include "core/sched/idle.h"
+#include "core/sched/index_lease.h"
 #include "core/sched/inherit.h"
 #include "core/sched/maintenance.h"
 #include "core/sched/overflow.h"
 #include "core/sched/race_order.h"
+#include "core/sched/slice.h"
+#include "core/sched/spare.h"
 #include "core/sched/switch.h"
+#include "core/sched/visit.h"
 
 NAMED_IN_ASSEMBLY FRESH_THREAD_LOCAL struct worker *worker_of_thread;
 NAMED_IN_ASSEMBLY FRESH_THREAD_LOCAL struct worker *fast_worker_of_thread;
@@ -26,6 +30,9 @@ struct worker *worker_new(struct scheduler *scheduler, unsigned index)
     worker->current = &worker->scheduler_fiber;
     worker->observed = scheduler->hooks.observer || tools_need_slow_paths();
     worker->controlled = scheduler->hooks.observer && scheduler->hooks.observer->choose;
+    /* With no budget, every call on a controlled worker is a scheduling point. */
+    worker->first_budget.left = worker->controlled ? 0 : FIRST_BUDGET;
+    worker->budget = worker->first_budget;
     worker->trim_at = TWILL_FOREVER;
     run_queue_init(&worker->queue);
     timer_wheel_init(&worker->timers);
@@ -66,7 +73,7 @@ static struct twill_fiber *choose(struct worker *worker)
         }
         if (is_due)
             maintenance_run(worker);
-        struct twill_fiber *fiber = run_queue_choose(&worker->queue, is_due);
+        struct twill_fiber *fiber = visit_choose(&worker->queue);
         if (fiber || (fiber = idle_find_work(worker)))
             return fiber;
     }
@@ -90,7 +97,9 @@ static void run_fibers(struct worker *worker)
         /* The scheduler's own wakes told nobody, since this worker might have served them all. */
         if (worker_has_queued(worker))
             idle_offer_work(worker);
-        run_queue_allow_direct(&worker->queue, worker->observed ? 0 : worker->maintenance.due_turn);
+        if (unlikely(fiber->pins > 0) && fiber->kept_index)
+            index_lease_take(worker, fiber->kept_index - 1U);
+        slice_before_turn(worker);
         switch_from_scheduler(worker, fiber);
     }
 }
@@ -99,8 +108,8 @@ HOT void worker_serve(struct worker *worker)
 {
     struct scheduler *const scheduler = worker->scheduler;
     const bool uses_our_signal_stack = overflow_watch_thread(worker->signal_stack);
-    if (scheduler->binds_workers)
-        cpus_bind(&scheduler->worker_attrs.cpus, worker->index);
+    worker->thread.is_bound = false;
+    control_bind(worker);
     struct thread_state borrowed;
     switch_borrow_thread(worker, &borrowed);
     if (scheduler->on_worker_start) {
@@ -111,16 +120,18 @@ HOT void worker_serve(struct worker *worker)
 
     race_before_turns(scheduler);
     switch_open(worker);
-    idle_activate(worker);
-    run_fibers(worker);
-    idle_deactivate(worker);
+    do {
+        idle_activate(worker);
+        run_fibers(worker);
+        idle_deactivate(worker);
+    } while (spare_stand_by(worker));
     switch_close(worker);
     race_after_turns(scheduler);
 
     if (scheduler->on_worker_stop)
         scheduler->on_worker_stop(worker->index, scheduler->hook_arg);
     switch_return_thread(&borrowed);
-    if (scheduler->binds_workers)
+    if (worker->thread.is_bound)
         cpus_unbind();
     if (uses_our_signal_stack)
         overflow_unwatch_thread();

@@ -36,20 +36,28 @@ struct spawn_reserve {
     uint64_t last_id;
 };
 
-/* maintenance.c: makes a fiber that never has to wait yield all the same. */
+/* slice.c: aligned, so that one move resets it. */
 struct budget {
-    int64_t left; /* calls until the clock is read */
-    uint32_t size;
-    twill_time refilled_at;
+    alignas(uint64_t) int32_t left; /* calls until the clock is read */
+    int32_t size;                   /* 0 while it is not known when the turn began */
 };
 
-/* maintenance.c */
-struct maintenance {
-    uint64_t due_turn;
-    twill_time last_at;
-    twill_time balanced_at;
-    uint32_t turns_in_slice; /* how many turns have lately filled a time slice */
-    uint32_t turns_planned;  /* fewer, when a backlog of I/O has brought it forward */
+/* slice.c. The times are by the rough clock. */
+struct slice {
+    uint64_t began;
+    uint64_t read_at;
+    uint64_t turn_began;
+    uint64_t timed_turn; /* the clock is read when this one ends */
+    uint64_t wary_until; /* the stride stays one up to this turn */
+    uint32_t stride;
+    bool is_over;
+};
+
+/* index_lease.c */
+struct index_lease {
+    ATOMIC(uint64_t) holder; /* of this worker's index: a turn, of any worker */
+    uint64_t turn;           /* this worker's latest turn to hold an index, and which index */
+    unsigned index;
 };
 
 /* idle.c */
@@ -63,21 +71,40 @@ struct idle_state {
     ATOMIC(uint64_t) wakes; /* sleeps that another thread ended */
 };
 
-/* steal.c: the worker as a thief. */
+/* steal.c and rescue.c: the worker as a thief. */
 struct steal_state {
     uint32_t last_visited;
     struct worker *last_victim; /* until that steal has been judged */
     twill_time pays_after;      /* it was worth the trip if the thief is still busy then */
     ATOMIC(uint64_t) count;     /* of fibers taken */
+    bool is_rescuing;           /* it has left fibers with a stuck peer, and will be back */
 };
 
 /* An absent worker may still have a thread, which is on its way out. */
-enum worker_life { WORKER_ABSENT, WORKER_STARTING, WORKER_SERVING };
+enum worker_life {
+    WORKER_ABSENT,
+    WORKER_STARTING,
+    WORKER_SERVING,
+    WORKER_ON_STANDBY,
+    WORKER_RECALLED
+};
 
-/* control.c, under the control lock. */
+/* See spare.h. The last two are for extra spares, which steal nothing. */
+enum worker_duty {
+    DUTY_REGULAR,
+    DUTY_DISMISSED, /* a spare that leaves as soon as no fiber is pinned to it */
+    DUTY_SPARE,
+    DUTY_EVENTS_AND_POSTS,
+    DUTY_EVENTS
+};
+
+/* control.c and spare.c, under the control lock. */
 struct worker_thread {
     enum worker_life life;
+    ATOMIC(uint8_t) duty;
+    bool is_bound;                   /* to a CPU; the thread's own, with no lock */
     pthread_t id;                    /* while it serves */
+    struct parker recall;            /* ends a standby */
     struct host_thread *latest;      /* NULL if the worker is on the program's thread */
     struct host_thread *predecessor; /* the one before, which the latest joins before it begins */
 };
@@ -92,6 +119,7 @@ struct worker {
     bool controlled;          /* the observer chooses every turn */
     ATOMIC(twill_time) clock; /* maintenance.c: its last reading, for what needs no better */
     struct budget budget;
+    struct budget first_budget; /* of each turn */
     struct spawn_reserve reserve;
     struct switch_state switching;
 
@@ -105,7 +133,8 @@ struct worker {
     struct idle_state idle;
 
     /* The owner's, and mostly used on the scheduler's stack. */
-    OWN_LINE struct maintenance maintenance;
+    OWN_LINE struct slice slice;
+    twill_time balanced_at; /* maintenance.c */
     struct poll_pace pace;
     struct steal_state steal;
     twill_time trim_at;        /* trim.c */
@@ -115,6 +144,7 @@ struct worker {
     struct worker_thread thread;
     void *signal_stack;
     struct twill_fiber scheduler_fiber; /* to the wait layer, a plain thread's descriptor */
+    OWN_LINE struct index_lease lease;
     OWN_LINE struct timer_wheel timers;
 };
 
@@ -155,10 +185,15 @@ static inline bool worker_runs_fiber(const struct worker *worker)
     return worker->current != &worker->scheduler_fiber;
 }
 
+static inline struct worker *worker_of_queue(struct run_queue *queue)
+{
+    return container_of(queue, struct worker, queue);
+}
+
 #define ASSERT_IN_SCHEDULER(worker) \
     DEBUG_ASSERT((worker) == this_worker() && !worker_runs_fiber(worker))
 
-/* Any thread may call these four. */
+/* Any thread may call the rest. */
 static inline twill_time worker_clock(const struct worker *worker)
 {
     return load_relaxed(&worker->clock);
@@ -169,14 +204,27 @@ static inline uint64_t worker_turns(const struct worker *worker)
     return load_relaxed(&worker->queue.turns);
 }
 
-static inline uint32_t worker_ready_count(struct worker *worker)
-{
-    return run_queue_ready_count(&worker->queue);
-}
-
 static inline bool worker_has_queued(struct worker *worker)
 {
-    return run_queue_length(&worker->queue) > 0;
+    return !run_queue_is_empty(&worker->queue);
+}
+
+static inline enum worker_duty worker_duty(const struct worker *worker)
+{
+    return (enum worker_duty)load_relaxed(&worker->thread.duty);
+}
+
+/* Since its last maintenance, or 0 if it is idle. */
+static inline int64_t worker_held_for(const struct worker *worker, twill_time now)
+{
+    const twill_time heartbeat = load_relaxed(&worker->heartbeat);
+    return heartbeat != 0 ? now - heartbeat : 0;
+}
+
+/* It is in one long computation or blocking call. */
+static inline bool worker_is_stuck(const struct worker *worker, twill_time now)
+{
+    return worker_held_for(worker, now) > STUCK_AFTER;
 }
 
 #endif

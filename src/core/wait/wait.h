@@ -14,7 +14,7 @@
 #define TWILL_CORE_WAIT_WAIT_H
 
 #include "base/race.h"
-#include "core/sched/maintenance.h"
+#include "core/sched/slice.h"
 #include "core/sched/switch.h"
 
 /* Which signals end a wait, unless the fiber is shielded. */

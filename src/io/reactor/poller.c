@@ -116,6 +116,18 @@ void io_poller_stop(struct scheduler *scheduler)
     scheduler->hooks.poller = NULL;
 }
 
+bool io_poller_has_work(struct scheduler *scheduler)
+{
+    if (!scheduler_poller(scheduler))
+        return false;
+    const struct io_poller *const poller = io_poller_of(scheduler);
+    for (uint32_t i = 0; poller->urings && i < scheduler_worker_slots(scheduler); i++) {
+        if (uring_set_has_queued(poller->urings, scheduler->workers[i]))
+            return true;
+    }
+    return !inbox_is_empty(&poller->aio.queued) || event_set_has_events(&poller->set);
+}
+
 int io_poller_backend(const struct scheduler *scheduler, const char **why)
 {
     const struct io_poller *const poller = io_poller_of(scheduler);

@@ -27,6 +27,9 @@ int io_poller_start(struct scheduler *scheduler, const twill_options *options);
 /* Once the workers have ended. Also if the start failed, or never came. */
 void io_poller_stop(struct scheduler *scheduler);
 
+/* Whether events are ready, or requests have yet to be submitted. From any thread. */
+bool io_poller_has_work(struct scheduler *scheduler);
+
 /* As twill_runtime_backend. */
 int io_poller_backend(const struct scheduler *scheduler, const char **why);
 struct io_counts io_poller_counts(const struct scheduler *scheduler);

@@ -98,14 +98,14 @@ static void wait_for_a_pipe(void)
     CHECK_OK(close(ends[1]));
 }
 
-struct visit {
+struct outside_call {
     twill_runtime *rt;
     twill_waitgroup over;
 };
 
 static int visit_from_outside(void *arg)
 {
-    struct visit *visit = arg;
+    struct outside_call *visit = arg;
     CHECK_OK(twill_call(visit->rt, do_nothing, NULL));
     CHECK_OK(must_join(must_spawn_on(visit->rt, do_nothing, NULL)));
     return finish_job(&visit->over);
@@ -126,7 +126,7 @@ static void check_others_run_beside(twill_fn hog)
     CHECK_OK(must_join(must_spawn(do_nothing, NULL)));
 
     struct test_thread outsider;
-    struct visit visit = {.rt = twill_runtime_self()};
+    struct outside_call visit = {.rt = twill_runtime_self()};
     twill_waitgroup_add(&visit.over, 1);
     must_start_thread(&outsider, visit_from_outside, &visit);
     CHECK_OK(wait_for_group(&visit.over));

@@ -1,7 +1,7 @@
 /* Workers with nothing to do sleep without a tick, and still wake for the next piece of work. */
 #include <time.h>
 
-#include "support/bodies.h"
+#include "runtime/stuck.h"
 
 static int64_t cpu_time(clockid_t clock)
 {
@@ -48,6 +48,8 @@ static void an_idle_or_paused_runtime_makes_no_wake_ups(void)
     SKIP_IF(test_under_tsan() || test_under_valgrind(), "the tool wakes threads of its own");
     twill_runtime *rt = must_start_runtime(4);
     CHECK_OK(twill_call(rt, stir, NULL));
+    get_stuck(rt, block_in_kernel, 6, 6);
+    release_stuck();
     await_silence(1100 * TWILL_MS);
 
     atomic_bool stop = false;

@@ -8,25 +8,22 @@
 #include "support/test.h"
 
 #define SLICE (50 * TWILL_US)
-#define LONG_TURN TWILL_MS
 
-enum { FLOOD = 1000000, SLICE_TURNS = 256 };
+enum { FLOOD = 1000000 };
 
 struct rig {
     struct poller poller;
     struct worker *worker;
     twill_time now;
-    uint64_t turns_due; /* before the next maintenance */
-    size_t pending;     /* events in the kernel */
+    size_t pending; /* events in the kernel */
 };
 
-/* A reader waits again after its turn, and a yielder goes to the back of the queue. */
-static struct twill_fiber reader, yielder;
+static struct twill_fiber reader;
 
-static void queue_fibers(struct rig *rig, struct twill_fiber *fiber, size_t count)
+static void queue_fibers(struct rig *rig, enum source source, size_t count)
 {
     while (count-- > 0)
-        run_queue_push_back(&rig->worker->queue, fiber);
+        run_queue_push(&rig->worker->queue, source, &reader);
 }
 
 static bool take_pending(struct poller *poller, struct worker *worker, twill_time deadline,
@@ -37,7 +34,7 @@ static bool take_pending(struct poller *poller, struct worker *worker, twill_tim
     struct rig *const rig = container_of(poller, struct rig, poller);
     const size_t count = MIN(rig->pending, room);
     rig->pending -= count;
-    queue_fibers(rig, &reader, count);
+    queue_fibers(rig, SOURCE_EVENTS, count);
     return count == room;
 }
 
@@ -69,76 +66,57 @@ static void close_rig(struct rig *rig)
     free(scheduler);
 }
 
-static uint32_t queued(const struct rig *rig)
+static struct deque *events(const struct rig *rig)
 {
-    return worker_ready_count(rig->worker);
+    return tier_deque(&rig->worker->queue.normal, SOURCE_EVENTS);
 }
 
-/* Makes a slice of turns, and returns how many events are then taken. */
-static size_t make_slice(struct rig *rig, size_t turns, int64_t elapsed)
+/* Serves that many events, and returns how many the maintenance then takes. */
+static size_t make_slice(struct rig *rig, size_t served, int64_t elapsed)
 {
-    owner_add(&rig->worker->queue.turns, turns);
-    while (turns-- > 0) {
-        struct twill_fiber *const fiber = run_queue_pop(&rig->worker->queue);
-        CHECK(fiber != NULL);
-        queue_fibers(rig, fiber, fiber == &yielder);
-    }
+    while (served-- > 0)
+        CHECK(deque_shift(events(rig)) != NULL);
     const size_t before = rig->pending;
     rig->now += elapsed;
-    const uint64_t allowed = polling_maintain(rig->worker, rig->now, elapsed);
-    rig->turns_due = MIN(allowed, SLICE_TURNS);
+    polling_maintain(rig->worker, rig->now);
     return before - rig->pending;
-}
-
-static uint64_t turns_to_next_slice(const struct rig *rig)
-{
-    return rig->turns_due;
-}
-
-/* Makes whole slices of short turns, and returns how many events are taken in all. */
-static size_t make_slices(struct rig *rig, size_t turns)
-{
-    size_t taken = make_slice(rig, 0, 0);
-    for (size_t made = 0; made < turns;) {
-        const size_t length = (size_t)MIN(turns_to_next_slice(rig), turns - made);
-        taken += make_slice(rig, length, SLICE);
-        made += length;
-    }
-    return taken;
 }
 
 static void a_backlog_is_taken_just_as_the_last_batch_has_been_served(void)
 {
     struct rig rig;
     open_rig(&rig, FLOOD);
-    CHECK_EQ(queued(&rig), FEWEST_EVENTS);
-    CHECK_EQ(make_slice(&rig, FEWEST_EVENTS - 3, SLICE), 0);
-    CHECK_EQ(turns_to_next_slice(&rig), 3);
-    CHECK_EQ(make_slice(&rig, 3, SLICE), FEWEST_EVENTS);
+    CHECK_EQ(deque_length(events(&rig)), EVENTS_IN_A_BATCH);
+    CHECK_EQ(make_slice(&rig, EVENTS_IN_A_BATCH - 1, SLICE), 0);
+    CHECK(!polling_wants_more(rig.worker));
+    CHECK(deque_shift(events(&rig)) != NULL);
+    CHECK(polling_wants_more(rig.worker));
+    CHECK_EQ(make_slice(&rig, 0, 0), EVENTS_IN_A_BATCH);
     close_rig(&rig);
 }
 
-static void light_io_is_polled_for_at_intervals_however_long_the_queue(void)
+static void light_io_is_polled_for_at_intervals_however_long_the_other_queues(void)
 {
     struct rig rig;
     open_rig(&rig, 0);
-    queue_fibers(&rig, &yielder, 1000);
+    queue_fibers(&rig, SOURCE_YIELDED, 1000);
+    queue_fibers(&rig, SOURCE_WOKEN, 1000);
     for (int slice = 1; slice <= 20; slice++) {
         rig.pending = 1;
-        CHECK_EQ(make_slice(&rig, 1, SLICE), slice % 5 == 0);
+        CHECK_EQ(make_slice(&rig, deque_length(events(&rig)), SLICE), slice % 5 == 0);
+        CHECK(!polling_wants_more(rig.worker));
     }
-    CHECK_EQ(turns_to_next_slice(&rig), SLICE_TURNS);
     close_rig(&rig);
 }
 
 static void events_that_arrive_behind_a_batch_stay_in_the_kernel(void)
 {
     struct rig rig;
-    open_rig(&rig, FEWEST_EVENTS - 1);
+    open_rig(&rig, EVENTS_IN_A_BATCH - 1);
     rig.pending = FLOOD;
-    while (queued(&rig) > 1)
+    while (deque_length(events(&rig)) > 1)
         CHECK_EQ(make_slice(&rig, 1, SLICE), 0);
-    CHECK_EQ(make_slice(&rig, 1, SLICE), FEWEST_EVENTS);
+    CHECK_EQ(make_slice(&rig, 1, SLICE), EVENTS_IN_A_BATCH);
     close_rig(&rig);
 }
 
@@ -147,39 +125,16 @@ static void a_slow_batch_holds_events_back_for_two_milliseconds_at_most(void)
     struct rig rig;
     open_rig(&rig, FLOOD);
     CHECK_EQ(make_slice(&rig, 1, TWILL_MS), 0);
-    CHECK_EQ(make_slice(&rig, 1, TWILL_MS), FEWEST_EVENTS);
+    CHECK_EQ(make_slice(&rig, 1, TWILL_MS), EVENTS_IN_A_BATCH);
     close_rig(&rig);
 }
 
-static void a_backlog_keeps_its_share_beside_long_turns_that_recur(void)
+static void wakes_from_outside_put_off_no_poll(void)
 {
     struct rig rig;
     open_rig(&rig, FLOOD);
-    CHECK_EQ(make_slice(&rig, queued(&rig), LONG_TURN), FEWEST_EVENTS);
-    CHECK_EQ(make_slice(&rig, queued(&rig), LONG_TURN), 500);
-    CHECK_EQ(make_slice(&rig, queued(&rig), SLICE), FEWEST_EVENTS);
-    CHECK_EQ(make_slice(&rig, queued(&rig), LONG_TURN), 250);
-    close_rig(&rig);
-}
-
-static void a_backlog_gets_most_turns_beside_fibers_that_yield(void)
-{
-    enum { TURNS = 200000 };
-    struct rig rig;
-    open_rig(&rig, FLOOD);
-    queue_fibers(&rig, &yielder, 100);
-    CHECK_LE(TURNS * 9 / 10, make_slices(&rig, TURNS));
-    CHECK_LE(queued(&rig), 100 * 2 * (EVENTS_FOR_A_SPARE_TURN + 1));
-    close_rig(&rig);
-}
-
-static void a_long_queue_of_events_shrinks_to_one_batch(void)
-{
-    struct rig rig;
-    open_rig(&rig, FLOOD);
-    queue_fibers(&rig, &reader, 1000);
-    (void)make_slices(&rig, 100000);
-    CHECK_LE(queued(&rig), FEWEST_EVENTS);
+    queue_fibers(&rig, SOURCE_EVENTS, 100);
+    CHECK_EQ(make_slice(&rig, EVENTS_IN_A_BATCH, SLICE), EVENTS_IN_A_BATCH);
     close_rig(&rig);
 }
 
@@ -188,9 +143,18 @@ static void a_stolen_batch_puts_off_no_poll(void)
     struct rig rig;
     open_rig(&rig, FLOOD);
     void *stolen[DEQUE_BATCH];
-    while (deque_steal(&rig.worker->queue.ready.deque, stolen) > 0)
+    while (deque_steal(events(&rig), stolen, DEQUE_BATCH) > 0)
         continue;
-    CHECK_EQ(make_slice(&rig, 0, SLICE), FEWEST_EVENTS);
+    CHECK_EQ(make_slice(&rig, 0, SLICE), EVENTS_IN_A_BATCH);
+    close_rig(&rig);
+}
+
+static void with_priorities_no_event_is_left_behind_a_batch(void)
+{
+    struct rig rig;
+    open_rig(&rig, EVENTS_IN_A_BATCH + 500);
+    CHECK_EQ(run_queue_rank_for(&rig.worker->queue, 1), RANK_HIGH);
+    CHECK_EQ(make_slice(&rig, 0, 0), 500);
     close_rig(&rig);
 }
 
@@ -199,8 +163,8 @@ static void a_backlog_is_left_to_an_idle_worker_that_attends_to_the_poller(void)
     struct rig rig;
     open_rig(&rig, FLOOD);
     store_relaxed(&rig.worker->scheduler->poller_attended, true);
-    CHECK_EQ(make_slice(&rig, FEWEST_EVENTS, 10 * TWILL_MS), 0);
-    CHECK_EQ(turns_to_next_slice(&rig), SLICE_TURNS);
+    CHECK_EQ(make_slice(&rig, EVENTS_IN_A_BATCH, 10 * TWILL_MS), 0);
+    CHECK(!polling_wants_more(rig.worker));
     close_rig(&rig);
 }
 
@@ -208,13 +172,12 @@ int main(void)
 {
     const struct test tests[] = {
         TEST(a_backlog_is_taken_just_as_the_last_batch_has_been_served),
-        TEST(light_io_is_polled_for_at_intervals_however_long_the_queue),
+        TEST(light_io_is_polled_for_at_intervals_however_long_the_other_queues),
         TEST(events_that_arrive_behind_a_batch_stay_in_the_kernel),
         TEST(a_slow_batch_holds_events_back_for_two_milliseconds_at_most),
-        TEST(a_backlog_keeps_its_share_beside_long_turns_that_recur),
-        TEST(a_backlog_gets_most_turns_beside_fibers_that_yield),
-        TEST(a_long_queue_of_events_shrinks_to_one_batch),
+        TEST(wakes_from_outside_put_off_no_poll),
         TEST(a_stolen_batch_puts_off_no_poll),
+        TEST(with_priorities_no_event_is_left_behind_a_batch),
         TEST(a_backlog_is_left_to_an_idle_worker_that_attends_to_the_poller),
     };
     return RUN_TESTS(tests);

@@ -1,10 +1,10 @@
 /*
- * An idle worker takes over from one that is stuck. The stuck fiber stays so until the work behind
- * it has run, so without a rescue the test hangs.
+ * Another worker takes over from one that is stuck. The stuck fiber stays so until the work behind
+ * it has run, and there are no spares, so without a rescue the test hangs.
  */
 #include <semaphore.h>
 
-#include "support/bodies.h"
+#include "core/sched/loads.h"
 
 struct drill {
     sem_t rescued;
@@ -142,6 +142,45 @@ static void a_worker_that_its_own_timers_keep_up_fires_a_stuck_ones(void)
     CHECK_OK(sem_destroy(&drill.rescued));
 }
 
+static twill_fn rescuers_load;
+
+static int load_other_worker(void *arg)
+{
+    struct drill *drill = arg;
+    drill->other_held = true;
+    SPIN_UNTIL(drill->other_released);
+    for (int i = 0; i < LOAD_WIDTH; i++)
+        start_load(rescuers_load);
+    return 0;
+}
+
+static void a_worker_with_a_backlog_of_its_own_rescues_too(void)
+{
+    const twill_fn kinds[] = {compute_and_yield, play_rally, spawn_chains, fork_and_join};
+    const twill_fn victims[] = {report, report_when_woken, report_after_yielding,
+                                report_after_sleeping};
+    for (size_t i = 0; i < COUNT_OF(kinds) * COUNT_OF(victims); i++) {
+        struct drill drill = {.chan = must_make_chan(sizeof(int), 1)};
+        const twill_fn fn = victims[i % COUNT_OF(victims)];
+        rescuers_load = kinds[i / COUNT_OF(victims)];
+        CHECK_OK(sem_init(&drill.rescued, 0, 0));
+        begin_loads();
+        twill_fiber *const holder = must_spawn(load_other_worker, &drill);
+        SPIN_UNTIL(drill.other_held);
+        twill_fiber *victim = fn != report ? spawn_until_blocked(fn, &drill) : NULL;
+        drill.other_released = true;
+        compute_for(100 * TWILL_US);
+        victim = victim ? victim : must_spawn(fn, &drill);
+        CHECK_OK(twill_chan_send(drill.chan, &(int){1}, TWILL_NOWAIT));
+        get_stuck(&drill, true);
+        CHECK_OK(must_join(holder));
+        stop_loads();
+        CHECK_OK(must_join(victim));
+        CHECK_OK(sem_destroy(&drill.rescued));
+        twill_chan_free(drill.chan);
+    }
+}
+
 enum { CHAIN = 4 };
 
 struct chain {
@@ -176,12 +215,13 @@ static void a_rescuer_that_gets_stuck_is_rescued_in_turn(void)
 int main(void)
 {
     const struct test tests[] = {
-        FIBER_TEST(a_fiber_woken_by_a_stuck_one_runs, 2),
-        FIBER_TEST(a_fiber_spawned_by_a_stuck_one_runs, 2),
-        FIBER_TEST(a_fiber_that_yielded_to_a_stuck_one_runs, 2),
-        FIBER_TEST(a_timer_of_a_stuck_worker_fires, 2),
-        FIBER_TEST(a_worker_that_its_own_timers_keep_up_fires_a_stuck_ones, 2),
-        FIBER_TEST(a_rescuer_that_gets_stuck_is_rescued_in_turn, 4),
+        TEST_WITHOUT_SPARES(a_fiber_woken_by_a_stuck_one_runs, 2),
+        TEST_WITHOUT_SPARES(a_fiber_spawned_by_a_stuck_one_runs, 2),
+        TEST_WITHOUT_SPARES(a_fiber_that_yielded_to_a_stuck_one_runs, 2),
+        TEST_WITHOUT_SPARES(a_timer_of_a_stuck_worker_fires, 2),
+        TEST_WITHOUT_SPARES(a_worker_that_its_own_timers_keep_up_fires_a_stuck_ones, 2),
+        TEST_WITHOUT_SPARES(a_worker_with_a_backlog_of_its_own_rescues_too, 2),
+        TEST_WITHOUT_SPARES(a_rescuer_that_gets_stuck_is_rescued_in_turn, 4),
     };
     return RUN_TESTS(tests);
 }

@@ -100,6 +100,11 @@ unsigned cpus_usable(void)
     return CPUS;
 }
 
+void cpus_confine(const struct cpus *cpus)
+{
+    (void)cpus;
+}
+
 void cpus_bind(const struct cpus *cpus, unsigned n)
 {
     (void)cpus;

@@ -22,6 +22,12 @@ WEAK void io_poller_stop(struct scheduler *scheduler)
     (void)scheduler;
 }
 
+WEAK bool io_poller_has_work(struct scheduler *scheduler)
+{
+    (void)scheduler;
+    return false;
+}
+
 WEAK int io_poller_backend(const struct scheduler *scheduler, const char **why)
 {
     (void)scheduler;

@@ -49,6 +49,11 @@ twill_time clock_now(void)
     return now += tick;
 }
 
+uint64_t clock_rough(void)
+{
+    return (uint64_t)clock_now();
+}
+
 twill_time clock_spin_until(twill_time when)
 {
     return now = when > now ? when : now;

@@ -89,6 +89,17 @@ static ssize_t collect(struct event_set *set, struct epoll_event *events, int ro
                            SIGNAL_MASK_SIZE);
 }
 
+static bool await_events(const struct event_set *set, struct timespec timeout)
+{
+    struct pollfd whole_set = {.fd = set->epoll_fd, .events = POLLIN};
+    return SYSTEM_ONCE(syscall(SYS_ppoll, &whole_set, 1UL, &timeout, NULL, SIGNAL_MASK_SIZE)) > 0;
+}
+
+bool event_set_has_events(const struct event_set *set)
+{
+    return await_events(set, (struct timespec){0});
+}
+
 static ssize_t collect_within(struct event_set *set, struct epoll_event *events, int room,
                               int64_t ns)
 {
@@ -103,10 +114,7 @@ static ssize_t collect_within(struct event_set *set, struct epoll_event *events,
         store_relaxed(&lacks_pwait2, true);
     }
     /* epoll_wait counts in milliseconds, but the set can itself be polled, with a finer timeout. */
-    struct pollfd whole_set = {.fd = set->epoll_fd, .events = POLLIN};
-    const ssize_t ready =
-        SYSTEM_ONCE(syscall(SYS_ppoll, &whole_set, 1UL, &timeout, NULL, SIGNAL_MASK_SIZE));
-    return ready > 0 ? collect(set, events, room, 0) : 0;
+    return await_events(set, timeout) ? collect(set, events, room, 0) : 0;
 }
 
 /* NULL for an event of twill's own. */

@@ -29,6 +29,9 @@ int event_set_add_source(struct event_set *set, int fd, uint32_t events,
                          struct event_source *source);
 void event_set_remove(struct event_set *set, int fd);
 
+/* It takes none of them. */
+bool event_set_has_events(const struct event_set *set);
+
 /* These two keep the promises of `poll` and `interrupt` in core/hooks.h. */
 bool event_set_poll(struct event_set *set, twill_time deadline, size_t room);
 void event_set_interrupt(struct event_set *set);

@@ -1,0 +1,117 @@
+/*
+ * A worker's runnable fibers of one priority. Each *source* holds those that became runnable in one
+ * way, so that a crowd of one kind delays no fiber of another.
+ *
+ * Every call is the owner's, unless it says otherwise.
+ */
+#ifndef TWILL_CORE_SCHED_TIER_H
+#define TWILL_CORE_SCHED_TIER_H
+
+#include "core/sched/fiber_deque.h"
+#include "core/sched/shares.h"
+
+/* Ties go in this order, and so do thieves. */
+enum source {
+    SOURCE_TIMERS,    /* woken by a deadline */
+    SOURCE_EVENTS,    /* woken by I/O, or from outside the runtime */
+    SOURCE_RESCUED,   /* taken from a stuck worker */
+    SOURCE_SPAWNED,   /* new, and from outside or moved out of `fresh` */
+    SOURCE_WOKEN,     /* woken by another fiber */
+    SOURCE_BRANCHES,  /* stacks of new fibers, moved out of `fresh`: see branches.h */
+    SOURCE_FORKS,     /* likewise, and known to be parts of a fork-join */
+    SOURCE_FRESH,     /* new; newest first, which bounds the memory of fork-join */
+    SOURCE_PREEMPTED, /* made to yield by the budget, perhaps in the middle of a request */
+    SOURCE_YIELDED,
+    /* Those above are deques, from which other workers may steal. */
+    SOURCE_OLDEST, /* the other end of `fresh` */
+    SOURCE_PINNED,
+    SOURCE_POSTS, /* shared by all workers, and only in the normal tier */
+    SOURCES,
+    DEQUES = SOURCE_OLDEST
+};
+
+/* The sources whose fibers go newest first, as bits. */
+#define TIER_STACKS (1U << SOURCE_BRANCHES | 1U << SOURCE_FORKS | 1U << SOURCE_FRESH)
+
+static_assert((int)SOURCES <= (int)MOST_RIVALS, "each source has a share");
+
+struct aging {
+    twill_time due_at;
+    int64_t period;
+};
+
+/* branches.c */
+struct branches {
+    struct aging fresh_aging;
+    struct aging forks_aging;
+    ATOMIC(bool) fresh_forks; /* as far as is known */
+    /* The oldest end of `fresh`, when last seen. The fiber is only to be compared. */
+    uint32_t oldest_place;
+    const struct twill_fiber *oldest;
+};
+
+struct tier {
+    struct fiber_deque deques[DEQUES];
+    OWN_LINE struct inbox_node *pinned;
+    struct inbox_node *last_pinned;
+    uint32_t pinned_count;
+    uint32_t visited; /* a bit for each source that has had its visit in this pass */
+    struct branches branches;
+    struct shares shares;
+};
+
+/* The tier starts zeroed. */
+void tier_init(struct tier *tier);
+void tier_destroy(struct tier *tier);
+
+/* Whether it has grown, and so may have memory to give back. */
+bool tier_is_grown(const struct tier *tier);
+void tier_trim(struct tier *tier);
+
+/* To a deque. It cannot fail, and tells no other worker. */
+void tier_push(struct tier *tier, enum source source, struct twill_fiber *fiber);
+void tier_push_pinned(struct tier *tier, struct twill_fiber *fiber);
+struct twill_fiber *tier_pop_pinned(struct tier *tier);
+
+/* Moves a batch of another worker's oldest fibers, and returns how many. */
+uint32_t tier_steal(struct tier *tier, enum source to, struct tier *victim, enum source from);
+
+static ALWAYS_INLINE struct deque *tier_deque(struct tier *tier, enum source source)
+{
+    return &tier->deques[source].deque;
+}
+
+/* Any thread may ask these three, and gets a hint. They leave out pinned fibers. */
+static inline uint32_t tier_length_of(struct tier *tier, enum source source)
+{
+    return deque_length(tier_deque(tier, source));
+}
+
+static inline uint64_t tier_length(struct tier *tier)
+{
+    uint64_t length = 0;
+    for (enum source source = 0; source < DEQUES; source++)
+        length += tier_length_of(tier, source);
+    return length;
+}
+
+/* A bit for each deque that is not empty. */
+static inline uint32_t tier_occupied(struct tier *tier)
+{
+    uint32_t occupied = 0;
+#pragma GCC unroll 16
+    for (enum source source = 0; source < DEQUES; source++)
+        occupied |= (uint32_t)((int32_t)deque_span(tier_deque(tier, source)) > 0) << source;
+    return occupied;
+}
+
+/* In the *plain order*, which is the fastest and is fair to nobody. NULL if these are empty. */
+static ALWAYS_INLINE struct twill_fiber *tier_pop(struct tier *tier)
+{
+    struct twill_fiber *fiber = deque_pop(tier_deque(tier, SOURCE_FRESH));
+    if (!fiber && !(fiber = deque_shift(tier_deque(tier, SOURCE_WOKEN))))
+        fiber = deque_shift(tier_deque(tier, SOURCE_YIELDED));
+    return fiber;
+}
+
+#endif

@@ -1,0 +1,345 @@
+/* Spare workers. Without one, most of these tests hang. */
+#include "core/sched/loads.h"
+#include "inspect/logged.h"
+#include "runtime/stuck.h"
+
+static twill_fiber *start_reader(twill_runtime *runtime, struct socket_pair *pair)
+{
+    *pair = open_socket_pair();
+    twill_fiber *const reader = must_spawn_on(runtime, read_a_byte, pair);
+    twill_stats stats = {.size = sizeof stats};
+    while (twill_runtime_stats(runtime, &stats) == 0 && stats.fibers_in_io == 0)
+        CHECK_OK(twill_sleep(100 * TWILL_US));
+    return reader;
+}
+
+/* Each kind of work by itself, so that none is served only because another called up a spare. */
+static void check_all_work_is_served(twill_fn how)
+{
+    enum { BY_SOCKET, BY_SPAWN, BY_CALL, BY_WAKE, WAYS };
+    for (int way = 0; way < WAYS; way++) {
+        twill_runtime *const runtime = must_start_runtime(2);
+        struct socket_pair pair;
+        twill_waitgroup gate = {0};
+        twill_waitgroup_add(&gate, 1);
+        twill_fiber *const reader = start_reader(runtime, &pair);
+        twill_fiber *const waiter = must_spawn_on(runtime, wait_for_group, &gate);
+        CHECK_OK(twill_call(runtime, do_nothing, NULL));
+        get_stuck(runtime, how, 2, 2);
+        if (way == BY_SPAWN)
+            CHECK_OK(must_join(must_spawn_on(runtime, do_nothing, NULL)));
+        if (way == BY_CALL)
+            CHECK_OK(twill_call(runtime, do_nothing, NULL));
+        for (int step = 0; step < 2; step++) {
+            const bool by_socket = (step == 0) == (way == BY_SOCKET);
+            CHECK_OK(by_socket ? write_a_byte(&pair) : finish_job(&gate));
+            CHECK_OK(must_join(by_socket ? reader : waiter));
+        }
+        release_stuck();
+        close_socket_pair(pair);
+        CHECK_OK(twill_runtime_free(runtime));
+    }
+}
+
+static void work_is_served_while_every_worker_is_blocked(void)
+{
+    check_all_work_is_served(block_in_kernel);
+}
+
+static void work_is_served_while_every_worker_computes(void)
+{
+    check_all_work_is_served(compute_until_released);
+}
+
+static int sleep_while_others_get_stuck(void *how)
+{
+    get_stuck(twill_runtime_self(), *(const twill_fn *)how, 2, 2);
+    CHECK_OK(twill_sleep(5 * TWILL_MS));
+    release_stuck();
+    return 0;
+}
+
+static void timers_fire_while_every_worker_is_stuck(void)
+{
+    twill_fn ways[] = {block_in_kernel, compute_until_released};
+    for (size_t i = 0; i < 10 * COUNT_OF(ways); i++) {
+        CHECK_OK(twill_run(sleep_while_others_get_stuck, &ways[i % COUNT_OF(ways)],
+                           TWILL_OPTIONS(.workers = 2)));
+    }
+}
+
+static int spawn_a_helper_and_compute(void *unused)
+{
+    SPIN_UNTIL(stuck.inside == 1);
+    CHECK_OK(twill_spawn(NULL, set_flag, &stuck.is_open));
+    return compute_until_released(unused);
+}
+
+static void a_short_fiber_that_is_queued_behind_computations_runs(void)
+{
+    twill_runtime *const runtime = must_start_runtime(2);
+    get_stuck(runtime, compute_until_released, 1, 1);
+    CHECK_OK(must_join(must_spawn_on(runtime, spawn_a_helper_and_compute, NULL)));
+    release_stuck();
+    CHECK_OK(twill_runtime_free(runtime));
+}
+
+static void await_threads(int64_t count)
+{
+    while (test_threads() != count)
+        CHECK_OK(twill_sleep(5 * TWILL_MS));
+}
+
+static void a_crowd_of_blocking_calls_gets_a_thread_each_and_gives_them_back(void)
+{
+    twill_runtime *const runtime = must_start_runtime(2);
+    const int64_t threads = test_threads();
+    for (int lap = 0; lap < 3; lap++) {
+        get_stuck(runtime, block_in_kernel, 40, 40);
+        CHECK_OK(twill_call(runtime, do_nothing, NULL));
+        release_stuck();
+    }
+    CHECK_EQ(twill_runtime_workers(runtime), 2);
+    await_threads(threads);
+    CHECK_OK(twill_runtime_free(runtime));
+}
+
+static atomic_int computing, most_computing;
+
+static int compute_a_while(void *unused)
+{
+    const int now = ++computing;
+    if (now > most_computing)
+        most_computing = now;
+    compute_for(15 * TWILL_MS);
+    computing--;
+    return unused != NULL;
+}
+
+static int spawn_a_batch(void *unused)
+{
+    twill_fiber *batch[24];
+    for (size_t i = 0; i < COUNT_OF(batch); i++)
+        batch[i] = must_spawn(compute_a_while, unused);
+    for (size_t i = 0; i < COUNT_OF(batch); i++)
+        CHECK_OK(must_join(batch[i]));
+    return 0;
+}
+
+static int tick_until_set(void *flag)
+{
+    while (!*(atomic_bool *)flag)
+        CHECK_OK(twill_sleep(TWILL_MS));
+    return 0;
+}
+
+static void a_batch_of_long_computations_gets_at_most_twice_the_workers(void)
+{
+    SKIP_IF(test_is_slowed(), "the tool's own locks make threads that compute look blocked");
+    twill_runtime *const runtime = must_start_runtime(2);
+    atomic_bool is_done = false;
+    twill_fiber *const ticker = must_spawn_on(runtime, tick_until_set, &is_done);
+    CHECK_OK(twill_call(runtime, spawn_a_batch, NULL));
+    for (int i = 0; i < 24; i++)
+        CHECK_OK(twill_post(runtime, compute_a_while, NULL, TWILL_FOREVER));
+    CHECK_OK(twill_call(runtime, set_flag, &is_done));
+    CHECK_OK(must_join(ticker));
+    CHECK_OK(twill_runtime_free(runtime));
+    CHECK_LE(most_computing, 4);
+}
+
+static void check_one_report(twill_runtime *runtime, int most_inside, const char *remedy)
+{
+    start_logging();
+    get_stuck(runtime, block_in_kernel, most_inside + 3, most_inside);
+    while (reports == 0)
+        CHECK_OK(twill_sleep(5 * TWILL_MS));
+    CHECK_OK(twill_sleep(400 * TWILL_MS));
+    CHECK_EQ(stuck.inside, most_inside);
+    release_stuck();
+    CHECK_OK(twill_runtime_free(runtime));
+    twill_set_log_hook(NULL, NULL);
+    CHECK_EQ(reports, 1);
+    CHECK_CONTAINS(logged, remedy);
+    check_frame(logged, "block_in_kernel");
+}
+
+static void the_cap_holds_and_one_report_names_the_culprits(void)
+{
+    check_one_report(start_runtime_with(TWILL_OPTIONS(.workers = 2, .max_spare_workers = 3)), 5,
+                     "max_spare_workers");
+}
+
+static atomic_int hook_calls[TWILL_MAX_WORKERS];
+static _Thread_local int hooked_as = -1;
+
+static void note_start(unsigned worker, void *unused)
+{
+    (void)unused;
+    CHECK_EQ(hook_calls[worker]++ % 2, 0);
+    hooked_as = (int)worker;
+}
+
+static void note_stop(unsigned worker, void *unused)
+{
+    (void)unused;
+    CHECK_EQ(hook_calls[worker]++ % 2, 1);
+}
+
+static void a_runtime_with_hooks_gets_a_report_instead_of_spares(void)
+{
+    check_one_report(start_runtime_with(TWILL_OPTIONS(.workers = 2, .on_worker_start = note_start,
+                                                      .on_worker_stop = note_stop)),
+                     2, "spares_have_indexes");
+}
+
+static int check_hook_and_block(void *unused)
+{
+    CHECK_EQ(twill_worker_index(), hooked_as);
+    CHECK_LE(hooked_as, 2 + 4 - 1);
+    return block_in_kernel(unused);
+}
+
+static void spares_with_indexes_of_their_own_run_the_hooks(void)
+{
+    twill_runtime *const runtime = start_runtime_with(
+        TWILL_OPTIONS(.workers = 2, .max_spare_workers = 4, .spares_have_indexes = 1,
+                      .on_worker_start = note_start, .on_worker_stop = note_stop));
+    get_stuck(runtime, check_hook_and_block, 6, 6);
+    release_stuck();
+    CHECK_OK(twill_runtime_free(runtime));
+    for (int worker = 0; worker < 6; worker++)
+        CHECK(hook_calls[worker] > 0 && hook_calls[worker] % 2 == 0);
+}
+
+static void check_no_thread_is_added(twill_runtime *runtime, int64_t threads, int workers)
+{
+    await_threads(threads + workers);
+    get_stuck(runtime, block_in_kernel, workers + 1, workers);
+    CHECK_OK(twill_sleep(20 * TWILL_MS));
+    CHECK_EQ(stuck.inside, workers);
+    CHECK_EQ(test_threads(), threads + workers);
+    release_stuck();
+}
+
+static void one_worker_means_one_thread_and_so_do_no_spares(void)
+{
+    SKIP_IF(test_under_tsan(), "the tool starts a thread of its own");
+    const int64_t threads = test_threads();
+    twill_runtime *runtime = must_start_runtime(1);
+    for (int lap = 0; lap < 2; lap++) {
+        check_no_thread_is_added(runtime, threads, 1);
+        CHECK_OK(twill_runtime_resize(runtime, 2));
+        get_stuck(runtime, block_in_kernel, 3, 3);
+        CHECK_OK(twill_runtime_resize(runtime, 1));
+        release_stuck();
+    }
+    CHECK_OK(twill_runtime_free(runtime));
+    runtime = start_runtime_with(TWILL_OPTIONS(.workers = 2, .max_spare_workers = TWILL_NO_SPARES));
+    check_no_thread_is_added(runtime, threads, 2);
+    CHECK_OK(twill_runtime_free(runtime));
+}
+
+static void the_default_on_one_cpu_has_spares(void)
+{
+    cpu_set_t allowed, one;
+    CHECK_OK(sched_getaffinity(0, sizeof allowed, &allowed));
+    CPU_ZERO(&one);
+    CPU_SET((size_t)sched_getcpu(), &one);
+    CHECK_OK(sched_setaffinity(0, sizeof one, &one));
+    twill_runtime *const runtime = start_runtime_with(NULL);
+    CHECK_OK(sched_setaffinity(0, sizeof allowed, &allowed));
+    CHECK_EQ(twill_runtime_workers(runtime), 1);
+    get_stuck(runtime, block_in_kernel, 3, 3);
+    release_stuck();
+    CHECK_OK(twill_runtime_free(runtime));
+}
+
+static int stay_pinned_until_set(void *flags)
+{
+    atomic_bool *const flag = flags;
+    CHECK_OK(twill_pin(TWILL_HERE));
+    const pid_t thread = gettid();
+    const int index = twill_worker_index();
+    flag[0] = true;
+    while (!flag[1]) {
+        CHECK_OK(twill_sleep(TWILL_MS));
+        CHECK_EQ(gettid(), thread);
+        CHECK_EQ(twill_worker_index(), index);
+        CHECK_OK(twill_pin(index));
+        twill_unpin();
+    }
+    return 0;
+}
+
+static void a_spare_stays_while_a_fiber_is_pinned_to_it(void)
+{
+    twill_runtime *const runtime = must_start_runtime(2);
+    const int64_t threads = test_threads();
+    atomic_bool flags[2] = {false, false};
+    get_stuck(runtime, block_in_kernel, 2, 2);
+    twill_fiber *const pinned = must_spawn_on(runtime, stay_pinned_until_set, flags);
+    YIELD_UNTIL(flags[0]);
+    release_stuck();
+    CHECK_OK(twill_sleep(30 * TWILL_MS));
+    flags[1] = true;
+    CHECK_OK(must_join(pinned));
+    await_threads(threads);
+    CHECK_OK(twill_runtime_free(runtime));
+}
+
+static int visit_each_worker(void *count)
+{
+    for (int worker = 0; worker < *(const int *)count; worker++) {
+        CHECK_OK(twill_pin(worker));
+        CHECK_EQ(twill_worker_index(), worker);
+        twill_unpin();
+    }
+    return 0;
+}
+
+static void spares_follow_a_resize_and_a_pause(void)
+{
+    twill_runtime *const runtime = must_start_runtime(2);
+    for (int workers = 3; workers <= 8; workers++) {
+        get_stuck(runtime, block_in_kernel, workers + 1, workers + 1);
+        if (workers % 2)
+            CHECK_OK(twill_runtime_resize(runtime, (unsigned)workers));
+        CHECK_EQ(twill_runtime_pause(runtime, twill_after(TWILL_MS)), -ETIMEDOUT);
+        release_stuck();
+        CHECK_OK(twill_runtime_pause(runtime, TWILL_FOREVER));
+        CHECK_OK(twill_runtime_resize(runtime, (unsigned)workers));
+        CHECK_OK(twill_runtime_resume(runtime));
+        CHECK_OK(twill_call(runtime, visit_each_worker, &workers));
+    }
+    CHECK_OK(twill_runtime_free(runtime));
+}
+
+static void a_bad_cap_is_refused(void)
+{
+    twill_runtime *runtime;
+    CHECK_EQ(twill_runtime_new(&runtime, TWILL_OPTIONS(.max_spare_workers = -2)), -EINVAL);
+    CHECK_EQ(twill_runtime_new(&runtime, TWILL_OPTIONS(.max_spare_workers = TWILL_MAX_WORKERS + 1)),
+             -EINVAL);
+}
+
+int main(void)
+{
+    const struct test tests[] = {
+        TEST(work_is_served_while_every_worker_is_blocked),
+        TEST(work_is_served_while_every_worker_computes),
+        TEST(timers_fire_while_every_worker_is_stuck),
+        TEST(a_short_fiber_that_is_queued_behind_computations_runs),
+        TEST(a_crowd_of_blocking_calls_gets_a_thread_each_and_gives_them_back),
+        TEST(a_batch_of_long_computations_gets_at_most_twice_the_workers),
+        TEST(the_cap_holds_and_one_report_names_the_culprits),
+        TEST(a_runtime_with_hooks_gets_a_report_instead_of_spares),
+        TEST(spares_with_indexes_of_their_own_run_the_hooks),
+        TEST(one_worker_means_one_thread_and_so_do_no_spares),
+        TEST(the_default_on_one_cpu_has_spares),
+        TEST(a_spare_stays_while_a_fiber_is_pinned_to_it),
+        TEST(spares_follow_a_resize_and_a_pause),
+        TEST(a_bad_cap_is_refused),
+    };
+    return RUN_TESTS(tests);
+}

@@ -1,0 +1,127 @@
+/* State that is indexed by twill_worker_index stays in bounds, and has one user at a time. */
+#include "inspect/logged.h"
+#include "runtime/stuck.h"
+
+enum { WORKERS = 2 };
+
+static struct {
+    atomic_bool is_in_use;
+    long uses; /* plain, so that ThreadSanitizer checks the order between users */
+} states[WORKERS];
+
+static atomic_long all_uses;
+
+static void use_state(int index, unsigned blocked_us)
+{
+    CHECK(index >= 0 && index < WORKERS);
+    CHECK(!atomic_exchange_explicit(&states[index].is_in_use, true, memory_order_relaxed));
+    states[index].uses++;
+    if (blocked_us > 0)
+        usleep(blocked_us);
+    atomic_store_explicit(&states[index].is_in_use, false, memory_order_relaxed);
+    atomic_fetch_add_explicit(&all_uses, 1, memory_order_relaxed);
+}
+
+static int use_state_in_every_way(void *stream)
+{
+    struct test_rng rng = test_rng_new(*(const unsigned *)stream);
+    for (size_t left = test_scaled(60); left > 0; left--) {
+        const unsigned blocked_us = test_rng_one_in(&rng, 4) ? test_rng_below(&rng, 2500) : 0;
+        const int named = (int)test_rng_below(&rng, WORKERS);
+        switch (test_rng_below(&rng, 5)) {
+        case 0:
+            usleep(blocked_us);
+            use_state(twill_worker_index(), 0);
+            break;
+        case 1:
+            CHECK_OK(twill_pin(named));
+            use_state(named, blocked_us);
+            twill_unpin();
+            break;
+        case 2: {
+            const int before = named ? twill_worker_index() : -1;
+            CHECK_OK(twill_pin(TWILL_HERE));
+            const int kept = named ? before : twill_worker_index();
+            CHECK_OK(twill_sleep(100 * TWILL_US));
+            use_state(kept, blocked_us);
+            CHECK_EQ(twill_worker_index(), kept);
+            twill_unpin();
+            break;
+        }
+        default:
+            use_state(twill_worker_index(), blocked_us);
+        }
+        CHECK_OK(twill_yield());
+    }
+    return 0;
+}
+
+static void fibers_that_block_with_and_without_their_index_never_share_one(void)
+{
+    twill_fiber *fibers[12];
+    unsigned streams[COUNT_OF(fibers)];
+    for (unsigned i = 0; i < COUNT_OF(fibers); i++) {
+        streams[i] = i;
+        fibers[i] = must_spawn(use_state_in_every_way, &streams[i]);
+    }
+    for (unsigned i = 0; i < COUNT_OF(fibers); i++)
+        CHECK_OK(must_join(fibers[i]));
+    CHECK_EQ(states[0].uses + states[1].uses, all_uses);
+}
+
+static int report_index(void *unused)
+{
+    (void)unused;
+    const pid_t thread = gettid();
+    const int index = twill_worker_index();
+    CHECK_EQ(gettid(), thread);
+    return index;
+}
+
+static atomic_int held_index;
+
+static int block_with_index(void *unused)
+{
+    held_index = twill_worker_index();
+    return block_in_kernel(unused);
+}
+
+static void a_spare_borrows_the_index_of_a_stuck_fiber_that_never_asked(void)
+{
+    twill_runtime *const runtime = must_start_runtime(WORKERS);
+    get_stuck(runtime, block_with_index, 1, 1);
+    get_stuck(runtime, block_in_kernel, 1, 2);
+    CHECK_EQ(twill_call(runtime, report_index, NULL), 1 - held_index);
+    release_stuck();
+    CHECK_OK(twill_runtime_free(runtime));
+}
+
+static void with_every_index_held_only_those_who_ask_wait_and_that_is_reported(void)
+{
+    twill_runtime *const runtime = must_start_runtime(WORKERS);
+    start_logging();
+    get_stuck(runtime, block_with_index, WORKERS, WORKERS);
+    twill_fiber *const askers[] = {must_spawn_on(runtime, report_index, NULL),
+                                   must_spawn_on(runtime, report_index, NULL)};
+    while (reports == 0)
+        CHECK_OK(twill_sleep(5 * TWILL_MS));
+    CHECK_OK(twill_call(runtime, do_nothing, NULL));
+    CHECK_EQ(twill_join(askers[0], NULL, TWILL_NOWAIT), -ETIMEDOUT);
+    release_stuck();
+    for (size_t i = 0; i < COUNT_OF(askers); i++)
+        CHECK_LE(must_join(askers[i]), WORKERS - 1);
+    CHECK_OK(twill_runtime_free(runtime));
+    twill_set_log_hook(NULL, NULL);
+    CHECK_EQ(reports, 1);
+    CHECK_CONTAINS(logged, "worker index");
+}
+
+int main(void)
+{
+    const struct test tests[] = {
+        FIBER_TEST(fibers_that_block_with_and_without_their_index_never_share_one, WORKERS),
+        TEST(a_spare_borrows_the_index_of_a_stuck_fiber_that_never_asked),
+        TEST(with_every_index_held_only_those_who_ask_wait_and_that_is_reported),
+    };
+    return RUN_TESTS(tests);
+}
