@@ -88,8 +88,8 @@ static inline void compute_for(int64_t ns)
 static inline int compute_and_nap_until_set(void *flag)
 {
     while (!atomic_load((atomic_bool *)flag)) {
-        compute_for(100 * TWILL_US);
-        CHECK_OK(twill_sleep(50 * TWILL_US));
+        compute_for(20 * TWILL_US);
+        CHECK_OK(twill_sleep(10 * TWILL_US));
     }
     return 0;
 }

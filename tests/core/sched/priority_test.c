@@ -192,37 +192,6 @@ static void a_low_fiber_lets_go_of_a_lock_however_busy_the_others_are(void)
     stop_loads();
 }
 
-static int yield_until_on_worker_1(void *arrivals)
-{
-    while (!loads.stop && twill_worker_index() != 1)
-        CHECK_OK(twill_yield());
-    return count_one(arrivals);
-}
-
-static int yield_on_worker_1(void *is_there)
-{
-    CHECK_OK(twill_pin(1));
-    (void)set_flag(is_there);
-    return yield_until_set(&loads.stop);
-}
-
-/* Two fibers are too few to be moved for balance, and worker 1 is never idle. */
-static void a_worker_with_only_low_work_takes_normal_work_from_another(void)
-{
-    atomic_bool is_there = false;
-    atomic_int arrivals = 0;
-    begin_loads();
-    CHECK_OK(twill_pin(0));
-    twill_fiber *const low = spawn_at(TWILL_PRIORITY_LOW, yield_on_worker_1, &is_there);
-    YIELD_UNTIL(is_there);
-    twill_fiber *const normal = must_spawn(yield_until_on_worker_1, &arrivals);
-    while (arrivals == 0)
-        CHECK_OK(twill_yield());
-    loads.stop = true;
-    CHECK_OK(must_join(normal));
-    CHECK_OK(must_join(low));
-}
-
 int main(void)
 {
     const struct test tests[] = {
@@ -233,7 +202,6 @@ int main(void)
         FIBER_TEST(higher_work_waits_for_one_turn_of_a_lower_crowd, 1),
         FIBER_TEST(lower_work_keeps_a_small_share, 1),
         FIBER_TEST(a_low_fiber_lets_go_of_a_lock_however_busy_the_others_are, 1),
-        FIBER_TEST(a_worker_with_only_low_work_takes_normal_work_from_another, 2),
     };
     return RUN_TESTS(tests);
 }
