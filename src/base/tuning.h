@@ -14,11 +14,11 @@
 #define TIME_SLICE (50 * TWILL_US)
 /* The most turns between readings of the clock. Measured: they then add 0.6 ns to a switch. */
 #define LONGEST_STRIDE 16U
-/* After a turn that overran its slice, this many are timed singly: 3% of that overrun at most. */
+/* After a turn that overran its slice, this many are each timed. That takes 3 µs in all. */
 enum { WARY_TURNS = 256 };
 /* Yields with nothing else to run, between maintenances: about 1 µs of them. */
 enum { LONE_YIELDS = 256 };
-/* Calls between readings: at the start of a turn, more than most turns make, and under 3%. */
+/* Calls between readings. Most turns make fewer than the first; the last costs a lock 3%. */
 enum { FIRST_BUDGET = 16, BUDGET_GROWTH = 8, MAX_BUDGET = 128 };
 /* A visit is charged no more than this, so that one long turn does not hold its source back. */
 #define LONGEST_CHARGE TWILL_MS
@@ -87,12 +87,18 @@ enum { EVENTS_IN_A_BATCH = 32, MOST_EVENTS = 1024 };
 
 /* A shorter turn delays timers and I/O less than a spare's wait for a busy CPU would. */
 #define LONG_COMPUTATION (2 * TWILL_MS)
+/* Between looks for spares to dismiss, while a worker is idle and so none is in the way. */
+#define DISMISSAL_PERIOD (50 * TWILL_MS)
 /* A dismissed spare keeps its thread this long, which outlasts the gaps within a burst. */
 #define STANDBY_TIME TWILL_SEC
 /* How long a worker that uses little CPU is taken to be still blocked. Asking takes 10 µs. */
 #define BLOCKED_RECHECK_PERIOD (16 * TWILL_MS)
 /* Work waits this long for want of a spare before that is reported: well past any hiccup. */
 #define SHORTAGE_REPORT_AFTER (250 * TWILL_MS)
+/* The same for the rest of a batch, as long computations are usually in order. */
+#define STANDSTILL_AFTER (5 * TWILL_SEC)
+/* A spare that takes longer to start is blocked: many of the kernel's time slices. */
+#define SLOW_START (50 * TWILL_MS)
 /* A shortage is over, and another may be reported, once there has been none for this long. */
 #define SHORTAGE_OVER_AFTER (60 * TWILL_SEC)
 /* A wait for a worker index is reported after this long, as it may be a deadlock. */

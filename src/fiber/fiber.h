@@ -57,7 +57,9 @@ struct twill_fiber {
     struct stack *stack;    /* NULL until it first runs */
     struct scheduler *scheduler;
     struct verdict verdict;
-    int outcome; /* of the current wait: 0, unless its winner says otherwise */
+    /* Of the current wait: 0, unless its winner says otherwise. Before it begins: see branches.c.
+     */
+    int outcome;
     union {
         struct {
             uint16_t pins;    /* at rest */
@@ -80,9 +82,10 @@ struct twill_fiber {
     };
     ATOMIC(const void *) spawn_site;
     struct join_word join;
-    int result;
+    int result; /* before it begins: see stack_wait.c */
     uint8_t stack_order;
-    bool needs_cleanup; /* at rest; set with anything else that is, and for a twill_call */
+    uint8_t orphan_source; /* where it was queued, while it is among the orphans */
+    bool needs_cleanup;    /* at rest; set with anything else that is, and for a twill_call */
     ATOMIC(uint64_t) id;
     struct spinlock lock; /* a canceller holds it throughout */
     union {

@@ -35,9 +35,3 @@ twill_fn activity_running_function(const struct worker *worker)
 {
     return activity_function(snapshot_running_fiber(worker));
 }
-
-bool activity_is_post(const struct worker *worker)
-{
-    const twill_fn fn = load_relaxed(&worker->queue.last_post);
-    return fn && fn == activity_running_function(worker);
-}

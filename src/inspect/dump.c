@@ -35,6 +35,18 @@ static twill_time time_in(const struct scheduler *scheduler)
     return own_time ? own_time : clock_now();
 }
 
+/* Those that are awake or on duty. It takes no lock, as a dump needs nothing of the workers. */
+static unsigned count_spares(const struct scheduler *scheduler)
+{
+    unsigned count = 0;
+    for (uint32_t i = 0; i < scheduler_worker_slots(scheduler); i++) {
+        const struct worker *const worker = scheduler->workers[i];
+        count += worker_duty(worker) > DUTY_DISMISSED ||
+                 (worker_duty(worker) == DUTY_DISMISSED && load_relaxed(&worker->heartbeat) != 0);
+    }
+    return count;
+}
+
 static void add_runtime(struct text *text, const struct registry_entry *runtime,
                         const struct registers *caller)
 {
@@ -45,6 +57,9 @@ static void add_runtime(struct text *text, const struct registry_entry *runtime,
         text_printf(&report.text, "twill runtime %u%s: workers %u, ", runtime->number,
                     load_relaxed(&scheduler->paused) ? " (paused)" : "",
                     load_relaxed(&scheduler->worker_count));
+        const unsigned spares = count_spares(scheduler);
+        if (spares > 0)
+            text_printf(&report.text, "spares %u, ", spares);
         report_add_counts(&report, scheduler);
         report_add_groups(&report);
     }

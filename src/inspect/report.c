@@ -285,5 +285,6 @@ void report_add_groups(struct report *report)
         text_printf(&report->text, "\nand %zu more with other stacks\n", left);
     free(groups);
     if (!report->unwinder->works)
-        text_printf(&report->text, "\nBacktraces need libdw.so.1, from elfutils, and /proc.\n");
+        text_printf(&report->text, "\nBacktraces need libdw.so.1, from elfutils, /proc, free "
+                                   "descriptors, and 256 MiB of address space.\n");
 }

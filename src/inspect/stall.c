@@ -6,6 +6,7 @@
 #include "inspect/report.h"
 #include "inspect/ticker.h"
 #include "os/clock.h"
+#include "os/thread.h"
 
 enum { CHECKS_PER_LIMIT = 4 };
 
@@ -14,6 +15,7 @@ struct turn {
     const struct twill_fiber *fiber;
     uint64_t number;
     twill_time first_seen;
+    bool is_due; /* for a report */
     bool reported;
 };
 
@@ -59,12 +61,19 @@ static void check_workers(struct ticker *ticker)
         struct turn *const turn = &watch->turns[i];
         const twill_time now = clock_now();
         if (!is_still_running(turn, worker)) {
-            *turn = (struct turn){snapshot_running_fiber(worker), worker_turns(worker), 0, false};
+            *turn = (struct turn){snapshot_running_fiber(worker), worker_turns(worker), 0, false,
+                                  false};
             turn->first_seen = clock_now();
         } else if (turn->fiber && !turn->reported && now - turn->first_seen >= watch->limit) {
-            turn->reported = true;
-            report_stall(worker, turn, now);
+            turn->is_due = turn->reported = true;
         }
+    }
+    /* Apart, as a report is slow, and the other stalls may end meanwhile. */
+    const twill_time now = clock_now();
+    for (uint32_t i = 0; i < scheduler_worker_slots(watch->scheduler); i++) {
+        if (watch->turns[i].is_due)
+            report_stall(watch->scheduler->workers[i], &watch->turns[i], now);
+        watch->turns[i].is_due = false;
     }
 }
 
@@ -92,12 +101,43 @@ void stall_watch_stop(struct stall_watch *watch)
     free(watch);
 }
 
-void stall_report_all(struct scheduler *scheduler, const char *headline)
+struct crowd_report {
+    struct scheduler *scheduler;
+    const char *headline;
+    struct parker *has_read;
+};
+
+static void report_crowd(struct crowd_report order)
 {
     struct report report = {.snapshots.running_only = true, .is_brief = true};
-    text_printf(&report.text, "%s\n", headline);
-    if (report_begin(&report, scheduler, NULL))
+    text_printf(&report.text, "%s\n", order.headline);
+    if (report_begin(&report, order.scheduler, NULL))
         report_add_groups(&report);
     report_end(&report);
+    (void)parker_unpark(order.has_read);
     text_log(&report.text);
+}
+
+static void *reporter_main(void *arg)
+{
+    const struct crowd_report order = *(const struct crowd_report *)arg;
+    free(arg);
+    (void)pthread_setname_np(pthread_self(), "twill-report");
+    report_crowd(order);
+    return NULL;
+}
+
+void stall_report_all(struct scheduler *scheduler, const char *headline, struct parker *has_read)
+{
+    const struct crowd_report order = {scheduler, headline, has_read};
+    struct crowd_report *const copy = memory_alloc(sizeof *copy);
+    pthread_t thread;
+    if (copy)
+        *copy = order;
+    if (copy && thread_start(&thread, reporter_main, copy) == 0) {
+        pthread_detach(thread);
+        return;
+    }
+    free(copy);
+    report_crowd(order);
 }

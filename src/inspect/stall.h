@@ -11,9 +11,10 @@ int stall_watch_start(struct stall_watch **out, struct scheduler *scheduler, int
 void stall_watch_stop(struct stall_watch *watch);
 
 /*
- * Logs one report of bounded size: the headline, and the fibers that are running now. It is for a
- * plain thread with a large stack that holds no lock, and may take a few seconds.
+ * Logs the headline, which is a constant, and the fibers that are running. The log may block, so
+ * that is on a thread of its own if one can be had. The scheduler must last until `has_read` is
+ * unparked.
  */
-void stall_report_all(struct scheduler *scheduler, const char *headline);
+void stall_report_all(struct scheduler *scheduler, const char *headline, struct parker *has_read);
 
 #endif

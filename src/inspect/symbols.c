@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "os/pages.h"
 
 #define OWN_NAME "inspect/symbols.c"
 
@@ -126,9 +127,18 @@ static bool is_internal(const struct symbols *symbols, const struct place *place
     return false;
 }
 
+/* libdw ends the process when an allocation fails. It takes up to half of this for the C library.
+ */
+static bool has_room_for_libdw(void)
+{
+    const size_t room = (size_t)256 << 20;
+    void *const trial = pages_map(room);
+    return trial && pages_unmap(trial, room);
+}
+
 void symbols_open(struct symbols *symbols)
 {
-    *symbols = (struct symbols){.session = libdw_open()};
+    *symbols = (struct symbols){.session = has_room_for_libdw() ? libdw_open() : NULL};
     struct place places[MAX_INLINED];
     const char *const file = places[look_up(symbols, (uintptr_t)symbols_open, places) - 1].file;
     const char *const name = file ? strstr(file, OWN_NAME) : NULL;

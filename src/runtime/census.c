@@ -1,17 +1,18 @@
 #include "runtime/census.h"
 
 #include "core/sched/control.h"
+#include "core/sched/index_lease.h"
 #include "core/sched/spare.h"
 #include "core/sched/wake.h"
 #include "io/reactor/poller.h"
 
-/* A batch has few functions. Past this many, the rest are taken for short work. */
-enum { MOST_LONG_FUNCTIONS = 8 };
-
-struct long_functions {
-    size_t count;
-    twill_fn known[MOST_LONG_FUNCTIONS];
-};
+/* A spare may be long in its start hook, or behind the last thread's stop hook. */
+static enum standing standing_of_starter(const struct worker *worker, twill_time now)
+{
+    if (!spare_is_on_duty(worker))
+        return worker_duty(worker) == DUTY_REGULAR ? STANDING_LIVELY : STANDING_ABSENT;
+    return now - worker->thread.called_at > SLOW_START ? STANDING_BLOCKED : STANDING_IDLE;
+}
 
 static enum standing standing_of(struct worker *worker, struct activity *activity, twill_time now)
 {
@@ -25,15 +26,18 @@ static enum standing standing_of(struct worker *worker, struct activity *activit
 
     if (life == WORKER_ABSENT || life == WORKER_ON_STANDBY)
         return STANDING_ABSENT;
+    if (life != WORKER_SERVING)
+        return standing_of_starter(worker, now);
+    /* More spares would only make that line longer. */
+    if (index_lease_is_coming(worker, now))
+        return STANDING_COMPUTING;
     if (activity->is_blocked)
         return STANDING_BLOCKED;
     if (!is_idle && worker_held_for(worker, now) > LONG_COMPUTATION)
         return STANDING_COMPUTING;
-    if (control_retires(worker))
+    if (control_retires(worker) || worker_duty(worker) == DUTY_DISMISSED)
         return STANDING_ABSENT;
-    /* A regular worker may be long in its start hook, and must not keep spares away meanwhile. */
-    return is_idle && (life == WORKER_SERVING || spare_is_on_duty(worker)) ? STANDING_IDLE
-                                                                           : STANDING_LIVELY;
+    return is_idle ? STANDING_IDLE : STANDING_LIVELY;
 }
 
 void census_take(struct census *census, twill_time now)
@@ -74,41 +78,37 @@ bool census_finds_queued_fibers(const struct census *census)
     return !inbox_is_empty(&census->scheduler->orphans);
 }
 
-bool census_finds_long_post(const struct census *census)
+bool census_finds_standstill(const struct census *census, twill_time now)
 {
     for (uint32_t i = 0; i < census->slots; i++) {
-        const struct worker *const worker = census->scheduler->workers[i];
-        if (census->standings[i] == STANDING_COMPUTING && activity_is_post(worker))
-            return true;
+        if (census->standings[i] == STANDING_COMPUTING &&
+            worker_held_for(census->scheduler->workers[i], now) < STANDSTILL_AFTER)
+            return false;
     }
-    return false;
+    return true;
 }
 
-static bool is_among(const struct long_functions *functions, twill_fn fn)
+bool census_note_long_functions(const struct census *census)
 {
-    for (size_t i = 0; i < functions->count; i++) {
-        if (functions->known[i] == fn)
-            return true;
-    }
-    return false;
-}
-
-static struct long_functions find_long_functions(const struct census *census)
-{
-    struct long_functions functions = {0};
-    for (uint32_t i = 0; i < census->slots && functions.count < MOST_LONG_FUNCTIONS; i++) {
+    twill_fn found[MOST_LONG_FUNCTIONS] = {NULL};
+    size_t count = 0;
+    for (uint32_t i = 0; i < census->slots && count < MOST_LONG_FUNCTIONS; i++) {
         if (census->standings[i] != STANDING_COMPUTING)
             continue;
-        const twill_fn fn = activity_running_function(census->scheduler->workers[i]);
-        if (!is_among(&functions, fn))
-            functions.known[functions.count++] = fn;
+        found[count] = activity_running_function(census->scheduler->workers[i]);
+        size_t first = 0;
+        while (found[first] != found[count])
+            first++;
+        count += first == count;
     }
-    return functions;
+    for (size_t i = 0; i < MOST_LONG_FUNCTIONS; i++)
+        store_relaxed(&census->scheduler->spares.long_functions[i], found[i]);
+    return count < MOST_LONG_FUNCTIONS;
 }
 
-static bool seems_short(const struct long_functions *functions, const struct twill_fiber *fiber)
+static bool seems_short(const struct scheduler *scheduler, const struct twill_fiber *fiber)
 {
-    return fiber && !is_among(functions, activity_function(fiber));
+    return fiber && !spare_seems_long(scheduler, activity_function(fiber));
 }
 
 static void pass_on(struct twill_fiber *fiber)
@@ -130,7 +130,7 @@ static bool is_event(enum source source)
 }
 
 /* A fork-join is a batch whatever its functions, and each fiber passed on would open a branch. */
-static bool pass_on_from_tier(struct tier *tier, const struct long_functions *functions,
+static bool pass_on_from_tier(const struct scheduler *scheduler, struct tier *tier,
                               bool moves_others)
 {
     bool has_others = false;
@@ -141,7 +141,7 @@ static bool pass_on_from_tier(struct tier *tier, const struct long_functions *fu
         if (is_event(source) || source == SOURCE_FORKS ||
             (source == SOURCE_FRESH && load_relaxed(&tier->branches.fresh_forks)))
             continue;
-        for (unsigned i = 0; i < DEQUE_BATCH && seems_short(functions, deque_peek(deque)); i++) {
+        for (unsigned i = 0; i < DEQUE_BATCH && seems_short(scheduler, deque_peek(deque)); i++) {
             has_others = true;
             if (!moves_others)
                 break;
@@ -151,16 +151,15 @@ static bool pass_on_from_tier(struct tier *tier, const struct long_functions *fu
     return has_others;
 }
 
-static bool pass_on_orphans(struct scheduler *scheduler, const struct long_functions *functions,
-                            bool moves_others)
+static bool pass_on_orphans(struct scheduler *scheduler, bool moves_others)
 {
     bool has_others = false;
     for (struct inbox_node *link = inbox_take_in_order(&scheduler->orphans); link;) {
         struct twill_fiber *const fiber = fiber_of_link(link);
-        const enum source source = source_of_orphan(fiber);
+        const enum source source = (enum source)fiber->orphan_source;
         link = link->next;
         const bool is_other =
-            !is_event(source) && source != SOURCE_FORKS && !is_among(functions, fiber->fn);
+            !is_event(source) && source != SOURCE_FORKS && !spare_seems_long(scheduler, fiber->fn);
         has_others |= is_other;
         const bool moves = is_event(source) || (is_other && moves_others);
         fiber_pass_on(fiber, moves ? &scheduler->inbox : &scheduler->orphans);
@@ -172,15 +171,14 @@ bool census_pass_on_short_work(const struct census *census, bool moves_others)
 {
     if (!census_finds_queued_fibers(census))
         return false;
-    const struct long_functions functions = find_long_functions(census);
-    bool has_others = pass_on_orphans(census->scheduler, &functions, moves_others);
+    bool has_others = pass_on_orphans(census->scheduler, moves_others);
     for (uint32_t i = 0; i < census->slots; i++) {
         struct run_queue *const queue = &census->scheduler->workers[i]->queue;
         if (census->standings[i] != STANDING_COMPUTING && census->standings[i] != STANDING_BLOCKED)
             continue;
         FOR_EACH_TIER (tier, queue)
-            has_others |= pass_on_from_tier(tier, &functions, moves_others);
-        if (!seems_short(&functions, load_relaxed(&queue->next)))
+            has_others |= pass_on_from_tier(census->scheduler, tier, moves_others);
+        if (!seems_short(census->scheduler, load_relaxed(&queue->next)))
             continue;
         has_others = true;
         struct twill_fiber *const next = moves_others ? run_queue_pop_next(queue) : NULL;

@@ -7,7 +7,7 @@
 enum standing {
     STANDING_ABSENT, /* or leaving */
     STANDING_IDLE,
-    STANDING_LIVELY,
+    STANDING_LIVELY, /* busy, with short turns */
     STANDING_COMPUTING,
     STANDING_BLOCKED,
     STANDINGS
@@ -30,13 +30,16 @@ void census_take(struct census *census, twill_time now);
 bool census_finds_events(const struct census *census, twill_time now);
 bool census_finds_queued_fibers(const struct census *census);
 
-/* Whether a computing worker is running a post, so that the queued ones are probably long too. */
-bool census_finds_long_post(const struct census *census);
+/* Whether every computation has gone on for so long that it may be waiting for queued work. */
+bool census_finds_standstill(const struct census *census, twill_time now);
+
+/* Tells the spares which functions are computing. False if there may be more than they can know. */
+bool census_note_long_functions(const struct census *census);
 
 /*
- * Moves from stuck workers to the inbox the fibers that timers and I/O have woken. With
- * `moves_others`, so do the oldest of the rest, up to one that has the function of a computation in
- * progress. Returns whether there were any of those others.
+ * Moves to the inbox the fibers that timers and I/O have woken on stuck workers. Returns whether
+ * other fibers that seem short are first in a queue there, and with `moves_others` moves those too.
+ * A fiber seems short unless it has the function of a computation in progress.
  */
 bool census_pass_on_short_work(const struct census *census, bool moves_others);
 

@@ -1,6 +1,5 @@
 #include "runtime/monitor.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
@@ -10,10 +9,12 @@
 #include "os/thread.h"
 #include "runtime/census.h"
 
+#define WORK_WAITS "work is waiting for stuck workers, and "
+
 /* Why work waits with every worker stuck. */
 enum shortage { NO_SHORTAGE, SHORT_OF_CAP, SHORT_OF_THREADS, SHORT_OF_CPUS };
 
-/* Under the control lock. */
+/* The first three are under the control lock, and the rest are the thread's own. */
 struct monitor {
     pthread_t thread;
     bool has_thread;
@@ -22,6 +23,9 @@ struct monitor {
     bool has_called_up;
     twill_time short_since; /* 0 while there is no shortage */
     twill_time quiet_until; /* a shortage before this is the one that has been reported */
+    bool has_reported_index_wait;
+    bool is_reporting;
+    struct parker report_has_read;
     struct census census;
 };
 
@@ -65,20 +69,25 @@ static enum shortage serve_events(struct monitor *monitor, twill_time now)
     const struct census *const census = &monitor->census;
     const uint32_t computing = census->counts[STANDING_COMPUTING];
     const uint32_t most = 2 * regular_count(census);
-    const bool takes_others = computing + 1 < most || computing == 1;
-    const bool posts_seem_short = !census_finds_long_post(census);
-    const enum worker_duty duty =
-        takes_others && posts_seem_short ? DUTY_EVENTS_AND_POSTS : DUTY_EVENTS;
-    /* Each fiber that it is passed may open a branch of a fork-join, so only when it has none. */
+    /* The last within that bound is kept for timers and I/O, unless it is the first too. */
+    const bool takes_others = computing + 1 < most || most == 2;
+    const enum worker_duty duty = takes_others       ? DUTY_EVENTS_AND_POSTS
+                                  : computing < most ? DUTY_EVENTS
+                                                     : DUTY_SHORT_EVENTS;
+    const bool can_screen = census_note_long_functions(census);
+    /* Each new fiber passed on may open a branch of a fork-join, so not while the extra has work.
+     */
     const bool has_room = !census->extra || !worker_has_queued(census->extra);
     const bool others_wait = census_pass_on_short_work(census, takes_others && has_room) ||
-                             (posts_seem_short && has_posts(census));
+                             (has_posts(census) && inbox_is_empty(&census->scheduler->orphans));
     monitor->crowded_at = now;
     if (census->extra)
         spare_assign(census->extra, duty);
     else if ((others_wait && takes_others) || census_finds_events(census, now))
-        return computing < most ? call_up(monitor, duty) : SHORT_OF_CPUS;
-    return others_wait && !takes_others ? SHORT_OF_CPUS : NO_SHORTAGE;
+        return computing < most || can_screen ? call_up(monitor, duty) : SHORT_OF_CPUS;
+    const bool is_short = (others_wait && !takes_others) || (census_finds_standstill(census, now) &&
+                                                             census_finds_queued_fibers(census));
+    return is_short ? SHORT_OF_CPUS : NO_SHORTAGE;
 }
 
 static enum shortage replace_blocked(struct monitor *monitor, twill_time now)
@@ -115,23 +124,43 @@ static bool is_time_to_report(struct monitor *monitor, enum shortage shortage, t
     return is_new;
 }
 
-static const char *remedy_for(const struct scheduler *scheduler, enum shortage shortage)
+static const char *headline_for(const struct scheduler *scheduler, enum shortage shortage)
 {
     if (shortage == SHORT_OF_THREADS)
-        return "no thread can be started for a spare: raise the limits on threads and memory";
+        return WORK_WAITS "no thread can be started for a spare: raise the limits on threads and "
+                          "memory";
     if (shortage == SHORT_OF_CPUS)
-        return "more threads would not help: call twill_yield in long computations";
+        return WORK_WAITS "more threads would not help: call twill_yield in long computations";
     return scheduler->spares.most > 0
-               ? "the spares have reached their cap: raise the option max_spare_workers"
-               : "a runtime with worker hooks gets no spares until it sets spares_have_indexes";
+               ? WORK_WAITS "the spares have reached their cap: raise the option max_spare_workers"
+               : WORK_WAITS "a runtime with worker hooks gets no spares until it sets "
+                            "spares_have_indexes";
 }
 
-static void report(struct scheduler *scheduler, enum shortage shortage)
+static void await_reporter(struct monitor *monitor)
 {
-    char headline[160];
-    (void)snprintf(headline, sizeof headline, "work is waiting for stuck workers, and %s",
-                   remedy_for(scheduler, shortage));
-    stall_report_all(scheduler, headline);
+    if (monitor->is_reporting)
+        (void)parker_park(&monitor->report_has_read, TWILL_FOREVER);
+    monitor->is_reporting = false;
+}
+
+static void report(struct monitor *monitor, const char *headline)
+{
+    await_reporter(monitor);
+    monitor->is_reporting = true;
+    stall_report_all(monitor->census.scheduler, headline, &monitor->report_has_read);
+}
+
+static void report_if_due(struct monitor *monitor, enum shortage shortage, twill_time now)
+{
+    const struct scheduler *const scheduler = monitor->census.scheduler;
+    if (is_time_to_report(monitor, shortage, now))
+        report(monitor, headline_for(scheduler, shortage));
+    if (load_relaxed(&scheduler->spares.has_long_index_wait) && !monitor->has_reported_index_wait) {
+        monitor->has_reported_index_wait = true;
+        report(monitor, "a fiber is waiting for a worker index, which stuck fibers hold: size "
+                        "per-worker state for the spares too, and set spares_have_indexes");
+    }
 }
 
 static enum shortage act_on_census(struct monitor *monitor, twill_time now)
@@ -145,6 +174,19 @@ static enum shortage act_on_census(struct monitor *monitor, twill_time now)
     return is_crowded ? serve_events(monitor, now) : replace_blocked(monitor, now);
 }
 
+/* It stays for a period after an alarm, so that a busy runtime need not wake it each time. */
+static twill_time next_look(struct monitor *monitor, bool was_raised)
+{
+    const struct census *const census = &monitor->census;
+    /* New spares are likely to block as the others did, and a crowd of such calls needs many. */
+    if (monitor->has_called_up)
+        return clock_now() + STUCK_AFTER + STUCK_AFTER / 2;
+    if (was_raised || census->counts[STANDING_IDLE] == 0 || census->extra ||
+        !alarm_switch_off(&census->scheduler->all_busy))
+        return clock_now() + WATCH_PERIOD;
+    return census->spares_on_duty > 0 ? clock_now() + DISMISSAL_PERIOD : TWILL_FOREVER;
+}
+
 /* With the control lock, which it drops meanwhile. */
 static void look_and_sleep(struct monitor *monitor)
 {
@@ -153,16 +195,8 @@ static void look_and_sleep(struct monitor *monitor)
     const twill_time now = clock_now();
     const enum shortage shortage = act_on_census(monitor, now);
     pthread_mutex_unlock(&scheduler->control);
-    if (is_time_to_report(monitor, shortage, now))
-        report(scheduler, shortage);
-
-    /* It stays for a period after an alarm, so that a busy runtime need not wake it each time. */
-    const bool has_cause = was_raised || monitor->census.counts[STANDING_IDLE] == 0 ||
-                           monitor->census.spares_on_duty > 0;
-    /* New spares are likely to block as the others did, and a crowd of such calls needs many. */
-    const int64_t period = monitor->has_called_up ? STUCK_AFTER + STUCK_AFTER / 2 : WATCH_PERIOD;
-    const bool rests = !has_cause && alarm_switch_off(&scheduler->all_busy);
-    (void)parker_park(&scheduler->all_busy.listener, rests ? TWILL_FOREVER : clock_now() + period);
+    report_if_due(monitor, shortage, now);
+    (void)parker_park(&scheduler->all_busy.listener, next_look(monitor, was_raised));
     pthread_mutex_lock(&scheduler->control);
 }
 
@@ -207,5 +241,7 @@ void monitor_join(struct scheduler *scheduler)
 {
     if (scheduler->monitor && scheduler->monitor->has_thread)
         pthread_join(scheduler->monitor->thread, NULL);
+    if (scheduler->monitor)
+        await_reporter(scheduler->monitor);
     free(scheduler->monitor);
 }

@@ -1,14 +1,14 @@
 /*
  * The monitor: a thread that runs no fibers, and so can act when every worker is stuck. It sleeps
  * until the scheduler's alarm says that no worker is idle. From then on it takes a census each
- * millisecond, until a worker is idle again and no spare is on duty.
+ * millisecond, until a worker is idle again, and after that seldom while a spare is on duty.
  *
  *  - Workers that are *blocked* in the kernel use no CPU. While work waits, spares make up for
  *    them, so that as many workers can run as the runtime was asked for. Any more are dismissed.
  *  - When that many are *computing*, more threads would finish no sooner. One *extra* spare then
  *    serves timers, I/O and outside wakes, and steals nothing. The monitor passes it the queued
- *    fibers that seem to be no part of the batch. If it starts to compute too, another comes, up to
- *    twice the workers in all; the last of them is kept for timers and I/O.
+ *    fibers that seem to be no part of the batch. If it starts to compute too, another comes. Once
+ *    twice the workers compute, the extra runs no fiber that has the function of one of them.
  *  - When work waits and no spare can be had, it reports the fibers that hold the workers.
  */
 #ifndef TWILL_RUNTIME_MONITOR_H

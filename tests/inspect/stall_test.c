@@ -38,6 +38,14 @@ static size_t count_awake_workers(void)
     return count;
 }
 
+static void report_all(twill_runtime *runtime, const char *headline)
+{
+    struct parker has_read = {0};
+    stall_report_all(&runtime->scheduler, headline, &has_read);
+    CHECK(parker_park(&has_read, TWILL_FOREVER));
+    SPIN_UNTIL(reports > 0);
+}
+
 /* Reports on a runtime with one sleeping fiber, once every worker is stuck. */
 static void report_on(unsigned workers, unsigned depths)
 {
@@ -50,7 +58,7 @@ static void report_on(unsigned workers, unsigned depths)
     for (uintptr_t i = 0; i < workers; i++)
         CHECK_OK(twill_post(runtime, block_at_depth, (void *)(i % depths), TWILL_FOREVER));
     SPIN_UNTIL(stuck == workers && count_awake_workers() == 0);
-    stall_report_all(&runtime->scheduler, "100% are stuck");
+    report_all(runtime, "100% are stuck");
     for (unsigned i = 0; i < workers; i++)
         CHECK_OK(sem_post(&released));
     CHECK_OK(twill_runtime_free(runtime));
@@ -78,7 +86,7 @@ static void an_idle_runtime_gives_the_headline_alone(void)
 {
     twill_runtime *const runtime = must_start_runtime(1);
     start_logging();
-    stall_report_all(&runtime->scheduler, "all is well");
+    report_all(runtime, "all is well");
     CHECK_OK(twill_runtime_free(runtime));
     CHECK_EQ(strcmp(logged, "all is well\n"), 0);
 }

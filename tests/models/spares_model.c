@@ -9,6 +9,7 @@ static struct {
     ATOMIC(unsigned) stuck;
     unsigned uses[WORKERS]; /* plain, so that two users at once are a race */
     ATOMIC(unsigned) all_uses;
+    twill_sem go;
     struct alarm alarm;
     ATOMIC(unsigned) causes;
 } shared;
@@ -118,7 +119,8 @@ static int open_gates_and_use_index(void *unused)
     (void)open_gates(NULL);
     if (model_choose(2))
         EXPECT(twill_pin(model_choose(2) ? TWILL_HERE : 0) == 0);
-    return use_index(unused);
+    const int error = use_index(unused);
+    return error || (model_choose(2) && twill_sem_acquire(&shared.go, 1, TWILL_FOREVER));
 }
 
 static void an_index_has_one_user_at_a_time(void)
@@ -128,8 +130,12 @@ static void an_index_has_one_user_at_a_time(void)
                                   spawn(block_and_use_index, &shared.gates[1])};
     while (load_relaxed(&shared.stuck) < WORKERS)
         (void)twill_sleep(TWILL_MS);
-    EXPECT(join(spawn(open_gates_and_use_index, NULL)) == 0);
+    twill_fiber *const opener = spawn(open_gates_and_use_index, NULL);
     EXPECT(join(stuck[0]) == 0 && join(stuck[1]) == 0);
+    /* By now it may be pinned to a spare that has been dismissed. */
+    nap_up_to(4);
+    twill_sem_release(&shared.go, 1);
+    EXPECT(join(opener) == 0);
     EXPECT(shared.uses[0] + shared.uses[1] == load_relaxed(&shared.all_uses));
     end_runtime();
 }

@@ -1,6 +1,8 @@
 /* Spare workers. Without one, most of these tests hang. */
+#include <sys/resource.h>
+
 #include "core/sched/loads.h"
-#include "inspect/logged.h"
+#include "inspect/dumped.h"
 #include "runtime/stuck.h"
 
 static twill_fiber *start_reader(twill_runtime *runtime, struct socket_pair *pair)
@@ -148,6 +150,100 @@ static void a_batch_of_long_computations_gets_at_most_twice_the_workers(void)
     CHECK_LE(most_computing, 4);
 }
 
+static int sleep_and_compute(void *unused)
+{
+    CHECK_OK(twill_sleep(TWILL_MS));
+    return compute_until_released(unused);
+}
+
+static int block_and_compute(void *unused)
+{
+    usleep(30000);
+    return compute_until_released(unused);
+}
+
+static int nap_often(void *unused)
+{
+    for (int nap = 0; nap < 20; nap++)
+        CHECK_OK(twill_sleep(TWILL_MS));
+    return unused != NULL;
+}
+
+static int nap_once_stuck(void *inside)
+{
+    while (stuck.inside < *(const int *)inside)
+        CHECK_OK(twill_sleep(TWILL_MS));
+    return nap_often(NULL);
+}
+
+static void timers_fire_beside_a_batch_that_timers_woke_or_that_first_blocked(void)
+{
+    SKIP_IF(test_is_slowed(), "the tool's own locks make threads that compute look blocked");
+    for (int inside = 4; inside <= 8; inside += 4) {
+        twill_runtime *const runtime = must_start_runtime(2);
+        get_stuck(runtime, do_nothing, 1, 0);
+        twill_fiber *const napper = must_spawn_on(runtime, nap_once_stuck, &inside);
+        CHECK_OK(twill_call(runtime, do_nothing, NULL));
+        get_stuck(runtime, inside == 4 ? sleep_and_compute : block_and_compute, 8, inside);
+        CHECK_OK(must_join(napper));
+        CHECK_EQ(stuck.inside, inside);
+        release_stuck();
+        CHECK_OK(twill_runtime_free(runtime));
+    }
+}
+
+static void block_in_log(const char *text, void *gate)
+{
+    (void)text;
+    reports++;
+    while (sem_wait(gate) != 0)
+        continue;
+}
+
+static void a_log_that_blocks_holds_up_neither_spares_nor_the_end(void)
+{
+    sem_t gate;
+    CHECK_OK(sem_init(&gate, 0, 0));
+    reports = 0;
+    twill_set_log_hook(block_in_log, &gate);
+    twill_runtime *const runtime =
+        start_runtime_with(TWILL_OPTIONS(.workers = 2, .max_spare_workers = 1));
+    const int64_t threads = test_threads();
+    get_stuck(runtime, block_in_kernel, 4, 3);
+    YIELD_UNTIL(reports == 1);
+    release_stuck();
+    await_threads(threads + 1);
+    get_stuck(runtime, block_in_kernel, 3, 3);
+    release_stuck();
+    CHECK_OK(twill_runtime_free(runtime));
+    CHECK_OK(sem_post(&gate));
+    twill_set_log_hook(NULL, NULL);
+    CHECK_OK(sem_destroy(&gate));
+}
+
+static void report_without_room(void)
+{
+    twill_runtime *const runtime =
+        start_runtime_with(TWILL_OPTIONS(.workers = 2, .max_spare_workers = 1));
+    start_logging();
+    get_stuck(runtime, block_in_kernel, 3, 3);
+    const rlim_t limit = (rlim_t)test_mapped_bytes() + (20 << 20);
+    CHECK_OK(setrlimit(RLIMIT_AS, &(struct rlimit){limit, limit}));
+    get_stuck(runtime, block_in_kernel, 1, 3);
+    YIELD_UNTIL(reports > 0);
+    release_stuck();
+    twill_set_log_hook(NULL, NULL);
+    CHECK_CONTAINS(logged, "address space");
+}
+
+static void a_report_does_without_libdw_when_memory_is_short(void)
+{
+    SKIP_IF(test_is_slowed(), "the tool needs address space of its own");
+    struct test_child child;
+    test_fork(&child, report_without_room);
+    CHECK_EXIT(&child, 0);
+}
+
 static void check_one_report(twill_runtime *runtime, int most_inside, const char *remedy)
 {
     start_logging();
@@ -206,6 +302,7 @@ static void spares_with_indexes_of_their_own_run_the_hooks(void)
         TWILL_OPTIONS(.workers = 2, .max_spare_workers = 4, .spares_have_indexes = 1,
                       .on_worker_start = note_start, .on_worker_stop = note_stop));
     get_stuck(runtime, check_hook_and_block, 6, 6);
+    CHECK_CONTAINS(dump_of(runtime), "workers 2, spares 4, ");
     release_stuck();
     CHECK_OK(twill_runtime_free(runtime));
     for (int worker = 0; worker < 6; worker++)
@@ -242,7 +339,8 @@ static void one_worker_means_one_thread_and_so_do_no_spares(void)
 
 static void the_default_on_one_cpu_has_spares(void)
 {
-    cpu_set_t allowed, one;
+    cpu_set_t allowed;
+    cpu_set_t one;
     CHECK_OK(sched_getaffinity(0, sizeof allowed, &allowed));
     CPU_ZERO(&one);
     CPU_SET((size_t)sched_getcpu(), &one);
@@ -286,6 +384,119 @@ static void a_spare_stays_while_a_fiber_is_pinned_to_it(void)
     CHECK_OK(must_join(pinned));
     await_threads(threads);
     CHECK_OK(twill_runtime_free(runtime));
+}
+
+static int pin_briefly_until_set(void *flag)
+{
+    while (!*(atomic_bool *)flag) {
+        CHECK_OK(twill_pin(TWILL_HERE));
+        CHECK_OK(twill_sleep(TWILL_MS));
+        twill_unpin();
+        CHECK_OK(twill_yield());
+    }
+    return 0;
+}
+
+static void brief_pins_that_overlap_keep_no_spare(void)
+{
+    twill_runtime *const runtime = must_start_runtime(2);
+    const int64_t threads = test_threads();
+    atomic_bool stop = false;
+    get_stuck(runtime, block_in_kernel, 2, 2);
+    twill_fiber *fibers[16];
+    for (size_t i = 0; i < COUNT_OF(fibers); i++)
+        fibers[i] = must_spawn_on(runtime, pin_briefly_until_set, &stop);
+    CHECK_OK(twill_sleep(10 * TWILL_MS));
+    release_stuck();
+    /* On a crowded machine others may come, but this one goes. */
+    while (test_threads() > threads && !test_is_slowed())
+        CHECK_OK(twill_sleep(5 * TWILL_MS));
+    stop = true;
+    for (size_t i = 0; i < COUNT_OF(fibers); i++)
+        CHECK_OK(must_join(fibers[i]));
+    CHECK_OK(twill_runtime_free(runtime));
+}
+
+static twill_key key;
+static atomic_bool may_end;
+
+static void yield_until_may_end(void *unused)
+{
+    (void)unused;
+    stuck.inside++;
+    CHECK_OK(yield_until_set(&may_end));
+}
+
+static int fail_with_a_slow_destructor(void *unused)
+{
+    CHECK_OK(twill_key_set(key, &key));
+    return unused ? 0 : -EIO;
+}
+
+static void a_fiber_that_a_spare_hands_over_keeps_its_result(void)
+{
+    twill_runtime *const runtime = must_start_runtime(2);
+    CHECK_OK(twill_key_new(&key, yield_until_may_end));
+    get_stuck(runtime, block_in_kernel, 2, 2);
+    twill_fiber *fibers[8];
+    for (size_t i = 0; i < COUNT_OF(fibers); i++)
+        fibers[i] = must_spawn_on(runtime, fail_with_a_slow_destructor, NULL);
+    YIELD_UNTIL(stuck.inside == 2 + (int)COUNT_OF(fibers));
+    release_stuck();
+    CHECK_OK(twill_sleep(20 * TWILL_MS));
+    may_end = true;
+    for (size_t i = 0; i < COUNT_OF(fibers); i++)
+        CHECK_EQ(must_join(fibers[i]), -EIO);
+    CHECK_OK(twill_runtime_free(runtime));
+}
+
+static void block_first_spare(unsigned worker, void *gate)
+{
+    while (worker == 2 && sem_wait(gate) != 0)
+        continue;
+}
+
+static void a_spare_that_cannot_start_is_replaced(void)
+{
+    sem_t gate;
+    CHECK_OK(sem_init(&gate, 0, 0));
+    twill_runtime *const runtime =
+        start_runtime_with(TWILL_OPTIONS(.workers = 2, .spares_have_indexes = 1,
+                                         .on_worker_start = block_first_spare, .hook_arg = &gate));
+    get_stuck(runtime, compute_until_released, 2, 2);
+    CHECK_OK(twill_call(runtime, do_nothing, NULL));
+    release_stuck();
+    for (int starts = 0; starts < 100; starts++)
+        CHECK_OK(sem_post(&gate));
+    CHECK_OK(twill_runtime_free(runtime));
+    CHECK_OK(sem_destroy(&gate));
+}
+
+static void a_call_is_served_while_posts_compute(void)
+{
+    twill_runtime *const runtime = must_start_runtime(2);
+    get_stuck(runtime, do_nothing, 1, 0);
+    for (int i = 0; i < 2; i++)
+        CHECK_OK(twill_post(runtime, compute_until_released, NULL, TWILL_FOREVER));
+    YIELD_UNTIL(stuck.inside == 2);
+    CHECK_OK(twill_call(runtime, do_nothing, NULL));
+    release_stuck();
+    CHECK_OK(twill_runtime_free(runtime));
+}
+
+static void a_batch_that_stands_still_is_reported(void)
+{
+    SKIP_IF(test_is_slowed(), "the tool's own locks make threads that compute look blocked");
+    twill_runtime *const runtime = must_start_runtime(2);
+    start_logging();
+    get_stuck(runtime, compute_until_released, 8, 2);
+    while (reports == 0)
+        CHECK_OK(twill_sleep(5 * TWILL_MS));
+    release_stuck();
+    CHECK_OK(twill_runtime_free(runtime));
+    twill_set_log_hook(NULL, NULL);
+    CHECK_CONTAINS(logged, "twill_yield");
+    CHECK_CONTAINS(logged, "compute_until_released");
 }
 
 static int visit_each_worker(void *count)
@@ -332,12 +543,20 @@ int main(void)
         TEST(a_short_fiber_that_is_queued_behind_computations_runs),
         TEST(a_crowd_of_blocking_calls_gets_a_thread_each_and_gives_them_back),
         TEST(a_batch_of_long_computations_gets_at_most_twice_the_workers),
+        TEST(timers_fire_beside_a_batch_that_timers_woke_or_that_first_blocked),
+        TEST(a_log_that_blocks_holds_up_neither_spares_nor_the_end),
+        TEST(a_report_does_without_libdw_when_memory_is_short),
         TEST(the_cap_holds_and_one_report_names_the_culprits),
         TEST(a_runtime_with_hooks_gets_a_report_instead_of_spares),
         TEST(spares_with_indexes_of_their_own_run_the_hooks),
         TEST(one_worker_means_one_thread_and_so_do_no_spares),
         TEST(the_default_on_one_cpu_has_spares),
         TEST(a_spare_stays_while_a_fiber_is_pinned_to_it),
+        TEST(brief_pins_that_overlap_keep_no_spare),
+        TEST(a_fiber_that_a_spare_hands_over_keeps_its_result),
+        TEST(a_spare_that_cannot_start_is_replaced),
+        TEST(a_call_is_served_while_posts_compute),
+        TEST(a_batch_that_stands_still_is_reported),
         TEST(spares_follow_a_resize_and_a_pause),
         TEST(a_bad_cap_is_refused),
     };

@@ -114,6 +114,56 @@ static void with_every_index_held_only_those_who_ask_wait_and_that_is_reported(v
     twill_set_log_hook(NULL, NULL);
     CHECK_EQ(reports, 1);
     CHECK_CONTAINS(logged, "worker index");
+    CHECK_CONTAINS(logged, has_backtraces() ? "block_with_index" : "running");
+}
+
+static int pin_to_own_index(void *unused)
+{
+    const pid_t thread = gettid();
+    const int index = twill_worker_index();
+    CHECK_OK(twill_pin(index));
+    CHECK_OK(twill_yield());
+    CHECK(gettid() == thread && twill_worker_index() == index);
+    CHECK_EQ(twill_pin(1 - index), -EBUSY);
+    return unused != NULL;
+}
+
+static void a_pin_to_a_borrowed_index_stays_on_the_spare(void)
+{
+    twill_runtime *const runtime = must_start_runtime(WORKERS);
+    get_stuck(runtime, block_in_kernel, WORKERS, WORKERS);
+    CHECK_OK(twill_call(runtime, pin_to_own_index, NULL));
+    release_stuck();
+    CHECK_OK(twill_runtime_free(runtime));
+}
+
+static int use_state_until_set(void *flag)
+{
+    while (!*(atomic_bool *)flag) {
+        use_state(twill_worker_index(), 0);
+        compute_for(20 * TWILL_US);
+        CHECK_OK(twill_yield());
+    }
+    return 0;
+}
+
+static void a_line_for_an_index_that_keeps_moving_calls_up_no_crowd(void)
+{
+    SKIP_IF(test_is_slowed(), "the tool's own locks make threads that compute look blocked");
+    twill_runtime *const runtime = must_start_runtime(WORKERS);
+    atomic_bool stop = false;
+    twill_fiber *users[300];
+    get_stuck(runtime, block_in_kernel, 16, 16);
+    for (size_t i = 0; i < COUNT_OF(users); i++)
+        users[i] = must_spawn_on(runtime, use_state_until_set, &stop);
+    release_stuck();
+    CHECK_OK(twill_sleep(300 * TWILL_MS));
+    while (test_threads() > 32)
+        CHECK_OK(twill_sleep(5 * TWILL_MS));
+    stop = true;
+    for (size_t i = 0; i < COUNT_OF(users); i++)
+        CHECK_OK(must_join(users[i]));
+    CHECK_OK(twill_runtime_free(runtime));
 }
 
 int main(void)
@@ -122,6 +172,8 @@ int main(void)
         FIBER_TEST(fibers_that_block_with_and_without_their_index_never_share_one, WORKERS),
         TEST(a_spare_borrows_the_index_of_a_stuck_fiber_that_never_asked),
         TEST(with_every_index_held_only_those_who_ask_wait_and_that_is_reported),
+        TEST(a_pin_to_a_borrowed_index_stays_on_the_spare),
+        TEST(a_line_for_an_index_that_keeps_moving_calls_up_no_crowd),
     };
     return RUN_TESTS(tests);
 }

@@ -4,6 +4,7 @@
 #include "core/sched/inherit.h"
 #include "core/sched/pause.h"
 #include "core/sched/trim.h"
+#include "os/clock.h"
 #include "os/thread.h"
 
 static void worker_main(void *arg)
@@ -33,6 +34,7 @@ int control_start_worker(struct scheduler *scheduler, uint32_t index, enum worke
     struct worker *const worker = worker_slot(scheduler, index);
     if (!worker)
         return -ENOMEM;
+    worker->thread.called_at = clock_now();
     if (worker->thread.life == WORKER_ON_STANDBY) {
         worker->thread.life = WORKER_RECALLED;
         (void)parker_unpark(&worker->thread.recall);

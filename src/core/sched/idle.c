@@ -44,6 +44,8 @@ void idle_wake_worker(struct worker *worker)
     if (verdict_is_open(&worker->idle.verdict) &&
         idle_set_choose(&worker->scheduler->idle, &worker->idle.verdict))
         unpark(worker);
+    else if (load_relaxed(&worker->idle.sleeps_apart))
+        (void)parker_unpark(&worker->thread.recall);
 }
 
 void idle_wake_all(struct scheduler *scheduler)
@@ -80,7 +82,8 @@ static bool has_outside_work(struct worker *worker)
 /* For something that no other worker can do. */
 static bool is_needed(struct worker *worker)
 {
-    return run_queue_has_pinned(&worker->queue) || control_concerns(worker);
+    return run_queue_has_pinned(&worker->queue) || control_concerns(worker) ||
+           spare_lingers(worker);
 }
 
 /* The last searcher wakes another if work is left, and otherwise sees that it is watched. */
@@ -235,8 +238,8 @@ static enum sleep_result sleep_once(struct worker *worker, twill_time now, bool 
 
     struct roles roles = {false, NULL};
     bool was_chosen = false;
-    const bool sleeps =
-        !is_needed(worker) && !has_outside_work(worker) && !steal_is_possible(worker, now);
+    const bool sleeps = !is_needed(worker) && !worker_has_queued(worker) &&
+                        !has_outside_work(worker) && !steal_is_possible(worker, now);
     if (sleeps) {
         roles = take_roles(scheduler, has_worked);
         was_chosen = park(worker, roles, now);

@@ -1,6 +1,5 @@
 #include "core/sched/index_lease.h"
 
-#include "base/log.h"
 #include "os/clock.h"
 
 #define ANY_INDEX (-1)
@@ -47,10 +46,12 @@ static int try_lease(const struct worker *worker, int wanted)
     const uint32_t count =
         MIN(load_relaxed(&scheduler->worker_count), scheduler_worker_slots(scheduler));
     const twill_time now = clock_now();
-    for (unsigned i = 0; i < 2 * count; i++) {
-        const unsigned index = i % count;
-        if ((i >= count || worker_is_stuck(scheduler->workers[index], now)) &&
-            try_index(worker, index))
+    for (unsigned index = 0; index < count; index++) {
+        if (worker_is_stuck(scheduler->workers[index], now) && try_index(worker, index))
+            return (int)index;
+    }
+    for (unsigned index = 0; index < count; index++) {
+        if (try_index(worker, index))
             return (int)index;
     }
     return -1;
@@ -69,10 +70,12 @@ static void grant_lapsed(struct scheduler *scheduler)
     struct list left = {NULL};
     for (struct list_node *node; (node = list_shift(waiters));) {
         struct index_waiter *const waiter = waiter_of(node);
-        if ((waiter->granted = try_lease(waiter->worker, waiter->wanted)) >= 0)
-            (void)parker_unpark(&waiter->parker);
-        else
+        if ((waiter->granted = try_lease(waiter->worker, waiter->wanted)) < 0) {
             list_append(&left, node);
+            continue;
+        }
+        scheduler->spares.index_granted_at = clock_now();
+        (void)parker_unpark(&waiter->parker);
     }
     *waiters = left;
     store_relaxed(&scheduler->spares.has_index_waiters, left.first != NULL);
@@ -89,11 +92,8 @@ void index_lease_hand_on_slow(struct scheduler *scheduler)
 
 static void report_wait(struct scheduler *scheduler)
 {
-    if (!exchange(&scheduler->spares.has_reported_index_wait, true, RELAXED))
-        log_line("a fiber has waited %d s for a worker index, which stuck fibers hold; size "
-                 "per-worker state for the spare workers too, and set the option "
-                 "spares_have_indexes",
-                 (int)(INDEX_REPORT_AFTER / TWILL_SEC));
+    if (!exchange(&scheduler->spares.has_long_index_wait, true, RELAXED))
+        (void)parker_unpark(&scheduler->all_busy.listener);
 }
 
 static NOINLINE int await_lease(struct worker *worker, int wanted)
@@ -103,6 +103,7 @@ static NOINLINE int await_lease(struct worker *worker, int wanted)
     const twill_time report_at = clock_now() + INDEX_REPORT_AFTER;
     pthread_mutex_lock(&scheduler->control);
     list_append(&scheduler->spares.index_waiters, &waiter.node);
+    worker->lease.is_waiting = true;
     for (grant_lapsed(scheduler); waiter.granted < 0;) {
         const bool is_first = scheduler->spares.index_waiters.first == &waiter.node;
         pthread_mutex_unlock(&scheduler->control);
@@ -114,6 +115,7 @@ static NOINLINE int await_lease(struct worker *worker, int wanted)
         if (waiter.granted < 0)
             grant_lapsed(scheduler);
     }
+    worker->lease.is_waiting = false;
     pthread_mutex_unlock(&scheduler->control);
     return waiter.granted;
 }
@@ -149,7 +151,7 @@ unsigned index_lease_get(struct worker *worker)
     struct twill_fiber *const self = worker->current;
     if (self->pins == 0)
         return lease(worker, ANY_INDEX);
-    /* It may keep the index across waits, so it should not be one that another worker needs. */
+    /* It keeps the index across waits, so on a regular worker it waits for that one's own. */
     const bool has_own = worker_duty(worker) == DUTY_REGULAR;
     self->kept_index = (uint16_t)(lease(worker, has_own ? (int)worker->index : ANY_INDEX) + 1);
     return worker->lease.index;

@@ -24,6 +24,13 @@ void index_lease_take(struct worker *worker, unsigned index);
 /* The index that the running turn holds, or -1. */
 int index_lease_held(const struct worker *worker);
 
+/* With the control lock: whether the worker waits for an index, in a line that is moving. */
+static inline bool index_lease_is_coming(const struct worker *worker, twill_time now)
+{
+    return worker->lease.is_waiting &&
+           now - worker->scheduler->spares.index_granted_at < BLOCKED_RECHECK_PERIOD;
+}
+
 void index_lease_hand_on_slow(struct scheduler *scheduler);
 
 /* Between turns: gives lapsed leases to those who wait. */

@@ -25,10 +25,10 @@ static int pin_again(struct worker *here, struct twill_fiber *self, int worker)
         if ((unsigned)worker != here->index)
             return (unsigned)worker < load_relaxed(&here->scheduler->worker_count) ? -EBUSY
                                                                                    : -EINVAL;
-        if (!self->kept_index) {
-            self->kept_index = (uint16_t)(worker + 1);
-            index_lease_take(here, here->index);
-        }
+        if (self->kept_index)
+            return -EBUSY;
+        self->kept_index = (uint16_t)(worker + 1);
+        index_lease_take(here, here->index);
     }
     if (++self->pins == 0)
         fatal("twill_pin: nested more than 65535 deep");
@@ -49,19 +49,22 @@ int twill_pin(int worker)
     struct twill_fiber *const self = here->current;
     if (self->pins > 0)
         return pin_again(here, self, worker);
+    /* twill_pin(twill_worker_index()) stays put. A borrowed index is likely a stuck worker's. */
+    const int held = index_lease_held(here);
+    if (worker == held)
+        worker = TWILL_HERE;
     const unsigned index = worker == TWILL_HERE ? here->index : (unsigned)worker;
     /* A worker cannot be retiring while it runs us. */
     if (index == here->index)
         fetch_add(&here->pinned_fibers, 1, RELAXED);
     else if (!reserve_worker(here->scheduler, index))
         return -EINVAL;
-    const int held = index_lease_held(here);
     self->pins = 1;
     self->needs_cleanup = true;
     self->pinned_to = (uint16_t)index;
     self->kept_index = (uint16_t)((worker == TWILL_HERE ? held : worker) + 1);
     /* Two turns that each held one index and waited for another could deadlock. */
-    if (worker != TWILL_HERE && (index != here->index || (held >= 0 && held != worker))) {
+    if (worker != TWILL_HERE && (index != here->index || held >= 0)) {
         fiber_inject(self);
         switch_away(here, self);
     } else if (worker != TWILL_HERE) {

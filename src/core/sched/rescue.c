@@ -21,8 +21,11 @@ static uint32_t rescue_tier(struct tier *own, struct tier *stuck, bool is_far_sl
     uint32_t count = 0;
     if (occupied & TIER_STACKS && (is_far_slower || !(tier_occupied(own) & TIER_STACKS)))
         count = branches_steal_all(own, stuck);
-    if (lines && tier_length_of(own, SOURCE_RESCUED) == 0)
-        count += tier_steal(own, SOURCE_RESCUED, stuck, (enum source)__builtin_ctz(lines));
+    /* Timers and I/O stay what they are, in case the rescuer gets stuck too. */
+    const enum source from = (enum source)__builtin_ctz(lines | 1U << DEQUES);
+    const enum source to = from <= SOURCE_EVENTS ? from : SOURCE_RESCUED;
+    if (lines && (to != SOURCE_RESCUED || tier_length_of(own, to) == 0))
+        count += tier_steal(own, to, stuck, from);
     return count;
 }
 

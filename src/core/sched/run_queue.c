@@ -105,19 +105,20 @@ void run_queue_admit_yielder(struct run_queue *queue)
         tier_push(tier_for(queue, yielder), queue->yielder_source, yielder);
 }
 
+void run_queue_orphan(struct twill_fiber *fiber, enum source source)
+{
+    fiber->orphan_source = (uint8_t)source;
+    fiber_pass_on(fiber, &fiber->scheduler->orphans);
+}
+
 void run_queue_orphan_all(struct run_queue *queue)
 {
     visit_end_pass(queue);
-    struct twill_fiber *fiber = run_queue_pop_next(queue);
-    if (fiber)
-        run_queue_push(queue, SOURCE_WOKEN, fiber);
     FOR_EACH_TIER (tier, queue) {
         branches_shelve_fresh(tier);
         for (enum source source = 0; source < DEQUES; source++) {
-            while ((fiber = deque_shift(tier_deque(tier, source)))) {
-                fiber->result = (int)source;
-                fiber_pass_on(fiber, &worker_of_queue(queue)->scheduler->orphans);
-            }
+            for (struct twill_fiber *fiber; (fiber = deque_shift(tier_deque(tier, source)));)
+                run_queue_orphan(fiber, source);
         }
     }
 }
@@ -128,7 +129,7 @@ static void take_each(struct run_queue *queue, struct inbox *inbox, bool are_orp
     while (link) {
         struct twill_fiber *const fiber = fiber_of_link(link);
         link = link->next;
-        const enum source source = are_orphans    ? source_of_orphan(fiber)
+        const enum source source = are_orphans    ? (enum source)fiber->orphan_source
                                    : fiber->stack ? SOURCE_EVENTS
                                                   : SOURCE_SPAWNED;
         run_queue_push(queue, source, fiber);
@@ -185,7 +186,9 @@ HOT struct twill_fiber *run_queue_pop_post(struct run_queue *queue)
         return NULL;
     struct twill_fiber *const post =
         worker->scheduler->hooks.take_post(worker, &queue->post_lacks_memory);
-    if (post)
-        store_relaxed(&queue->last_post, post->fn);
+    if (post && spare_leaves_queues(worker) && spare_seems_long(worker->scheduler, post->fn)) {
+        run_queue_orphan(post, SOURCE_SPAWNED);
+        return NULL;
+    }
     return post;
 }

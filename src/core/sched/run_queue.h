@@ -45,7 +45,6 @@ struct run_queue {
     OWN_LINE struct twill_fiber *yielder; /* queued only once another fiber has been chosen */
     enum source yielder_source;
     struct visit visit;
-    ATOMIC(twill_fn) last_post; /* the function of the last post taken */
     bool is_firing_timers;
     bool post_lacks_memory; /* the last try to take a post found no descriptor for it */
 };
@@ -79,14 +78,11 @@ void run_queue_take_inbox(struct run_queue *queue);
 void run_queue_take_pinned(struct run_queue *queue);
 void run_queue_admit_yielder(struct run_queue *queue);
 
+/* For a fiber that is neither queued nor pinned: a worker that is no extra spare will queue it. */
+void run_queue_orphan(struct twill_fiber *fiber, enum source source);
+
 /* For a worker that retires: leaves its fibers, in their order, to whichever takes the orphans. */
 void run_queue_orphan_all(struct run_queue *queue);
-
-/* Kept in an orphan's `result`, which has no other use until it ends. */
-static inline enum source source_of_orphan(const struct twill_fiber *fiber)
-{
-    return (enum source)fiber->result;
-}
 
 /* For emptying the queue, in no particular order. Each gives NULL at the end. */
 struct twill_fiber *run_queue_pop_unpinned(struct run_queue *queue);
@@ -104,9 +100,11 @@ static inline struct tier *run_queue_tier(struct run_queue *queue, enum rank ran
 }
 
 /* Highest first. A `break` ends only one step. */
-#define FOR_EACH_TIER(tier, queue)                                      \
-    for (enum rank tier##_rank = 0; tier##_rank < RANKS; tier##_rank++) \
-        for (struct tier *tier = run_queue_tier(queue, tier##_rank); tier; tier = NULL)
+/* NOLINTBEGIN(bugprone-macro-parentheses): `name` is declared */
+#define FOR_EACH_TIER(name, queue)                                      \
+    for (enum rank name##_rank = 0; name##_rank < RANKS; name##_rank++) \
+        for (struct tier *name = run_queue_tier(queue, name##_rank); name; name = NULL)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static inline bool run_queue_has_priorities(const struct run_queue *queue)
 {

@@ -16,7 +16,7 @@ int scheduler_init(struct scheduler *scheduler, const twill_options *options)
     scheduler->on_worker_start = options->on_worker_start;
     scheduler->on_worker_stop = options->on_worker_stop;
     scheduler->hook_arg = options->hook_arg;
-    /* A hook would take a spare's index for a regular worker's, and a fiber may rely on the hook.
+    /* Hooks may index an array sized for the regular workers, and fibers may need them to have run.
      */
     const bool has_hooks = options->on_worker_start || options->on_worker_stop;
     scheduler->spares.need_monitor = options->max_spare_workers != TWILL_NO_SPARES;

@@ -33,15 +33,21 @@ struct stack_waits {
     ATOMIC(bool) has_reported_drop;
 };
 
+/* A batch has few functions. Past this many, the rest are taken for short work. */
+enum { MOST_LONG_FUNCTIONS = 8 };
+
 /* See spare.h and index_lease.h. */
 struct spares {
     uint32_t most;
     bool need_monitor;   /* false only if the program wants no spares, and so no report either */
     bool borrow_indexes; /* these three are fixed */
-    bool are_allowed;    /* this and the list are under the control lock */
+    bool are_allowed;    /* these three are under the control lock */
     struct list index_waiters;
+    twill_time index_granted_at;
+    ATOMIC(twill_fn)
+    long_functions[MOST_LONG_FUNCTIONS]; /* computing, when the monitor last looked */
     ATOMIC(bool) has_index_waiters;
-    ATOMIC(bool) has_reported_index_wait;
+    ATOMIC(bool) has_long_index_wait; /* has ever had, for the monitor to report */
 };
 
 struct scheduler {

@@ -1,5 +1,6 @@
 #include "core/sched/slice.h"
 
+#include "core/sched/spare.h"
 #include "core/sched/switch.h"
 #include "core/sched/visit.h"
 #include "os/clock.h"
@@ -30,7 +31,8 @@ HOT void slice_begin(struct worker *worker)
 
 static void allow_direct(struct worker *worker)
 {
-    const bool is_direct = visit_is_direct(&worker->queue) && !worker->observed;
+    const bool is_direct =
+        visit_is_direct(&worker->queue) && !worker->observed && !spare_screens_events(worker);
     worker->queue.direct_until = is_direct ? worker->slice.timed_turn : 0;
 }
 

@@ -41,13 +41,13 @@ struct tier *steal_own_tier(struct worker *thief, enum rank rank)
 
 uint32_t steal_batch(struct worker *thief, struct worker *victim, enum rank above)
 {
-    FOR_EACH_TIER (tier, &victim->queue) {
-        const uint32_t occupied = tier_rank < above ? tier_occupied(tier) : 0;
-        struct tier *const own = occupied ? steal_own_tier(thief, tier_rank) : NULL;
+    FOR_EACH_TIER (theirs, &victim->queue) {
+        const uint32_t occupied = theirs_rank < above ? tier_occupied(theirs) : 0;
+        struct tier *const own = occupied ? steal_own_tier(thief, theirs_rank) : NULL;
         if (own) {
             const enum source source = (enum source)__builtin_ctz(occupied);
-            return branches_are_in(source) ? branches_steal_one(own, tier, source)
-                                           : tier_steal(own, source, tier, source);
+            return branches_are_in(source) ? branches_steal_one(own, theirs, source)
+                                           : tier_steal(own, source, theirs, source);
         }
     }
     return 0;

@@ -16,6 +16,10 @@ static void end_visit(struct run_queue *queue)
     struct worker *const worker = worker_of_queue(queue);
     struct visit *const visit = &queue->visit;
     struct tier *const tier = visit->tier;
+    /* Two fibers that wake each other would otherwise keep the slot, and the worker, for ever. */
+    struct twill_fiber *const next = run_queue_pop_next(queue);
+    if (next)
+        tier_push(&queue->normal, SOURCE_WOKEN, next);
     if (!tier)
         return;
     visit->tier = NULL;
@@ -26,11 +30,6 @@ static void end_visit(struct run_queue *queue)
     if (queue->runs_children ||
         (queue->gate && deque_end(tier_deque(tier, SOURCE_FRESH)) != queue->floor))
         branches_end_visit(tier, visit->source, queue->floor, visit->ages, worker_clock(worker));
-
-    /* Two fibers that wake each other would otherwise keep the slot, and the worker, for ever. */
-    struct twill_fiber *const next = run_queue_pop_next(queue);
-    if (next)
-        tier_push(&queue->normal, SOURCE_WOKEN, next);
 }
 
 void visit_end_pass(struct run_queue *queue)

@@ -31,7 +31,7 @@ static inline bool visit_is_direct(const struct run_queue *queue)
     return queue->visit.tier == &queue->normal && !queue->visit.is_cut_short;
 }
 
-/* Whether a fiber that finds no successor may take it that no other is waiting for its yield. */
+/* Whether the plain order has every fiber of the tier, so that finding none means there is none. */
 static inline bool visit_is_alone(const struct run_queue *queue)
 {
     return !queue->gate && !queue->visit.has_rivals;

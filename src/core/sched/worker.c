@@ -71,10 +71,19 @@ static struct twill_fiber *choose(struct worker *worker)
             if (!control_obey(worker))
                 return NULL;
         }
-        if (is_due)
-            maintenance_run(worker);
-        struct twill_fiber *fiber = visit_choose(&worker->queue);
-        if (fiber || (fiber = idle_find_work(worker)))
+        struct twill_fiber *fiber;
+        if (spare_lingers(worker)) {
+            fiber = spare_linger(worker);
+        } else {
+            if (is_due)
+                maintenance_run(worker);
+            if (!(fiber = visit_choose(&worker->queue)))
+                fiber = idle_find_work(worker);
+        }
+        if (fiber && spare_screens_events(worker) && fiber->pins == 0 &&
+            spare_seems_long(worker->scheduler, fiber->fn))
+            run_queue_orphan(fiber, SOURCE_RESCUED);
+        else if (fiber)
             return fiber;
     }
 }

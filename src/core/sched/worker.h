@@ -5,7 +5,7 @@
  * scheduler's: the clock, timers, I/O, outside work, stealing and sleeping. A fiber switches there
  * when it finds no successor, and when maintenance is due.
  *
- * The worker's state is in parts. Each belongs to the file that it names, which alone writes it.
+ * The worker's state is in parts. Each belongs to the file that it names, which looks after it.
  */
 #ifndef TWILL_CORE_SCHED_WORKER_H
 #define TWILL_CORE_SCHED_WORKER_H
@@ -58,6 +58,7 @@ struct index_lease {
     ATOMIC(uint64_t) holder; /* of this worker's index: a turn, of any worker */
     uint64_t turn;           /* this worker's latest turn to hold an index, and which index */
     unsigned index;
+    bool is_waiting; /* under the control lock */
 };
 
 /* idle.c */
@@ -65,6 +66,7 @@ struct idle_state {
     OWN_LINE struct verdict verdict; /* wakers write these three too */
     struct parker parker;
     struct park_slot slot;
+    ATOMIC(bool) sleeps_apart; /* spare.c: on `recall` instead */
     OWN_LINE struct idle_spin_history spins;
     long timer_slack; /* the thread's, when last seen */
     ATOMIC(uint64_t) sleeps;
@@ -89,13 +91,14 @@ enum worker_life {
     WORKER_RECALLED
 };
 
-/* See spare.h. The last two are for extra spares, which steal nothing. */
+/* See spare.h. The last three are for extra spares, which steal nothing. */
 enum worker_duty {
     DUTY_REGULAR,
     DUTY_DISMISSED, /* a spare that leaves as soon as no fiber is pinned to it */
     DUTY_SPARE,
     DUTY_EVENTS_AND_POSTS,
-    DUTY_EVENTS
+    DUTY_EVENTS,
+    DUTY_SHORT_EVENTS
 };
 
 /* control.c and spare.c, under the control lock. */
@@ -103,8 +106,9 @@ struct worker_thread {
     enum worker_life life;
     ATOMIC(uint8_t) duty;
     bool is_bound;                   /* to a CPU; the thread's own, with no lock */
+    twill_time called_at;            /* when it was last started or recalled */
     pthread_t id;                    /* while it serves */
-    struct parker recall;            /* ends a standby */
+    struct parker recall;            /* a spare sleeps on it when it is not on duty */
     struct host_thread *latest;      /* NULL if the worker is on the program's thread */
     struct host_thread *predecessor; /* the one before, which the latest joins before it begins */
 };

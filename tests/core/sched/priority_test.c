@@ -139,7 +139,8 @@ static int count_steps_pinned(void *steps)
 static void check_share(int low, int high, twill_fn counter, int least_ratio)
 {
     enum { CROWD = 16, LOW_STEPS = 60 };
-    atomic_int low_steps = 0, high_steps = 0;
+    atomic_int low_steps = 0;
+    atomic_int high_steps = 0;
     twill_fiber *fibers[CROWD + 1];
     begin_loads();
     fibers[CROWD] = spawn_at(high, counter, &high_steps);

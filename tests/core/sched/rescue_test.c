@@ -181,6 +181,26 @@ static void a_worker_with_a_backlog_of_its_own_rescues_too(void)
     }
 }
 
+static int wait_for_item_beside_a_holder(void *arg)
+{
+    struct drill *drill = arg;
+    CHECK_OK(twill_spawn(NULL, hold_other_worker, drill));
+    return recv_int(drill->chan);
+}
+
+/* The main fiber's first turn is part of no visit, and no thief is there to hide a loss. */
+static void a_fiber_that_is_woken_in_the_very_first_turn_runs(void)
+{
+    static struct drill drill;
+    drill.chan = must_make_chan(sizeof(int), 1);
+    twill_fiber *const waiter = must_spawn(wait_for_item_beside_a_holder, &drill);
+    SPIN_UNTIL(drill.other_held);
+    CHECK_OK(twill_chan_send(drill.chan, &(int){1}, TWILL_NOWAIT));
+    CHECK_EQ(must_join(waiter), 1);
+    drill.other_released = true;
+    twill_chan_free(drill.chan);
+}
+
 enum { CHAIN = 4 };
 
 struct chain {
@@ -221,6 +241,7 @@ int main(void)
         TEST_WITHOUT_SPARES(a_timer_of_a_stuck_worker_fires, 2),
         TEST_WITHOUT_SPARES(a_worker_that_its_own_timers_keep_up_fires_a_stuck_ones, 2),
         TEST_WITHOUT_SPARES(a_worker_with_a_backlog_of_its_own_rescues_too, 2),
+        TEST_WITHOUT_SPARES(a_fiber_that_is_woken_in_the_very_first_turn_runs, 2),
         TEST_WITHOUT_SPARES(a_rescuer_that_gets_stuck_is_rescued_in_turn, 4),
     };
     return RUN_TESTS(tests);

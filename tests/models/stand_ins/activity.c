@@ -9,6 +9,11 @@ static int long_computation(void *unused)
     return unused != NULL;
 }
 
+static int short_work(void *unused)
+{
+    return unused == NULL;
+}
+
 void activity_update(struct activity *activity, const struct worker *worker, twill_time now)
 {
     (void)worker;
@@ -22,20 +27,15 @@ twill_fn activity_running_function(const struct worker *worker)
     return long_computation;
 }
 
-bool activity_is_post(const struct worker *worker)
-{
-    (void)worker;
-    return model_choose(2);
-}
-
 twill_fn activity_function(const struct twill_fiber *fiber)
 {
     (void)fiber;
-    return model_choose(2) ? long_computation : NULL;
+    return model_choose(2) ? long_computation : short_work;
 }
 
-void stall_report_all(struct scheduler *scheduler, const char *headline)
+void stall_report_all(struct scheduler *scheduler, const char *headline, struct parker *has_read)
 {
+    (void)parker_unpark(has_read);
     (void)scheduler;
     (void)headline;
 }
