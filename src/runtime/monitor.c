@@ -19,6 +19,7 @@ struct monitor {
     pthread_t thread;
     bool has_thread;
     bool has_returned; /* or is about to, with no more need of the lock */
+    int64_t period;
     twill_time crowded_at;
     bool has_called_up;
     twill_time short_since; /* 0 while there is no shortage */
@@ -100,7 +101,7 @@ static enum shortage replace_blocked(struct monitor *monitor, twill_time now)
         return NO_SHORTAGE;
     }
     /* It stays through the gaps between one computation of a batch and the next. */
-    if (census->extra && (has_idle || now - monitor->crowded_at > 2 * LONG_COMPUTATION))
+    if (census->extra && (has_idle || now - monitor->crowded_at > 3 * LONGEST_WATCH_PERIOD))
         spare_assign(census->extra, DUTY_DISMISSED);
     if (has_idle || running >= regular_count(census) ||
         !(census_finds_queued_fibers(census) || has_posts(census) ||
@@ -178,12 +179,15 @@ static enum shortage act_on_census(struct monitor *monitor, twill_time now)
 static twill_time next_look(struct monitor *monitor, bool was_raised)
 {
     const struct census *const census = &monitor->census;
+    const bool is_calm = !monitor->has_called_up && census->counts[STANDING_BLOCKED] == 0;
+    monitor->period = is_calm ? MIN(2 * monitor->period, LONGEST_WATCH_PERIOD) : WATCH_PERIOD;
     /* New spares are likely to block as the others did, and a crowd of such calls needs many. */
     if (monitor->has_called_up)
         return clock_now() + STUCK_AFTER + STUCK_AFTER / 2;
     if (was_raised || census->counts[STANDING_IDLE] == 0 || census->extra ||
         !alarm_switch_off(&census->scheduler->all_busy))
-        return clock_now() + WATCH_PERIOD;
+        return clock_now() + monitor->period;
+    monitor->period = WATCH_PERIOD / 2;
     return census->spares_on_duty > 0 ? clock_now() + DISMISSAL_PERIOD : TWILL_FOREVER;
 }
 
@@ -232,6 +236,7 @@ int monitor_start(struct scheduler *scheduler)
         pthread_join(monitor->thread, NULL);
     monitor->census.scheduler = scheduler;
     monitor->has_returned = false;
+    monitor->period = WATCH_PERIOD / 2;
     const int error = thread_start(&monitor->thread, monitor_main, monitor);
     monitor->has_thread = !error;
     return error;

@@ -1,7 +1,7 @@
 /*
  * The monitor: a thread that runs no fibers, and so can act when every worker is stuck. It sleeps
- * until the scheduler's alarm says that no worker is idle. From then on it takes a census each
- * millisecond, until a worker is idle again, and after that seldom while a spare is on duty.
+ * until the scheduler's alarm says that no worker is idle. From then on it takes a census every
+ * 1 to 4 ms, until a worker is idle again, and after that seldom while a spare is on duty.
  *
  *  - Workers that are *blocked* in the kernel use no CPU. While work waits, spares make up for
  *    them, so that as many workers can run as the runtime was asked for. Any more are dismissed.

@@ -193,7 +193,7 @@ static bool park(struct worker *worker, struct roles roles, twill_time now)
 {
     twill_time due = timer_wheel_earliest(&worker->timers);
     if (roles.watches)
-        due = MIN(due, now + WATCH_PERIOD);
+        due = MIN(due, now + (spare_leaves_queues(worker) ? LONGEST_WATCH_PERIOD : WATCH_PERIOD));
     const bool is_near = due <= now + worker->idle.timer_slack;
     const twill_time aim = is_near || due == TWILL_FOREVER ? due : due - worker->idle.timer_slack;
     twill_time deadline = MIN(aim, worker->trim_at);

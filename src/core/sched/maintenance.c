@@ -44,6 +44,8 @@ void maintenance_run(struct worker *worker)
     const bool is_time_to_balance = now - worker->balanced_at >= BALANCE_PERIOD;
     if (is_time_to_balance) {
         worker->balanced_at = now;
+        FOR_EACH_TIER (tier, &worker->queue)
+            tier_forget_unused(tier);
         trim_if_due(worker, now);
         control_bind(worker);
     }

@@ -66,6 +66,7 @@ void run_queue_push_slow(struct run_queue *queue, enum source source, struct twi
 static ALWAYS_INLINE void run_queue_push(struct run_queue *queue, enum source source,
                                          struct twill_fiber *fiber)
 {
+    tier_note_use(&queue->normal, source);
     if (unlikely(fiber->is_special) || !deque_push(tier_deque(&queue->normal, source), fiber))
         run_queue_push_slow(queue, source, fiber);
 }

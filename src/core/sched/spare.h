@@ -24,7 +24,7 @@ static inline bool spare_is_on_duty(const struct worker *worker)
 
 /*
  * These may be stale, and a worker that ignores work may have been woken in place of one that would
- * not. Neither loses a wake-up, as the monitor looks again each millisecond while there is an
+ * not. Neither loses a wake-up, as the monitor looks again every few milliseconds while there is an
  * extra.
  */
 static inline bool spare_leaves_queues(const struct worker *worker)

@@ -31,6 +31,7 @@ void tier_trim(struct tier *tier)
 
 HOT void tier_push(struct tier *tier, enum source source, struct twill_fiber *fiber)
 {
+    tier_note_use(tier, source);
     /* The inbox is intrusive, so it takes what a deque has no memory for. */
     if (unlikely(!fiber_deque_push(&tier->deques[source], fiber)))
         fiber_inject(fiber);

@@ -33,6 +33,9 @@ enum source {
 /* The sources whose fibers go newest first, as bits. */
 #define TIER_STACKS (1U << SOURCE_BRANCHES | 1U << SOURCE_FORKS | 1U << SOURCE_FRESH)
 
+/* Those of the plain order: see tier_pop. */
+#define TIER_PLAIN (1U << SOURCE_FRESH | 1U << SOURCE_WOKEN | 1U << SOURCE_YIELDED)
+
 static_assert((int)SOURCES <= (int)MOST_RIVALS, "each source has a share");
 
 struct aging {
@@ -52,6 +55,7 @@ struct branches {
 
 struct tier {
     struct fiber_deque deques[DEQUES];
+    OWN_LINE ATOMIC(uint32_t) in_use; /* a bit for each other deque that may have fibers */
     OWN_LINE struct inbox_node *pinned;
     struct inbox_node *last_pinned;
     uint32_t pinned_count;
@@ -81,7 +85,7 @@ static ALWAYS_INLINE struct deque *tier_deque(struct tier *tier, enum source sou
     return &tier->deques[source].deque;
 }
 
-/* Any thread may ask these three, and gets a hint. They leave out pinned fibers. */
+/* Any thread may ask these four, and gets a hint. They leave out pinned fibers. */
 static inline uint32_t tier_length_of(struct tier *tier, enum source source)
 {
     return deque_length(tier_deque(tier, source));
@@ -95,14 +99,36 @@ static inline uint64_t tier_length(struct tier *tier)
     return length;
 }
 
+static ALWAYS_INLINE uint32_t tier_bit_if_occupied(struct tier *tier, enum source source)
+{
+    return (uint32_t)((int32_t)deque_span(tier_deque(tier, source)) > 0) << source;
+}
+
 /* A bit for each deque that is not empty. */
 static inline uint32_t tier_occupied(struct tier *tier)
 {
-    uint32_t occupied = 0;
-#pragma GCC unroll 16
-    for (enum source source = 0; source < DEQUES; source++)
-        occupied |= (uint32_t)((int32_t)deque_span(tier_deque(tier, source)) > 0) << source;
+    uint32_t occupied = tier_bit_if_occupied(tier, SOURCE_FRESH) |
+                        tier_bit_if_occupied(tier, SOURCE_WOKEN) |
+                        tier_bit_if_occupied(tier, SOURCE_YIELDED);
+    for (uint32_t rest = load_relaxed(&tier->in_use) & ~TIER_PLAIN; rest; rest &= rest - 1)
+        occupied |= tier_bit_if_occupied(tier, (enum source)__builtin_ctz(rest));
     return occupied;
+}
+
+/* Before a push. */
+static ALWAYS_INLINE void tier_note_use(struct tier *tier, enum source source)
+{
+    const uint32_t bit = 1U << source & ~TIER_PLAIN;
+    if (bit && !(load_relaxed(&tier->in_use) & bit))
+        store_relaxed(&tier->in_use, load_relaxed(&tier->in_use) | bit);
+}
+
+/* Now and then, so that a look at the tier takes in few deques. */
+static inline void tier_forget_unused(struct tier *tier)
+{
+    const uint32_t in_use = tier_occupied(tier) & ~TIER_PLAIN;
+    if (in_use != load_relaxed(&tier->in_use))
+        store_relaxed(&tier->in_use, in_use);
 }
 
 /* In the *plain order*, which is the fastest and is fair to nobody. NULL if these are empty. */

@@ -5,7 +5,6 @@
 #include "core/sched/slice.h"
 
 #define BIT(number) (UINT32_C(1) << (number))
-#define PLAIN_SOURCES (BIT(SOURCE_FRESH) | BIT(SOURCE_WOKEN) | BIT(SOURCE_YIELDED))
 
 /* The gate of a visit whose fibers only the scheduler can take. It is never written. */
 static struct deque closed_gate;
@@ -155,12 +154,12 @@ static struct twill_fiber *visit_tier(struct run_queue *queue, enum rank rank)
         enum source source = SOURCE_FRESH;
         if (waiting & ~tier->visited) {
             source = (enum source)shares_first(&tier->shares, waiting & ~tier->visited);
-        } else if (waiting & ~PLAIN_SOURCES & ~BIT(SOURCE_OLDEST)) {
+        } else if (waiting & ~TIER_PLAIN & ~BIT(SOURCE_OLDEST)) {
             tier->visited &= BIT(SOURCE_OLDEST);
             continue;
         }
         const uint32_t served =
-            source == SOURCE_FRESH ? PLAIN_SOURCES | BIT(SOURCE_OLDEST) : BIT(source);
+            source == SOURCE_FRESH ? TIER_PLAIN | BIT(SOURCE_OLDEST) : BIT(source);
         struct twill_fiber *const fiber = try_visit(queue, rank, source, known & ~served);
         if (fiber)
             return fiber;
