@@ -100,7 +100,8 @@ static inline bool deque_push(struct deque *deque, void *item)
     return true;
 }
 
-static inline bool deque_is_beyond_reach(const struct deque *deque, uint32_t index, uint64_t top)
+static ALWAYS_INLINE bool deque_is_beyond_reach(const struct deque *deque, uint32_t index,
+                                                uint64_t top)
 {
     const int32_t depth = (int32_t)(index - (uint32_t)top);
     if (depth >= (int32_t)DEQUE_BATCH)

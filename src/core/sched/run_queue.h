@@ -171,27 +171,39 @@ static ALWAYS_INLINE struct twill_fiber *run_queue_pop_next(struct run_queue *qu
     return likely(fiber) && cas(&queue->next, &fiber, NULL, ACQUIRE) ? fiber : NULL;
 }
 
-static ALWAYS_INLINE struct twill_fiber *run_queue_pop_gated(struct run_queue *queue,
-                                                             struct tier *tier)
+static ALWAYS_INLINE bool run_queue_has_children(struct run_queue *queue, struct tier *tier)
 {
-    struct deque *const fresh = tier_deque(tier, SOURCE_FRESH);
-    struct twill_fiber *fiber =
-        queue->runs_children && deque_end(fresh) != queue->floor ? deque_pop(fresh) : NULL;
-    if (fiber || queue->visit_left == 0)
-        return fiber;
-    fiber = deque_shift(queue->gate);
+    return queue->runs_children && deque_end(tier_deque(tier, SOURCE_FRESH)) != queue->floor;
+}
+
+static ALWAYS_INLINE struct twill_fiber *run_queue_pop_gate(struct run_queue *queue)
+{
+    struct twill_fiber *const fiber = queue->visit_left > 0 ? deque_shift(queue->gate) : NULL;
     queue->visit_left -= fiber != NULL;
     return fiber;
+}
+
+/* From the tier that is being visited, and apart from `next`. */
+static ALWAYS_INLINE struct twill_fiber *run_queue_pop_from(struct run_queue *queue,
+                                                            struct tier *tier)
+{
+    const bool is_gated = queue->gate != NULL;
+    struct twill_fiber *fiber = NULL;
+    if (!is_gated || run_queue_has_children(queue, tier))
+        fiber = deque_pop(tier_deque(tier, SOURCE_FRESH));
+    if (likely(fiber))
+        return fiber;
+    if (is_gated)
+        return run_queue_pop_gate(queue);
+    fiber = deque_shift(tier_deque(tier, SOURCE_WOKEN));
+    return fiber ? fiber : deque_shift(tier_deque(tier, SOURCE_YIELDED));
 }
 
 /* The running fiber's successor, or NULL if the scheduler has to choose. */
 static ALWAYS_INLINE struct twill_fiber *run_queue_pop(struct run_queue *queue)
 {
     struct twill_fiber *const fiber = run_queue_pop_next(queue);
-    if (likely(fiber))
-        return fiber;
-    return unlikely(queue->gate) ? run_queue_pop_gated(queue, &queue->normal)
-                                 : tier_pop(&queue->normal);
+    return likely(fiber) ? fiber : run_queue_pop_from(queue, &queue->normal);
 }
 
 /* Whether a yield would go to the oldest fiber that has yielded, with no need of the scheduler. */

@@ -33,7 +33,7 @@ enum source {
 /* The sources whose fibers go newest first, as bits. */
 #define TIER_STACKS (1U << SOURCE_BRANCHES | 1U << SOURCE_FORKS | 1U << SOURCE_FRESH)
 
-/* Those of the plain order: see tier_pop. */
+/* The *plain order* is the fastest, and fair to nobody: these three, each until it is empty. */
 #define TIER_PLAIN (1U << SOURCE_FRESH | 1U << SOURCE_WOKEN | 1U << SOURCE_YIELDED)
 
 static_assert((int)SOURCES <= (int)MOST_RIVALS, "each source has a share");
@@ -129,15 +129,6 @@ static inline void tier_forget_unused(struct tier *tier)
     const uint32_t in_use = tier_occupied(tier) & ~TIER_PLAIN;
     if (in_use != load_relaxed(&tier->in_use))
         store_relaxed(&tier->in_use, in_use);
-}
-
-/* In the *plain order*, which is the fastest and is fair to nobody. NULL if these are empty. */
-static ALWAYS_INLINE struct twill_fiber *tier_pop(struct tier *tier)
-{
-    struct twill_fiber *fiber = deque_pop(tier_deque(tier, SOURCE_FRESH));
-    if (!fiber && !(fiber = deque_shift(tier_deque(tier, SOURCE_WOKEN))))
-        fiber = deque_shift(tier_deque(tier, SOURCE_YIELDED));
-    return fiber;
 }
 
 #endif

@@ -54,9 +54,7 @@ static struct twill_fiber *pop_for_scheduler(struct run_queue *queue)
 /* The visit's next fiber, apart from `next`. NULL ends the visit. */
 static struct twill_fiber *pop_visited(struct run_queue *queue)
 {
-    if (!queue->gate)
-        return tier_pop(queue->visit.tier);
-    struct twill_fiber *const fiber = run_queue_pop_gated(queue, queue->visit.tier);
+    struct twill_fiber *const fiber = run_queue_pop_from(queue, queue->visit.tier);
     if (fiber || queue->gate != &closed_gate || queue->visit_left == 0)
         return fiber;
     queue->visit_left--;
