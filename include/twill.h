@@ -43,6 +43,7 @@
 #include <twill/scope.h>
 #include <twill/select.h>
 #include <twill/simulate.h>
+#include <twill/stackless.h>
 #include <twill/stream.h>
 #include <twill/time.h>
 #include <twill/version.h>

@@ -48,6 +48,13 @@ TWILL_API int twill_close(twill_io *io);
 TWILL_API ssize_t twill_read(twill_io *io, void *buf, size_t n, twill_time deadline);
 
 /**
+ * Waits for as long as a read is sure to, and takes nothing, so the caller needs no buffer yet.
+ * Returns 0, or an error that stands for the read's. The read may still have to wait: this returns
+ * at once unless io is a stream socket, or a layer such as TLS that supports it.
+ */
+TWILL_API int twill_await_input(twill_io *io, twill_time deadline);
+
+/**
  * Writes all n bytes. A short count means that a deadline, cancellation, interrupt or error came
  * part-way; the last three are then reported by the next write. On a file it stops where write(2)
  * does, as when the disk is full, and the next write starts afresh.

@@ -40,6 +40,11 @@ typedef struct twill_io_ops {
      * twill_close found the handle idle, that one is not aborted yet, and can take a last write.
      */
     int (*close)(void *state);
+    /*
+     * As twill_await_input, and queued as a read. It lets a stream wait with no buffer, and keeps a
+     * fiber with no stack asleep through input that is not for it. NULL returns 0.
+     */
+    int (*await_input)(void *state, twill_time deadline);
 } twill_io_ops;
 
 /**

@@ -17,8 +17,8 @@ TWILL_BEGIN_DECLS
 typedef struct twill_stream twill_stream;
 
 /**
- * Makes a stream over io, which stays the caller's. Each direction gets a buffer of 16 KiB when it
- * is first used, which grows while one call needs more.
+ * Makes a stream over io, which stays the caller's. Each direction has a buffer of 16 KiB only
+ * while it holds bytes, which grows while one call needs more.
  *
  * Returns 0, -EINVAL or -ENOMEM.
  */

@@ -29,6 +29,9 @@
 /* For a tool's entry points, which are NULL when the program does not have the tool. */
 #define WEAK __attribute__((weak, visibility("default")))
 
+/* For a function that reads a racing field on purpose, and can do with any value that it had. */
+#define READS_RACILY __attribute__((no_sanitize("thread"), noinline))
+
 /* A function that changes the sanitizers' current context must itself be out of their sight. */
 #if defined(__clang__)
 #define UNTRACED \

@@ -67,6 +67,11 @@ struct hooks {
      * that never got a stack it runs on the scheduler's, and must not.
      */
     void (*fiber_exit)(struct twill_fiber *fiber);
+    /*
+     * Runs a fiber's continuations, and leaves the last one's result in it. False if the fiber has
+     * given up its stack to wait instead, and so may be running elsewhere, or gone.
+     */
+    bool (*fiber_continue)(struct twill_fiber *fiber);
     /* The last fiber of a closed scheduler has ended. Once, from any thread; it must not switch. */
     void (*drained)(struct scheduler *scheduler);
     /* Every worker has halted for a pause. Called with the control lock held. */

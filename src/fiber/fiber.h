@@ -6,8 +6,7 @@
 #ifndef TWILL_FIBER_FIBER_H
 #define TWILL_FIBER_FIBER_H
 
-#include <twill/base.h>
-#include <twill/time.h>
+#include <twill/stackless.h>
 
 #include "arch/context.h"
 #include "base/list.h"
@@ -50,11 +49,19 @@ enum wait_kind {
 /* How far a wait with a pause hook has come: see core/wait/pause_hook.h. */
 enum wait_stage { STAGE_WAITING, STAGE_RESUMED, STAGE_SET_ASIDE };
 
+/* Whether a fiber has more to run than a plain function: see io/stackless.c. */
+enum __attribute__((packed)) continuation_state {
+    CONTINUATION_NONE,
+    CONTINUATION_SET,     /* and has yet to wait */
+    CONTINUATION_WAITING, /* with no stack; or woken, and has yet to take its nodes back */
+    CONTINUATION_BARRED   /* the fiber is ending */
+};
+
 struct twill_fiber {
     /* What a switch and a wake touch. */
     OWN_LINE struct context context;
     struct inbox_node link; /* in an inbox, a worker's pinned queue or a free list */
-    struct stack *stack;    /* NULL until it first runs */
+    struct stack *stack;    /* NULL until it first runs, and in a stackless wait */
     struct scheduler *scheduler;
     struct verdict verdict;
     /* Of the current wait: 0, unless its winner says otherwise. Before it begins: see branches.c.
@@ -75,7 +82,10 @@ struct twill_fiber {
     OWN_LINE ATOMIC(twill_time) wait_since; /* the worker's last reading of the clock */
 
     /* The rest of what a spawn and a join touch. */
-    twill_fn fn;
+    union {
+        twill_fn fn;
+        twill_ready_fn ready_fn; /* a continuation's */
+    };
     union {
         void *arg;                     /* until it begins */
         struct pause_hook *pause_hook; /* from then on: the innermost, or NULL */
@@ -86,6 +96,7 @@ struct twill_fiber {
     uint8_t stack_order;
     uint8_t orphan_source; /* where it was queued, while it is among the orphans */
     bool needs_cleanup;    /* at rest; set with anything else that is, and for a twill_call */
+    enum continuation_state continuation; /* at rest */
     ATOMIC(uint64_t) id;
     struct spinlock lock; /* a canceller holds it throughout */
     union {
@@ -111,12 +122,17 @@ static inline bool fiber_is_thread(const struct twill_fiber *fiber)
     return fiber->scheduler == NULL;
 }
 
+static inline bool fiber_has_begun(const struct twill_fiber *fiber)
+{
+    return fiber->stack || fiber->continuation == CONTINUATION_WAITING;
+}
+
 /* False if the descriptor's next fiber would inherit something. */
 static inline bool fiber_is_at_rest(const struct twill_fiber *fiber)
 {
     return !fiber->is_special && !fiber->kept_index && fiber->shields == 0 &&
            !fiber->needs_cleanup && !fiber->locals && list_is_empty(&fiber->open_scopes) &&
-           !fiber->scope && !fiber->name;
+           !fiber->scope && !fiber->name && !fiber->continuation;
 }
 
 /* For the fiber itself, or for whoever has yet to launch it. */

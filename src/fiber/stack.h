@@ -5,6 +5,8 @@
 #ifndef TWILL_FIBER_STACK_H
 #define TWILL_FIBER_STACK_H
 
+#include <twill/stackless.h>
+
 #include "fiber/tools.h"
 
 enum { STACK_MIN_ORDER = 14, STACK_MAX_ORDER = 30, STACK_DEFAULT_ORDER = 18 };
@@ -13,6 +15,13 @@ enum { STACK_ORDERS = STACK_MAX_ORDER - STACK_MIN_ORDER + 1 };
 /* Wide, since a large frame can jump one page; and whole pages of any size up to 64 KiB. */
 #define STACK_GUARD_SIZE ((size_t)64 * 1024)
 
+/* What the stack's fiber goes on with: see io/stackless.c. */
+struct continuation {
+    twill_io *io;
+    twill_ready_fn fn;
+    void *arg;
+};
+
 struct stack {
     OWN_LINE struct stack *next; /* while it is spare */
     struct stack_arena *arena;
@@ -20,6 +29,7 @@ struct stack {
     unsigned order;
     unsigned valgrind_id;
     struct tools_stack tools;
+    struct continuation continuation;
 };
 
 static inline size_t stack_usable_size(const struct stack *stack)

@@ -183,6 +183,8 @@ static void add_line(struct report *report, const struct snapshot *snapshot)
     text_printf(text, snapshot->is_cancelled ? " (cancelled) " : " ");
     if (snapshot->state == FIBER_WAITING) {
         report_add_wait(report, snapshot);
+        if (!snapshot->stack_top)
+            text_printf(text, " with no stack");
         if (report->annotate)
             report->annotate(report, snapshot);
         text_printf(text, ", for ");

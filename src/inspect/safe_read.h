@@ -4,9 +4,6 @@
 
 #include "base/compiler.h"
 
-/* For a function that reads a racing field on purpose, and can do with any value that it had. */
-#define READS_RACILY __attribute__((no_sanitize("thread"), noinline))
-
 /* False unless all of it could be read. Safe in a signal handler; it may change errno. */
 bool safe_read(void *to, uintptr_t from, size_t size);
 

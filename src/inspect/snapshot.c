@@ -24,11 +24,12 @@ READS_RACILY void snapshot_read(struct snapshot *snapshot, const struct twill_fi
     snapshot->sp = (uintptr_t)load_relaxed(&fiber->context.sp);
     snapshot->stack_top = (uintptr_t)fiber->stack;
     snapshot->stack_size = (size_t)1 << fiber->stack_order;
-    const bool waits = snapshot->sp && fiber_is_waiting(fiber);
+    const bool is_suspended = snapshot->sp || (!fiber->stack && fiber_has_begun(fiber));
+    const bool waits = is_suspended && fiber_is_waiting(fiber);
     snapshot->kind = waits ? (enum wait_kind)load_relaxed(&fiber->wait_kind) : WAIT_KINDS;
     snapshot->object = waits ? load_relaxed(&fiber->wait_object) : NULL;
     snapshot->since = waits ? load_relaxed(&fiber->wait_since) : 0;
-    if (snapshot->sp)
+    if (is_suspended)
         snapshot->state = waits ? FIBER_WAITING : FIBER_RUNNABLE;
     else
         snapshot->state = snapshot->stack_top ? FIBER_RUNNING : FIBER_NEW;
@@ -98,7 +99,7 @@ static const struct backtrace *backtrace_of(struct snapshot *snapshot, struct sc
 {
     if (snapshot->sp)
         return unwind_suspended(unwinder, snapshot->sp, snapshot->stack_top);
-    for (uint32_t i = 0; i < scheduler_worker_slots(scheduler); i++) {
+    for (uint32_t i = 0; snapshot->stack_top && i < scheduler_worker_slots(scheduler); i++) {
         if (snapshot_running_fiber(scheduler->workers[i]) == snapshot->fiber) {
             snapshot->worker = i;
             return capture_backtrace(unwinder, scheduler->workers[i], snapshot);

@@ -13,6 +13,13 @@ enum { IO_NOTIFIED = 1 };
  */
 int io_block(twill_io *io, twill_time deadline);
 
+/* The poller may be behind, so a caller that is not going to wait for it has to ask the kernel. */
+static ALWAYS_INLINE bool io_trusts_poller(twill_time deadline)
+{
+    const struct twill_fiber *const self = wait_self();
+    return deadline != TWILL_NOWAIT && !fiber_is_thread(self) && !wait_is_signalled(self);
+}
+
 /*
  * Waits until the side that `kind` needs has had more edges than `edges`, which was read before the
  * system call that gave -EAGAIN. Returns 0 to try again, or an error. An abort of `other`, if any,

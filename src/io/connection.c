@@ -82,7 +82,7 @@ ssize_t connection_explain(twill_io *io, enum io_side side, ssize_t result)
     }
     /* Only TCP drops what was on its way when the peer resets. */
     if (io->kind == IO_TCP && (result == -ECONNRESET || result == -ECONNREFUSED))
-        store_relaxed(&io->failure, (int)result);
+        store_relaxed(&io->failure, (int16_t)result);
     const bool is_gone = result == -EPIPE || result == -ENOTCONN;
     return is_gone && load_relaxed(&io->failure) == -ECONNABORTED ? -ECONNABORTED : result;
 }
@@ -92,6 +92,6 @@ int connection_explain_not_connected(twill_io *io)
     const int pending = socket_option(io->fd, SO_ERROR);
     /* The kernel would have kept it for the next write. */
     if (pending > 0 && !io->write_error)
-        io->write_error = (int)connection_explain(io, SIDE_WRITE, -pending);
+        io->write_error = (int16_t)connection_explain(io, SIDE_WRITE, -pending);
     return (int)connection_explain(io, SIDE_WRITE, -ENOTCONN);
 }

@@ -18,6 +18,14 @@ static inline const struct custom_io *custom_of(const twill_io *io)
     return (const struct custom_io *)(const void *)io;
 }
 
+/* The handle that has the readiness record, and the descriptor if there is one. */
+static inline twill_io *io_lowest(twill_io *io)
+{
+    while (io->kind == IO_CUSTOM && custom_of(io)->below)
+        io = custom_of(io)->below;
+    return io;
+}
+
 /* What a call reports, given what its entry returned. */
 static inline ssize_t custom_result(const twill_io *io, ssize_t result)
 {

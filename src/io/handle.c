@@ -29,7 +29,7 @@ void io_init(twill_io *io, int fd, enum io_kind kind, struct readiness *readines
 int io_new(twill_io **out, int fd, enum io_kind kind)
 {
     struct readiness *const readiness = readiness_of(fd);
-    twill_io *const io = readiness ? memory_lines(sizeof *io) : NULL;
+    twill_io *const io = readiness ? memory_alloc(sizeof *io) : NULL;
     if (!io)
         return -ENOMEM;
     readiness_renew(readiness);
@@ -46,9 +46,7 @@ int twill_io_fd(const twill_io *io)
         return -EBADF;
     if (io->fd < 0)
         return -ENOTSUP;
-    twill_io *owner = (twill_io *)io;
-    while (owner->kind == IO_CUSTOM)
-        owner = custom_of(owner)->below;
+    twill_io *const owner = io_lowest((twill_io *)io);
     store_relaxed(&owner->is_shared, true);
     /* The caller may be about to set O_DIRECT. */
     if (owner->kind == IO_FILE)

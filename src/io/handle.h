@@ -14,7 +14,7 @@
 #include "core/wait/wait.h"
 #include "io/reactor/readiness.h"
 
-enum io_kind {
+enum __attribute__((packed)) io_kind {
     IO_TCP,
     IO_STREAM,   /* any other stream socket */
     IO_DATAGRAM, /* any socket that keeps messages apart */
@@ -24,40 +24,44 @@ enum io_kind {
     IO_CUSTOM, /* made by twill_io_new */
 };
 
+/* See io/stackless.c. */
+enum stackless_use { STACKLESS_FREE, STACKLESS_TAKEN, STACKLESS_PUBLISHING };
+
+/* Most of an idle connection's memory is this and a fiber's descriptor, so fields are narrow. */
 struct twill_io {
     ATOMIC(uint32_t) holds; /* calls under way, and one for the owner */
+    int fd;
+    struct readiness *readiness; /* a layer shares that of the handle below */
+    twill_mutex locks[SIDES];
+    enum io_kind kind;
     ATOMIC(bool) is_aborted;
     /* Adopted, or seen through twill_io_fd: others may copy the descriptor, and set its mode. */
     ATOMIC(bool) is_shared;
+    bool never_waits; /* in any mode, as /dev/null */
     /* A file's: see io/file_call.c. */
     ATOMIC(bool) lacks_nowait;
     ATOMIC(bool) was_direct;
     ATOMIC(uint8_t) reads_before_flag_check;
-    enum io_kind kind;
-    int fd;
-    struct readiness *readiness; /* a layer shares that of the handle below */
-    twill_mutex locks[SIDES];
+    bool accept_fell_short; /* the reader's: of descriptors or memory, the last time */
 
-    int write_error;       /* the writer's: what cut the last write short */
-    ATOMIC(size_t) staged; /* the reader's: bytes in `staging` */
-
-    /* Plain reads and writes touch nothing from here on. */
-    const struct twill_fiber *interrupted_writer;
-    ATOMIC(int) failure; /* what ended the connection, or 0: see io/connection.h */
+    int16_t write_error;     /* the writer's: what cut the last write short */
+    ATOMIC(int16_t) failure; /* what ended the connection, or 0: see io/connection.h */
 
     /* The reader's: what has been taken from the kernel and not yet delivered. */
+    ATOMIC(uint32_t) staged; /* bytes in `staging` */
     int staging[2];          /* twill_transfer's pipe, or -1 */
     ATOMIC(int) accepted_fd; /* an accepted connection, or -1 */
-    twill_time accepts_from;
 
-    bool never_waits;                  /* in any mode, as /dev/null */
-    ATOMIC(uint32_t) detached_writers; /* unfinished writes that a pause took the lock from */
+    uint32_t interrupted_writer;       /* see writer_tag in read_write.c */
+    ATOMIC(uint16_t) detached_writers; /* unfinished writes that a pause took the lock from */
+    ATOMIC(uint8_t) stackless;         /* an enum stackless_use; layers use the lowest one's */
+    ATOMIC(uint32_t)
+    references; /* to its memory: the owner's, a layer's, and waiters' with no hold */
     struct twill_fiber *closer;
-    ATOMIC(uint32_t) references; /* to its memory: the owner's, a layer's, detached calls' */
+    struct timer stackless_timeout;
 };
 
-static_assert(offsetof(struct twill_io, interrupted_writer) <= CACHE_LINE,
-              "a call touches one line");
+static_assert(sizeof(struct twill_io) <= 120, "with the allocator's own word, it takes 128 bytes");
 
 /* Owns fd on success. Returns 0 or -ENOMEM. */
 int io_new(twill_io **out, int fd, enum io_kind kind);

@@ -59,22 +59,22 @@ static ALWAYS_INLINE ssize_t operation_when_ready(twill_io *io, const struct ope
     struct readiness *const readiness = io->readiness;
     const enum io_side side = operation_side(operation);
     const bool is_tcp_read = operation->kind == OP_RECV && io->kind == IO_TCP;
-    const struct twill_fiber *const self = wait_self();
-    /* The poller may be behind, so a caller that is not going to wait for it has to ask. */
-    bool may_skip = is_tcp_read && deadline != TWILL_NOWAIT && !fiber_is_thread(self) &&
-                    !wait_is_signalled(self);
-    for (;; may_skip = false) {
+    for (bool may_skip = is_tcp_read && io_trusts_poller(deadline);; may_skip = false) {
         const uint64_t edges = readiness_edges(readiness, side);
         if (!may_skip || !readiness_is_drained(readiness, edges)) {
             const ssize_t result = operation_call(io, operation);
-            if (is_tcp_read && result > 0 && (size_t)result < operation->length)
+            if (operation->kind == OP_RECV && result == (ssize_t)operation->length)
+                store_relaxed(&readiness->drained_at, DRAINED_NOT_YET);
+            else if (is_tcp_read && (result > 0 || result == -EAGAIN))
                 store_relaxed(&readiness->drained_at, edges);
+            else if (operation->kind == OP_RECV)
+                store_relaxed(&readiness->drained_at, DRAINED_NEVER);
             if (likely(result != -EAGAIN))
                 return result;
         }
         const int error = io_await(io, operation_wait_kind(operation), edges, NULL, deadline);
         if (unlikely(error == -ETIMEDOUT) && deadline != TWILL_NOWAIT)
-            deadline = TWILL_NOWAIT; /* for the same reason, one last try */
+            deadline = TWILL_NOWAIT; /* one last try, as the poller may be behind */
         else if (unlikely(error))
             return error;
     }

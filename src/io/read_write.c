@@ -154,8 +154,14 @@ ssize_t io_read_staged(twill_io *io, const struct iovec *vector, size_t count)
 {
     const ssize_t result = SYSTEM(readv(io->staging[0], vector, (int)count));
     if (result > 0)
-        owner_add(&io->staged, -(size_t)result);
+        owner_add(&io->staged, -(uint32_t)result);
     return result;
+}
+
+/* Should two writers have the same tag, the second only hears early of an interrupt of its own. */
+static uint32_t writer_tag(const struct twill_fiber *writer)
+{
+    return (uint32_t)((uintptr_t)writer / alignof(struct twill_fiber));
 }
 
 int io_take_write_error(twill_io *io, twill_time deadline)
@@ -169,7 +175,7 @@ int io_take_write_error(twill_io *io, twill_time deadline)
     }
     /* The interrupt is its fiber's alone, and any other wait may have reported it since. */
     struct twill_fiber *const self = wait_self();
-    if (self != io->interrupted_writer || deadline == TWILL_NOWAIT)
+    if (writer_tag(self) != io->interrupted_writer || deadline == TWILL_NOWAIT)
         return 0;
     io->write_error = 0;
     if (!verdict_pending(&self->verdict,
@@ -184,8 +190,8 @@ static void keep_write_error(twill_io *io, ssize_t error)
 {
     if (error == -ETIMEDOUT || error == -ECANCELED)
         return;
-    io->write_error = (int)error;
-    io->interrupted_writer = wait_self();
+    io->write_error = (int16_t)MAX(error, INT16_MIN);
+    io->interrupted_writer = writer_tag(wait_self());
     wait_put_back(wait_self(), error);
 }
 

@@ -3,13 +3,9 @@
  * looks at it, so a close never waits for one that sleeps, and may belong to a paused runtime.
  */
 #include "sync/select.h"
-#include "io/custom.h"
-#include "io/environment.h"
 #include "io/poll.h"
 #include "io/reactor/epoll/watch.h"
-#include "os/system.h"
-
-enum { NOT_READY = 1 };
+#include "io/ready.h"
 
 struct descriptor_waiter {
     struct watch watch;
@@ -24,39 +20,14 @@ static struct descriptor_waiter *waiter_in(union case_waiter *room)
     return (struct descriptor_waiter *)(void *)room->descriptor;
 }
 
-/* These return the case's result, or NOT_READY. */
-static int check_descriptor(struct pollfd *entry)
-{
-    const int count = io_environment()->hides_kernel ? -ENOTSUP : (int)SYSTEM(poll(entry, 1, 0));
-    return count == 0 ? NOT_READY : MIN(count, 0);
-}
-
-static int check_handle(const twill_io *io, int op)
-{
-    for (; io; io = custom_of(io)->below) {
-        if (io_is_aborted(io))
-            return -EBADF;
-        if (io->kind != IO_CUSTOM)
-            break;
-        const struct custom_io *const custom = custom_of(io);
-        if (custom->ops.ready && custom->ops.ready(custom->state, op))
-            return 0;
-    }
-    if (!io)
-        return NOT_READY;
-    const bool reads = op == TWILL_READABLE;
-    if (reads && (load_relaxed(&io->staged) > 0 || load_relaxed(&io->accepted_fd) >= 0))
-        return 0;
-    return check_descriptor(&(struct pollfd){.fd = io->fd, .events = reads ? POLLIN : POLLOUT});
-}
-
+/* Returns the case's result, or IO_NOT_READY. */
 static int check(twill_case *selected)
 {
     if (selected->op == TWILL_POLLFD)
-        return check_descriptor(selected->pollfd);
+        return io_check_descriptor(selected->pollfd);
     if (!io_hold_unless_closed(selected->io))
         return -EBADF;
-    const int result = check_handle(selected->io, selected->op);
+    const int result = io_check_handle(selected->io, selected->op, false);
     io_release(selected->io);
     return result;
 }
@@ -64,9 +35,9 @@ static int check(twill_case *selected)
 static bool attempt(twill_case *selected)
 {
     const int result = check(selected);
-    if (result != NOT_READY)
+    if (result != IO_NOT_READY)
         selected->result = result;
-    return result != NOT_READY;
+    return result != IO_NOT_READY;
 }
 
 /* Ends the select with this case's error, by waking it as any other waker would. */
@@ -112,7 +83,7 @@ static bool enqueue(twill_case *selected, union case_waiter *room, struct twill_
     readiness_add_waiter(watch->readiness, &watch->waiter,
                          borrows ? poll_events_of(selected->pollfd) : events_of_side(side), self);
     waiter->is_queued = true;
-    return check(selected) == NOT_READY;
+    return check(selected) == IO_NOT_READY;
 }
 
 static enum case_state dequeue(twill_case *selected, union case_waiter *room)

@@ -80,7 +80,7 @@ static ssize_t stage(twill_io *to, twill_io *from, size_t n, twill_time deadline
         ssize_t result =
             splice_now(from, SIDE_READ, (struct splicing){from->fd, from->staging[1], n});
         if (result > 0) {
-            store_relaxed(&from->staged, (size_t)result);
+            store_relaxed(&from->staged, (uint32_t)result);
             announce_staged(from);
             return result;
         }
@@ -99,7 +99,7 @@ static ssize_t pass_staged(twill_io *to, twill_io *from, size_t n)
         splice_now(to, SIDE_WRITE, (struct splicing){from->staging[0], to->fd, n});
     sigpipe_release(guard, result != (ssize_t)n);
     if (result > 0)
-        owner_add(&from->staged, -(size_t)result);
+        owner_add(&from->staged, -(uint32_t)result);
     return connection_result(to, SIDE_WRITE, result);
 }
 

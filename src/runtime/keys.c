@@ -49,8 +49,9 @@ static bool destroy_pass(struct twill_fiber *self)
 
 void keys_destroy_values(struct twill_fiber *self)
 {
-    for (unsigned pass = 0; self->locals && pass < DESTRUCTOR_PASSES && destroy_pass(self);
-         pass++) {
+    /* A fiber that is dropped has no stack on which a destructor could wait. */
+    const unsigned passes = self->stack || fiber_is_thread(self) ? DESTRUCTOR_PASSES : 0;
+    for (unsigned pass = 0; self->locals && pass < passes && destroy_pass(self); pass++) {
     }
     free(self->locals);
     self->locals = NULL;

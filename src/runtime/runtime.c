@@ -20,6 +20,7 @@
 #include "core/sched/lifecycle.h"
 #include "core/sched/race_order.h"
 #include "io/reactor/poller.h"
+#include "io/stackless.h"
 #include "runtime/monitor.h"
 #include "runtime/options.h"
 #include "runtime/posts.h"
@@ -91,6 +92,7 @@ static int create(struct twill_runtime **out, const twill_options *given, bool b
     runtime->scheduler.hooks = (struct hooks){
         .observer = observer,
         .fiber_exit = on_fiber_exit,
+        .fiber_continue = stackless_continue,
         .drained = on_scheduler_drained,
         .halted = on_scheduler_halted,
         .start_monitor = monitor_start,

@@ -3,12 +3,12 @@
 
 #include <twill/fiber.h>
 
-#include "base/log.h"
 #include "base/memory.h"
 #include "base/options.h"
 #include "core/sched/lifecycle.h"
 #include "core/sched/priority.h"
 #include "core/sched/switch.h"
+#include "io/stackless.h"
 #include "runtime/keys.h"
 #include "runtime/runtime.h"
 #include "sync/cancel.h"
@@ -89,10 +89,11 @@ static void report_dropped_child(struct twill_scope *scope)
 
 void on_fiber_exit(struct twill_fiber *fiber)
 {
+    if (fiber->continuation)
+        stackless_drop(fiber);
+    fiber->continuation = CONTINUATION_BARRED;
     if (fiber->locals)
         keys_destroy_values(fiber);
-    if (!list_is_empty(&fiber->open_scopes))
-        fatal("a fiber ended with a scope open: every twill_scope_open needs a twill_scope_close");
     if (fiber->scope && !fiber->stack)
         report_dropped_child(fiber->scope);
     if (fiber->scope)

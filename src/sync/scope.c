@@ -166,29 +166,39 @@ static int take_place(struct twill_scope *scope, struct spinlock *lock, twill_ti
     return error;
 }
 
-int twill_scope_spawn(twill_scope *scope, twill_fn fn, void *arg, twill_time deadline)
+int scope_create_child(struct twill_scope *scope, struct fiber_plan plan, twill_time deadline,
+                       struct twill_fiber **out)
 {
-    int error = scope && fn ? wait_enter(deadline) : -EINVAL;
+    int error = wait_enter(deadline);
     struct spinlock *const lock = wait_queue_lock_for(scope);
     if (error || (error = take_place(scope, lock, deadline)))
         return error;
     /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a scope outlasts its places */
     struct scheduler *const scheduler = scope->opener->scheduler;
-    const struct fiber_plan plan = {fn, arg, __builtin_return_address(0), scheduler->stack_order,
-                                    true};
-    struct twill_fiber *child;
-    error = scope_is_cancelled(scope) ? -ECANCELED : fiber_create(scheduler, &plan, true, &child);
+    plan.stack_order = scheduler->stack_order;
+    plan.detached = true;
+    error = scope_is_cancelled(scope) ? -ECANCELED : fiber_create(scheduler, &plan, true, out);
     if (error) {
         give_up_place_and_unlock(scope, lock);
         return error;
     }
+    struct twill_fiber *const child = *out;
     child->scope = scope;
     child->needs_cleanup = true;
     fiber_set_priority(child, priority_from(scope->priority));
     list_append(&scope->children, &child->sibling);
     spin_unlock(lock);
-    fiber_launch(child);
     return 0;
+}
+
+int twill_scope_spawn(twill_scope *scope, twill_fn fn, void *arg, twill_time deadline)
+{
+    const struct fiber_plan plan = {fn, arg, .spawn_site = __builtin_return_address(0)};
+    struct twill_fiber *child;
+    const int error = scope && fn ? scope_create_child(scope, plan, deadline, &child) : -EINVAL;
+    if (!error)
+        fiber_launch(child);
+    return error;
 }
 
 void scope_leave(struct twill_fiber *child)

@@ -62,8 +62,10 @@ class Fiber:
     def state(self) -> str:
         if self.worker is not None:
             return f"running on worker {word(self.worker['index'])}"
-        if not self.sp:
-            return "switching" if word(self.descriptor["stack"]) else "yet to start"
+        if not self.sp and word(self.descriptor["stack"]):
+            return "switching"
+        if not self.sp and str(self.descriptor["continuation"]) != "CONTINUATION_WAITING":
+            return "yet to start"
         if not word(self.descriptor["verdict"]["ticket"]):
             return "ready to run"
         kind = gdb.Value(word(self.descriptor["wait_kind"])).cast(gdb.lookup_type("enum wait_kind"))

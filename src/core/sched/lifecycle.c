@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/log.h"
 #include "core/sched/pin.h"
 
 enum { ID_BLOCK = 1024 };
@@ -96,19 +97,33 @@ static void drop_name(struct twill_fiber *fiber)
     free(name);
 }
 
-NOINLINE struct worker *fiber_clean_up(struct twill_fiber *fiber)
+void fiber_end_function(struct twill_fiber *fiber)
+{
+    if (!list_is_empty(&fiber->open_scopes))
+        fatal("a fiber ended with a scope open: every twill_scope_open needs a twill_scope_close");
+    if (fiber->pins > 0)
+        pin_end(this_worker(), fiber);
+    fiber->shields = 0;
+}
+
+static void clean_up(struct twill_fiber *fiber)
 {
     fiber->final_errno = errno;
     fiber->scheduler->hooks.fiber_exit(fiber);
-    struct worker *const worker = this_worker();
-    if (fiber->pins > 0)
-        pin_end(worker, fiber);
-    fiber->shields = 0;
+    fiber_end_function(fiber);
     fiber->priority = 0;
+    fiber->continuation = CONTINUATION_NONE;
     fiber->needs_cleanup = false;
     if (fiber->name)
         drop_name(fiber);
-    return worker;
+}
+
+NOINLINE bool fiber_finish(struct twill_fiber *fiber)
+{
+    if (fiber->continuation && !fiber->scheduler->hooks.fiber_continue(fiber))
+        return false;
+    clean_up(fiber);
+    return true;
 }
 
 void fiber_drop(struct worker *worker, struct twill_fiber *fiber)
@@ -118,7 +133,7 @@ void fiber_drop(struct worker *worker, struct twill_fiber *fiber)
     fiber->result = -ENOMEM;
     errno = 0;
     if (fiber->needs_cleanup)
-        (void)fiber_clean_up(fiber);
+        clean_up(fiber);
     race_release(fiber);
     fiber_publish_end(worker, fiber);
 }

@@ -22,8 +22,11 @@ struct fiber_plan {
  */
 void fiber_assign_id(struct worker *worker, struct twill_fiber *fiber);
 
-/* For a fiber with `needs_cleanup`. It may wait, so returns the worker that it is then on. */
-struct worker *fiber_clean_up(struct twill_fiber *fiber);
+/* For a fiber with `needs_cleanup`. It may wait. False if it now does so with no stack. */
+bool fiber_finish(struct twill_fiber *fiber);
+
+/* Ends what lasts only as long as one of the fiber's functions. */
+void fiber_end_function(struct twill_fiber *fiber);
 
 /* On the scheduler's stack: ends a fiber that has not begun, with the result -ENOMEM. */
 void fiber_drop(struct worker *worker, struct twill_fiber *fiber);
@@ -129,14 +132,15 @@ static ALWAYS_INLINE void fiber_publish_end(struct worker *worker, struct twill_
 static ALWAYS_INLINE struct worker *fiber_end(struct twill_fiber *fiber, int result)
 {
     ASSERT_MAY_SWITCH();
-    struct worker *worker = this_worker();
     fiber->result = result;
-    if (unlikely(fiber->needs_cleanup))
-        worker = fiber_clean_up(fiber);
+    const bool has_ended = likely(!fiber->needs_cleanup) || fiber_finish(fiber);
+    struct worker *const worker = this_worker();
+    worker->current = &worker->scheduler_fiber;
+    if (unlikely(!has_ended))
+        return worker;
     DEBUG_ASSERT(fiber_is_at_rest(fiber));
     if (unlikely(worker->observed))
         race_release(fiber);
-    worker->current = &worker->scheduler_fiber;
     fiber_publish_end(worker, fiber);
     return worker;
 }

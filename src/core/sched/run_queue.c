@@ -129,9 +129,9 @@ static void take_each(struct run_queue *queue, struct inbox *inbox, bool are_orp
     while (link) {
         struct twill_fiber *const fiber = fiber_of_link(link);
         link = link->next;
-        const enum source source = are_orphans    ? (enum source)fiber->orphan_source
-                                   : fiber->stack ? SOURCE_EVENTS
-                                                  : SOURCE_SPAWNED;
+        const enum source source = are_orphans              ? (enum source)fiber->orphan_source
+                                   : fiber_has_begun(fiber) ? SOURCE_EVENTS
+                                                            : SOURCE_SPAWNED;
         run_queue_push(queue, source, fiber);
     }
 }

@@ -3,6 +3,7 @@
 #include "core/sched/lifecycle.h"
 #include "core/sched/race_order.h"
 #include "core/sched/stack_wait.h"
+#include "fiber/continuation.h"
 #include "os/backoff.h"
 
 static struct tools_stack *tools_stack_of(struct worker *worker, const struct twill_fiber *fiber)
@@ -23,7 +24,12 @@ static ALWAYS_INLINE struct worker *run_to_end(struct worker *worker, struct twi
     switch_load_modes(worker, worker->switching.default_modes);
     *worker->switching.errno_at = 0;
     fiber_begin(worker, fiber);
-    worker = fiber_end(fiber, fiber->fn(arg));
+    int result = 0;
+    if (likely(!fiber->continuation))
+        result = fiber->fn(arg);
+    else
+        fiber_recall_continuation(fiber, arg);
+    worker = fiber_end(fiber, result);
     worker->switching.modes = fp_modes_get();
     return worker;
 }

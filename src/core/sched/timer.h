@@ -7,20 +7,10 @@
 #ifndef TWILL_CORE_SCHED_TIMER_H
 #define TWILL_CORE_SCHED_TIMER_H
 
-#include <twill/time.h>
-
-#include "base/list.h"
+#include "fiber/timer_node.h"
 #include "os/spinlock.h"
 
 enum { WHEEL_SLOT_BITS = 6, WHEEL_SLOTS = 1 << WHEEL_SLOT_BITS, WHEEL_LEVELS = 11 };
-
-struct timer {
-    struct list_node node;
-    twill_time deadline;
-    /* Runs under the wheel's lock, on any worker: it may wake, but not wait or use timers. */
-    void (*expire)(struct timer *timer);
-    ATOMIC(struct timer_wheel *) wheel; /* NULL when it is not armed */
-};
 
 struct timer_slot {
     struct list timers;

@@ -28,8 +28,7 @@ void wait_signal(struct twill_fiber *fiber, uint32_t signal)
     wait_resume(fiber);
 }
 
-/* Cancellation goes first, and leaves an interrupt pending. */
-static int consume_signal(struct twill_fiber *self)
+int wait_consume_signal(struct twill_fiber *self)
 {
     race_acquire(&self->verdict);
     if (verdict_pending(&self->verdict, SIGNAL_CANCEL))
@@ -40,7 +39,7 @@ static int consume_signal(struct twill_fiber *self)
 
 int wait_error(struct twill_fiber *self)
 {
-    return self->outcome == SIGNALLED ? consume_signal(self) : self->outcome;
+    return self->outcome == SIGNALLED ? wait_consume_signal(self) : self->outcome;
 }
 
 static void time_out(struct timer *timer)
@@ -96,7 +95,7 @@ int wait_block_slow(struct twill_fiber *self, enum wait_mode mode, twill_time de
     const bool expired = deadline <= now;
     if (expired || verdict_pending(&self->verdict, wait_heeded(self, mode))) {
         if (wait_withdraw(self))
-            return expired ? -ETIMEDOUT : consume_signal(self);
+            return expired ? -ETIMEDOUT : wait_consume_signal(self);
         deadline = TWILL_FOREVER;
     }
     if (fiber_is_thread(self))

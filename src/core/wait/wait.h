@@ -161,6 +161,9 @@ static inline bool wait_is_signalled(const struct twill_fiber *self)
     return verdict_pending(&self->verdict, wait_heeded(self, WAIT_UNTIL_SIGNALLED)) != 0;
 }
 
+/* For a fiber that is signalled. Cancellation goes first, and leaves an interrupt pending. */
+int wait_consume_signal(struct twill_fiber *self);
+
 /* For a call that will not report the error that ended its wait: an interrupt is kept for later. */
 static inline void wait_put_back(struct twill_fiber *self, ssize_t error)
 {

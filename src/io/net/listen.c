@@ -117,8 +117,8 @@ static int take_connection(twill_io *listener, twill_time deadline)
 static int accept_socket(const struct io_call *call, twill_io **out, twill_time deadline)
 {
     twill_io *const listener = call->io;
-    if (unlikely(listener->accepts_from)) {
-        const int error = io_sleep_until(listener, listener->accepts_from, deadline);
+    if (unlikely(listener->accept_fell_short)) {
+        const int error = io_sleep_until(listener, clock_now() + SHORTAGE_DELAY, deadline);
         if (error && error != -ETIMEDOUT)
             return error;
     }
@@ -127,7 +127,7 @@ static int accept_socket(const struct io_call *call, twill_io **out, twill_time 
         return fd;
     const int error = fd < 0 ? fd : socket_wrap_connection(out, fd, listener->kind);
     store_relaxed(&listener->accepted_fd, error && fd >= 0 ? fd : -1);
-    listener->accepts_from = is_shortage(error) ? clock_now() + SHORTAGE_DELAY : 0;
+    listener->accept_fell_short = is_shortage(error);
     return error;
 }
 

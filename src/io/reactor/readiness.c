@@ -49,7 +49,7 @@ struct readiness *readiness_of(int fd)
 void readiness_renew(struct readiness *readiness)
 {
     store_relaxed(&readiness->reads_stop_early, false);
-    store_relaxed(&readiness->drained_at, UINT64_MAX);
+    store_relaxed(&readiness->drained_at, DRAINED_NEVER);
     store_relaxed(&readiness->member_of, 0);
 }
 
@@ -82,6 +82,23 @@ static ALWAYS_INLINE void win_waiters(struct readiness *readiness, uint32_t even
     }
 }
 
+struct twill_fiber *readiness_win_stackless(struct readiness *readiness, int outcome)
+{
+    ASSERT_LOCKED(&readiness->lock);
+    struct twill_fiber *const fiber = readiness->stackless;
+    readiness->stackless = NULL;
+    if (!fiber || !wait_claim(fiber))
+        return NULL;
+    fiber->outcome = outcome;
+    return fiber;
+}
+
+READS_RACILY void readiness_prefetch(const struct readiness *readiness)
+{
+    __builtin_prefetch(*(struct list_node *const volatile *)&readiness->waiters.first);
+    __builtin_prefetch(*(struct twill_fiber *const volatile *)&readiness->stackless);
+}
+
 static void count_edge(struct readiness *readiness, enum io_side side)
 {
     /* Pairs with readiness_edges. */
@@ -98,7 +115,11 @@ HOT void readiness_note(struct readiness *readiness, uint32_t events, struct lis
     if (events & WRITE_EVENTS)
         count_edge(readiness, SIDE_WRITE);
     win_waiters(readiness, events, false, won);
+    struct twill_fiber *const stackless =
+        events & READ_EVENTS ? readiness_win_stackless(readiness, 0) : NULL;
     spin_unlock(&readiness->lock);
+    if (stackless)
+        wait_resume(stackless);
 }
 
 void readiness_wake_all(struct readiness *readiness)
@@ -106,6 +127,9 @@ void readiness_wake_all(struct readiness *readiness)
     struct list won = {NULL};
     spin_lock(&readiness->lock);
     win_waiters(readiness, 0, true, &won);
+    struct twill_fiber *const stackless = readiness_win_stackless(readiness, READINESS_NOTIFIED);
     spin_unlock(&readiness->lock);
     wait_queue_resume(won);
+    if (stackless)
+        wait_resume(stackless);
 }

@@ -23,15 +23,22 @@ enum io_side { SIDE_READ, SIDE_WRITE, SIDES };
 #define READ_EVENTS ((uint32_t)(POLLIN | POLLPRI | POLLRDHUP) | FAULT_EVENTS)
 #define WRITE_EVENTS ((uint32_t)POLLOUT | FAULT_EVENTS)
 
+/* In place of a count in `drained_at`: nothing is known, or the last read filled its buffer. */
+#define DRAINED_NEVER UINT64_MAX
+#define DRAINED_NOT_YET (UINT64_MAX - 1)
+
+/* The outcome of a stackless wait that readiness_wake_all has ended. */
+enum { READINESS_NOTIFIED = 1 };
+
 /* Zero is a valid start. */
 struct readiness {
     OWN_LINE struct spinlock lock;
     /* Since an end, an error or urgent data, a short read no longer shows that nothing is left. */
     ATOMIC(bool) reads_stop_early;
     struct list waiters;
-    ATOMIC(const void *) newest_waiter; /* only to prefetch without the lock: it may be gone */
+    struct twill_fiber *stackless; /* one more, for the reading side, with nowhere to keep a node */
     ATOMIC(uint64_t) edges[SIDES];
-    ATOMIC(uint64_t) drained_at; /* the read edges that came before the last short read */
+    ATOMIC(uint64_t) drained_at; /* the read edges before the last read that found no more */
 
     /* Membership of epoll sets: see epoll/watch.c. */
     struct spinlock membership_lock;
@@ -53,10 +60,19 @@ struct readiness *readiness_of(int fd);
 void readiness_renew(struct readiness *readiness);
 void readiness_reset_after_fork(void);
 
-/* Counts the events, and appends the waiters that they win to `won`, for wait_queue_resume. */
+/*
+ * Counts the events, and appends the waiters that they win to `won`, for wait_queue_resume. It
+ * resumes a stackless one itself.
+ */
 void readiness_note(struct readiness *readiness, uint32_t events, struct list *won);
 /* Ends every wait, whatever its events. An abort of the handle comes this way. */
 void readiness_wake_all(struct readiness *readiness);
+
+/* Takes out the stackless waiter, with the lock. NULL if there is none, or it could not be won. */
+struct twill_fiber *readiness_win_stackless(struct readiness *readiness, int outcome);
+
+/* Starts fetching the first waiter's node. It needs no lock. */
+void readiness_prefetch(const struct readiness *readiness);
 
 /* After wait_prepare. The lock makes any earlier edge or abort visible to the caller. */
 static inline void readiness_add_waiter(struct readiness *readiness,
@@ -67,7 +83,6 @@ static inline void readiness_add_waiter(struct readiness *readiness,
     waiter->is_woken = false;
     spin_lock(&readiness->lock);
     wait_queue_append(&readiness->waiters, &waiter->waiter, self);
-    store_relaxed(&readiness->newest_waiter, waiter);
     spin_unlock(&readiness->lock);
 }
 

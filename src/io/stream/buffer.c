@@ -39,7 +39,7 @@ int stream_buffer_reserve(struct stream_buffer *buffer, size_t n)
 
 void stream_buffer_trim(struct stream_buffer *buffer)
 {
-    if (buffer->end == 0 && buffer->capacity > STREAM_BUFFER_SIZE) {
+    if (buffer->end == 0 && buffer->bytes) {
         free(buffer->bytes);
         *buffer = (struct stream_buffer){NULL, 0, 0, 0};
     }

@@ -36,7 +36,7 @@ static inline void stream_buffer_drop(struct stream_buffer *buffer, size_t n)
 /* Makes room for n more bytes; the ones held may move. Returns 0 or -ENOMEM. */
 int stream_buffer_reserve(struct stream_buffer *buffer, size_t n);
 
-/* Frees the memory of a buffer that has grown and is empty again. */
+/* Frees the memory of an empty buffer, so that an idle stream holds none. */
 void stream_buffer_trim(struct stream_buffer *buffer);
 
 #endif

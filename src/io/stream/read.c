@@ -10,13 +10,15 @@ ssize_t stream_fill(twill_stream *stream, twill_time deadline)
 {
     struct stream_buffer *const input = &stream->input;
     stream_buffer_trim(input);
-    const int reserved = stream_buffer_reserve(input, LEAST_ROOM);
-    if (reserved < 0)
-        return reserved;
+    int error =
+        input->bytes || deadline == TWILL_NOWAIT ? 0 : twill_await_input(stream->io, deadline);
+    if (error || (error = stream_buffer_reserve(input, LEAST_ROOM)))
+        return error;
     const ssize_t got =
         twill_read(stream->io, input->bytes + input->end, stream_buffer_room(input), deadline);
     if (got > 0)
         input->end += (size_t)got;
+    stream_buffer_trim(input);
     return got;
 }
 
@@ -26,6 +28,12 @@ char *stream_take(twill_stream *stream, size_t n)
     stream_buffer_drop(&stream->input, n);
     stream->search.clear -= MIN(n, stream->search.clear);
     return taken;
+}
+
+static void take_copy(twill_stream *stream, void *buf, size_t n)
+{
+    memcpy(buf, stream_take(stream, n), n);
+    stream_buffer_trim(&stream->input);
 }
 
 /* The input grows as bytes arrive, so a size that a peer merely claims costs no memory. */
@@ -45,6 +53,7 @@ ssize_t twill_stream_read(twill_stream *stream, void *buf, size_t n, twill_time 
     if (entered < 0 || n == 0)
         return entered;
     if (stream_buffer_length(&stream->input) == 0) {
+        stream_buffer_trim(&stream->input);
         if (n >= STREAM_BUFFER_SIZE)
             return twill_read(stream->io, buf, n, deadline);
         const ssize_t got = stream_fill(stream, deadline);
@@ -52,7 +61,7 @@ ssize_t twill_stream_read(twill_stream *stream, void *buf, size_t n, twill_time 
             return got;
     }
     const size_t count = MIN(n, stream_buffer_length(&stream->input));
-    memcpy(buf, stream_take(stream, count), count);
+    take_copy(stream, buf, count);
     return (ssize_t)count;
 }
 
@@ -63,7 +72,7 @@ int twill_stream_read_exactly(twill_stream *stream, void *buf, size_t n, twill_t
         return entered;
     const int filled = fill_to(stream, n, deadline);
     if (filled == 0)
-        memcpy(buf, stream_take(stream, n), n);
+        take_copy(stream, buf, n);
     return filled;
 }
 
@@ -74,6 +83,7 @@ ssize_t twill_stream_peek(twill_stream *stream, const char **data, size_t n, twi
         result = fill_to(stream, n, deadline);
     if (result < 0)
         return result;
+    stream_buffer_trim(&stream->input);
     *data = stream->input.bytes ? stream->input.bytes + stream->input.start : "";
     return (ssize_t)stream_buffer_length(&stream->input);
 }

@@ -40,8 +40,9 @@ ssize_t twill_stream_copy(twill_stream *to, twill_stream *from, size_t n, twill_
     const int flushed = from ? twill_stream_flush(to, deadline) : -EINVAL;
     if (flushed < 0 || n == 0)
         return flushed;
-    const struct stream_buffer *const input = &from->input;
+    struct stream_buffer *const input = &from->input;
     if (stream_buffer_length(input) == 0) {
+        stream_buffer_trim(input);
         const ssize_t moved = twill_transfer(to->io, from->io, n, deadline);
         if (moved != -ENOTSUP)
             return moved;
@@ -53,5 +54,6 @@ ssize_t twill_stream_copy(twill_stream *to, twill_stream *from, size_t n, twill_
                                         MIN(n, stream_buffer_length(input)), deadline);
     if (written > 0)
         (void)stream_take(from, (size_t)written);
+    stream_buffer_trim(input);
     return written;
 }

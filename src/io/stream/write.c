@@ -63,9 +63,9 @@ static int format_into(struct stream_buffer *output, const char *format, va_list
 {
     va_list copy;
     va_copy(copy, arguments);
-    char *const room = output->bytes ? output->bytes + output->end : NULL;
     const int saved = errno;
-    const int length = vsnprintf(room, room ? stream_buffer_room(output) + 1 : 0, format, copy);
+    const int length =
+        vsnprintf(output->bytes + output->end, stream_buffer_room(output) + 1, format, copy);
     errno = saved;
     va_end(copy);
     return length;
@@ -78,10 +78,15 @@ int twill_stream_vprintf(twill_stream *stream, twill_time deadline, const char *
     if (entered < 0)
         return entered;
     struct stream_buffer *const output = &stream->output;
+    /* With no buffer, the text would be formatted twice. */
+    if (!output->bytes && stream_buffer_reserve(output, 0) < 0)
+        return -ENOMEM;
     for (;;) {
         const int length = format_into(output, format, arguments);
-        if (length <= 0)
+        if (length <= 0) {
+            stream_buffer_trim(output);
             return length < 0 ? -EINVAL : 0;
+        }
         const size_t n = (size_t)length;
         if (n <= stream_buffer_room(output) && (fits(output, n) || output->end == 0)) {
             output->end += n;

@@ -157,7 +157,7 @@ static void dispatch(struct event_set *set, const struct epoll_event *events, si
     for (size_t i = 0; i < count; i++) {
         const struct readiness *const readiness = readiness_in(&events[i]);
         if (likely(readiness))
-            __builtin_prefetch(load_relaxed(&readiness->newest_waiter));
+            readiness_prefetch(readiness);
     }
     struct list won = {NULL};
     for (size_t i = 0; i < count; i++) {
