@@ -43,6 +43,12 @@ enum { FAR_SLOWER = 4 };
 /* Places in the live count that a worker draws at once, so that under 1% of spawns share it. */
 enum { MAX_CREDIT_BATCH = 256 };
 
+/* A wait reads the clock only for a deadline nearer than this to its worker's last reading. */
+#define FAR_DEADLINE (100 * TWILL_MS)
+
+/* In a queue this long, stacks are fetched ahead, beginning this many turns early. */
+enum { COLD_QUEUE_LENGTH = 128, PREFETCH_LEAD = 2 };
+
 /* Stealing */
 
 /* A shorter turn is cheaper to run where it is: about six trips between cores' caches. */
@@ -114,6 +120,13 @@ enum { EVENTS_IN_A_BATCH = 32, MOST_EVENTS = 1024 };
 #define TRIM_STEP_GAP (500 * TWILL_US)
 /* Of each size, for each worker: eight default stacks, so a quiet runtime never trims. */
 #define STACK_BYTES_KEPT ((size_t)2 * 1024 * 1024)
+/* Stacks that go to or from the depot at once, and that one system call makes ready. */
+#define STACK_BATCH ((size_t)32)
+/* New stacks made at once, as a fraction of those there are, so that few are made in vain. */
+enum { NEW_STACK_DIVISOR = 16 };
+enum { STACK_COLOURS = 4, STACK_COLOUR_STEP = 512 };
+/* Of a stack from the depot: enough for a short function and its wait. */
+enum { PREFETCHED_TOP_LINES = 6 };
 /* The system does not say when it has memory again. At this rate, failed tries cost nothing. */
 #define MEMORY_RETRY_PERIOD (10 * TWILL_MS)
 /* Before a cancelled fiber with no stack is dropped: time for all to give up their spare stacks. */

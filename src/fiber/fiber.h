@@ -10,6 +10,7 @@
 
 #include "arch/context.h"
 #include "base/list.h"
+#include "base/tuning.h"
 #include "lockfree/inbox.h"
 #include "lockfree/join_word.h"
 #include "lockfree/verdict.h"
@@ -146,6 +147,14 @@ static inline void fiber_set_priority(struct twill_fiber *fiber, int priority)
 static inline bool fiber_is_waiting(const struct twill_fiber *fiber)
 {
     return verdict_is_open(&fiber->verdict) || load_relaxed(&fiber->wait_stage) == STAGE_SET_ASIDE;
+}
+
+/* From just below the saved registers up to the frames of the call that waits. */
+static ALWAYS_INLINE void fiber_prefetch_stack(const struct twill_fiber *fiber)
+{
+    const uintptr_t sp = (uintptr_t)load_relaxed(&fiber->context.sp);
+    for (uintptr_t line = 0; sp && line < PREFETCHED_STACK_LINES; line++)
+        __builtin_prefetch((const void *)(sp + (line - 1) * CACHE_LINE));
 }
 
 /* NULL gives NULL. */

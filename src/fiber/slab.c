@@ -69,7 +69,7 @@ static void reshelve(struct slab *slab, struct slab_chunk *chunk, bool was_full)
     if (chunk->used == 0) {
         list_remove(&slab->partial, &chunk->shelf);
         list_append(&slab->empty, &chunk->shelf);
-        surplus_add(&slab->spare);
+        surplus_add(&slab->spare, 1);
     }
 }
 
@@ -113,7 +113,7 @@ bool slab_refill(struct slab *slab)
         return true;
     struct slab_chunk *chunk = unshelve(&slab->partial);
     if (!chunk && (chunk = unshelve(&slab->empty)))
-        surplus_use(&slab->spare);
+        surplus_use(&slab->spare, 1);
     if (!chunk && (chunk = chunk_new(slab)))
         chunk_carve(chunk);
     if (chunk)

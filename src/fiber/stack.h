@@ -7,6 +7,8 @@
 
 #include <twill/stackless.h>
 
+#include "base/tuning.h"
+#include "fiber/timer_node.h"
 #include "fiber/tools.h"
 
 enum { STACK_MIN_ORDER = 14, STACK_MAX_ORDER = 30, STACK_DEFAULT_ORDER = 18 };
@@ -22,11 +24,20 @@ struct continuation {
     void *arg;
 };
 
+/* The timer of the stack's fiber: see core/wait/timeout.h. */
+struct timeout {
+    ATOMIC(twill_time) due;  /* the last deadline, which the timer is no later than */
+    ATOMIC(uint32_t) serial; /* of the wait that had it */
+    ATOMIC(bool) is_live;
+    struct timer timer;
+    twill_time armed_for; /* the wheel's; a simulation changes the timer's own */
+    struct twill_fiber *waiter;
+};
+
 struct stack {
-    OWN_LINE struct stack *next; /* while it is spare */
+    OWN_LINE struct timeout timeout;
     struct stack_arena *arena;
     char *limit; /* the lowest usable address */
-    unsigned order;
     unsigned valgrind_id;
     struct tools_stack tools;
     struct continuation continuation;
@@ -35,6 +46,13 @@ struct stack {
 static inline size_t stack_usable_size(const struct stack *stack)
 {
     return (size_t)((const char *)stack - stack->limit);
+}
+
+/* Where a new fiber's first frames go. */
+static ALWAYS_INLINE void stack_prefetch_top(const struct stack *stack)
+{
+    for (size_t line = 1; line <= PREFETCHED_TOP_LINES; line++)
+        __builtin_prefetch((const char *)stack - line * CACHE_LINE, 1);
 }
 
 static inline bool stack_guard_contains(const struct stack *stack, const void *address)

@@ -1,17 +1,20 @@
 /*
  * A worker's warm stacks. A stack has no owner: it goes to the cache of whichever worker its fiber
  * ends on, where it is warmest, and caches even out through the depot.
+ *
+ * Both keep arrays. Each stack is a page of its own, so a list would miss the TLB at every step.
  */
 #ifndef TWILL_FIBER_STACK_CACHE_H
 #define TWILL_FIBER_STACK_CACHE_H
 
 #include "fiber/stack_depot.h"
 
-#define STACK_CACHE_LIMIT 64U
+#define STACK_CACHE_LIMIT (2 * STACK_BATCH)
 
+/* Coldest first. */
 struct stack_pile {
-    struct stack *top;
-    unsigned count;
+    size_t count;
+    struct stack *stacks[STACK_CACHE_LIMIT + 1];
 };
 
 struct stack_cache {
@@ -20,32 +23,26 @@ struct stack_cache {
 
 static inline bool stack_cache_has(const struct stack_cache *cache, unsigned order)
 {
-    return cache->piles[order - STACK_MIN_ORDER].top != NULL;
+    return cache->piles[order - STACK_MIN_ORDER].count > 0;
 }
 
 static inline struct stack *stack_cache_pop(struct stack_cache *cache, unsigned order)
 {
     struct stack_pile *const pile = &cache->piles[order - STACK_MIN_ORDER];
-    struct stack *const stack = pile->top;
-    if (likely(stack)) {
-        pile->top = stack->next;
-        pile->count--;
-    }
-    return stack;
+    return likely(pile->count > 0) ? pile->stacks[--pile->count] : NULL;
 }
 
-/* The caller may still be running on it. True if the cache is now over its limit. */
-static inline bool stack_cache_push(struct stack_cache *cache, struct stack *stack)
+/* The caller may still be running on it. True if the cache is now over its limit, and must spill.
+ */
+static inline bool stack_cache_push(struct stack_cache *cache, struct stack *stack, unsigned order)
 {
-    struct stack_pile *const pile = &cache->piles[stack->order - STACK_MIN_ORDER];
-    stack->next = pile->top;
-    pile->top = stack;
-    return ++pile->count > STACK_CACHE_LIMIT;
+    struct stack_pile *const pile = &cache->piles[order - STACK_MIN_ORDER];
+    pile->stacks[pile->count++] = stack;
+    return pile->count > STACK_CACHE_LIMIT;
 }
 
-/* As stack_cache_pop, going to the depot if need be. */
-struct stack *stack_cache_take(struct stack_cache *cache, struct stack_depot *depot,
-                               unsigned order);
+/* Goes to the depot if the cache has no such stack. False if that has none either. */
+bool stack_cache_fill(struct stack_cache *cache, struct stack_depot *depot, unsigned order);
 
 /* Halves a pile that is over the limit, keeping its top. */
 void stack_cache_spill(struct stack_cache *cache, struct stack_depot *depot, unsigned order);

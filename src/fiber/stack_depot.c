@@ -1,12 +1,16 @@
 #include "fiber/stack_depot.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/memory.h"
 #include "fiber/tools.h"
 #include "os/pages.h"
 
 #define ARENA_TARGET_SIZE ((size_t)32 * 1024 * 1024)
+
+/* For the header and its offset. With the page that it adds, tops also spread over the TLB. */
+#define STACK_TOP_ROOM (sizeof(struct stack) + (size_t)STACK_COLOURS * STACK_COLOUR_STEP)
 
 enum { ARENA_MAX_STACKS = 64, TRIMMED_AT_ONCE = 512 };
 
@@ -35,12 +39,30 @@ static struct stack_shelf *shelf_for(struct stack_depot *depot, unsigned order)
 
 static size_t stride_for(unsigned order)
 {
-    return STACK_GUARD_SIZE + round_up((size_t)1 << order, page_size());
+    return STACK_GUARD_SIZE + round_up(((size_t)1 << order) + STACK_TOP_ROOM, page_size());
+}
+
+/* Keeps `warm` between one and four times what is needed. False if it is too small. */
+static bool shelf_fit(struct stack_shelf *shelf, size_t needed)
+{
+    if (needed <= shelf->room && shelf->room <= 4 * MAX(needed, ARENA_MAX_STACKS))
+        return true;
+    const size_t room = 2 * MAX(needed, ARENA_MAX_STACKS);
+    struct stack **const warm =
+        (struct stack **)memory_resize((void *)shelf->warm, room * sizeof(struct stack *));
+    if (warm) {
+        shelf->warm = warm;
+        shelf->room = room;
+    }
+    return needed <= shelf->room;
 }
 
 static bool arena_add(struct stack_depot *depot, unsigned order)
 {
-    struct stack_arena *const arena = memory_zeroed(1, sizeof *arena);
+    struct stack_shelf *const shelf = shelf_for(depot, order);
+    struct stack_arena *const arena = shelf_fit(shelf, shelf->capacity + ARENA_MAX_STACKS)
+                                          ? memory_zeroed(1, sizeof *arena)
+                                          : NULL;
     if (!arena)
         return false;
     arena->stride = stride_for(order);
@@ -53,15 +75,23 @@ static bool arena_add(struct stack_depot *depot, unsigned order)
         }
     }
     arena->vacant = low_bits(arena->count);
-    list_append(&shelf_for(depot, order)->vacant, &arena->vacancy);
+    shelf->capacity += arena->count;
+    list_append(&shelf->vacant, &arena->vacancy);
     list_append(&depot->arenas, &arena->listing);
     owner_add(&depot->mapped, arena->count * arena->stride);
     return true;
 }
 
+static char *arena_guard(const struct stack_arena *arena, unsigned index)
+{
+    return arena->base + index * arena->stride;
+}
+
+/* Tops at one offset in their pages would all share a few of the caches' sets. */
 static struct stack *arena_stack(const struct stack_arena *arena, unsigned index)
 {
-    return (struct stack *)(void *)(arena->base + (index + 1) * arena->stride) - 1;
+    const size_t colour = index % STACK_COLOURS * STACK_COLOUR_STEP;
+    return (struct stack *)(void *)(arena_guard(arena, index + 1) - colour) - 1;
 }
 
 static void arena_vacate(struct stack_depot *depot, unsigned order, struct stack_arena *arena,
@@ -73,39 +103,70 @@ static void arena_vacate(struct stack_depot *depot, unsigned order, struct stack
     owner_add(&depot->resident, SIZE_MAX);
 }
 
-/* Called with the lock, which it drops before the slow part: the guard and the first page. */
-static struct stack *take_vacant_and_unlock(struct stack_depot *depot, unsigned order)
+/* Returns the bits of up to `most` vacant stacks, all of which have a guard or none. */
+static uint64_t arena_occupy(struct stack_depot *depot, unsigned order, struct stack_arena *arena,
+                             size_t most)
 {
-    struct list *const vacant = &shelf_for(depot, order)->vacant;
-    if (list_is_empty(vacant) && !arena_add(depot, order)) {
+    /* Guarded ones first, since another guard may be more than the system allows. */
+    uint64_t left = arena->vacant & arena->guarded ? arena->vacant & arena->guarded : arena->vacant;
+    uint64_t taken = left;
+    for (; left && most > 0; most--)
+        left &= left - 1;
+    taken &= ~left;
+    if ((arena->vacant &= ~taken) == 0)
+        list_remove(&shelf_for(depot, order)->vacant, &arena->vacancy);
+    owner_add(&depot->resident, (size_t)__builtin_popcountll(taken));
+    return taken;
+}
+
+static void give_up_unguarded(struct stack_depot *depot, unsigned order, struct stack_arena *arena,
+                              uint64_t bits)
+{
+    pthread_mutex_lock(&depot->lock);
+    arena->guarded &= ~bits;
+    for (; bits; bits &= bits - 1)
+        arena_vacate(depot, order, arena, bits & -bits);
+    /* Let the next try begin with another arena. */
+    shelf_for(depot, order)->vacant.first = arena->vacancy.next;
+    pthread_mutex_unlock(&depot->lock);
+}
+
+/* Called with the lock, which it drops before the slow part: the guards and the first pages. */
+static size_t take_vacant_and_unlock(struct stack_depot *depot, unsigned order, struct stack **out)
+{
+    struct stack_shelf *const shelf = shelf_for(depot, order);
+    if (list_is_empty(&shelf->vacant) && !arena_add(depot, order)) {
         pthread_mutex_unlock(&depot->lock);
-        return NULL;
+        return 0;
     }
-    struct stack_arena *const arena = container_of(vacant->first, struct stack_arena, vacancy);
-    /* A guarded one first, since another guard may be more than the system allows. */
-    const uint64_t guarded = arena->vacant & arena->guarded;
-    const unsigned index = (unsigned)__builtin_ctzll(guarded ? guarded : arena->vacant);
-    const uint64_t bit = UINT64_C(1) << index;
-    arena->guarded |= bit;
-    if ((arena->vacant &= ~bit) == 0)
-        list_remove(vacant, &arena->vacancy);
-    owner_add(&depot->resident, 1);
+    struct stack_arena *const arena =
+        container_of(shelf->vacant.first, struct stack_arena, vacancy);
+    const size_t most = MIN(1 + load_relaxed(&depot->resident) / NEW_STACK_DIVISOR, STACK_BATCH);
+    uint64_t taken = arena_occupy(depot, order, arena, most);
+    const bool needs_guards = !(arena->guarded & taken);
+    arena->guarded |= taken;
     pthread_mutex_unlock(&depot->lock);
 
-    char *const guard = arena->base + index * arena->stride;
-    if (!guarded && !pages_guard(guard, STACK_GUARD_SIZE)) {
-        pthread_mutex_lock(&depot->lock);
-        arena->guarded &= ~bit;
-        arena_vacate(depot, order, arena, bit);
-        /* Let the next try begin with another arena. */
-        vacant->first = arena->vacancy.next;
-        pthread_mutex_unlock(&depot->lock);
-        return NULL;
+    struct iovec ranges[STACK_BATCH];
+    size_t count = 0;
+    for (uint64_t bits = taken; bits; bits &= bits - 1)
+        ranges[count++] =
+            (struct iovec){arena_guard(arena, (unsigned)__builtin_ctzll(bits)), STACK_GUARD_SIZE};
+    if (needs_guards)
+        count = pages_guard_each(ranges, count);
+    for (size_t i = 0; i < count; i++)
+        ranges[i] = (struct iovec){(char *)ranges[i].iov_base + arena->stride - page_size(), 1};
+    pages_populate_each(ranges, count);
+    for (size_t i = 0; i < count; i++, taken &= taken - 1) {
+        const unsigned index = (unsigned)__builtin_ctzll(taken);
+        out[i] = arena_stack(arena, index);
+        *out[i] =
+            (struct stack){.arena = arena, .limit = arena_guard(arena, index) + STACK_GUARD_SIZE};
+        tools_stack_created(out[i]);
     }
-    struct stack *const stack = arena_stack(arena, index);
-    *stack = (struct stack){.arena = arena, .limit = guard + STACK_GUARD_SIZE, .order = order};
-    tools_stack_created(stack);
-    return stack;
+    if (taken)
+        give_up_unguarded(depot, order, arena, taken);
+    return count;
 }
 
 void stack_depot_init(struct stack_depot *depot)
@@ -124,26 +185,23 @@ void stack_depot_destroy(struct stack_depot *depot)
         (void)pages_unmap(arena->base, arena->count * arena->stride);
         free(arena);
     }
+    for (unsigned i = 0; i < STACK_ORDERS; i++)
+        free((void *)depot->shelves[i].warm);
     pthread_mutex_destroy(&depot->lock);
 }
 
-struct stack *stack_depot_take(struct stack_depot *depot, unsigned order, unsigned most)
+size_t stack_depot_take(struct stack_depot *depot, unsigned order, struct stack **out)
 {
     struct stack_shelf *const shelf = shelf_for(depot, order);
     pthread_mutex_lock(&depot->lock);
-    struct stack *const first = shelf->warm;
-    if (!first)
-        return take_vacant_and_unlock(depot, order);
-    struct stack *last = first;
-    for (unsigned taken = 0; taken < most && shelf->warm; taken++) {
-        last = shelf->warm;
-        shelf->warm = last->next;
-        surplus_use(&shelf->spare);
-        owner_add(&depot->warm, SIZE_MAX);
-    }
-    last->next = NULL;
+    const size_t count = MIN(shelf->spare.count, STACK_BATCH);
+    if (count == 0)
+        return take_vacant_and_unlock(depot, order, out);
+    surplus_use(&shelf->spare, count);
+    owner_add(&depot->warm, -count);
+    memcpy((void *)out, (void *)(shelf->warm + shelf->spare.count), count * sizeof(struct stack *));
     pthread_mutex_unlock(&depot->lock);
-    return first;
+    return count;
 }
 
 bool stack_depot_could_supply(const struct stack_depot *depot, unsigned order)
@@ -159,18 +217,15 @@ bool stack_depot_could_supply(const struct stack_depot *depot, unsigned order)
     return trial || load_relaxed(&depot->mapped) > mapped;
 }
 
-void stack_depot_give(struct stack_depot *depot, struct stack *stacks)
+void stack_depot_give(struct stack_depot *depot, unsigned order, struct stack *const *stacks,
+                      size_t count)
 {
-    struct stack_shelf *const shelf = shelf_for(depot, stacks->order);
+    struct stack_shelf *const shelf = shelf_for(depot, order);
     pthread_mutex_lock(&depot->lock);
-    while (stacks) {
-        struct stack *const stack = stacks;
-        stacks = stack->next;
-        stack->next = shelf->warm;
-        shelf->warm = stack;
-        surplus_add(&shelf->spare);
-        owner_add(&depot->warm, 1);
-    }
+    memcpy((void *)(shelf->warm + shelf->spare.count), (const void *)stacks,
+           count * sizeof(struct stack *));
+    surplus_add(&shelf->spare, count);
+    owner_add(&depot->warm, count);
     pthread_mutex_unlock(&depot->lock);
 }
 
@@ -182,6 +237,7 @@ static void arena_release_dirty(struct stack_depot *depot, unsigned order,
         pages_unmap(arena->base, arena->count * arena->stride)) {
         list_remove(&shelf_for(depot, order)->vacant, &arena->vacancy);
         list_remove(&depot->arenas, &arena->listing);
+        shelf_for(depot, order)->capacity -= arena->count;
         owner_add(&depot->mapped, -(arena->count * arena->stride));
         free(arena);
         return;
@@ -201,10 +257,9 @@ static void shelf_trim(struct stack_depot *depot, unsigned order)
     struct stack_shelf *const shelf = shelf_for(depot, order);
     struct stack_arena *dirty = NULL;
     for (unsigned trimmed = 0; trimmed < TRIMMED_AT_ONCE && shelf->spare.untouched > 0; trimmed++) {
-        struct stack *const stack = shelf->warm;
-        struct stack_arena *const arena = stack->arena;
-        shelf->warm = stack->next;
         surplus_drop(&shelf->spare);
+        struct stack *const stack = shelf->warm[shelf->spare.count];
+        struct stack_arena *const arena = stack->arena;
         owner_add(&depot->warm, SIZE_MAX);
         tools_stack_destroyed(stack);
         if (arena->dirty == 0) {
@@ -220,6 +275,7 @@ static void shelf_trim(struct stack_depot *depot, unsigned order)
         dirty = arena->next_dirty;
         arena_release_dirty(depot, order, arena);
     }
+    (void)shelf_fit(shelf, shelf->capacity);
 }
 
 bool stack_depot_trim(struct stack_depot *depot)

@@ -13,7 +13,9 @@
 #include "fiber/surplus.h"
 
 struct stack_shelf {
-    struct stack *warm;
+    struct stack **warm;  /* coldest first */
+    size_t room;          /* in `warm`: for every stack of the arenas, so that giving cannot fail */
+    size_t capacity;      /* stacks, in the arenas */
     struct surplus spare; /* counts `warm` */
     struct list vacant;   /* arenas that have a stack with no memory behind it */
 };
@@ -32,12 +34,12 @@ void stack_depot_init(struct stack_depot *depot);
 /* Unmaps every stack, wherever it is. */
 void stack_depot_destroy(struct stack_depot *depot);
 
-/* Returns a list of up to `most` warm stacks, or else one new one, or NULL. */
-struct stack *stack_depot_take(struct stack_depot *depot, unsigned order, unsigned most);
+/* Gives up to STACK_BATCH warm stacks, or else new ones, and returns how many. */
+size_t stack_depot_take(struct stack_depot *depot, unsigned order, struct stack **out);
 /* False if a stack could not be mapped even with every other one given back. */
 bool stack_depot_could_supply(const struct stack_depot *depot, unsigned order);
-/* Takes a list of stacks of one order. */
-void stack_depot_give(struct stack_depot *depot, struct stack *stacks);
+void stack_depot_give(struct stack_depot *depot, unsigned order, struct stack *const *stacks,
+                      size_t count);
 
 /* Releases some stacks that went unused since the period began. True if more are left. */
 bool stack_depot_trim(struct stack_depot *depot);

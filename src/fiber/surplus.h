@@ -9,14 +9,14 @@ struct surplus {
     size_t untouched; /* the lowest count in this period */
 };
 
-static inline void surplus_add(struct surplus *surplus)
+static inline void surplus_add(struct surplus *surplus, size_t count)
 {
-    surplus->count++;
+    surplus->count += count;
 }
 
-static inline void surplus_use(struct surplus *surplus)
+static inline void surplus_use(struct surplus *surplus, size_t count)
 {
-    if (--surplus->count < surplus->untouched)
+    if ((surplus->count -= count) < surplus->untouched)
         surplus->untouched = surplus->count;
 }
 

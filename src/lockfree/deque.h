@@ -179,6 +179,15 @@ static inline bool deque_has_passed(struct deque *deque, uint32_t end)
     return end - (uint32_t)load_relaxed(&deque->top) - 1 >= deque_span(deque);
 }
 
+/* Owner. NULL if there are too few. A thief may take the item at any time. */
+static inline void *deque_nth_oldest(struct deque *deque, uint32_t n)
+{
+    const uint32_t top = (uint32_t)load_relaxed(&deque->top);
+    return n < load_relaxed(&deque->bottom) - top
+               ? load_relaxed(&deque->slots[(top + n) & deque->mask])
+               : NULL;
+}
+
 /* The slots from `top` on that a thief may take, at most `most`. */
 static inline uint32_t deque_copy(struct deque *deque, uint64_t top, void **items, uint32_t most)
 {

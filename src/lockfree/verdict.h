@@ -5,8 +5,8 @@
  * A waiter opens its verdict and publishes a node. Of all who then claim it, exactly one wins.
  * A winner other than the waiter must resume it, once, and the waiter stays until that happens.
  *
- * Wakers and timers find the waiter through a node that it unlinks before its next wait, so they
- * can never claim the wrong one. Signals have no such node, so each wait's ticket has a serial.
+ * Wakers find the waiter through a node that it unlinks before its next wait, so they can never
+ * claim the wrong one. Signals and timers have no such node, so each wait's ticket has a serial.
  */
 #ifndef TWILL_LOCKFREE_VERDICT_H
 #define TWILL_LOCKFREE_VERDICT_H
@@ -43,6 +43,24 @@ static inline bool verdict_claim(struct verdict *verdict)
     return exchange(&verdict->ticket, 0U, ACQUIRE) != 0;
 }
 
+/* Names the open wait, or is 0. */
+static inline uint32_t verdict_ticket(const struct verdict *verdict)
+{
+    /* Pairs with verdict_open. */
+    return load_acquire(&verdict->ticket);
+}
+
+static inline uint32_t verdict_serial_of(uint32_t ticket)
+{
+    return ticket - ticket % VERDICT_SERIAL_STEP;
+}
+
+/* Claims that wait, and never a later one. */
+static inline bool verdict_claim_ticket(struct verdict *verdict, uint32_t ticket)
+{
+    return cas(&verdict->ticket, &ticket, 0U, RELAXED);
+}
+
 static inline uint32_t verdict_pending(const struct verdict *verdict, uint32_t heeded)
 {
     /* Pairs with verdict_signal: the waiter sees what came before the signal. */
@@ -63,10 +81,10 @@ static inline bool verdict_signal(struct verdict *verdict, uint32_t signal)
     fetch_or(&verdict->signals, signal, RELEASE);
     /* Pairs with the waiter's fence after verdict_open: we see its ticket, or it our signal. */
     fence_after_rmw();
-    /* Pairs with verdict_open: if an earlier wait has consumed the signal, we see that next. */
-    uint32_t ticket = load_acquire(&verdict->ticket);
+    /* If an earlier wait has consumed the signal, we see that next. */
+    const uint32_t ticket = verdict_ticket(verdict);
     return (ticket & signal) && (load_relaxed(&verdict->signals) & signal) &&
-           cas(&verdict->ticket, &ticket, 0U, RELAXED);
+           verdict_claim_ticket(verdict, ticket);
 }
 
 #endif

@@ -12,9 +12,17 @@
 #define MADV_GUARD_INSTALL 102
 #endif
 
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23
+#endif
+
+/* The same on every architecture, and missing from older headers. The second is from Linux 6.14. */
+enum { SYSCALL_PROCESS_MADVISE = 440, OWN_THREAD_PIDFD = -10000 };
+
 enum guard_kind { GUARD_UNKNOWN, GUARD_BY_ADVICE, GUARD_BY_MPROTECT };
 
 static ATOMIC(int) guard_kind;
+static ATOMIC(bool) lacks_batched_advice;
 
 size_t page_size(void)
 {
@@ -111,6 +119,35 @@ bool pages_guard(void *start, size_t size)
     const bool guarded = guard_by_advice(start, size) || mprotect(start, size, PROT_NONE) == 0;
     errno = saved;
     return guarded;
+}
+
+/* One system call for ranges of one size. Returns how many have taken the advice. */
+static size_t advise_each(const struct iovec *ranges, size_t count, int advice)
+{
+    /* No kernel or emulator that lacks advised guards has this call for them. */
+    if (count < 2 || load_relaxed(&guard_kind) != GUARD_BY_ADVICE ||
+        load_relaxed(&lacks_batched_advice))
+        return 0;
+    const int saved = errno;
+    const long bytes =
+        syscall(SYSCALL_PROCESS_MADVISE, OWN_THREAD_PIDFD, ranges, count, advice, 0U);
+    if (bytes < 0 && (errno == EBADF || errno == ENOSYS || errno == EPERM))
+        store_relaxed(&lacks_batched_advice, true);
+    errno = saved;
+    return bytes > 0 ? (size_t)bytes / ranges->iov_len : 0;
+}
+
+size_t pages_guard_each(const struct iovec *ranges, size_t count)
+{
+    size_t done = advise_each(ranges, count, MADV_GUARD_INSTALL);
+    while (done < count && pages_guard(ranges[done].iov_base, ranges[done].iov_len))
+        done++;
+    return done;
+}
+
+void pages_populate_each(const struct iovec *ranges, size_t count)
+{
+    (void)advise_each(ranges, count, MADV_POPULATE_WRITE);
 }
 
 bool pages_guards_cost_mappings(void)

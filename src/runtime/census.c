@@ -178,10 +178,10 @@ bool census_pass_on_short_work(const struct census *census, bool moves_others)
             continue;
         FOR_EACH_TIER (tier, queue)
             has_others |= pass_on_from_tier(census->scheduler, tier, moves_others);
-        if (!seems_short(census->scheduler, load_relaxed(&queue->next)))
+        if (!seems_short(census->scheduler, next_slot_peek(&queue->next)))
             continue;
         has_others = true;
-        struct twill_fiber *const next = moves_others ? run_queue_pop_next(queue) : NULL;
+        struct twill_fiber *const next = moves_others ? next_slot_steal(&queue->next) : NULL;
         if (next)
             pass_on(next);
     }

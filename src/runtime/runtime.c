@@ -182,11 +182,8 @@ static int prepare_main(struct main_fiber *main_fiber, const void *site)
 {
     struct scheduler *const scheduler = &main_fiber->runtime->scheduler;
     struct worker *const worker = scheduler->workers[0];
-    struct stack *const stack =
-        stack_cache_take(&worker->stacks, &scheduler->stacks, scheduler->stack_order);
-    if (!stack)
+    if (!stack_cache_fill(&worker->stacks, &scheduler->stacks, scheduler->stack_order))
         return -ENOMEM;
-    (void)stack_cache_push(&worker->stacks, stack);
     const struct fiber_plan plan = {run_main, main_fiber, site, scheduler->stack_order, true};
     const int error = fiber_create(scheduler, &plan, true, &worker->switching.chosen);
     if (!error) {

@@ -1,6 +1,6 @@
 /*
- * Select tries its cases in a random order. If none is ready it puts a waiter on each, all sharing
- * one verdict, so a channel cannot tell it from a plain sleeper and pays nothing for it.
+ * Select draws among the cases that look ready. If none is ready it puts a waiter on each, all
+ * sharing one verdict, so a channel cannot tell it from a plain sleeper and pays nothing for it.
  *
  * Cases that fail one after another may never have been blocked all at once. So before it gives up,
  * a select marks each channel, and then checks that each has stayed blocked since its mark.
@@ -35,7 +35,7 @@ static enum ring_side side_of(const twill_case *selected)
     return selected->op == TWILL_SEND ? RING_SEND : RING_RECV;
 }
 
-static bool attempt(const struct selection *selection, twill_case *selected)
+static ALWAYS_INLINE bool attempt(const struct selection *selection, twill_case *selected)
 {
     if (!is_on_channel(selected))
         return selection->descriptors->attempt(selected);
@@ -82,22 +82,57 @@ static twill_case *nth(const struct selection *selection, uint32_t n)
     return &selection->cases[selection->order[n]];
 }
 
-/* A Fisher-Yates shuffle that stops at the first ready case, so each is equally likely. */
-static int attempt_all(const struct selection *selection)
+/* Never false of a case that has been ready since before the call. It is free of hard branches. */
+static ALWAYS_INLINE bool may_be_ready(const twill_case *selected)
+{
+    if (unlikely(!selected->chan) || unlikely(!is_on_channel(selected)))
+        return selected->chan != NULL;
+    return unlikely(chan_is_rendezvous(selected->chan))
+               ? rendezvous_may_be_ready(selected->chan, side_of(selected))
+               : !ring_is_blocked(&selected->chan->ring, side_of(selected));
+}
+
+static ALWAYS_INLINE uint32_t draw_below(uint32_t limit)
 {
     struct worker *const worker = this_worker();
-    uint64_t thread_random = worker ? 0 : (uint64_t)clock_now();
-    uint64_t *const random = worker ? &worker->random : &thread_random;
-    for (uint32_t n = 0; n < selection->live; n++) {
-        const uint32_t left = selection->live - n;
-        uint16_t *const drawn = &selection->order[n + (left > 1 ? random_below(random, left) : 0)];
+    if (likely(worker))
+        return random_below(&worker->random, limit);
+    return limit > 1 ? random_below(&(uint64_t){(uint64_t)clock_now()}, limit) : 0;
+}
+
+/* Draws among the cases that may be ready until one is, so each is equally likely. */
+static ALWAYS_INLINE int attempt_all(const struct selection *selection)
+{
+    uint16_t *const candidates = selection->order;
+    uint32_t left = 0;
+    for (uint32_t i = 0; i < selection->count; i++) {
+        candidates[left] = (uint16_t)i;
+        left += may_be_ready(&selection->cases[i]);
+    }
+    while (likely(left > 0)) {
+        uint16_t *const drawn = &candidates[draw_below(left)];
         const uint16_t index = *drawn;
-        *drawn = selection->order[n];
-        selection->order[n] = index;
-        if (attempt(selection, &selection->cases[index]))
+        if (likely(attempt(selection, &selection->cases[index])))
             return index;
+        *drawn = candidates[--left];
     }
     return NO_CASE;
+}
+
+/* In a random order, as that decides among cases on one channel. */
+static void list_live_cases(struct selection *selection)
+{
+    uint16_t *const order = selection->order;
+    uint32_t live = 0;
+    for (uint32_t i = 0; i < selection->count; i++) {
+        if (!selection->cases[i].chan)
+            continue;
+        const uint32_t place = draw_below(live + 1);
+        order[live] = (uint16_t)i;
+        order[live++] = order[place];
+        order[place] = (uint16_t)i;
+    }
+    selection->live = live;
 }
 
 static uint64_t mark(const twill_case *selected)
@@ -212,62 +247,86 @@ static int wait_once(const struct selection *selection, twill_time deadline, int
 
 static void for_each_channel(const struct selection *selection, void (*visit)(struct twill_chan *))
 {
-    for (uint32_t n = 0; n < selection->live; n++) {
-        if (is_on_channel(nth(selection, n)))
-            visit(nth(selection, n)->chan);
+    for (uint32_t i = 0; i < selection->count; i++) {
+        if (selection->cases[i].chan && is_on_channel(&selection->cases[i]))
+            visit(selection->cases[i].chan);
     }
 }
 
-static int wait_for_any(const struct selection *selection, twill_time deadline)
+static int wait_for_any(struct selection *selection, twill_time deadline)
 {
     /* A partner that serves one case knows that we are done, and may free any of the channels. */
     for_each_channel(selection, chan_retain);
     int lost = NO_CASE;
     int chosen;
     while ((chosen = wait_once(selection, deadline, &lost)) == NO_CASE &&
-           (chosen = attempt_all(selection)) == NO_CASE) {
-    }
+           (chosen = attempt_all(selection)) == NO_CASE)
+        list_live_cases(selection);
     if (chosen == -ETIMEDOUT)
         chosen = give_up(selection);
     for_each_channel(selection, chan_release);
     return chosen;
 }
 
-static void for_each_descriptor(const struct selection *selection, void (*visit)(twill_case *))
+/* For a select whose cases have each failed. */
+static NOINLINE int wait_or_give_up(struct selection selection, twill_time deadline)
 {
-    for (uint32_t n = 0; n < selection->live; n++) {
-        if (!is_on_channel(nth(selection, n)))
-            visit(nth(selection, n));
+    union case_waiter on_stack[CASES_ON_STACK];
+    if (!selection.waiters)
+        selection.waiters = on_stack;
+    list_live_cases(&selection);
+    return deadline == TWILL_NOWAIT ? give_up(&selection) : wait_for_any(&selection, deadline);
+}
+
+static NOINLINE void for_each_descriptor(twill_case *cases, uint32_t count,
+                                         void (*visit)(twill_case *))
+{
+    for (uint32_t i = 0; i < count; i++) {
+        if (cases[i].chan && !is_on_channel(&cases[i]))
+            visit(&cases[i]);
     }
 }
 
-static int perform_one(const struct selection *selection, twill_time deadline)
+static ALWAYS_INLINE int perform_one(const struct selection *selection, twill_time deadline)
 {
-    const int error = wait_enter(deadline);
-    if (error)
+    const int error = likely(wait_enter_fast()) ? 0 : wait_enter(deadline);
+    if (unlikely(error))
         return error;
     const int chosen = attempt_all(selection);
-    if (chosen != NO_CASE)
-        return chosen;
-    return deadline == TWILL_NOWAIT ? give_up(selection) : wait_for_any(selection, deadline);
+    return likely(chosen != NO_CASE) ? chosen : wait_or_give_up(*selection, deadline);
 }
 
-static int select_among(struct selection *selection, size_t count, twill_time deadline)
+static ALWAYS_INLINE int select_among(struct selection selection, twill_time deadline)
 {
-    for (size_t i = 0; i < count; i++) {
-        const twill_case *const selected = &selection->cases[i];
+    for (uint32_t i = 0; i < selection.count; i++) {
+        const twill_case *const selected = &selection.cases[i];
+        if (likely(is_on_channel(selected) && selected->item))
+            continue;
         if (selected->op < TWILL_RECV || selected->op > TWILL_POLLFD ||
-            (selected->chan && is_on_channel(selected) && !selected->item))
+            (selected->chan && is_on_channel(selected)))
             return -EINVAL;
-        if (selected->chan)
-            selection->order[selection->live++] = (uint16_t)i;
-        selection->has_descriptors |= !is_on_channel(selected);
+        selection.has_descriptors |= !is_on_channel(selected);
     }
-    if (selection->has_descriptors)
-        for_each_descriptor(selection, selection->descriptors->retain);
-    const int chosen = perform_one(selection, deadline);
-    if (selection->has_descriptors)
-        for_each_descriptor(selection, selection->descriptors->release);
+    if (unlikely(selection.has_descriptors))
+        for_each_descriptor(selection.cases, selection.count, selection.descriptors->retain);
+    const int chosen = perform_one(&selection, deadline);
+    if (unlikely(selection.has_descriptors))
+        for_each_descriptor(selection.cases, selection.count, selection.descriptors->release);
+    return chosen;
+}
+
+static NOINLINE int select_among_many(twill_case *cases, size_t n, twill_time deadline,
+                                      const struct case_kind *descriptors)
+{
+    union case_waiter *const waiters = memory_alloc(n * (sizeof *waiters + sizeof(uint16_t)));
+    if (!waiters)
+        return -ENOMEM;
+    hook_object_created(waiters, free);
+    uint16_t *const order = (uint16_t *)(void *)(waiters + n);
+    const int chosen = select_among(
+        (struct selection){descriptors, cases, order, waiters, .count = (uint32_t)n}, deadline);
+    hook_object_freed(waiters);
+    free(waiters);
     return chosen;
 }
 
@@ -276,25 +335,14 @@ void select_abandon(const struct selection *selection)
     for_each_channel(selection, chan_abandon);
 }
 
-int select_run(twill_case *cases, size_t n, twill_time deadline,
-               const struct case_kind *descriptors)
+STARTS_LINE int select_run(twill_case *cases, size_t n, twill_time deadline,
+                           const struct case_kind *descriptors)
 {
-    if ((!cases && n > 0) || n > TWILL_MAX_CASES)
+    if (unlikely(!cases && n > 0) || unlikely(n > TWILL_MAX_CASES))
         return -EINVAL;
-    if (n <= CASES_ON_STACK) {
-        uint16_t order[CASES_ON_STACK];
-        union case_waiter waiters[CASES_ON_STACK];
-        return select_among(&(struct selection){descriptors, cases, order, waiters, 0, false}, n,
-                            deadline);
-    }
-    union case_waiter *const waiters = memory_alloc(n * (sizeof *waiters + sizeof(uint16_t)));
-    if (!waiters)
-        return -ENOMEM;
-    hook_object_created(waiters, free);
-    uint16_t *const order = (uint16_t *)(void *)(waiters + n);
-    const int chosen = select_among(
-        &(struct selection){descriptors, cases, order, waiters, 0, false}, n, deadline);
-    hook_object_freed(waiters);
-    free(waiters);
-    return chosen;
+    if (unlikely(n > CASES_ON_STACK))
+        return select_among_many(cases, n, deadline, descriptors);
+    uint16_t order[CASES_ON_STACK];
+    return select_among((struct selection){descriptors, cases, order, .count = (uint32_t)n},
+                        deadline);
 }

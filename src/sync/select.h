@@ -17,8 +17,9 @@ union case_waiter {
 struct selection {
     const struct case_kind *descriptors;
     twill_case *cases;
-    uint16_t *order;            /* indexes of the `live` cases: those that name something */
+    uint16_t *order; /* while it waits: the indexes of the `live` cases, which name something */
     union case_waiter *waiters; /* one for each of `order` */
+    uint32_t count;
     uint32_t live;
     bool has_descriptors;
 };

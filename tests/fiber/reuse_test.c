@@ -29,7 +29,7 @@ static int check_own_descriptor(void *unused)
     const struct twill_fiber *const self = wait_self();
     CHECK(!self->shields && !self->pins && !self->locals && !self->name && !self->scope);
     CHECK(!self->needs_cleanup && !twill_cancelled());
-    CHECK_EQ(self->stack->order, self->scheduler->stack_order);
+    CHECK_EQ(stack_usable_size(self->stack) >> self->scheduler->stack_order, 1);
     return 0;
 }
 

@@ -104,6 +104,8 @@ void fiber_end_function(struct twill_fiber *fiber)
     if (fiber->pins > 0)
         pin_end(this_worker(), fiber);
     fiber->shields = 0;
+    if (fiber->stack)
+        timer_disarm(&fiber->stack->timeout.timer);
 }
 
 static void clean_up(struct twill_fiber *fiber)

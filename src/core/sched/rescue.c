@@ -31,7 +31,7 @@ static uint32_t rescue_tier(struct tier *own, struct tier *stuck, bool is_far_sl
 
 static uint32_t rescue_fibers(struct worker *worker, struct worker *stuck, bool is_far_slower)
 {
-    struct twill_fiber *const next = run_queue_pop_next(&stuck->queue);
+    struct twill_fiber *const next = next_slot_steal(&stuck->queue.next);
     if (next)
         run_queue_push(&worker->queue, SOURCE_RESCUED, next);
     uint32_t count = next != NULL;

@@ -156,7 +156,7 @@ HOT void run_queue_take_pinned(struct run_queue *queue)
 
 struct twill_fiber *run_queue_pop_unpinned(struct run_queue *queue)
 {
-    struct twill_fiber *fiber = run_queue_pop_next(queue);
+    struct twill_fiber *fiber = next_slot_take(&queue->next);
     FOR_EACH_TIER (tier, queue) {
         for (enum source source = 0; !fiber && source < DEQUES; source++)
             fiber = deque_shift(tier_deque(tier, source));

@@ -13,6 +13,7 @@
 
 #include "base/tuning.h"
 #include "core/sched/tier.h"
+#include "lockfree/next_slot.h"
 
 /* A tier's place among the tiers. */
 enum rank { RANK_HIGH, RANK_NORMAL, RANK_LOW, RANKS };
@@ -30,7 +31,7 @@ struct visit {
 };
 
 struct run_queue {
-    OWN_LINE ATOMIC(struct twill_fiber *) next; /* filled only by the owner, and only when empty */
+    OWN_LINE struct next_slot next;
     ATOMIC(uint64_t) turns;
     uint64_t direct_until; /* from this turn on, a fiber may not simply pick its successor */
     struct deque *gate;    /* the deque that is being visited, or NULL for the plain order */
@@ -114,7 +115,7 @@ static inline bool run_queue_has_priorities(const struct run_queue *queue)
 
 static inline bool run_queue_has_next(const struct run_queue *queue)
 {
-    return load_relaxed(&queue->next) != NULL;
+    return next_slot_peek(&queue->next) != NULL;
 }
 
 /* These two leave out pinned fibers, and give a hint. */
@@ -152,25 +153,6 @@ static inline void run_queue_set_yielder(struct run_queue *queue, struct twill_f
     queue->yielder_source = source;
 }
 
-/* For an ordinary fiber. False if the slot is taken. */
-static ALWAYS_INLINE bool run_queue_try_push_next(struct run_queue *queue,
-                                                  struct twill_fiber *fiber)
-{
-    if (unlikely(run_queue_has_next(queue)))
-        return false;
-    /* Pairs with run_queue_pop_next: a thief sees what the waker gave the fiber. */
-    store_release(&queue->next, fiber);
-    return true;
-}
-
-/* For the owner or a thief. */
-static ALWAYS_INLINE struct twill_fiber *run_queue_pop_next(struct run_queue *queue)
-{
-    struct twill_fiber *fiber = load_relaxed(&queue->next);
-    /* Pairs with run_queue_try_push_next. */
-    return likely(fiber) && cas(&queue->next, &fiber, NULL, ACQUIRE) ? fiber : NULL;
-}
-
 static ALWAYS_INLINE bool run_queue_has_children(struct run_queue *queue, struct tier *tier)
 {
     return queue->runs_children && deque_end(tier_deque(tier, SOURCE_FRESH)) != queue->floor;
@@ -202,14 +184,14 @@ static ALWAYS_INLINE struct twill_fiber *run_queue_pop_from(struct run_queue *qu
 /* The running fiber's successor, or NULL if the scheduler has to choose. */
 static ALWAYS_INLINE struct twill_fiber *run_queue_pop(struct run_queue *queue)
 {
-    struct twill_fiber *const fiber = run_queue_pop_next(queue);
+    struct twill_fiber *const fiber = next_slot_take_reserved(&queue->next);
     return likely(fiber) ? fiber : run_queue_pop_from(queue, &queue->normal);
 }
 
 /* Whether a yield would go to the oldest fiber that has yielded, with no need of the scheduler. */
 static ALWAYS_INLINE bool run_queue_can_rotate(struct run_queue *queue)
 {
-    const uintptr_t ahead = (uintptr_t)load_relaxed(&queue->next) | (uintptr_t)queue->gate |
+    const uintptr_t ahead = (uintptr_t)next_slot_peek(&queue->next) | (uintptr_t)queue->gate |
                             deque_span(tier_deque(&queue->normal, SOURCE_FRESH)) |
                             deque_span(tier_deque(&queue->normal, SOURCE_WOKEN));
     return likely(ahead == 0);

@@ -1,5 +1,6 @@
 #include "core/sched/slice.h"
 
+#include "core/sched/prefetch.h"
 #include "core/sched/spare.h"
 #include "core/sched/switch.h"
 #include "core/sched/visit.h"
@@ -57,6 +58,7 @@ HOT NOINLINE bool slice_end_turn_slow(struct worker *worker)
     if (turn >= slice->wary_until)
         slice->stride = MIN(2 * slice->stride, LONGEST_STRIDE);
     slice->timed_turn = turn + slice->stride;
+    prefetch_queued(worker, slice->stride);
     allow_direct(worker);
     return worker->queue.direct_until != 0;
 }

@@ -74,10 +74,10 @@ static COLD void begin_wait(struct worker *worker, struct twill_fiber *fiber)
 
 bool stack_wait_bind(struct worker *worker, struct twill_fiber *fiber)
 {
-    fiber->stack =
-        stack_cache_take(&worker->stacks, &worker->scheduler->stacks, fiber->stack_order);
-    if (likely(fiber->stack))
+    if (likely(stack_cache_fill(&worker->stacks, &worker->scheduler->stacks, fiber->stack_order))) {
+        fiber->stack = stack_cache_pop(&worker->stacks, fiber->stack_order);
         return true;
+    }
     begin_wait(worker, fiber);
     return false;
 }
@@ -86,10 +86,8 @@ bool stack_wait_bind(struct worker *worker, struct twill_fiber *fiber)
 static struct twill_fiber *serve(struct worker *worker, unsigned order)
 {
     struct scheduler *const scheduler = worker->scheduler;
-    struct stack *const stack = stack_cache_take(&worker->stacks, &scheduler->stacks, order);
-    if (!stack)
+    if (!stack_cache_fill(&worker->stacks, &scheduler->stacks, order))
         return NULL;
-    (void)stack_cache_push(&worker->stacks, stack);
     spin_lock(&scheduler->stack_waits.lock);
     struct stack_wait_queue *const queue = queue_for(scheduler, order);
     struct twill_fiber *const fiber = fiber_of_link(queue->first);

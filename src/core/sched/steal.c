@@ -23,7 +23,7 @@ static uint32_t steal_next_if_neglected(struct worker *thief, struct worker *vic
     const twill_time now = clock_spin_until(start + NEXT_GRACE);
     const uint64_t turns = worker_turns(victim) - turns_before;
     if (turns == 0) {
-        struct twill_fiber *const fiber = run_queue_pop_next(&victim->queue);
+        struct twill_fiber *const fiber = next_slot_steal(&victim->queue.next);
         if (fiber)
             run_queue_push(&thief->queue, SOURCE_WOKEN, fiber);
         return fiber != NULL;

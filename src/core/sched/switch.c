@@ -47,7 +47,7 @@ static TRACED struct resumption run_on_stack(struct worker *worker, struct twill
             break;
         fiber->stack = stack;
     }
-    if (unlikely(stack_cache_push(&worker->stacks, stack)))
+    if (unlikely(stack_cache_push(&worker->stacks, stack, order)))
         stack_cache_spill(&worker->stacks, &worker->scheduler->stacks, order);
     void *sp = fiber ? context_take(&fiber->context) : NULL;
     if (!sp) {

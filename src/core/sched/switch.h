@@ -83,7 +83,9 @@ static ALWAYS_INLINE struct worker *switch_to(struct worker *worker, struct twil
 /* Returns once the fiber has been woken. */
 static ALWAYS_INLINE struct worker *switch_away(struct worker *worker, struct twill_fiber *self)
 {
-    return switch_to(worker, self, slice_end_turn(worker) ? run_queue_pop(&worker->queue) : NULL);
+    struct twill_fiber *const next = slice_end_turn(worker) ? run_queue_pop(&worker->queue) : NULL;
+    next_slot_unreserve(&worker->queue.next);
+    return switch_to(worker, self, next);
 }
 
 /* The scheduler queues the fiber only after choosing another, so that the yield really switches. */

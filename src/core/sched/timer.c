@@ -108,12 +108,15 @@ static ALWAYS_INLINE void advance(struct timer_wheel *wheel, twill_time now, str
                 insert(wheel, timer);
                 continue;
             }
+            const twill_time deadline = timer->deadline;
             if (taken)
                 list_append(taken, &timer->node);
             else
                 timer->expire(timer);
-            /* Pairs with timer_disarm. */
-            store_release(&timer->wheel, NULL);
+            if (timer->deadline != deadline)
+                insert(wheel, timer);
+            else /* pairs with timer_disarm */
+                store_release(&timer->wheel, NULL);
         }
         refresh_earliest(wheel);
     }

@@ -16,7 +16,7 @@ static void end_visit(struct run_queue *queue)
     struct visit *const visit = &queue->visit;
     struct tier *const tier = visit->tier;
     /* Two fibers that wake each other would otherwise keep the slot, and the worker, for ever. */
-    struct twill_fiber *const next = run_queue_pop_next(queue);
+    struct twill_fiber *const next = next_slot_take(&queue->next);
     if (next)
         tier_push(&queue->normal, SOURCE_WOKEN, next);
     if (!tier)
@@ -201,7 +201,7 @@ static struct twill_fiber *continue_visit(struct run_queue *queue)
 {
     if (!queue->visit.tier || queue->visit.is_cut_short)
         return NULL;
-    struct twill_fiber *const next = visit_is_direct(queue) ? run_queue_pop_next(queue) : NULL;
+    struct twill_fiber *const next = visit_is_direct(queue) ? next_slot_take(&queue->next) : NULL;
     return next ? next : pop_visited(queue);
 }
 

@@ -20,7 +20,7 @@ static ALWAYS_INLINE void fiber_wake_from(struct worker *worker, struct twill_fi
     store_release(&fiber->wait_stage, STAGE_RESUMED);
     if (likely(worker) && likely(worker->scheduler == fiber->scheduler) &&
         likely(!fiber->is_special) && exceptions_watch_is_current(&worker->switching.exceptions) &&
-        run_queue_try_push_next(&worker->queue, fiber))
+        next_slot_try_fill(&worker->queue.next, fiber))
         idle_offer_work(worker);
     else
         fiber_wake_slow(fiber);

@@ -138,7 +138,8 @@ struct worker {
 
     /* The owner's, and mostly used on the scheduler's stack. */
     OWN_LINE struct slice slice;
-    twill_time balanced_at; /* maintenance.c */
+    struct spinlock prefetch_lock; /* prefetch.c */
+    twill_time balanced_at;        /* maintenance.c */
     struct poll_pace pace;
     struct steal_state steal;
     twill_time trim_at;        /* trim.c */

@@ -21,28 +21,12 @@ void wait_queue_reset_after_fork(void)
     }
 }
 
-struct waiter *wait_queue_win_first(struct list *queue)
-{
-    for (struct waiter *waiter; (waiter = waiter_of_node(queue->first));) {
-        wait_queue_remove(queue, waiter);
-        if (wait_claim(waiter->fiber))
-            return waiter;
-    }
-    return NULL;
-}
-
 struct list wait_queue_win_all(struct list *queue)
 {
     struct list won = {NULL};
     for (struct waiter *waiter; (waiter = wait_queue_win_first(queue));)
         list_append(&won, &waiter->node);
     return won;
-}
-
-void wait_queue_resume(struct list won)
-{
-    for (struct waiter *waiter; (waiter = waiter_of_node(list_shift(&won)));)
-        wait_resume(waiter->fiber);
 }
 
 int wait_queue_block(struct list *queue, struct spinlock *lock, struct waiter *waiter,

@@ -42,11 +42,24 @@ static inline struct waiter *waiter_of_node(struct list_node *node)
 }
 
 /* Takes out and wins the first waiter that can still be won, or gives NULL. */
-struct waiter *wait_queue_win_first(struct list *queue);
+static inline struct waiter *wait_queue_win_first(struct list *queue)
+{
+    for (struct waiter *waiter; (waiter = waiter_of_node(queue->first));) {
+        wait_queue_remove(queue, waiter);
+        if (wait_claim(waiter->fiber))
+            return waiter;
+    }
+    return NULL;
+}
+
 /* Empties the queue, and returns the waiters won, for wait_queue_resume. */
 struct list wait_queue_win_all(struct list *queue);
 
-void wait_queue_resume(struct list won);
+static inline void wait_queue_resume(struct list won)
+{
+    for (struct waiter *waiter; (waiter = waiter_of_node(list_shift(&won)));)
+        wait_resume(waiter->fiber);
+}
 
 /* Called with the lock, which it releases. Blocks as wait_block does, and ends out of the queue. */
 int wait_queue_block(struct list *queue, struct spinlock *lock, struct waiter *waiter,

@@ -6,11 +6,6 @@
 /* The outcome of a wait that a signal ended, until the waiter finds out which. */
 #define SIGNALLED (-EINTR)
 
-struct wait_timer {
-    struct timer timer;
-    struct twill_fiber *waiter;
-};
-
 static _Thread_local struct twill_fiber thread_self;
 static _Thread_local struct idle_spin_history thread_spins;
 
@@ -42,23 +37,14 @@ int wait_error(struct twill_fiber *self)
     return self->outcome == SIGNALLED ? wait_consume_signal(self) : self->outcome;
 }
 
-static void time_out(struct timer *timer)
-{
-    struct twill_fiber *const waiter = container_of(timer, struct wait_timer, timer)->waiter;
-    if (!wait_claim(waiter))
-        return;
-    waiter->outcome = -ETIMEDOUT;
-    wait_resume(waiter);
-}
-
-static void block_fiber(struct twill_fiber *self, twill_time deadline, twill_time now)
+static void block_fiber(struct twill_fiber *self, twill_time deadline)
 {
     struct worker *const worker = this_worker();
-    struct wait_timer timeout = {{.deadline = deadline, .expire = time_out}, self};
     if (deadline != TWILL_FOREVER)
-        timer_arm(&worker->timers, &timeout.timer, now);
-    switch_away(worker, self);
-    timer_disarm(&timeout.timer);
+        timeout_set(worker, self, deadline);
+    /* A simulation would take a timer that nobody waits for as a reason to let time pass. */
+    if (switch_away(worker, self)->controlled)
+        timer_disarm(&self->stack->timeout.timer);
 }
 
 static bool spin_for_permit(struct twill_fiber *self, twill_time deadline, twill_time *now)
@@ -91,8 +77,7 @@ static NOINLINE void block_thread(struct twill_fiber *self, twill_time deadline)
 
 int wait_block_slow(struct twill_fiber *self, enum wait_mode mode, twill_time deadline)
 {
-    const twill_time now = deadline == TWILL_FOREVER ? 0 : clock_now();
-    const bool expired = deadline <= now;
+    const bool expired = deadline != TWILL_FOREVER && deadline <= clock_now();
     if (expired || verdict_pending(&self->verdict, wait_heeded(self, mode))) {
         if (wait_withdraw(self))
             return expired ? -ETIMEDOUT : wait_consume_signal(self);
@@ -101,14 +86,17 @@ int wait_block_slow(struct twill_fiber *self, enum wait_mode mode, twill_time de
     if (fiber_is_thread(self))
         block_thread(self, deadline);
     else
-        block_fiber(self, deadline, now);
+        block_fiber(self, deadline);
     return wait_error(self);
 }
 
 NOINLINE int wait_block(struct twill_fiber *self, enum wait_mode mode, twill_time deadline)
 {
-    /* Pairs with the fence in verdict_signal. */
-    if (mode != WAIT_GUARDED)
+    struct worker *const worker = this_worker();
+    if (mode != WAIT_GUARDED || deadline != TWILL_FOREVER) {
+        wait_share_fence(worker);
+        /* Pairs with the fences in verdict_signal, come_up and next_slot_steal. */
         fence_seq_cst();
-    return wait_block_fenced(this_worker(), self, mode, deadline);
+    }
+    return wait_block_fenced(worker, self, mode, deadline);
 }

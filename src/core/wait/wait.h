@@ -16,6 +16,7 @@
 #include "base/race.h"
 #include "core/sched/slice.h"
 #include "core/sched/switch.h"
+#include "core/wait/timeout.h"
 
 /* Which signals end a wait, unless the fiber is shielded. */
 enum wait_mode {
@@ -117,14 +118,25 @@ static ALWAYS_INLINE void wait_prepare(struct twill_fiber *self, enum wait_mode 
     wait_prepare_on(this_worker(), self, mode, kind, object);
 }
 
+/* Optional, between wait_prepare and the caller's fence, which then serves the switch too. */
+static ALWAYS_INLINE void wait_share_fence(struct worker *worker)
+{
+    if (likely(worker))
+        next_slot_reserve(&worker->queue.next);
+}
+
 /* wait_block, for a caller that has fenced since wait_prepare_on. */
 static ALWAYS_INLINE int wait_block_fenced(struct worker *worker, struct twill_fiber *self,
                                            enum wait_mode mode, twill_time deadline)
 {
     ASSERT_MAY_SWITCH();
-    if (unlikely(deadline != TWILL_FOREVER || fiber_is_thread(self) ||
+    /* If a far deadline has passed all the same, maintenance is overdue, and fires the timer. */
+    if (unlikely(fiber_is_thread(self) || deadline < worker_clock(worker) + FAR_DEADLINE ||
+                 (deadline != TWILL_FOREVER && worker->controlled) ||
                  verdict_pending(&self->verdict, mode)))
         return wait_block_slow(self, mode, deadline);
+    if (deadline != TWILL_FOREVER)
+        timeout_set(worker, self, deadline);
     switch_away(worker, self);
     return likely(self->outcome == 0) ? 0 : wait_error(self);
 }
@@ -138,6 +150,9 @@ int wait_block(struct twill_fiber *self, enum wait_mode mode, twill_time deadlin
  */
 static inline bool wait_withdraw(struct twill_fiber *self)
 {
+    struct worker *const worker = this_worker();
+    if (worker)
+        next_slot_unreserve(&worker->queue.next);
     return verdict_claim(&self->verdict);
 }
 

@@ -259,6 +259,7 @@ static ALWAYS_INLINE int sleep_once(struct buffered_sleeper *sleeper)
     int error = 0;
     pause_hook_push(worker, self, &sleeper->hook, on_pause);
     wait_prepare_on(worker, self, WAIT_UNTIL_SIGNALLED, chan_wait_kind(side), chan);
+    wait_share_fence(worker);
     if (likely(buffered_enqueue(chan, side, &sleeper->waiter, self)) || !wait_withdraw(self)) {
         chan_waiter_allow_serving(&sleeper->waiter);
         error = wait_block_fenced(worker, self, WAIT_UNTIL_SIGNALLED, sleeper->deadline);

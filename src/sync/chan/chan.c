@@ -16,7 +16,20 @@ static void discard(void *block)
     struct twill_chan *const chan = block;
     if (chan->ring.cells != (char *)(chan + 1))
         free(chan->ring.cells);
-    free(chan);
+    free(chan->block);
+}
+
+/* Zeroed. aligned_alloc passes by the C library's cache for each thread, and takes far longer. */
+static struct twill_chan *allocate(size_t size)
+{
+    char *const block = memory_alloc(size + CACHE_LINE - 1);
+    if (!block)
+        return NULL;
+    race_ignore_begin();
+    struct twill_chan *const chan = memset(block + -(uintptr_t)block % CACHE_LINE, 0, size);
+    race_ignore_end();
+    chan->block = block;
+    return chan;
 }
 
 int twill_chan_new(twill_chan **out, size_t item_size, size_t capacity)
@@ -25,16 +38,16 @@ int twill_chan_new(twill_chan **out, size_t item_size, size_t capacity)
         return -EINVAL;
     const size_t cell_size =
         sizeof(struct ring_cell) + round_up(item_size, alignof(struct ring_cell));
-    if (capacity > SSIZE_MAX / cell_size)
+    ssize_t ring_size;
+    if (__builtin_mul_overflow(capacity, cell_size, &ring_size))
         return -EINVAL;
-    const bool is_small = capacity * cell_size <= SMALL_RING;
-    struct twill_chan *const chan =
-        memory_lines(sizeof *chan + (is_small ? capacity * cell_size : 0));
+    const bool is_small = (size_t)ring_size <= SMALL_RING;
+    struct twill_chan *const chan = allocate(sizeof *chan + (is_small ? (size_t)ring_size : 0));
     if (!chan)
         return -ENOMEM;
     void *const cells = is_small ? chan + 1 : memory_zeroed(capacity, cell_size);
     if (!cells) {
-        free(chan);
+        free(chan->block);
         return -ENOMEM;
     }
     ring_init(&chan->ring, cells, cell_size, capacity);
@@ -55,8 +68,8 @@ void chan_retain(struct twill_chan *chan)
 
 void chan_release(struct twill_chan *chan)
 {
-    /* Pairs with itself: the last to release frees after every other's use. */
-    if (fetch_sub(&chan->refs, 1, ACQ_REL) != 1)
+    /* Both pair with the subtraction: the last to release frees after every other's use. */
+    if (unlikely(load_acquire(&chan->refs) != 1) && fetch_sub(&chan->refs, 1, ACQ_REL) != 1)
         return;
     race_acquire(chan);
     hook_object_freed(chan);

@@ -33,11 +33,12 @@ struct twill_chan {
         } rendezvous;
     };
     struct receiver_order receiver_order;
+    ATOMIC(uint32_t) refs; /* the user's, and those of calls that may outlast it */
+    ATOMIC(size_t) wakes_pending;
     OWN_LINE size_t item_size;
     size_t inline_size; /* item_size, or 0 if the program's sanitizer must see the copies */
     ATOMIC(bool) has_batch_receivers; /* who would rather take many than be handed one */
-    OWN_LINE ATOMIC(uint32_t) refs;   /* the user's, and those of calls that may outlast it */
-    ATOMIC(size_t) wakes_pending;
+    void *block;                      /* as allocated */
 };
 
 /* What a waker tells a waiter. One byte, so that one store can set it and `has_lost`. */

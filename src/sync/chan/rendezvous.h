@@ -20,7 +20,7 @@ void rendezvous_dequeue(struct twill_chan *chan, enum ring_side side, struct cha
 
 /*
  * These are as ring_mark and ring_stayed_blocked. A side's phase goes odd when a partner arrives or
- * the channel closes, and on to the next even number when a transfer finds neither.
+ * the channel closes, and on to the next even number when a transfer leaves neither.
  */
 static inline uint64_t rendezvous_mark(const struct twill_chan *chan, enum ring_side side)
 {
@@ -32,6 +32,11 @@ static inline bool rendezvous_stayed_blocked(const struct twill_chan *chan, enum
                                              uint64_t mark)
 {
     return load_relaxed(&chan->rendezvous.phases[side]) == mark;
+}
+
+static inline bool rendezvous_may_be_ready(const struct twill_chan *chan, enum ring_side side)
+{
+    return load_relaxed(&chan->rendezvous.phases[side]) & 1;
 }
 
 bool rendezvous_close(struct twill_chan *chan);

@@ -137,12 +137,10 @@ static NOINLINE void serve_own(struct event_set *set, uint64_t data, bool may_wa
     }
 }
 
-/* The stack from just below the saved registers up to the caller of twill_read, and the handle. */
+/* Its stack, the handle, and the rest of the descriptor. */
 static void prefetch_fiber(const struct twill_fiber *fiber)
 {
-    const uintptr_t sp = (uintptr_t)load_relaxed(&fiber->context.sp);
-    for (uintptr_t line = 0; line < PREFETCHED_STACK_LINES; line++)
-        __builtin_prefetch((const void *)(sp + (line - 1) * CACHE_LINE));
+    fiber_prefetch_stack(fiber);
     __builtin_prefetch(load_relaxed(&fiber->wait_object));
     __builtin_prefetch(&fiber->wait_since);
 }
