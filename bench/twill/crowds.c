@@ -53,6 +53,29 @@ static void release_crowd(struct crowd *crowd)
     bench_check(crowd->passed == crowd->size, "every fiber passes once");
 }
 
+uint64_t waves_round(const struct bench *bench, uint64_t repeats)
+{
+    for (uint64_t wave = 0; wave < repeats; wave++) {
+        struct crowd crowd = {.size = bench->param};
+        gather_crowd(&crowd);
+        release_crowd(&crowd);
+    }
+    return repeats * bench->param;
+}
+
+static int time_first_wave(void *bench)
+{
+    const int64_t start = bench_now();
+    const uint64_t fibers = waves_round(bench, 1);
+    bench_report(bench, "ns", (double)(bench_now() - start) / (double)fibers);
+    return 0;
+}
+
+void run_first_wave(struct bench *bench)
+{
+    run_on_fiber(bench, time_first_wave);
+}
+
 static int measure_unstarted(void *arg)
 {
     struct bench *bench = arg;

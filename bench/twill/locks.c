@@ -3,7 +3,7 @@
 
 #include <stdatomic.h>
 
-enum { READS_PER_WRITE = 15, PERMITS = 8 };
+enum { READS_PER_WRITE = 15, PERMITS = 8, HASH_STEPS = 600 };
 
 struct locked_counter {
     twill_mutex mutex;
@@ -28,6 +28,43 @@ uint64_t mutex_round(const struct bench *bench, uint64_t repeats)
     join_group(spawn_group(bench->param, add_under_mutex, &counter), bench->param);
     bench_check(counter.value == bench->param * repeats, "no addition is lost");
     return counter.value;
+}
+
+/* About a microsecond of work, in steps that each need the one before. */
+static uint64_t hash_slowly(uint64_t value)
+{
+    for (unsigned step = 0; step < HASH_STEPS; step++)
+        value = (value ^ value >> 29) * UINT64_C(0xbf58476d1ce4e5b9);
+    return value;
+}
+
+struct locked_digest {
+    twill_mutex mutex;
+    uint64_t digest;
+    uint64_t updates;
+    uint64_t updates_each;
+};
+
+static int hash_outside_and_inside(void *arg)
+{
+    struct locked_digest *shared = arg;
+    for (uint64_t left = shared->updates_each; left > 0; left--) {
+        const uint64_t own = hash_slowly(left);
+        bench_check(own != 0, "only 0 hashes to 0"); /* and so the work stays outside the lock */
+        twill_mutex_lock(&shared->mutex);
+        shared->digest = hash_slowly(shared->digest ^ own);
+        shared->updates++;
+        twill_mutex_unlock(&shared->mutex);
+    }
+    return 0;
+}
+
+uint64_t held_lock_round(const struct bench *bench, uint64_t repeats)
+{
+    struct locked_digest shared = {.updates_each = repeats};
+    join_group(spawn_group(bench->param, hash_outside_and_inside, &shared), bench->param);
+    bench_check(shared.updates == bench->param * repeats, "no update is lost");
+    return shared.updates;
 }
 
 struct locked_pair {

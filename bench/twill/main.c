@@ -6,6 +6,16 @@
 #include <string.h>
 
 static const struct bench_workload workloads[] = {
+    {"timed-round-trip", 0, time_on_fiber, timed_round_trip_round},
+    {"rendezvous", 0, time_on_fiber, rendezvous_round},
+    {"ask", 64, time_on_fiber, ask_round},
+    {"select-messages", 16, time_on_fiber, select_messages_round},
+    {"waves", 10000, time_on_fiber, waves_round},
+    {"first-wave", 100000, run_first_wave, NULL},
+    {"short-connections", 16, time_on_fiber, short_connections_round},
+    {"held-lock", 64, time_on_fiber, held_lock_round},
+    {"large-items", 64, time_on_fiber, large_items_round},
+    {"deep-waits", 0, time_on_fiber, deep_waits_round},
     {"yield", 0, time_on_fiber, yield_round},
     {"spawn", 1000, time_on_fiber, spawn_round},
     {"skynet", 0, time_on_fiber, skynet_round},

@@ -29,11 +29,16 @@ twill_runtime *start_pool(unsigned workers)
     return pool;
 }
 
-twill_chan *new_word_channel(size_t capacity)
+twill_chan *new_channel(size_t item_size, size_t capacity)
 {
     twill_chan *chan = NULL;
-    MUST(twill_chan_new(&chan, sizeof(uint64_t), capacity));
+    MUST(twill_chan_new(&chan, item_size, capacity));
     return chan;
+}
+
+twill_chan *new_word_channel(size_t capacity)
+{
+    return new_channel(sizeof(uint64_t), capacity);
 }
 
 twill_fiber **spawn_group(size_t count, twill_fn fn, void *arg)

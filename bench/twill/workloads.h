@@ -20,9 +20,23 @@ void run_on_fiber(struct bench *bench, twill_fn fn);
 int time_rounds_here(void *bench);
 void time_on_fiber(struct bench *bench);
 twill_runtime *start_pool(unsigned workers);
+twill_chan *new_channel(size_t item_size, size_t capacity);
 twill_chan *new_word_channel(size_t capacity);
 twill_fiber **spawn_group(size_t count, twill_fn fn, void *arg);
 void join_group(twill_fiber **fibers, size_t count);
+
+/* round_trips.c */
+uint64_t timed_round_trip_round(const struct bench *bench, uint64_t repeats);
+uint64_t rendezvous_round(const struct bench *bench, uint64_t repeats);
+uint64_t deep_waits_round(const struct bench *bench, uint64_t repeats);
+
+/* inboxes.c */
+uint64_t ask_round(const struct bench *bench, uint64_t repeats);
+uint64_t select_messages_round(const struct bench *bench, uint64_t repeats);
+uint64_t large_items_round(const struct bench *bench, uint64_t repeats);
+
+/* connections.c */
+uint64_t short_connections_round(const struct bench *bench, uint64_t repeats);
 
 /* fibers.c */
 uint64_t yield_round(const struct bench *bench, uint64_t repeats);
@@ -40,6 +54,7 @@ uint64_t fan_out_round(const struct bench *bench, uint64_t repeats);
 
 /* locks.c */
 uint64_t mutex_round(const struct bench *bench, uint64_t repeats);
+uint64_t held_lock_round(const struct bench *bench, uint64_t repeats);
 uint64_t rwlock_round(const struct bench *bench, uint64_t repeats);
 uint64_t semaphore_round(const struct bench *bench, uint64_t repeats);
 
@@ -56,6 +71,8 @@ void run_timer(struct bench *bench);
 void run_request(struct bench *bench);
 
 /* crowds.c */
+uint64_t waves_round(const struct bench *bench, uint64_t repeats);
+void run_first_wave(struct bench *bench);
 void run_unstarted(struct bench *bench);
 void run_parked(struct bench *bench);
 void run_waiters(struct bench *bench);
