@@ -8,7 +8,7 @@ target_link_libraries(bench_common PUBLIC Threads::Threads)
 
 file(GLOB twill_sources CONFIGURE_DEPENDS twill/*.c)
 add_executable(twill_bench ${twill_sources})
-target_link_libraries(twill_bench PRIVATE bench_common twill::twill_static)
+target_link_libraries(twill_bench PRIVATE bench_common twill::twill)
 
 add_executable(client_bench EXCLUDE_FROM_ALL client/main.c)
 target_link_libraries(client_bench PRIVATE bench_common)
@@ -26,8 +26,8 @@ add_peer(atomics)
 add_peer(epoll)
 add_peer(pool)
 
-# Linked statically, as twill is.
-set(Boost_USE_STATIC_LIBS ON)
+# A shared library, as twill is.
+set(Boost_USE_STATIC_LIBS OFF)
 find_package(Boost CONFIG QUIET COMPONENTS context fiber)
 if(TARGET Boost::fiber)
     add_peer(boost Boost::fiber Boost::context)

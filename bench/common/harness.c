@@ -1,9 +1,11 @@
 #include "harness.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { MAX_WORKERS = 1024, MAX_PARAM = 10000000, MAX_SECONDS = 3600 };
 
@@ -58,6 +60,21 @@ int64_t bench_sample_duration(void)
     return (int64_t)(seconds * 1e9);
 }
 
+static void *sleep_forever(void *unused)
+{
+    (void)unused;
+    for (;;)
+        pause();
+    return NULL;
+}
+
+void bench_become_threaded(void)
+{
+    pthread_t thread;
+    bench_check(!pthread_create(&thread, NULL, sleep_forever, NULL), "a thread starts");
+    pthread_detach(thread);
+}
+
 static void print_usage(const struct bench_workload *workloads, size_t count)
 {
     (void)fprintf(stderr, "usage: [BENCH_SECONDS=0.15] %s WORKLOAD WORKERS [PARAM]\nworkloads:\n",
@@ -91,6 +108,7 @@ int bench_main(int argc, char **argv, const struct bench_workload *workloads, si
     if (argc == 4)
         bench.param = bench_parse_count(argv[3], MAX_PARAM, "PARAM must be 1 to 10000000");
 
+    bench_become_threaded();
     workload->run(&bench);
     for (size_t i = 0; i < bench.metric_count; i++)
         printf("%s %.3f\n", bench.metrics[i].name, bench.metrics[i].value);

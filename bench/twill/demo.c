@@ -30,6 +30,7 @@ static double time_briefly(const struct bench_workload *workload, unsigned worke
 
 int print_demo(const struct bench_workload *workloads, size_t count)
 {
+    bench_become_threaded();
     printf("%-38s %10s %10s\n", "nanoseconds for one", "1 worker", "2 workers");
     for (size_t i = 0; i < COUNT_OF(demo_rows); i++) {
         const struct bench_workload *workload = bench_find(workloads, count, demo_rows[i].workload);
