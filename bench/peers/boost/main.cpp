@@ -73,7 +73,8 @@ uint64_t yield_round(const bench *sample, uint64_t repeats)
     const bool must_switch = sample->workers == 1;
     const void *last_runner = nullptr;
     uint64_t switches = 0;
-    join_group(spawn_group(2, [&] {
+    const size_t count = sample->param * sample->workers;
+    join_group(spawn_group(count, [&] {
         const char identity = 0;
         for (uint64_t i = 0; i < repeats; i++) {
             if (must_switch)
@@ -81,8 +82,8 @@ uint64_t yield_round(const bench *sample, uint64_t repeats)
             boost::this_fiber::yield();
         }
     }));
-    bench_check(!must_switch || switches == 2 * repeats, "each yield switches");
-    return 2 * repeats;
+    bench_check(!must_switch || switches == count * repeats, "each yield switches");
+    return count * repeats;
 }
 
 uint64_t spawn_round(const bench *sample, uint64_t repeats)
@@ -207,7 +208,7 @@ void time_on_fiber(bench *sample)
 int main(int argc, char **argv)
 {
     static const std::array<bench_workload, 6> workloads{{
-        {"yield", 0, time_on_fiber, yield_round},
+        {"yield", 16, time_on_fiber, yield_round},
         {"spawn", 1000, time_on_fiber, spawn_round},
         {"skynet", 0, time_on_fiber, skynet_round},
         {"ping-pong", 0, time_on_fiber, ping_pong_round},

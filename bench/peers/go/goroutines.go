@@ -14,7 +14,8 @@ func yieldRound(s sample, repeats int) int {
 	var identities atomic.Int32
 	var lastRunner int32 // unguarded, but used only with GOMAXPROCS=1
 	switches := 0
-	spawnGroup(2, func() {
+	count := s.param * s.workers
+	spawnGroup(count, func() {
 		identity := identities.Add(1)
 		for i := 0; i < repeats; i++ {
 			if mustSwitch && lastRunner != identity {
@@ -25,8 +26,8 @@ func yieldRound(s sample, repeats int) int {
 		}
 	}).Wait()
 	// Now and then the scheduler looks at its global queue first, and finds the yielder there.
-	check(!mustSwitch || switches >= 2*repeats*9/10-2, "nearly every yield switches")
-	return 2 * repeats
+	check(!mustSwitch || switches >= count*repeats*9/10-count, "nearly every yield switches")
+	return count * repeats
 }
 
 func spawnRound(s sample, repeats int) int {

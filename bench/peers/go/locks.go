@@ -24,6 +24,34 @@ func mutexRound(s sample, repeats int) int {
 	return counter.value
 }
 
+// About a microsecond of work, in steps that each need the one before.
+func hashSlowly(value uint64) uint64 {
+	for step := 0; step < 600; step++ {
+		value = (value ^ value>>29) * 0xbf58476d1ce4e5b9
+	}
+	return value
+}
+
+func heldLockRound(s sample, repeats int) int {
+	var shared struct {
+		sync.Mutex
+		digest  uint64
+		updates int
+	}
+	spawnGroup(s.param, func() {
+		for number := 1; number <= repeats; number++ {
+			own := hashSlowly(uint64(number))
+			check(own != 0, "only 0 hashes to 0")
+			shared.Lock()
+			shared.digest = hashSlowly(shared.digest ^ own)
+			shared.updates++
+			shared.Unlock()
+		}
+	}).Wait()
+	check(shared.updates == s.param*repeats, "no update is lost")
+	return shared.updates
+}
+
 func rwlockRound(s sample, repeats int) int {
 	const readsPerWrite = 15
 	var pair struct {

@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"sync/atomic"
+	"time"
 )
 
 var (
@@ -16,11 +17,15 @@ var (
 	requestsServed atomic.Int64
 )
 
-func serveConnection(client net.Conn) {
+// An idleLimit of 0 is none.
+func serveConnection(client net.Conn, idleLimit time.Duration) {
 	defer client.Close()
 	input := make([]byte, 1024)
 	lineEnds := 0
 	for {
+		if idleLimit > 0 {
+			must(client.SetReadDeadline(time.Now().Add(idleLimit)))
+		}
 		size, err := client.Read(input)
 		if err != nil {
 			return
@@ -42,18 +47,25 @@ func serveConnection(client net.Conn) {
 	}
 }
 
-func runServe(sample) {
-	listener, err := net.Listen("tcp4", "127.0.0.1:0")
-	must(err)
+func serve(idleLimit time.Duration) {
+	listener := listenOnLoopback()
 	go func() {
 		for {
 			client, err := listener.Accept()
 			must(err)
-			go serveConnection(client)
+			go serveConnection(client, idleLimit)
 		}
 	}()
 	fmt.Println("port", listener.Addr().(*net.TCPAddr).Port)
 	for driver := bufio.NewScanner(os.Stdin); driver.Scan(); {
 		fmt.Println("requests", requestsServed.Load())
 	}
+}
+
+func runServe(sample) {
+	serve(0)
+}
+
+func runKeepAlive(sample) {
+	serve(time.Minute)
 }

@@ -81,24 +81,58 @@ func runTimeouts(s sample) {
 	reportMemory(before, s.param)
 }
 
+type crowd struct {
+	size                    int
+	arriving, gate, leaving sync.WaitGroup
+	passed                  atomic.Int64
+}
+
+func spawnCrowd(size int) *crowd {
+	c := &crowd{size: size}
+	c.arriving.Add(size)
+	c.gate.Add(1)
+	c.leaving.Add(size)
+	wait := func() { // one closure for all, so that `go` allocates none
+		c.arriving.Done()
+		c.gate.Wait()
+		c.passed.Add(1)
+		c.leaving.Done()
+	}
+	for i := 0; i < size; i++ {
+		go wait()
+	}
+	return c
+}
+
+func (c *crowd) release() {
+	c.gate.Done()
+	c.leaving.Wait()
+	check(int(c.passed.Load()) == c.size, "every goroutine passes once")
+}
+
+func wavesRound(s sample, repeats int) int {
+	for wave := 0; wave < repeats; wave++ {
+		c := spawnCrowd(s.param)
+		c.arriving.Wait()
+		c.release()
+	}
+	return repeats * s.param
+}
+
+func runFirstWave(s sample) {
+	start := time.Now()
+	goroutines := wavesRound(s, 1)
+	report("ns", float64(time.Since(start))/float64(goroutines))
+}
+
 func measureCrowd(size int, awaitArrival bool) {
-	var arriving, gate sync.WaitGroup
-	var passed atomic.Int64
 	before := memoryNow()
-	arriving.Add(size)
-	gate.Add(1)
-	leaving := spawnGroup(size, func() {
-		arriving.Done()
-		gate.Wait()
-		passed.Add(1)
-	})
+	c := spawnCrowd(size)
 	if awaitArrival {
-		arriving.Wait()
+		c.arriving.Wait()
 	}
 	reportMemory(before, size)
-	gate.Done()
-	leaving.Wait()
-	check(int(passed.Load()) == size, "every goroutine passes once")
+	c.release()
 }
 
 // Preemption starts some of them, which changes little: a goroutine has its stack from birth.

@@ -1,17 +1,22 @@
 //! Tokio's side of the workloads.
 
 mod channels;
+mod connections;
+mod inboxes;
 mod loads;
+mod locks;
 mod measure;
 mod pool;
 mod probes;
+mod round_trips;
 mod serve;
 mod sleepers;
 mod tasks;
 
-use measure::{time_task, Sample};
+use measure::{time_task, time_task_with, Sample};
 use std::process::exit;
 use std::time::Duration;
+use tokio::runtime::Builder;
 
 const EXIT_USAGE: i32 = 2;
 const EXIT_SKIP: i32 = 77;
@@ -19,11 +24,24 @@ const EXIT_SKIP: i32 = 77;
 /// Returns a workload's default parameter, and the function that runs it.
 fn find_workload(name: &str) -> Option<(u64, fn(Sample))> {
     Some(match name {
-        "yield" => (0, |s| time_task(s, tasks::yield_round)),
+        "timed-round-trip" => {
+            (0, |s| time_task_with(Builder::enable_time, s, round_trips::timed_round_trip_round))
+        }
+        "rendezvous" => (0, |s| time_task(s, round_trips::rendezvous_round)),
+        "ask" => (64, |s| time_task(s, inboxes::ask_round)),
+        "select-messages" => (16, |s| time_task(s, inboxes::select_messages_round)),
+        "waves" => (10_000, |s| time_task(s, sleepers::waves_round)),
+        "short-connections" => {
+            (16, |s| time_task_with(Builder::enable_io, s, connections::short_connections_round))
+        }
+        "held-lock" => (64, |s| time_task(s, locks::held_lock_round)),
+        "large-items" => (64, |s| time_task(s, inboxes::large_items_round)),
+        "deep-waits" => (0, |s| time_task(s, round_trips::deep_waits_round)),
+        "yield" => (16, |s| time_task(s, tasks::yield_round)),
         "spawn" => (1000, |s| time_task(s, tasks::spawn_round)),
         "skynet" => (0, |s| time_task(s, tasks::skynet_round)),
         "n-queens" => (0, |s| time_task(s, tasks::queens_round)),
-        "mutex" => (1, |s| time_task(s, tasks::mutex_round)),
+        "mutex" => (1, |s| time_task(s, locks::mutex_round)),
         "ping-pong" => (0, |s| time_task(s, channels::ping_pong_round)),
         "pipeline" => (0, |s| time_task(s, channels::pipeline_round)),
         "many-to-many" => (4, |s| time_task(s, channels::many_to_many_round)),
@@ -40,6 +58,7 @@ fn find_workload(name: &str) -> Option<(u64, fn(Sample))> {
         "unstarted" => (100_000, sleepers::run_unstarted),
         "parked" => (100_000, sleepers::run_parked),
         "serve" => (0, serve::run),
+        "keep-alive" => (0, serve::run_keep_alive),
         _ => return None,
     })
 }

@@ -57,7 +57,17 @@ pub fn time_task<F>(sample: Sample, round: fn(Sample, u64) -> F)
 where
     F: Future<Output = u64> + Send + 'static,
 {
-    let runtime = runtime_builder(sample.workers).build().unwrap();
+    time_task_with(|builder| builder, sample, round);
+}
+
+pub fn time_task_with<F>(
+    enable_driver: fn(&mut Builder) -> &mut Builder,
+    sample: Sample,
+    round: fn(Sample, u64) -> F,
+) where
+    F: Future<Output = u64> + Send + 'static,
+{
+    let runtime = enable_driver(&mut runtime_builder(sample.workers)).build().unwrap();
     time_rounds(sample, |repeats| on_worker(&runtime, round(sample, repeats)));
 }
 

@@ -37,35 +37,57 @@ pub fn run_timeouts(sample: Sample) {
 }
 
 struct Crowd {
+    size: u64,
     arriving: Countdown,
     leaving: Countdown,
     gate: Semaphore,
 }
 
-async fn measure_crowd(size: u64, await_arrival: bool) {
-    let crowd = Arc::new(Crowd {
-        arriving: Countdown::default(),
-        leaving: Countdown::default(),
-        gate: Semaphore::new(0),
-    });
-    crowd.arriving.start(size);
-    crowd.leaving.start(size);
-    let before = Memory::now();
-    for _ in 0..size {
-        let crowd = Arc::clone(&crowd);
-        tokio::spawn(async move {
-            crowd.arriving.done();
-            crowd.gate.acquire().await.unwrap().forget();
-            crowd.leaving.done();
+impl Crowd {
+    fn spawn(size: u64) -> Arc<Self> {
+        let crowd = Arc::new(Self {
+            size,
+            arriving: Countdown::default(),
+            leaving: Countdown::default(),
+            gate: Semaphore::new(0),
         });
+        crowd.arriving.start(size);
+        crowd.leaving.start(size);
+        for _ in 0..size {
+            let crowd = Arc::clone(&crowd);
+            tokio::spawn(async move {
+                crowd.arriving.done();
+                crowd.gate.acquire().await.unwrap().forget();
+                crowd.leaving.done();
+            });
+        }
+        crowd
     }
+
+    async fn release(&self) {
+        self.gate.add_permits(self.size as usize);
+        self.leaving.wait().await;
+        assert_eq!(self.gate.available_permits(), 0, "every task passes once");
+    }
+}
+
+pub async fn waves_round(sample: Sample, repeats: u64) -> u64 {
+    for _ in 0..repeats {
+        let crowd = Crowd::spawn(sample.param);
+        crowd.arriving.wait().await;
+        crowd.release().await;
+    }
+    repeats * sample.param
+}
+
+async fn measure_crowd(size: u64, await_arrival: bool) {
+    let before = Memory::now();
+    let crowd = Crowd::spawn(size);
     if await_arrival {
         crowd.arriving.wait().await;
     }
     before.report_growth(size);
-    crowd.gate.add_permits(size as usize);
-    crowd.leaving.wait().await;
-    assert_eq!(crowd.gate.available_permits(), 0, "every task passes once");
+    crowd.release().await;
 }
 
 pub fn run_unstarted(sample: Sample) {

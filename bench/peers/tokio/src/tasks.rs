@@ -1,10 +1,8 @@
-//! Switching, spawning, joining and the mutex.
+//! Switching, spawning and joining.
 
 use crate::measure::{join_group, spawn_group, sum_below, Sample};
 use std::future::Future;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::Arc;
-use tokio::sync::Mutex;
 use tokio::task::{yield_now, JoinHandle};
 
 pub async fn yield_round(sample: Sample, repeats: u64) -> u64 {
@@ -22,10 +20,12 @@ pub async fn yield_round(sample: Sample, repeats: u64) -> u64 {
         switches
     };
     LAST_RUNNER.store(0, Relaxed);
-    let switches = join_group([tokio::spawn(take_turns(1)), tokio::spawn(take_turns(2))]).await;
-    // Some releases wake the yielded tasks in reverse, so that each runs twice in a row.
-    assert!(!must_switch || switches >= repeats, "the tasks take turns");
-    2 * repeats
+    let count = sample.param * sample.workers as u64;
+    let tasks: Vec<_> = (1..=count).map(|identity| tokio::spawn(take_turns(identity))).collect();
+    let switches = join_group(tasks).await;
+    // Some releases wake the yielded tasks in reverse, so that the last runs twice in a row.
+    assert!(!must_switch || switches >= (count - 1) * repeats, "the tasks take turns");
+    count * repeats
 }
 
 pub async fn spawn_round(sample: Sample, repeats: u64) -> u64 {
@@ -113,21 +113,4 @@ pub async fn queens_round(_: Sample, repeats: u64) -> u64 {
         assert_eq!(solutions, QUEENS_SOLUTIONS, "every solution is found");
     }
     repeats
-}
-
-/// Tokio's own mutex: like the other contenders', it can be held while the task waits.
-pub async fn mutex_round(sample: Sample, repeats: u64) -> u64 {
-    let counter = Arc::new(Mutex::new(0));
-    let adders = spawn_group(sample.param, || {
-        let counter = Arc::clone(&counter);
-        async move {
-            for _ in 0..repeats {
-                *counter.lock().await += 1;
-            }
-            repeats
-        }
-    });
-    let additions = join_group(adders).await;
-    assert_eq!(*counter.lock().await, additions, "no addition is lost");
-    additions
 }
