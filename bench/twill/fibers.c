@@ -18,6 +18,7 @@ struct turns {
     uint64_t yields_each;
     uint64_t switches;
     const void *last_runner;
+    _Atomic uint64_t switches_by_thread;
 };
 
 static int yield_and_count_switches(void *arg)
@@ -33,22 +34,43 @@ static int yield_and_count_switches(void *arg)
     return 0;
 }
 
-static int yield_only(void *arg)
+/* Not inlined, since a fiber may be on another thread each time that it asks. */
+static __attribute__((noinline)) bool follows_another_here(const void *identity)
 {
-    const struct turns *turns = arg;
-    for (uint64_t left = turns->yields_each; left > 0; left--)
+    static _Thread_local const void *last_runner;
+    const bool switched = last_runner != identity;
+    last_runner = identity;
+    return switched;
+}
+
+/* With several workers, one shared count would be all that we timed. */
+static int yield_and_count_by_thread(void *arg)
+{
+    struct turns *turns = arg;
+    const char identity = 0;
+    uint64_t switches = 0;
+    for (uint64_t left = turns->yields_each; left > 0; left--) {
+        switches += follows_another_here(&identity);
         MUST(twill_yield());
+    }
+    follows_another_here(NULL);
+    turns->switches_by_thread += switches;
     return 0;
 }
 
+/* A fiber that is left alone on a worker has nothing to switch to. Those yields do not count. */
 uint64_t yield_round(const struct bench *bench, uint64_t repeats)
 {
-    /* With more workers the two may run side by side, and a shared count would be all we timed. */
-    const bool must_switch = bench->workers == 1;
+    const size_t count = bench->param * bench->workers;
     struct turns turns = {.yields_each = repeats};
-    join_group(spawn_group(2, must_switch ? yield_and_count_switches : yield_only, &turns), 2);
-    bench_check(!must_switch || turns.switches == 2 * repeats, "each yield switches");
-    return 2 * repeats;
+    if (bench->workers > 1) {
+        join_group(spawn_group(count, yield_and_count_by_thread, &turns), count);
+        bench_check(turns.switches_by_thread >= count, "every fiber gets a turn");
+        return turns.switches_by_thread;
+    }
+    join_group(spawn_group(count, yield_and_count_switches, &turns), count);
+    bench_check(turns.switches == count * repeats, "each yield switches");
+    return turns.switches;
 }
 
 static int return_one(void *unused)
