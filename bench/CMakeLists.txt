@@ -10,9 +10,20 @@ file(GLOB twill_sources CONFIGURE_DEPENDS twill/*.c)
 add_executable(twill_bench ${twill_sources})
 target_link_libraries(twill_bench PRIVATE bench_common twill::twill)
 
+set(twill_programs twill_bench)
+if(TARGET twill::tls)
+    add_executable(twill_tls_bench EXCLUDE_FROM_ALL twill/tls/main.c twill/servers.c twill/support.c)
+    target_link_libraries(twill_tls_bench PRIVATE bench_common twill::tls)
+    list(APPEND twill_programs twill_tls_bench)
+endif()
+
+# The driver installs twill and these into a prefix of its own. No other installation has them.
+set_target_properties(${twill_programs} PROPERTIES INSTALL_RPATH $ORIGIN/../${CMAKE_INSTALL_LIBDIR})
+install(TARGETS ${twill_programs} DESTINATION bin COMPONENT bench EXCLUDE_FROM_ALL OPTIONAL)
+
 add_executable(client_bench EXCLUDE_FROM_ALL client/main.c)
 target_link_libraries(client_bench PRIVATE bench_common)
-set(programs twill_bench client_bench)
+set(programs ${twill_programs} client_bench)
 
 # add_peer(<name> [<library>...]) makes <name>_bench from peers/<name>, only when asked for.
 macro(add_peer name)
@@ -46,8 +57,11 @@ endif()
 
 # Tells the driver what can be built here, and with what.
 list(JOIN programs " " programs)
+get_property(libraries GLOBAL PROPERTY TWILL_LIBRARIES)
+list(JOIN libraries " " libraries)
 file(CONFIGURE OUTPUT configured.json CONTENT [[{
   "programs": "@programs@",
+  "libraries": "@libraries@",
   "twill": "@twill_VERSION@, @CMAKE_C_COMPILER_ID@ @CMAKE_C_COMPILER_VERSION@",
   "boost": "@Boost_VERSION@",
   "libuv": "@LIBUV_VERSION@",

@@ -55,7 +55,8 @@ struct bench_memory {
 /* Runs `PROGRAM WORKLOAD WORKERS [PARAM]` and prints a line for each metric. */
 int bench_main(int argc, char **argv, const struct bench_workload *workloads, size_t count);
 
-/* Starts a thread that only sleeps. Until a process has two, glibc's malloc and locks cut corners. */
+/* Starts a thread that only sleeps. Until a process has two, glibc's malloc and locks cut corners.
+ */
 void bench_become_threaded(void);
 
 /* Returns a number from 1 to `most`, or ends the program with `complaint`. */

@@ -82,8 +82,14 @@ void run_spike(struct bench *bench);
 void run_timeouts(struct bench *bench);
 uint64_t timeouts_round(const struct bench *bench, uint64_t repeats);
 
-/* io.c */
+/* servers.c */
 void run_serve(struct bench *bench);
+void run_serve_stackless(struct bench *bench);
+void run_keep_alive(struct bench *bench);
+void run_keep_alive_parked(struct bench *bench);
+void run_keep_alive_stream(struct bench *bench);
+
+/* files.c */
 void run_file_read(struct bench *bench);
 void run_direct_read(struct bench *bench);
 uint64_t file_read_round(const struct bench *bench, uint64_t repeats);

@@ -1,46 +1,9 @@
-/* A server with a fiber for each connection, and random reads of a file. */
+/* Random reads of a file. */
 #include "block_file.h"
-#include "http.h"
 #include "workloads.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
-
-static int serve_connection(void *arg)
-{
-    twill_io *client = arg;
-    struct http_scanner scanner = {0};
-    char input[HTTP_READ_SIZE];
-    for (;;) {
-        const ssize_t size = twill_read(client, input, sizeof input, TWILL_FOREVER);
-        if (size <= 0)
-            return twill_close(client);
-        for (size_t owed = http_scan(&scanner, input, (size_t)size); owed > 0; owed--) {
-            if (twill_write(client, HTTP_REPLY, HTTP_REPLY_SIZE, TWILL_FOREVER) != HTTP_REPLY_SIZE)
-                return twill_close(client);
-        }
-    }
-}
-
-static int accept_forever(void *unused)
-{
-    (void)unused;
-    twill_io *listener = NULL;
-    MUST(twill_listen(&listener, "127.0.0.1:0"));
-    http_announce(twill_io_fd(listener));
-    for (;;) {
-        twill_io *client = NULL;
-        const int result = twill_accept(listener, &client, TWILL_FOREVER);
-        if (result < 0)
-            return result;
-        MUST(twill_spawn(NULL, serve_connection, client));
-    }
-}
-
-void run_serve(struct bench *bench)
-{
-    run_on_fiber(bench, accept_forever);
-}
 
 struct file_readers {
     twill_io *file;
