@@ -4,26 +4,45 @@
 # usage: ./dev bench [--install-peers] [FILTER...] [OPTION...]
 #
 # A FILTER is a group's name, or a regular expression for rows' names. With none, everything runs,
-# which takes about a quarter of an hour. A peer that is not installed is skipped.
+# which takes about 20 minutes on two CPUs. A peer that is not installed is skipped.
 #
 #   --install-peers        first install the peers' packages
 #   --list                 show the rows and their goals, and run nothing
-#   -w, --workers 1,2      only these worker counts; others than 1 and 2 run without a goal
-#   -c, --contenders A,B   only these of: twill go tokio boost pool atomics epoll libuv liburing
-#   -r, --rounds N         samples for each figure (default 5; at most 3 for the slow rows)
-#   -s, --seconds S        the length of a sample (default 0.15)
+#   -w, --workers 1,2      only these worker counts (default 1, 2, 4, ... and the number of CPUs)
+#   -c, --contenders A,B   only these of: twill go tokio boost pool atomics epoll libuv liburing nginx
+#   -r, --rounds N         samples for each figure (default: the row's own, which --list shows)
+#   -s, --seconds S        the length of a sample (default: the row's own)
 #   -q, --quick            one short sample: checks that everything runs, and measures little
-#   --markdown             print the tables as Markdown
+#   --markdown             print one Markdown table, without the goals
 #   --json FILE            where the results go (default build/bench/results.json)
 #   --svg FILE             draw the chart
-#   --from FILE            run nothing, and report the results in FILE
+#   --from FILE...         run nothing, and report these results; a later file's rows win
 #
 # The variable GO names the Go command. bench/README.md describes the workloads.
 source "$(dirname "$0")/lib.sh"
 
+# Unpacked and not installed, since the package would start a web server, now and at every boot.
+# The program is in nginx on some releases, and in nginx-light on others.
+unpack_nginx() {
+    local folder=$ROOT/build/bench/nginx package
+    [[ ! -x $folder/usr/sbin/nginx ]] && have apt-get || return 0
+    say "Unpacking nginx into build/bench/nginx" >&2
+    make_scratch
+    if ! env --chdir="$SCRATCH" apt-get -qq download nginx nginx-light 2>/dev/null; then
+        as_root apt-get -qq update >&2 || true
+        quietly env --chdir="$SCRATCH" apt-get -qq download nginx nginx-light ||
+            die "could not download nginx"
+    fi
+    mkdir -p "$folder"
+    for package in "$SCRATCH"/*.deb; do
+        dpkg-deb --extract "$package" "$folder"
+    done
+}
+
 if [[ ${1:-} == --install-peers ]]; then
     shift
     need_package_lists bench
+    (unpack_nginx) # in a subshell, whose exit removes the downloads
 fi
 
 # Once set up, go straight to the driver, which rebuilds only what its rows need.

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import argparse
+import os
 import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 import record
-from catalog import all_rows
+from catalog import all_rows, worker_counts, with_effort
 from chart import draw_chart
-from contenders import CLIENT, OUTPUT, build_client, build_programs
-from model import TITLES, Failed, Results, Row
+from contenders import CLIENT, OUTPUT, TWILL_TLS, build_client, build_programs
+from model import TITLES, TWILL, Failed, Results, Row
+from published import format_markdown
 from sampling import take_samples
 from table import format_catalog, format_results
 
@@ -59,10 +61,12 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--markdown", action="store_true")
     parser.add_argument("--json", type=Path, default=OUTPUT / "results.json", metavar="FILE")
     parser.add_argument("--svg", type=Path, metavar="FILE")
-    parser.add_argument("--from", type=Path, dest="saved", metavar="FILE")
+    parser.add_argument(
+        "--from", type=Path, nargs="+", action="extend", dest="saved", metavar="FILE"
+    )
     options = parser.parse_intermixed_args()
-    options.rounds = options.rounds or (1 if options.quick else 5)
-    options.seconds = options.seconds or (0.02 if options.quick else 0.15)
+    if options.quick:
+        options.rounds, options.seconds = options.rounds or 1, options.seconds or 0.02
     # Better to hear of it now than after the run.
     for path in (options.json, options.svg):
         if path and path.parent != OUTPUT and (path.is_dir() or not path.parent.is_dir()):
@@ -93,35 +97,46 @@ def choose_rows(
     return [row for row in rows if row.key in keys]
 
 
+def describe_effort(rounds: int | None, length: float | None) -> str:
+    chosen = [f"-r {rounds}"] if rounds else []
+    chosen += [f"-s {length:g}"] if length else []
+    return " ".join(chosen) or "the defaults"
+
+
 def measure(rows: Sequence[Row], options: argparse.Namespace) -> tuple[Results, list[str]]:
     wanted = {name for row in rows for name in row.contenders} & set(options.contenders)
     if not wanted:
         raise Failed("none of those contenders runs those rows")
-    programs = build_programs([name for name in TITLES if name in wanted])
+    names = [name for name in TITLES if name in wanted]
+    if TWILL in wanted and any(row.run.tls for row in rows):
+        names.append(TWILL_TLS)
+    programs = build_programs(names)
     versions = {TITLES[name]: built.version for name, built in programs.items() if built.version}
     if any(row.run.load for row in rows):
         programs[CLIENT] = build_client()
-    sampling = f"up to {options.rounds} of {options.seconds:g} s"
+    sampling = describe_effort(options.rounds, options.seconds)
     results = Results({"machine": record.describe_machine(), **versions, "samples": sampling})
-    failures = take_samples(rows, programs, options.rounds, options.seconds, results)
+    failures = take_samples(rows, programs, results)
     return results, failures
 
 
 def run(options: argparse.Namespace) -> list[str]:
     """Does what the options ask, and returns the samples' failures."""
     if options.saved:
-        results, failures = record.load(options.saved)
+        results, failures = record.load_merged(options.saved)
         every_row = all_rows([workers for _, workers in results.samples])
         saved_rows = [row for row in every_row if row.key in results.samples]
         rows = choose_rows(saved_rows, options.filters, options.workers)
     else:
-        rows = choose_rows(all_rows(options.workers), options.filters, options.workers)
+        every_row = all_rows(options.workers or worker_counts(len(os.sched_getaffinity(0))))
+        rows = choose_rows(every_row, options.filters, options.workers)
+        rows = with_effort(rows, options.rounds, options.seconds)
         if options.list:
             print(format_catalog(rows))
             return []
         results, failures = measure(rows, options)
         record.save(options.json, rows, results, failures)
-    print(format_results(rows, results, options.markdown))
+    print((format_markdown if options.markdown else format_results)(rows, results))
     if options.svg:
         options.svg.write_text(draw_chart(rows, results), encoding="utf-8")
     return failures

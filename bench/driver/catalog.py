@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from goals import Ahead, Bound, Flat, Speedup
-from model import Goal, Load, Row, Run
+from model import NGINX, Effort, Goal, Load, Row, Run
 
 RUNTIMES = ("go", "tokio")
 FIBER_PEERS = ("go", "tokio", "boost")
@@ -15,7 +15,21 @@ POOLS = ("tokio", "pool")
 SERVERS = ("go", "tokio", "epoll", "libuv")
 BACKENDS = ("epoll", "uring")
 
-SLOW_ROUNDS = 3
+# These are the published method. Rows that name none of them have Effort's own defaults.
+HEADLINE = Effort(15, 0.06)
+FAR_APART = Effort(7, 0.06)  # where the lead is much more than the noise
+WAKES = Effort(21, 0.6)  # a 99th percentile needs thousands of wakes in each sample
+IDLING = Effort(7, 0.15)
+READS = Effort(11, 0.1)
+SERVING = Effort(7, 0.1)
+SLOW = Effort(3, 0.1)  # a sample takes a second or more
+ONCE = Effort(1, 0.1)
+
+# What a switch spends on carrying the fiber's floating-point modes and C++ exceptions.
+OWN_STATE_NS = 4
+MOST_WORKERS = 1024  # that the programs accept
+
+STACKLESS_COST = 1.05
 FLAT_POOL = 1.25
 FLAT_TIME = 1.5  # ten times the units no longer fit the caches
 FLAT_MEMORY = 1.1
@@ -36,25 +50,47 @@ LOADS = (
 )
 
 
-def _ahead(workers: int, at_one: float, at_two: float) -> tuple[Goal, ...]:
+def _ahead(workers: int, at_one: float, at_two: float, switches: int = 0) -> tuple[Goal, ...]:
     """The goals are set for one and for two workers."""
-    return (Ahead(at_one if workers == 1 else at_two),) if workers <= 2 else ()
+    goal = Ahead(at_one if workers == 1 else at_two, allowance_ns=switches * OWN_STATE_NS)
+    return (goal,) if workers <= 2 else ()
+
+
+def _realistic(counts: Sequence[int]) -> Iterator[Row]:
+    for name, at_one, at_two in (
+        ("timed-round-trip", 3, 4),
+        ("rendezvous", 3, 4),
+        ("ask", 1.5, 2.5),
+        ("select/16", 1.5, 3),
+        ("waves", 1.5, 2),
+        ("first-wave", 1.2, 1.2),
+        ("short-connections", 1, 1),
+        ("held-lock", 1, 1),
+        ("large-items", 1, 1),
+        ("deep-waits", 1, 1),
+    ):
+        workload, param = ("select-messages", 16) if name == "select/16" else (name, None)
+        peers = ("go",) if name == "first-wave" else RUNTIMES
+        for workers in counts:
+            run = Run(workload, workers, param, HEADLINE)
+            yield Row("realistic", name, run, peers, _ahead(workers, at_one, at_two))
 
 
 def _core(counts: Sequence[int]) -> Iterator[Row]:
-    workloads: list[tuple[str, int | None, float, float]] = [
-        ("yield", None, 5, 5),
-        ("spawn", None, 5, 4),
-        ("skynet", None, 7, 7),
-        ("ping-pong", None, 4, 5),
-        *(("many-to-many", pairs, 1.5, 1.5) for pairs in (4, 16, 32)),
+    # Each with its goals on one and on two workers, and the switches in one operation.
+    workloads: list[tuple[str, int | None, float, float, int]] = [
+        ("yield", None, 5, 5, 1),
+        ("spawn", None, 5, 4, 1),
+        ("skynet", None, 7, 7, 1),
+        ("ping-pong", None, 4, 5, 2),
+        *(("many-to-many", pairs, 1.5, 1.5, 0) for pairs in (4, 16, 32)),
     ]
-    for workload, param, at_one, at_two in workloads:
+    for workload, param, at_one, at_two, switches in workloads:
         name = f"{workload}/{param}" if param else workload
         slow_peers = ("boost",) if workload == "skynet" else ()
         for workers in counts:
-            run = Run(workload, workers, param, sampled_once=slow_peers)
-            yield Row("core", name, run, FIBER_PEERS, _ahead(workers, at_one, at_two))
+            run = Run(workload, workers, param, HEADLINE, sampled_once=slow_peers)
+            yield Row("core", name, run, FIBER_PEERS, _ahead(workers, at_one, at_two, switches))
 
 
 def _sync(counts: Sequence[int]) -> Iterator[Row]:
@@ -70,13 +106,13 @@ def _sync(counts: Sequence[int]) -> Iterator[Row]:
 
 
 def _pool_row(name: str, run: Run, goal: Goal) -> Row:
-    flat = (Flat(FLAT_POOL, (name, 2), "2 workers"),) if run.workers == 32 else ()
+    flat = (Flat(FLAT_POOL, (name, 2), "at 2 workers"),) if run.workers == 32 else ()
     return Row("pool", name, run, POOLS, (goal, *flat))
 
 
 def _pool() -> Iterator[Row]:
     for workers in (1, 2, 4, 8, 16, 32):
-        yield _pool_row("call", Run("call", workers), Ahead(1.5))
+        yield _pool_row("call", Run("call", workers, effort=FAR_APART), Ahead(1.5))
     for name, workload, burst in (
         ("post/paced", "post", 1),
         ("post/burst", "post", 256),
@@ -85,7 +121,7 @@ def _pool() -> Iterator[Row]:
         ("fiber-post/burst", "fiber-post", 256),
     ):
         for workers in (2, 32):
-            yield _pool_row(name, Run(workload, workers, burst), Ahead(1, ("pool",)))
+            yield _pool_row(name, Run(workload, workers, burst, FAR_APART), Ahead(1, ("pool",)))
 
 
 def _wake() -> Iterator[Row]:
@@ -93,23 +129,25 @@ def _wake() -> Iterator[Row]:
     for width in (4, 16, 32):
         yield Row("wake", f"fan-out/{width}", Run("fan-out", 2, width), peers, (Ahead(1),))
     for metric in ("median", "p99"):
-        yield Row("wake", f"wake/{metric}", Run("wake", 2), peers, (Ahead(1),), metric)
-    yield Row("wake", "idle", Run("idle", 2), (), (Bound(0),), "cpu", "µs/s")
-    yield Row(
-        "wake", "idle/trickle", Run("trickle", 2), peers, (Ahead(1, RUNTIMES),), "cpu", "µs/s"
-    )
+        yield Row(
+            "wake", f"wake/{metric}", Run("wake", 2, effort=WAKES), peers, (Ahead(1),), metric
+        )
+    yield Row("wake", "idle", Run("idle", 2, effort=IDLING), (), (Bound(0),), "cpu", "µs/s")
+    trickle = Run("trickle", 2, effort=IDLING)
+    yield Row("wake", "idle/trickle", trickle, peers, (Ahead(1, RUNTIMES),), "cpu", "µs/s")
 
 
 def _latency() -> Iterator[Row]:
-    median_goals = {"request/low-priority": (Flat(5, ("request/idle/median", 2), "idle"),)}
+    median_goals = {"request/low-priority": (Flat(5, ("request/idle/median", 2), "when idle"),)}
     for probe in ("timer", "request"):
         for load, limit in LOADS:
-            name, run = f"{probe}/{load.name}", Run(probe, 2, most_rounds=SLOW_ROUNDS, load=load)
+            name, run = f"{probe}/{load.name}", Run(probe, 2, effort=SLOW, load=load)
             for metric, goals in (
                 ("median", median_goals.get(name, ())),
                 ("p99", (Ahead(1, ("go",)), Bound(limit))),
             ):
-                yield Row("latency", f"{name}/{metric}", run, RUNTIMES, goals, metric, "µs")
+                shown = metric == "p99" or name in ("request/idle", "request/low-priority")
+                yield Row("latency", f"{name}/{metric}", run, RUNTIMES, goals, metric, "µs", shown)
 
 
 def _parallel(counts: Sequence[int]) -> Iterator[Row]:
@@ -120,28 +158,41 @@ def _parallel(counts: Sequence[int]) -> Iterator[Row]:
 
 
 def _crowd(workload: str, size: int) -> Run:
-    return Run(workload, 2, size, SLOW_ROUNDS)
+    return Run(workload, 2, size, SLOW)
 
 
 def _timers() -> Iterator[Row]:
     ahead = Ahead(2, ("go",))
-    flat = Flat(FLAT_TIME, ("timeouts/100000", 2), "100,000")
+    flat = Flat(FLAT_TIME, ("timeouts/100000", 2), "at 100,000")
     yield Row("timers", "timeouts/100000", _crowd("timeouts", 100_000), RUNTIMES, (ahead,))
     yield Row("timers", "timeouts/1000000", _crowd("timeouts", 1_000_000), RUNTIMES, (ahead, flat))
 
 
 def _memory() -> Iterator[Row]:
     for run, peers, unit, goal in (
-        (Run("unstarted", 1, 100_000, SLOW_ROUNDS), RUNTIMES, "B", Bound(256)),
+        (Run("unstarted", 1, 100_000, SLOW), RUNTIMES, "B", Bound(256)),
         (_crowd("parked", 100_000), RUNTIMES, "B", Bound(mmap.PAGESIZE + 512)),
-        (Run("spike", 2, 100_000, most_rounds=1), (), "% back", Bound(90, at_least=True)),
+        (Run("spike", 2, 100_000, ONCE), (), "% back", Bound(90, at_least=True)),
     ):
         yield Row("memory", f"{run.workload}/resident", run, peers, (goal,), "resident", unit)
         yield Row("memory", f"{run.workload}/page-tables", run, peers, (), "page-tables", unit)
 
 
+def _idle_connections() -> Iterator[Row]:
+    def row(name: str, run: Run, peers: tuple[str, ...] = (), *goals: Goal) -> Row:
+        return Row("memory", f"idle-connection/{name}", run, peers, goals, "memory", "B")
+
+    tcp = Run("keep-alive", 1, effort=SLOW, idle_connections=10_000)
+    yield row("tcp", tcp, RUNTIMES, Bound(400))
+    yield row("tcp/stream", replace(tcp, workload="keep-alive-stream"))
+    yield row("tcp/parked", replace(tcp, workload="keep-alive-parked"))
+    # Handshakes take seconds, and the figure hardly varies.
+    tls = Run("keep-alive-tls", 1, effort=ONCE, idle_connections=2000, tls=True)
+    yield row("tls", tls, (NGINX,), Ahead(1))
+
+
 def _serve(connections: int, backend: str) -> Run:
-    return Run("serve", 1, connections=connections, backend=backend)
+    return Run("serve", 1, effort=SERVING, connections=connections, backend=backend)
 
 
 def _io() -> Iterator[Row]:
@@ -151,9 +202,12 @@ def _io() -> Iterator[Row]:
             name, run = f"serve/{connections}/{backend}", _serve(connections, backend)
             yield Row("io", f"{name}/cpu", run, SERVERS, (cheapest,), "cpu")
             yield Row("io", f"{name}/p99", run, SERVERS, (Ahead(1, ("go",)),), "p99")
-    yield Row("io", "file-read", Run("file-read", 2), ("pool", "libuv"))
+        run = replace(_serve(connections, "epoll"), workload="serve-stackless")
+        level = Flat(STACKLESS_COST, (f"serve/{connections}/epoll/cpu", 1), "on a parked fiber")
+        yield Row("io", f"serve/{connections}/stackless/cpu", run, (), (level,), "cpu")
+    yield Row("io", "file-read", Run("file-read", 2, effort=READS), ("pool", "libuv"))
     for depth in (1, 32, 128):
-        run = Run("direct-read", 1, depth)
+        run = Run("direct-read", 1, depth, READS)
         yield Row("io", f"direct-read/{depth}", run, ("liburing",), (Ahead(0.9),))
 
 
@@ -173,15 +227,41 @@ def _growth() -> Iterator[Row]:
             ("memory", "resident", "B", FLAT_MEMORY),
         ):
             usual = Row("growth", f"{units}/{size}/{cost}", run, (), (), metric, unit)
-            flat = Flat(limit, usual.key, f"{size:,}")
+            flat = Flat(limit, usual.key, f"at {size:,}")
             yield usual
             yield replace(usual, name=f"{units}/{tenfold}/{cost}", run=grown, goals=(flat,))
+
+
+def _without_repeats(rows: Sequence[Row]) -> Iterator[Row]:
+    """A figure that several rows share is published with the first."""
+    seen: set[tuple[Run, str]] = set()
+    for row in rows:
+        yield replace(row, published=False) if (row.run, row.metric) in seen else row
+        seen.add((row.run, row.metric))
+
+
+def worker_counts(cpus: int) -> list[int]:
+    """The powers of two below the number of CPUs, and that number."""
+    most = min(cpus, MOST_WORKERS)
+    return sorted({most, *(1 << power for power in range(most.bit_length()))})
+
+
+def with_effort(rows: Sequence[Row], rounds: int | None, seconds: float | None) -> list[Row]:
+    """The rows, with whichever of these is given in place of their own."""
+
+    def changed(run: Run) -> Run:
+        return replace(
+            run, effort=Effort(rounds or run.effort.rounds, seconds or run.effort.seconds)
+        )
+
+    return [replace(row, run=changed(row.run)) for row in rows]
 
 
 def all_rows(extra_workers: Sequence[int] = ()) -> list[Row]:
     """The suite. Rows that make sense at any worker count also appear at `extra_workers`."""
     counts = sorted({1, 2, *extra_workers})
-    return [
+    rows = [
+        *_realistic(counts),
         *_core(counts),
         *_sync(counts),
         *_pool(),
@@ -190,6 +270,8 @@ def all_rows(extra_workers: Sequence[int] = ()) -> list[Row]:
         *_parallel(counts),
         *_timers(),
         *_memory(),
+        *_idle_connections(),
         *_io(),
         *_growth(),
     ]
+    return list(_without_repeats(rows))

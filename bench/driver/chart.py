@@ -9,12 +9,12 @@ from model import TITLES, TWILL, Failed, Results, Row
 from table import figure
 
 HEADLINES = {
-    "yield": "Yield",
-    "spawn": "Spawn and join",
-    "skynet": "Tree of a million fibers",
-    "ping-pong": "Channel round trip",
-    "many-to-many/16": "16 senders, 16 receivers",
-    "call": "Call into a pool",
+    "timed-round-trip": "Round trip with deadlines",
+    "rendezvous": "Unbuffered round trip",
+    "ask": "64 clients ask a server",
+    "select/16": "Select over four channels",
+    "waves": "Waves of 10,000 fibers",
+    "first-wave": "First wave of 100,000",
 }
 WORKER_COUNTS = (1, 2)
 

@@ -8,18 +8,21 @@ import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from model import TITLES, Failed, Skipped
+from model import NGINX, TITLES, TWILL, Failed, Skipped
 
 ROOT = Path(__file__).resolve().parents[2]
 PEERS = ROOT / "bench" / "peers"
 OUTPUT = ROOT / "build" / "bench"
 CMAKE_BUILD = ROOT / "build" / "demo"  # the release build, with the benchmarks turned on
+PREFIX = OUTPUT / "prefix"  # where that build is installed
+UNPACKED_NGINX = OUTPUT / "nginx" / "usr" / "sbin" / "nginx"  # by scripts/bench.sh
 
 CLIENT = "client"  # built like a contender, and sends the latency group's requests to them all
+TWILL_TLS = "twill_tls"  # stands in for twill in the rows with TLS
 
 CONDA_GO = "go-nocgo=1.26"
 DEBIAN_CRATES = Path("/usr/share/cargo/registry")
@@ -27,6 +30,7 @@ CMAKE_PEER_PACKAGES = {
     "boost": "libboost-fiber-dev",
     "libuv": "libuv1-dev",
     "liburing": "liburing-dev",
+    TWILL_TLS: "libssl-dev",
 }
 
 
@@ -54,15 +58,31 @@ def _configured() -> dict[str, str]:
     return found
 
 
+def _build_targets(*targets: str) -> None:
+    jobs = os.environ.get("JOBS", str(len(os.sched_getaffinity(0))))
+    _run("cmake", "--build", CMAKE_BUILD, "--parallel", jobs, "--target", *targets)
+
+
 def _build_with_cmake(name: str) -> Program:
     target = f"{name}_bench"
     if target not in _configured()["programs"].split():
-        _run("cmake", CMAKE_BUILD)  # its library may have been installed since
+        # Its library may have been installed since. The preset leaves TLS out, to build quickly.
+        _run("cmake", *(["-DTWILL_WITH_TLS=AUTO"] if name == TWILL_TLS else []), CMAKE_BUILD)
     if target not in _configured()["programs"].split():
         raise Skipped(f"it needs {CMAKE_PEER_PACKAGES[name]}")
-    jobs = os.environ.get("JOBS", str(len(os.sched_getaffinity(0))))
-    _run("cmake", "--build", CMAKE_BUILD, "--parallel", jobs, "--target", target)
+    _build_targets(target)
     return Program(CMAKE_BUILD / "bench" / target, _configured().get(name, ""))
+
+
+def _build_and_install(name: str) -> Program:
+    """twill's programs run against its installed libraries, as a user's do."""
+    built = _build_with_cmake(name)
+    libraries = _configured()["libraries"].split()
+    _build_targets(*libraries, *(f"{library}_static" for library in libraries))
+    install = ("env", "--unset=DESTDIR", "cmake", "--install", CMAKE_BUILD, "--prefix", PREFIX)
+    _run(*install)
+    _run(*install, "--component", "bench")
+    return Program(PREFIX / "bin" / built.path.name, built.version)
 
 
 def _find_go() -> str:
@@ -110,19 +130,37 @@ def _build_tokio() -> Program:
     return Program(copy / "target" / "release" / "tokio-peer", locked[1] if locked else "")
 
 
+def _find_nginx() -> Program:
+    found = shutil.which(UNPACKED_NGINX) or shutil.which("nginx") or shutil.which("/usr/sbin/nginx")
+    if not found:
+        raise Skipped("it needs nginx, which --install-peers fetches")
+    return Program(Path(found), _run(found, "-v").strip().rpartition("/")[2])
+
+
 def build_client() -> Program:
     return _build_with_cmake(CLIENT)
+
+
+def _title(name: str) -> str:
+    return "twill with TLS" if name == TWILL_TLS else TITLES[name]
 
 
 def build_programs(names: Sequence[str]) -> dict[str, Program]:
     """Builds those contenders that can be built here, and says which cannot."""
     OUTPUT.mkdir(parents=True, exist_ok=True)
-    print(f"Building {', '.join(TITLES[name] for name in names)}", file=sys.stderr)
-    builders = {"go": _build_go, "tokio": _build_tokio}
+    print(f"Building {', '.join(map(_title, names))}", file=sys.stderr)
+    builders: dict[str, Callable[[], Program]] = {
+        TWILL: lambda: _build_and_install(TWILL),
+        TWILL_TLS: lambda: _build_and_install(TWILL_TLS),
+        "go": _build_go,
+        "tokio": _build_tokio,
+        NGINX: _find_nginx,
+    }
+    shutil.rmtree(PREFIX, ignore_errors=True)  # installing compares times only to the second
     programs = {}
     for name in names:
         try:
             programs[name] = builders[name]() if name in builders else _build_with_cmake(name)
         except Skipped as reason:
-            print(f"Skipping {TITLES[name]}: {reason}", file=sys.stderr)
+            print(f"Skipping {_title(name)}: {reason}", file=sys.stderr)
     return programs

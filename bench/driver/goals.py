@@ -9,18 +9,23 @@ from model import TITLES, TWILL, Results, Row, RowKey, Verdict, paired_ratio
 
 @dataclass(frozen=True)
 class Ahead:
-    """The best of the peers named, or of all the row's, costs `times` what twill does."""
+    """The best of the peers named, or of all the row's, costs `times` what twill does.
+
+    The allowance is taken off twill's time first, for this verdict alone.
+    """
 
     times: float
     of: tuple[str, ...] = ()
+    allowance_ns: float = 0
     baseline = None
 
     def describe(self) -> str:
         rivals = ", ".join(TITLES[peer] for peer in self.of) or "best peer"
-        return f"≥ {self.times:.3g}× {rivals}"
+        allowance = f", allowing {self.allowance_ns:g} ns" if self.allowance_ns else ""
+        return f"≥ {self.times:.3g}× {rivals}{allowance}"
 
     def judge(self, row: Row, results: Results) -> Verdict | None:
-        lead = results.lead(row, self.of)
+        lead = results.lead(row, self.of, self.allowance_ns)
         return None if lead is None else Verdict(lead >= self.times, lead)
 
 
@@ -55,7 +60,7 @@ class Flat:
     baseline_title: str
 
     def describe(self) -> str:
-        return f"≤ {self.times:g}× the cost at {self.baseline_title}"
+        return f"≤ {self.times:g}× the cost {self.baseline_title}"
 
     def judge(self, row: Row, results: Results) -> Verdict | None:
         growth = _twill_ratio(results, row.key, self.baseline)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 TWILL = "twill"
+NGINX = "nginx"
 
 # Every contender's name on the command line and in JSON, and its title in tables.
 TITLES = {
@@ -19,10 +20,13 @@ TITLES = {
     "epoll": "bare epoll",
     "libuv": "libuv",
     "liburing": "raw liburing",
+    NGINX: "nginx",
 }
 
 # Shown beside twill as a lower bound, but not a peer: it does not do the whole job.
 FLOORS = ("atomics",)
+
+LEAST_COST = 0.1  # what is left of a cost that is all allowance, so that it still has a ratio
 
 
 class Skipped(Exception):
@@ -42,20 +46,30 @@ class Load:
 
 
 @dataclass(frozen=True)
+class Effort:
+    """How many samples make a figure, and the length of each."""
+
+    rounds: int = 11
+    seconds: float = 0.06
+
+
+@dataclass(frozen=True)
 class Run:
     """One way to start a contender. Rows that share a run share its samples."""
 
     workload: str
     workers: int
     param: int | None = None
-    most_rounds: int | None = None
+    effort: Effort = Effort()
     connections: int | None = None  # if set, the program is a server and wrk loads it
+    idle_connections: int | None = None  # if set, it is a server and the driver connects to it
+    tls: bool = False  # for the idle connections
     backend: str | None = None  # twill's TWILL_BACKEND
     load: Load | None = None  # if set, the workload is a latency probe
     sampled_once: tuple[str, ...] = ()  # peers that take seconds, and are far from the best
 
-    def rounds_for(self, contender: str, rounds: int) -> int:
-        return 1 if contender in self.sampled_once else min(rounds, self.most_rounds or rounds)
+    def rounds_for(self, contender: str) -> int:
+        return 1 if contender in self.sampled_once else self.effort.rounds
 
     def arguments(self) -> list[str]:
         return [str(part) for part in (self.workload, self.workers, self.param) if part is not None]
@@ -75,6 +89,7 @@ class Row:
     goals: tuple[Goal, ...] = ()
     metric: str = "ns"
     unit: str = "ns"
+    published: bool = True  # whether the Markdown table has it
 
     @property
     def key(self) -> RowKey:
@@ -118,10 +133,12 @@ class Results:
             return None
         return (max(samples) - min(samples)) / 2 / abs(median)
 
-    def lead(self, row: Row, over: tuple[str, ...] = ()) -> float | None:
-        """How many times twill's cost the best of `over` has; by default, the best peer."""
+    def lead(self, row: Row, over: tuple[str, ...] = (), allowance: float = 0) -> float | None:
+        """The cost of the best of `over`, or of all the peers, over twill's less `allowance`."""
         rivals = over or [peer for peer in row.peers if peer not in FLOORS]
         own = self.of(row.key, TWILL)
+        if allowance:
+            own = [max(cost - allowance, LEAST_COST) for cost in own]
         leads = (paired_ratio(self.of(row.key, peer), own) for peer in rivals)
         return min((lead for lead in leads if lead is not None), default=None)
 

@@ -68,3 +68,18 @@ def load(path: Path) -> tuple[Results, list[str]]:
         return results, list(record["failures"])
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise Failed(f"{path} does not hold benchmark results") from error
+
+
+def load_merged(paths: Sequence[Path]) -> tuple[Results, list[str]]:
+    """A row comes whole from the last file that has it, since a ratio pairs samples of one run."""
+    merged = Results({})
+    failures: list[str] = []
+    conditions: dict[str, list[str]] = {}
+    for results, its_failures in map(load, paths):
+        merged.samples.update(results.samples)
+        failures += its_failures
+        for name, value in results.conditions.items():
+            conditions.setdefault(name, []).append(value)
+    for name, values in conditions.items():
+        merged.conditions[name] = " or ".join(dict.fromkeys(values))
+    return merged, failures

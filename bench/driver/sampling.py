@@ -8,8 +8,10 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
-from contenders import CLIENT, Program
+from contenders import CLIENT, TWILL_TLS, Program
+from idle import sample_idle
 from latency import sample_probe
 from model import TITLES, TWILL, Failed, Results, Row, Run, Skipped
 from process import sample_program
@@ -45,9 +47,14 @@ def _contests(rows: Sequence[Row], programs: dict[str, Program]) -> list[list[Ce
         for goal in row.goals
         if goal.baseline in by_key
     }
+
+    def host_of(run: Run) -> Run:
+        """A baseline may have a baseline of its own."""
+        return run if hosts.get(run, run) == run else host_of(hosts[run])
+
     contests: dict[Run, dict[tuple[str, Run], Cell]] = {}
     for row in rows:
-        cells = contests.setdefault(hosts.get(_peers_run(row), _peers_run(row)), {})
+        cells = contests.setdefault(host_of(_peers_run(row)), {})
         for contender in row.contenders:
             if contender in programs:
                 run = row.run if contender == TWILL else _peers_run(row)
@@ -67,7 +74,7 @@ def _schedule(contests: list[list[Cell]], rounds: int) -> Iterator[tuple[int, Ce
             due = [
                 cell
                 for cell in cells[first:] + cells[:first]
-                if index < cell.run.rounds_for(cell.contender, rounds)
+                if index < cell.run.rounds_for(cell.contender)
             ]
             for cell in due:
                 yield index + 1, cell, due if cell is due[-1] else []
@@ -107,10 +114,19 @@ def _is_server_cpu(row: Row) -> bool:
     return bool(row.run.connections) and row.metric == "cpu"
 
 
-def _sample(cell: Cell, programs: dict[str, Program], seconds: float, results: Results) -> None:
-    program = programs[cell.contender].path
+def _program(cell: Cell, programs: dict[str, Program]) -> Path:
+    name = TWILL_TLS if cell.contender == TWILL and cell.run.tls else cell.contender
+    if name not in programs:
+        raise Skipped("it needs libtwill-tls")
+    return programs[name].path
+
+
+def _sample(cell: Cell, programs: dict[str, Program], results: Results) -> None:
+    program, seconds = _program(cell, programs), cell.run.effort.seconds
     if cell.run.load:
         metrics = sample_probe(program, programs[CLIENT].path, cell.run, seconds)
+    elif cell.run.idle_connections:
+        metrics = sample_idle(cell.contender, program, cell.run)
     elif cell.run.connections:
         metrics = sample_server(program, cell.run, seconds)
     else:
@@ -123,19 +139,17 @@ def _sample(cell: Cell, programs: dict[str, Program], seconds: float, results: R
         results.add(row.key, cell.contender, metrics[row.metric])
 
 
-def _compare_servers(
-    cells: list[Cell], programs: dict[str, Program], seconds: float, results: Results
-) -> None:
+def _compare_servers(cells: list[Cell], programs: dict[str, Program], results: Results) -> None:
+    seconds = max(cell.run.effort.seconds for cell in cells)
     costs = compare_cpu([(programs[cell.contender].path, cell.run) for cell in cells], seconds)
     for cell, cost in zip(cells, costs):
         for row in filter(_is_server_cpu, cell.rows):
             results.add(row.key, cell.contender, cost)
 
 
-def take_samples(
-    rows: Sequence[Row], programs: dict[str, Program], rounds: int, seconds: float, results: Results
-) -> list[str]:
+def take_samples(rows: Sequence[Row], programs: dict[str, Program], results: Results) -> list[str]:
     """Fills in `results` and returns what went wrong. An interrupt keeps what has been measured."""
+    rounds = max(row.run.effort.rounds for row in rows)
     schedule = list(_schedule(_contests(rows, programs), rounds))
     progress = Progress(len(schedule), rounds)
     failures = []
@@ -158,7 +172,7 @@ def take_samples(
         try:
             with attempt(str(cell), [cell]):
                 if not cell.abandoned:
-                    _sample(cell, programs, seconds, results)
+                    _sample(cell, programs, results)
             servers = [
                 each
                 for each in contest
@@ -166,7 +180,7 @@ def take_samples(
             ]
             with attempt("the servers' CPU", servers):
                 if servers:
-                    _compare_servers(servers, programs, seconds, results)
+                    _compare_servers(servers, programs, results)
         except KeyboardInterrupt:
             failures.append("interrupted")
             break

@@ -31,12 +31,41 @@ TURN_SECONDS_A_CONNECTION = 25e-6  # about two requests on each
 NANOSECONDS = {"us": 1e3, "ms": 1e6, "s": 1e9, "m": 60e9}
 
 
-class Server:
-    """The driver's end of what common/http.h describes."""
+class Process:
+    """What can be seen of a server from outside."""
 
     def __init__(self, process: subprocess.Popen[str]) -> None:
         self._process = process
         self._proc = Path("/proc") / str(process.pid)
+
+    def cpu_ns(self) -> int:
+        clock = ctypes.c_int()
+        if ctypes.CDLL(None).clock_getcpuclockid(self._process.pid, ctypes.byref(clock)) != 0:
+            raise Failed("the server's CPU clock cannot be read")
+        return time.clock_gettime_ns(clock.value)
+
+    def resident_bytes(self) -> int:
+        return int((self._proc / "statm").read_text().split()[1]) * mmap.PAGESIZE
+
+    def memory_bytes(self) -> int:
+        """Resident memory and page tables."""
+        status = (self._proc / "status").read_text()
+        return 1024 * sum(map(int, re.findall(r"^Vm(?:RSS|PTE):\s*(\d+)", status, re.MULTILINE)))
+
+    def descriptors(self) -> int:
+        return len(os.listdir(self._proc / "fd"))
+
+    def last_words(self) -> str:
+        """Ends the process, and returns what it wrote to standard error."""
+        self._process.kill()
+        return self._process.communicate()[1]
+
+
+class Server(Process):
+    """The driver's end of what common/http.h describes."""
+
+    def __init__(self, process: subprocess.Popen[str]) -> None:
+        super().__init__(process)
         self.port = self._read("port")
 
     def _read(self, name: str) -> int:
@@ -53,18 +82,6 @@ class Server:
         if self._process.poll() is None:
             os.write(self._process.stdin.fileno(), b"\n")
         return self._read("requests")
-
-    def cpu_ns(self) -> int:
-        clock = ctypes.c_int()
-        if ctypes.CDLL(None).clock_getcpuclockid(self._process.pid, ctypes.byref(clock)) != 0:
-            raise Failed("the server's CPU clock cannot be read")
-        return time.clock_gettime_ns(clock.value)
-
-    def resident_bytes(self) -> int:
-        return int((self._proc / "statm").read_text().split()[1]) * mmap.PAGESIZE
-
-    def descriptors(self) -> int:
-        return len(os.listdir(self._proc / "fd"))
 
 
 @contextmanager
@@ -86,7 +103,8 @@ def started(
             process.kill()
 
 
-def _allow_descriptors(count: int) -> None:
+def allow_descriptors(connections: int) -> None:
+    count = connections + SPARE_DESCRIPTORS
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     if most < count:
         raise Skipped(f"it needs `ulimit -n {count}`")
@@ -130,7 +148,7 @@ def _serving(program: Path, run: Run, seconds: float) -> Iterator[Server]:
     assert run.connections
     if not shutil.which("wrk"):
         raise Skipped("it needs wrk")
-    _allow_descriptors(run.connections + SPARE_DESCRIPTORS)
+    allow_descriptors(run.connections)
     cpus = sorted(os.sched_getaffinity(0))[: run.workers]
     try:
         with started([str(program), *run.arguments()], cpus, environment(run, seconds)) as process:

@@ -1,4 +1,4 @@
-"""The results as tables, in plain text or Markdown."""
+"""The results as plain tables, with their goals."""
 
 from __future__ import annotations
 
@@ -8,6 +8,8 @@ from itertools import groupby
 from model import TITLES, Goal, Results, Row
 
 Table = list[list[str]]
+
+LEGEND = "Medians, ± half the range. The lead is the best peer's cost over twill's, by round."
 
 
 def figure(value: float) -> str:
@@ -25,11 +27,20 @@ def unit_for(row: Row, results: Results) -> tuple[str, float]:
     return ("µs", 1e3) if least < 1e6 else ("ms", 1e6)
 
 
-def _measurement(row: Row, contender: str, results: Results, scale: float) -> str:
+def measurement(row: Row, contender: str, results: Results, scale: float) -> str:
     median, spread = results.median(row.key, contender), results.spread(row.key, contender)
     if median is None:
         return "–" if contender in row.contenders else ""
     return figure(median / scale) + ("" if spread is None else f" ±{spread:.0%}")
+
+
+def lead(row: Row, results: Results) -> str:
+    times = results.lead(row)
+    return "" if times is None else f"{figure(times)}×"
+
+
+def conditions(results: Results) -> str:
+    return "; ".join(f"{name}: {value}" for name, value in results.conditions.items())
 
 
 def _goal(goal: Goal, row: Row, results: Results) -> str:
@@ -45,14 +56,13 @@ def _table(group: str, rows: Sequence[Row], results: Results) -> Table:
     lines = [[group, "workers", "unit", *(TITLES[name] for name in shown), "lead", "goal"]]
     for row in rows:
         unit, scale = unit_for(row, results)
-        lead = results.lead(row)
         lines.append(
             [
                 row.name,
                 str(row.run.workers),
                 unit,
-                *(_measurement(row, name, results, scale) for name in shown),
-                "" if lead is None else f"{figure(lead)}×",
+                *(measurement(row, name, results, scale) for name in shown),
+                lead(row, results),
                 "; ".join(_goal(goal, row, results) for goal in row.goals),
             ]
         )
@@ -66,37 +76,30 @@ def _plain(table: Table) -> Iterator[str]:
         yield "  ".join([first.ljust(widths[0]), *figures, last]).rstrip()
 
 
-def _markdown(table: Table) -> Iterator[str]:
-    header, *body = table
-    for line in (header, ["---", *["--:"] * (len(header) - 2), "---"], *body):
-        yield f"| {' | '.join(line)} |"
-
-
 def _summary(rows: Sequence[Row], results: Results) -> str:
     verdicts = [goal.judge(row, results) for row in rows for goal in row.goals]
     judged = [verdict.met for verdict in verdicts if verdict]
     return (
-        "Medians, ± half the range. The lead is the best peer's cost over twill's, by round.\n"
+        f"{LEGEND}\n"
         f"Goals: {sum(judged)} met, {len(judged) - sum(judged)} missed,"
         f" {len(verdicts) - len(judged)} not judged.\n"
-        + "; ".join(f"{name}: {value}" for name, value in results.conditions.items())
+        f"{conditions(results)}"
     )
 
 
-def format_results(rows: Sequence[Row], results: Results, markdown: bool) -> str:
-    lay_out = _markdown if markdown else _plain
+def format_results(rows: Sequence[Row], results: Results) -> str:
     tables = (
-        "\n".join(lay_out(_table(group, list(members), results)))
+        "\n".join(_plain(_table(group, list(members), results)))
         for group, members in groupby(rows, lambda row: row.group)
     )
     return "\n\n".join([*tables, _summary(rows, results)])
 
 
 def format_catalog(rows: Sequence[Row]) -> str:
-    table = [["row", "workers", "twill_bench", "goal"]]
+    table = [["row", "workers", "twill_bench", "samples", "goal"]]
     for row in rows:
         goals = "; ".join(goal.describe() for goal in row.goals)
-        table.append(
-            [f"{row.group}: {row.name}", str(row.run.workers), " ".join(row.run.arguments()), goals]
-        )
+        name, arguments = f"{row.group}: {row.name}", " ".join(row.run.arguments())
+        samples = f"{row.run.effort.rounds} of {row.run.effort.seconds:g} s"
+        table.append([name, str(row.run.workers), arguments, samples, goals])
     return "\n".join(_plain(table))
