@@ -6,7 +6,17 @@
 #include <string.h>
 
 static const struct bench_workload workloads[] = {
-    {"yield", 0, time_on_fiber, yield_round},
+    {"timed-round-trip", 0, time_on_fiber, timed_round_trip_round},
+    {"rendezvous", 0, time_on_fiber, rendezvous_round},
+    {"ask", 64, time_on_fiber, ask_round},
+    {"select-messages", 16, time_on_fiber, select_messages_round},
+    {"waves", 10000, time_on_fiber, waves_round},
+    {"first-wave", 100000, run_first_wave, NULL},
+    {"short-connections", 16, time_on_fiber, short_connections_round},
+    {"held-lock", 64, time_on_fiber, held_lock_round},
+    {"large-items", 64, time_on_fiber, large_items_round},
+    {"deep-waits", 0, time_on_fiber, deep_waits_round},
+    {"yield", 16, time_on_fiber, yield_round},
     {"spawn", 1000, time_on_fiber, spawn_round},
     {"skynet", 0, time_on_fiber, skynet_round},
     {"n-queens", 0, time_on_fiber, queens_round},
@@ -34,6 +44,10 @@ static const struct bench_workload workloads[] = {
     {"waiters", 10000, run_waiters, NULL},
     {"spike", 100000, run_spike, NULL},
     {"serve", 0, run_serve, NULL},
+    {"serve-stackless", 0, run_serve_stackless, NULL},
+    {"keep-alive", 0, run_keep_alive, NULL},
+    {"keep-alive-parked", 0, run_keep_alive_parked, NULL},
+    {"keep-alive-stream", 0, run_keep_alive_stream, NULL},
     {"file-read", BLOCK_FILE_READERS, run_file_read, file_read_round},
     {"direct-read", BLOCK_FILE_READERS, run_direct_read, file_read_round},
 };
