@@ -9,7 +9,7 @@
 /* A server that fails to send its tickets may quit without reading, so wait this long for them. */
 #define TICKET_WAIT (200 * TWILL_MS)
 
-enum { KEEP_WAITING = 1, MAX_READS_AT_ONCE = 256 };
+enum { KEEP_WAITING = 1, MAX_READS_AT_ONCE = 256, SCRAP_SIZE = 1024 };
 
 struct closer {
     const struct closing *closing;
@@ -24,14 +24,29 @@ struct closer {
     struct tcp_queue queue;
 };
 
+/* Reads and drops some input, through a small buffer if there is no memory for a block. */
+static ssize_t drop_some(struct closer *closer, twill_time deadline)
+{
+    twill_io *const transport = closer->closing->receiver->transport;
+    ssize_t got = deadline == TWILL_NOWAIT ? 0 : twill_await_input(transport, deadline);
+    char scrap[SCRAP_SIZE];
+    struct block *const block = block_new();
+    char *const bytes = block ? block->bytes : scrap;
+    const size_t room = block ? block->capacity : sizeof scrap;
+    if (got == 0)
+        got = twill_read(transport, bytes, room, deadline);
+    closer->is_aborted = got == -EBADF;
+    if (closer->is_aborted)
+        got = closer->is_tcp ? tcp_read(closer->closing->fd, bytes, room) : 0;
+    block_free(block);
+    return got;
+}
+
 /* Returns whether there was any. */
 static bool discard_input(struct closer *closer, twill_time deadline)
 {
-    struct receiver *const receiver = closer->closing->receiver;
-    ssize_t got = twill_read(receiver->transport, receiver->bytes, RECORD_SIZE, deadline);
-    closer->is_aborted = got == -EBADF;
-    if (closer->is_aborted)
-        got = closer->is_tcp ? tcp_read(closer->closing->fd, receiver->bytes, RECORD_SIZE) : 0;
+    const struct receiver *const receiver = closer->closing->receiver;
+    const ssize_t got = drop_some(closer, deadline);
     if (got > 0) {
         closer->got_input = true;
         closer->tickets_due = 0;

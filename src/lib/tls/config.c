@@ -115,7 +115,6 @@ static int make_context(const struct job *job)
     /* The system's policy may ask for more. */
     if (SSL_CTX_get_min_proto_version(context) < TLS1_2_VERSION)
         (void)SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
-    (void)SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS);
     if (config->protocols_size > 0)
         SSL_CTX_set_alpn_select_cb(context, choose_protocol, config);
     const int result = load_identity(job, context);

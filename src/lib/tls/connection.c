@@ -12,6 +12,9 @@
 /* Reading stops while this much output is unsent, or a peer could make us buffer without limit. */
 #define MAX_BACKLOG (4 * RECORD_SIZE)
 
+/* Room for a sealed close_notify, under any cipher. */
+#define ALERT_SIZE 128
+
 struct connection {
     struct engine engine;
     twill_io *handle;
@@ -186,6 +189,10 @@ static int close_gracefully(struct connection *connection)
 static int connection_close(void *state)
 {
     struct connection *const connection = state;
+    /* A close cannot be tried again, so its close_notify does not count on the heap. */
+    char alert[ALERT_SIZE];
+    struct block room = {.bytes = alert, .capacity = sizeof alert};
+    engine_lend(&connection->engine, &room);
     const int result = connection->engine.established ? close_gracefully(connection) : 0;
     sender_stop(&connection->sender);
     engine_destroy(&connection->engine);
@@ -207,15 +214,16 @@ static int connection_new(twill_io **out, twill_io *transport, twill_tls_config 
 {
     if (!out || !transport || !config)
         return -EINVAL;
-    /* Not zeroed: the buffers cost no memory until they are used. */
     struct connection *const connection = malloc_keeping_errno(sizeof *connection);
     if (!connection)
         return -ENOMEM;
-    connection->closing = (struct closing){.sender = &connection->sender,
-                                           .receiver = &connection->receiver,
-                                           .fd = twill_io_fd(transport)};
-    receiver_init(&connection->receiver, &connection->engine, transport);
-    sender_init(&connection->sender, &connection->engine, transport);
+    *connection = (struct connection){
+        .closing = {.sender = &connection->sender,
+                    .receiver = &connection->receiver,
+                    .fd = twill_io_fd(transport)},
+        .sender = {.engine = &connection->engine, .transport = transport},
+        .receiver = {.engine = &connection->engine, .transport = transport},
+    };
     int result = engine_init(&connection->engine, config, is_client, host);
     if (result == 0)
         result = twill_io_new(&connection->handle, &ops, connection, transport);
@@ -250,14 +258,15 @@ int twill_tls_handshake(twill_io *io, twill_time deadline)
 const char *twill_tls_protocol(const twill_io *io)
 {
     const struct connection *const connection = twill_io_state(io, &ops);
-    return connection && connection->engine.established ? connection->engine.protocol : "";
+    const bool has_one = connection && connection->engine.established && connection->engine.protocol;
+    return has_one ? connection->engine.protocol : "";
 }
 
 const char *twill_tls_error(const twill_io *io, int error)
 {
     const struct connection *const connection = twill_io_state(io, &ops);
     const bool is_ours = connection && error < 0 && connection->engine.failure == error;
-    return is_ours ? connection->engine.cause : twill_strerror(error);
+    return is_ours && connection->engine.cause ? connection->engine.cause : twill_strerror(error);
 }
 
 struct ssl_st *twill_tls_ssl(const twill_io *io)

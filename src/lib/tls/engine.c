@@ -15,9 +15,26 @@ static int enter(struct engine *engine)
     return openssl_enter();
 }
 
-static bool has_input(const SSL *ssl)
+static bool has_input(const struct engine *engine)
 {
-    return SSL_has_pending(ssl) || BIO_ctrl_pending(SSL_get_rbio(ssl)) > 0;
+    return engine->wire.input.first || SSL_has_pending(engine->ssl);
+}
+
+/*
+ * SSL_MODE_RELEASE_BUFFERS misses the buffers that a handshake, a ticket or a key update leaves.
+ *
+ * Before 3.0.14, SSL_free_buffers frees one that holds unread text or a record's header
+ * (CVE-2024-4741), so those are ruled out here. From 3.2, SSL_OP_CLEANSE_PLAINTEXT has it wipe a
+ * buffer that is gone.
+ */
+static void release_buffers(SSL *ssl)
+{
+    const bool is_wanted = (SSL_get_mode(ssl) & SSL_MODE_RELEASE_BUFFERS) &&
+                           !(SSL_get_options(ssl) & SSL_OP_CLEANSE_PLAINTEXT);
+    const bool is_between_records =
+        !SSL_has_pending(ssl) && strcmp(SSL_rstate_string(ssl), "RH") == 0;
+    if (is_wanted && is_between_records && SSL_is_init_finished(ssl))
+        (void)SSL_free_buffers(ssl);
 }
 
 /* Returns `result`, for the caller to pass on. */
@@ -27,8 +44,12 @@ static int leave(struct engine *engine, int saved_errno, int result)
     engine->peer_has_ended = (SSL_get_shutdown(ssl) & SSL_RECEIVED_SHUTDOWN) != 0;
     const bool has_ended = engine->failure || engine->peer_has_ended;
     /* OpenSSL's "pending" includes part of a record, which is no use until more has come. */
-    engine->readable = has_ended || (has_input(ssl) && !SSL_want_read(ssl));
-    engine->output = BIO_ctrl_pending(SSL_get_wbio(ssl));
+    engine->readable = has_ended || (has_input(engine) && !SSL_want_read(ssl));
+    engine->output = engine->wire.output.length;
+    block_free(engine->wire.spare);
+    engine->wire.spare = NULL;
+    if (!engine->wire.input.first)
+        release_buffers(ssl);
     openssl_leave(saved_errno);
     pthread_mutex_unlock(&engine->lock);
     return result;
@@ -37,10 +58,18 @@ static int leave(struct engine *engine, int saved_errno, int result)
 static int fail(struct engine *engine, int error, const char *what, const char *why)
 {
     if (!engine->failure) {
-        snprintf(engine->cause, sizeof engine->cause, "%s: %s", what, why);
+        const size_t size = strlen(what) + strlen(why) + sizeof ": ";
+        engine->cause = malloc(size);
+        if (engine->cause)
+            snprintf(engine->cause, size, "%s: %s", what, why);
         engine->failure = error;
     }
     return engine->failure;
+}
+
+static int fail_for_memory(struct engine *engine)
+{
+    return fail(engine, -ENOMEM, "TLS failed", "out of memory");
 }
 
 static bool is_ssl_reason(unsigned long error, int reason)
@@ -56,17 +85,20 @@ static bool is_peers_alert(unsigned long error)
 }
 
 /* The first of libssl's own errors, or else the last. Those after it only say where it was met. */
-static unsigned long take_cause(void)
+static unsigned long take_cause(bool *lacked_memory)
 {
-    unsigned long error = ERR_get_error();
-    while (ERR_GET_LIB(error) != ERR_LIB_SSL && ERR_peek_error() != 0)
+    unsigned long error = 0;
+    do {
         error = ERR_get_error();
+        *lacked_memory |= ERR_GET_REASON(error) == ERR_R_MALLOC_FAILURE;
+    } while (ERR_GET_LIB(error) != ERR_LIB_SSL && ERR_peek_error() != 0);
     return error;
 }
 
 static int fail_as_queued(struct engine *engine)
 {
-    const unsigned long error = take_cause();
+    bool lacked_memory = engine->wire.lacked_memory;
+    const unsigned long error = take_cause(&lacked_memory);
     if (is_ssl_reason(error, SSL_R_CERTIFICATE_VERIFY_FAILED))
         return fail(engine, -EKEYREJECTED, "the peer's certificate was refused",
                     X509_verify_cert_error_string(SSL_get_verify_result(engine->ssl)));
@@ -76,6 +108,8 @@ static int fail_as_queued(struct engine *engine)
         return fail(engine, -ECONNABORTED, "the connection was cut short",
                     engine->established ? "the peer sent no close_notify"
                                         : "the peer left during the handshake");
+    if (lacked_memory)
+        return fail_for_memory(engine);
     return fail(engine, -EPROTO, is_peers_alert(error) ? "the peer gave up" : "TLS failed",
                 openssl_reason(error));
 }
@@ -132,16 +166,14 @@ static int become_client(SSL *ssl, const twill_tls_config *config, const char *h
 static int make_ssl(struct engine *engine, bool is_client, const char *host)
 {
     SSL *const ssl = engine->ssl = SSL_new(engine->config->context);
-    if (!ssl)
-        return -ENOMEM;
-    SSL_set0_rbio(ssl, BIO_new(BIO_s_mem()));
-    SSL_set0_wbio(ssl, BIO_new(BIO_s_mem()));
-    if (!SSL_get_rbio(ssl) || !SSL_get_wbio(ssl))
+    if (!ssl || wire_attach(&engine->wire, ssl) < 0)
         return -ENOMEM;
     /* Renegotiation would make a write wait for an answer, behind data that nobody may read. */
     (void)SSL_set_options(ssl, SSL_OP_NO_RENEGOTIATION);
     /* So that ENGINE_WANTS_INPUT always means that the input is used up. */
     (void)SSL_set_mode(ssl, SSL_MODE_AUTO_RETRY);
+    /* Set here, it holds for the caller's own context too, and does not change that. */
+    (void)SSL_set_mode(ssl, SSL_MODE_RELEASE_BUFFERS);
     if (is_client)
         return become_client(ssl, engine->config, host);
     SSL_set_accept_state(ssl);
@@ -161,7 +193,10 @@ int engine_init(struct engine *engine, twill_tls_config *config, bool is_client,
 void engine_destroy(struct engine *engine)
 {
     const int saved = openssl_enter();
+    wire_detach(&engine->wire, engine->ssl);
     SSL_free(engine->ssl);
+    free(engine->protocol);
+    free(engine->cause);
     openssl_leave(saved);
     pthread_mutex_destroy(&engine->lock);
     twill_tls_config_free(engine->config);
@@ -169,15 +204,23 @@ void engine_destroy(struct engine *engine)
 
 static void note_answer(struct engine *engine)
 {
-    const size_t output = BIO_ctrl_pending(SSL_get_wbio(engine->ssl));
+    const size_t output = engine->wire.output.length;
     if (output > engine->output) {
         engine->output = output; /* first, for whoever sees the flag */
         engine->has_answer = true;
     }
 }
 
+/* OpenSSL allocates its buffers before it finds that there is nothing to read. */
+static bool has_nothing_to_read(const struct engine *engine)
+{
+    return !has_input(engine) && !engine->wire.has_ended && !engine->peer_has_ended;
+}
+
 static int handshake(struct engine *engine)
 {
+    if (SSL_is_server(engine->ssl) && SSL_in_before(engine->ssl) && has_nothing_to_read(engine))
+        return ENGINE_WANTS_INPUT;
     const int returned = SSL_do_handshake(engine->ssl);
     note_answer(engine);
     if (returned != 1) {
@@ -189,10 +232,10 @@ static int handshake(struct engine *engine)
     const unsigned char *protocol = NULL;
     unsigned size = 0;
     SSL_get0_alpn_selected(engine->ssl, &protocol, &size);
-    if (size > 0)
-        memcpy(engine->protocol, protocol, size);
+    if (size > 0 && !(engine->protocol = strndup((const char *)protocol, size)))
+        return fail_for_memory(engine);
     engine->awaits_tickets = !SSL_is_server(engine->ssl) &&
-                             SSL_version(engine->ssl) >= TLS1_3_VERSION && !has_input(engine->ssl);
+                             SSL_version(engine->ssl) >= TLS1_3_VERSION && !has_input(engine);
     engine->established = true;
     return 0;
 }
@@ -214,6 +257,8 @@ ssize_t engine_read(struct engine *engine, void *buf, size_t n)
     const int saved = enter(engine);
     if (engine->failure)
         return leave(engine, saved, engine->failure);
+    if (!SSL_in_init(engine->ssl) && has_nothing_to_read(engine))
+        return leave(engine, saved, ENGINE_WANTS_INPUT);
     const int got = SSL_read(engine->ssl, buf, clamp(n));
     note_answer(engine);
     return leave(engine, saved, got > 0 ? got : explain(engine, got));
@@ -224,14 +269,24 @@ static bool has_sent_end(const struct engine *engine)
     return (SSL_get_shutdown(engine->ssl) & SSL_SENT_SHUTDOWN) != 0;
 }
 
+/* OpenSSL cannot take back a record that finds no room, so the room comes first. */
+static bool reserve_output(struct engine *engine)
+{
+    if (!engine->wire.spare)
+        engine->wire.spare = block_new();
+    return engine->wire.spare != NULL;
+}
+
 ssize_t engine_write(struct engine *engine, const void *buf, size_t n)
 {
     const int saved = enter(engine);
     if (engine->failure || has_sent_end(engine))
         return leave(engine, saved, engine->failure ? engine->failure : -EPIPE);
+    if (!reserve_output(engine))
+        return leave(engine, saved, -ENOMEM);
     const int put = SSL_write(engine->ssl, buf, clamp(n));
     if (put > 0)
-        engine->text_end = engine->taken + (int64_t)BIO_ctrl_pending(SSL_get_wbio(engine->ssl));
+        engine->text_end = engine->taken + (int64_t)engine->wire.output.length;
     const int result = put > 0 ? put : explain(engine, put);
     return leave(engine, saved, result == 0 ? -EPIPE : result);
 }
@@ -252,26 +307,33 @@ int engine_shutdown(struct engine *engine)
     const int saved = enter(engine);
     if (engine->failure || has_sent_end(engine))
         return leave(engine, saved, engine->failure);
-    return leave(engine, saved, shut_down(engine));
+    return leave(engine, saved, reserve_output(engine) ? shut_down(engine) : -ENOMEM);
 }
 
-int engine_give_input(struct engine *engine, const void *bytes, size_t n)
+void engine_give_input(struct engine *engine, struct block *block)
 {
-    const int saved = enter(engine);
-    BIO *const input = SSL_get_rbio(engine->ssl);
+    pthread_mutex_lock(&engine->lock);
     engine->awaits_tickets = false;
-    if (n == 0)
-        (void)BIO_set_mem_eof_return(input, 0);
-    else if (BIO_write(input, bytes, (int)n) != (int)n)
-        return leave(engine, saved, fail(engine, -ENOMEM, "TLS failed", "out of memory"));
-    return leave(engine, saved, 0);
+    if (block)
+        block_queue_push(&engine->wire.input, block);
+    else
+        engine->wire.has_ended = true;
+    pthread_mutex_unlock(&engine->lock);
 }
 
-size_t engine_take_output(struct engine *engine, void *bytes, size_t room)
+struct block *engine_take_output(struct engine *engine)
 {
-    const int saved = enter(engine);
-    const int got = BIO_read(SSL_get_wbio(engine->ssl), bytes, (int)room);
-    const int taken = got > 0 ? got : 0;
-    engine->taken += taken;
-    return (size_t)leave(engine, saved, taken);
+    pthread_mutex_lock(&engine->lock);
+    struct block *const block = block_queue_pop(&engine->wire.output);
+    engine->taken += block ? (int64_t)block_length(block) : 0;
+    engine->output = engine->wire.output.length;
+    pthread_mutex_unlock(&engine->lock);
+    return block;
+}
+
+void engine_lend(struct engine *engine, struct block *block)
+{
+    pthread_mutex_lock(&engine->lock);
+    engine->wire.spare = block;
+    pthread_mutex_unlock(&engine->lock);
 }

@@ -12,10 +12,7 @@
 #include <stdatomic.h>
 
 #include "lib/tls/config.h"
-
-/* The most plain text in a record, and room for that record once it is sealed. */
-#define RECORD_TEXT_SIZE ((size_t)16 * 1024)
-#define RECORD_SIZE (RECORD_TEXT_SIZE + 512)
+#include "lib/tls/wire.h"
 
 /* A call's result when it needs more of the peer's bytes. */
 #define ENGINE_WANTS_INPUT (-EAGAIN)
@@ -30,11 +27,12 @@ struct engine {
     atomic_bool readable;    /* a read may get somewhere without more input */
     atomic_size_t output;    /* bytes that engine_take_output has yet to give */
     atomic_bool has_answer;  /* a read or the handshake made some of them; the caller clears it */
-    char protocol[256];
-    char cause[192];
+    char *protocol;          /* or NULL if there is none */
+    char *cause;             /* or NULL if there was no memory for it */
     /* The writer may read this one too: the output so far, up to the end of its last record. */
     int64_t text_end;
     /* These need the lock, or that no call is under way. */
+    struct wire wire;
     int64_t taken;       /* bytes that engine_take_output has given */
     bool awaits_tickets; /* a TLS 1.3 client that has had no input since the handshake */
     bool peer_has_ended; /* its close_notify has been read */
@@ -44,16 +42,22 @@ struct engine {
 int engine_init(struct engine *engine, twill_tls_config *config, bool is_client, const char *host);
 void engine_destroy(struct engine *engine);
 
-/* These return ENGINE_WANTS_INPUT, a lasting failure, or what the twill call of that name would. */
+/*
+ * These return ENGINE_WANTS_INPUT, a lasting failure, or what the twill call of that name would. A
+ * write or a shutdown may also give an -ENOMEM that has changed nothing.
+ */
 int engine_handshake(struct engine *engine);
 ssize_t engine_read(struct engine *engine, void *buf, size_t n);
 ssize_t engine_write(struct engine *engine, const void *buf, size_t n); /* one record at most */
 int engine_shutdown(struct engine *engine);
 
-/* Hands over bytes from the transport; n == 0 is its end. Returns 0 or -ENOMEM. */
-int engine_give_input(struct engine *engine, const void *bytes, size_t n);
+/* Hands over a block from the transport; NULL is its end. */
+void engine_give_input(struct engine *engine, struct block *block);
 
-/* Takes bytes for the transport, and returns how many. */
-size_t engine_take_output(struct engine *engine, void *bytes, size_t room);
+/* Takes the next block for the transport, or returns NULL. */
+struct block *engine_take_output(struct engine *engine);
+
+/* Lends an empty block to the next write or shutdown. It has to outlive the engine. */
+void engine_lend(struct engine *engine, struct block *block);
 
 #endif

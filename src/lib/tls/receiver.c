@@ -1,27 +1,41 @@
 #include "lib/tls/receiver.h"
 
-#include <string.h>
-
 #include <twill/net.h>
 
-void receiver_init(struct receiver *receiver, struct engine *engine, twill_io *transport)
+static int read_block(struct receiver *receiver, twill_time deadline)
 {
-    memset(receiver, 0, offsetof(struct receiver, bytes));
-    receiver->engine = engine;
-    receiver->transport = transport;
-}
-
-static int fetch_locked(struct receiver *receiver, twill_time deadline)
-{
-    const ssize_t got =
-        twill_read(receiver->transport, receiver->bytes, sizeof receiver->bytes, deadline);
+    struct block *const block = block_new();
+    if (!block)
+        return -ENOMEM;
+    const ssize_t got = twill_read(receiver->transport, block->bytes, block->capacity, deadline);
+    receiver->was_full = got == (ssize_t)block->capacity;
+    if (got > 0)
+        block->end = (size_t)got;
+    else
+        block_free(block);
     if (got < 0)
         return (int)got;
     if (got == 0 && receiver->transport_is_shut)
         return -ESHUTDOWN;
-    const int result = engine_give_input(receiver->engine, receiver->bytes, (size_t)got);
+    engine_give_input(receiver->engine, got > 0 ? block : NULL);
     receiver->fetches++;
-    return result;
+    return 0;
+}
+
+static int fetch_locked(struct receiver *receiver, twill_time deadline)
+{
+    if (deadline == TWILL_NOWAIT)
+        return read_block(receiver, deadline);
+    for (;;) {
+        int result = twill_await_input(receiver->transport, deadline);
+        if (result < 0)
+            return result;
+        if (!receiver->was_full)
+            return read_block(receiver, deadline);
+        /* After a full read a socket only guesses that there is more, and may stay idle instead. */
+        if ((result = read_block(receiver, TWILL_NOWAIT)) != -ETIMEDOUT)
+            return result;
+    }
 }
 
 int receiver_fetch(struct receiver *receiver, uint64_t seen, twill_time deadline)

@@ -16,20 +16,18 @@ struct receiver {
     struct engine *engine;
     twill_io *transport;
     twill_mutex entry_lock; /* held while waiting for `lock`, so its holder cannot barge back in */
-    twill_mutex lock;       /* guards `bytes`, and is held while waiting for the transport */
+    twill_mutex lock;       /* guards `was_full`, and is held while waiting for the transport */
     _Atomic uint64_t fetches;
     atomic_bool is_shut;           /* after SHUT_RD */
     atomic_bool is_fetching;       /* the reader is, so a shutdown has to wake it */
     atomic_bool transport_is_shut; /* for reading, so its end of file is not the peer's */
-    char bytes[RECORD_SIZE];       /* last, and left uninitialized */
+    bool was_full;                 /* the last read filled its block */
 };
-
-void receiver_init(struct receiver *receiver, struct engine *engine, twill_io *transport);
 
 /*
  * Waits until the engine has had more input than when `fetches` was `seen`, which the caller must
- * have read before the engine call that wanted input. Returns 0, the transport's error, or
- * -ESHUTDOWN if the transport is shut.
+ * have read before the engine call that wanted input. Returns 0, the transport's error, an
+ * -ENOMEM that has taken no input, or -ESHUTDOWN if the transport is shut.
  */
 int receiver_fetch(struct receiver *receiver, uint64_t seen, twill_time deadline);
 

@@ -1,7 +1,6 @@
 #include "lib/tls/sender.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include <twill/fiber.h>
 
@@ -16,31 +15,27 @@ struct token {
     _Atomic(struct sender *) sender;
 };
 
-void sender_init(struct sender *sender, struct engine *engine, twill_io *transport)
-{
-    memset(sender, 0, offsetof(struct sender, bytes));
-    sender->engine = engine;
-    sender->transport = transport;
-}
-
 static int send_locked(struct sender *sender, twill_time deadline)
 {
     if (sender->failure)
         return sender->failure;
-    while (sender->start < sender->end || sender->engine->output > 0) {
-        if (sender->start == sender->end) {
-            sender->start = 0;
-            sender->end = engine_take_output(sender->engine, sender->bytes, sizeof sender->bytes);
-        }
-        const ssize_t sent = twill_write(sender->transport, sender->bytes + sender->start,
-                                         sender->end - sender->start, deadline);
+    while (sender->block || sender->engine->output > 0) {
+        if (!sender->block)
+            sender->block = engine_take_output(sender->engine);
+        struct block *const block = sender->block;
+        const ssize_t sent = twill_write(sender->transport, block->bytes + block->start,
+                                         block_length(block), deadline);
         if (sent < 0) {
             if (!wait_was_cut_short((int)sent))
                 sender->failure = (int)sent;
             return (int)sent;
         }
         sender->sent += sent;
-        sender->start += (size_t)sent;
+        block->start += (size_t)sent;
+        if (block_length(block) == 0) {
+            block_free(block);
+            sender->block = NULL;
+        }
     }
     return 0;
 }
@@ -139,8 +134,9 @@ void sender_stop(struct sender *sender)
 {
     if (claim_and_drop(sender->token))
         twill_waitgroup_done(&sender->flushers);
-    if (twill_waitgroup_wait(&sender->flushers, TWILL_NOWAIT) == 0)
-        return;
-    twill_io_abort(sender->transport);
-    (void)twill_waitgroup_wait(&sender->flushers, TWILL_FOREVER);
+    if (twill_waitgroup_wait(&sender->flushers, TWILL_NOWAIT) != 0) {
+        twill_io_abort(sender->transport);
+        (void)twill_waitgroup_wait(&sender->flushers, TWILL_FOREVER);
+    }
+    block_free(sender->block);
 }

@@ -21,13 +21,9 @@ struct sender {
     atomic_bool is_closing; /* the closer sends what is left, so no flusher is needed */
     atomic_int failure;     /* the transport's first error, after which nothing is sent */
     _Atomic int64_t sent;   /* bytes that the transport has taken since the start */
-    twill_mutex lock;       /* guards the rest, and is held while waiting for the transport */
-    size_t start;
-    size_t end;
-    char bytes[RECORD_SIZE]; /* last, and left uninitialized */
+    twill_mutex lock;       /* guards `block`, and is held while waiting for the transport */
+    struct block *block;    /* taken from the engine and not all sent, or NULL */
 };
-
-void sender_init(struct sender *sender, struct engine *engine, twill_io *transport);
 
 /* Sends all the output there is. Returns 0, `failure`, or what cut the wait short. */
 int sender_flush(struct sender *sender, twill_time deadline);
@@ -35,7 +31,7 @@ int sender_flush(struct sender *sender, twill_time deadline);
 /* As sender_flush, but if the wait is cut short, a flusher sends the rest. */
 int sender_deliver(struct sender *sender, twill_time deadline);
 
-/* Stops the flushers, by aborting the transport if there are any. */
+/* Stops the flushers, by aborting the transport if there are any, and drops what is unsent. */
 void sender_stop(struct sender *sender);
 
 static inline bool wait_was_cut_short(int result)
