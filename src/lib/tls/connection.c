@@ -258,7 +258,8 @@ int twill_tls_handshake(twill_io *io, twill_time deadline)
 const char *twill_tls_protocol(const twill_io *io)
 {
     const struct connection *const connection = twill_io_state(io, &ops);
-    const bool has_one = connection && connection->engine.established && connection->engine.protocol;
+    const bool has_one =
+        connection && connection->engine.established && connection->engine.protocol;
     return has_one ? connection->engine.protocol : "";
 }
 

@@ -1,11 +1,11 @@
 #include "lib/tls/engine.h"
 
-#include <stdio.h>
 #include <string.h>
 
 #include <openssl/x509v3.h>
 
 #include "lib/tls/errors.h"
+#include "lib/tls/failure.h"
 
 #define MAX_NAME_LENGTH 253
 
@@ -53,81 +53,6 @@ static int leave(struct engine *engine, int saved_errno, int result)
     openssl_leave(saved_errno);
     pthread_mutex_unlock(&engine->lock);
     return result;
-}
-
-static int fail(struct engine *engine, int error, const char *what, const char *why)
-{
-    if (!engine->failure) {
-        const size_t size = strlen(what) + strlen(why) + sizeof ": ";
-        engine->cause = malloc(size);
-        if (engine->cause)
-            snprintf(engine->cause, size, "%s: %s", what, why);
-        engine->failure = error;
-    }
-    return engine->failure;
-}
-
-static int fail_for_memory(struct engine *engine)
-{
-    return fail(engine, -ENOMEM, "TLS failed", "out of memory");
-}
-
-static bool is_ssl_reason(unsigned long error, int reason)
-{
-    return ERR_GET_LIB(error) == ERR_LIB_SSL && ERR_GET_REASON(error) == reason;
-}
-
-/* An alert is one byte. Above those lie the reasons that all of OpenSSL's libraries share. */
-static bool is_peers_alert(unsigned long error)
-{
-    const int alert = ERR_GET_REASON(error) - SSL_AD_REASON_OFFSET;
-    return ERR_GET_LIB(error) == ERR_LIB_SSL && alert >= 0 && alert <= UINT8_MAX;
-}
-
-/* The first of libssl's own errors, or else the last. Those after it only say where it was met. */
-static unsigned long take_cause(bool *lacked_memory)
-{
-    unsigned long error = 0;
-    do {
-        error = ERR_get_error();
-        *lacked_memory |= ERR_GET_REASON(error) == ERR_R_MALLOC_FAILURE;
-    } while (ERR_GET_LIB(error) != ERR_LIB_SSL && ERR_peek_error() != 0);
-    return error;
-}
-
-static int fail_as_queued(struct engine *engine)
-{
-    bool lacked_memory = engine->wire.lacked_memory;
-    const unsigned long error = take_cause(&lacked_memory);
-    if (is_ssl_reason(error, SSL_R_CERTIFICATE_VERIFY_FAILED))
-        return fail(engine, -EKEYREJECTED, "the peer's certificate was refused",
-                    X509_verify_cert_error_string(SSL_get_verify_result(engine->ssl)));
-    if (is_ssl_reason(error, SSL_R_PEER_DID_NOT_RETURN_A_CERTIFICATE))
-        return fail(engine, -EKEYREJECTED, "the peer was refused", "it sent no certificate");
-    if (is_ssl_reason(error, SSL_R_UNEXPECTED_EOF_WHILE_READING))
-        return fail(engine, -ECONNABORTED, "the connection was cut short",
-                    engine->established ? "the peer sent no close_notify"
-                                        : "the peer left during the handshake");
-    if (lacked_memory)
-        return fail_for_memory(engine);
-    return fail(engine, -EPROTO, is_peers_alert(error) ? "the peer gave up" : "TLS failed",
-                openssl_reason(error));
-}
-
-/* Explains an OpenSSL call that did not succeed. A clean end is 0. */
-static int explain(struct engine *engine, int returned)
-{
-    switch (SSL_get_error(engine->ssl, returned)) {
-    case SSL_ERROR_WANT_READ:
-        return ENGINE_WANTS_INPUT;
-    case SSL_ERROR_ZERO_RETURN:
-        return 0;
-    case SSL_ERROR_SSL:
-    case SSL_ERROR_SYSCALL:
-        return fail_as_queued(engine);
-    default:
-        return fail(engine, -EPROTO, "TLS failed", "a callback asked to be called again later");
-    }
 }
 
 static int expect_host(SSL *ssl, const char *host)
@@ -224,16 +149,16 @@ static int handshake(struct engine *engine)
     const int returned = SSL_do_handshake(engine->ssl);
     note_answer(engine);
     if (returned != 1) {
-        const int result = explain(engine, returned);
+        const int result = failure_explain(engine, returned);
         return result < 0 ? result
-                          : fail(engine, -ECONNABORTED, "the connection was cut short",
-                                 "the peer left during the handshake");
+                          : failure_set(engine, -ECONNABORTED, "the connection was cut short",
+                                        "the peer left during the handshake");
     }
     const unsigned char *protocol = NULL;
     unsigned size = 0;
     SSL_get0_alpn_selected(engine->ssl, &protocol, &size);
     if (size > 0 && !(engine->protocol = strndup((const char *)protocol, size)))
-        return fail_for_memory(engine);
+        return failure_of_memory(engine);
     engine->awaits_tickets = !SSL_is_server(engine->ssl) &&
                              SSL_version(engine->ssl) >= TLS1_3_VERSION && !has_input(engine);
     engine->established = true;
@@ -261,7 +186,7 @@ ssize_t engine_read(struct engine *engine, void *buf, size_t n)
         return leave(engine, saved, ENGINE_WANTS_INPUT);
     const int got = SSL_read(engine->ssl, buf, clamp(n));
     note_answer(engine);
-    return leave(engine, saved, got > 0 ? got : explain(engine, got));
+    return leave(engine, saved, got > 0 ? got : failure_explain(engine, got));
 }
 
 static bool has_sent_end(const struct engine *engine)
@@ -287,7 +212,7 @@ ssize_t engine_write(struct engine *engine, const void *buf, size_t n)
     const int put = SSL_write(engine->ssl, buf, clamp(n));
     if (put > 0)
         engine->text_end = engine->taken + (int64_t)engine->wire.output.length;
-    const int result = put > 0 ? put : explain(engine, put);
+    const int result = put > 0 ? put : failure_explain(engine, put);
     return leave(engine, saved, result == 0 ? -EPIPE : result);
 }
 
@@ -296,10 +221,10 @@ static int shut_down(struct engine *engine)
     /* SSL_shutdown fails in the middle of a ticket or a key update, where SSL_write would wait. */
     const int returned = SSL_in_init(engine->ssl) ? SSL_do_handshake(engine->ssl) : 1;
     if (returned != 1) {
-        const int result = explain(engine, returned);
+        const int result = failure_explain(engine, returned);
         return result == 0 ? -EPIPE : result;
     }
-    return SSL_shutdown(engine->ssl) < 0 ? fail_as_queued(engine) : 0;
+    return SSL_shutdown(engine->ssl) < 0 ? failure_as_queued(engine) : 0;
 }
 
 int engine_shutdown(struct engine *engine)
