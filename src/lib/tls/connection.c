@@ -78,13 +78,14 @@ static int establish(struct connection *connection, twill_time deadline)
     return result;
 }
 
-static ssize_t connection_read(void *state, void *buf, size_t n, twill_time deadline)
+static ssize_t receive(struct connection *connection,
+                       ssize_t (*get)(struct engine *, void *, size_t), void *buf, size_t n,
+                       twill_time deadline)
 {
-    struct connection *const connection = state;
     int result = establish(connection, deadline);
     while (result == 0) {
         const uint64_t seen = connection->receiver.fetches;
-        const ssize_t got = engine_read(&connection->engine, buf, n);
+        const ssize_t got = get(&connection->engine, buf, n);
         answer(connection);
         if (got != ENGINE_WANTS_INPUT) {
             notify_if_readable(connection);
@@ -94,6 +95,19 @@ static ssize_t connection_read(void *state, void *buf, size_t n, twill_time dead
             result = receiver_fetch_unless_shut(&connection->receiver, seen, deadline);
     }
     return result == -ESHUTDOWN && connection->receiver.is_shut ? 0 : result;
+}
+
+static ssize_t connection_read(void *state, void *buf, size_t n, twill_time deadline)
+{
+    return receive(state, engine_read, buf, n, deadline);
+}
+
+/* Only decrypting a record tells text from a ticket or a key update. */
+static int connection_await_input(void *state, twill_time deadline)
+{
+    char byte = 0;
+    const ssize_t got = receive(state, engine_peek, &byte, sizeof byte, deadline);
+    return got < 0 ? (int)got : 0;
 }
 
 static ssize_t seal(struct connection *connection, const void *buf, size_t n, twill_time deadline)
@@ -207,6 +221,7 @@ static const twill_io_ops ops = {
     .shutdown = connection_shutdown,
     .ready = connection_ready,
     .close = connection_close,
+    .await_input = connection_await_input,
 };
 
 static int connection_new(twill_io **out, twill_io *transport, twill_tls_config *config,

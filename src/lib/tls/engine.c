@@ -177,16 +177,26 @@ static int clamp(size_t n)
     return (int)(n < RECORD_TEXT_SIZE ? n : RECORD_TEXT_SIZE);
 }
 
-ssize_t engine_read(struct engine *engine, void *buf, size_t n)
+static ssize_t get_text(struct engine *engine, int (*get)(SSL *, void *, int), void *buf, size_t n)
 {
     const int saved = enter(engine);
     if (engine->failure)
         return leave(engine, saved, engine->failure);
     if (!SSL_in_init(engine->ssl) && has_nothing_to_read(engine))
         return leave(engine, saved, ENGINE_WANTS_INPUT);
-    const int got = SSL_read(engine->ssl, buf, clamp(n));
+    const int got = get(engine->ssl, buf, clamp(n));
     note_answer(engine);
     return leave(engine, saved, got > 0 ? got : failure_explain(engine, got));
+}
+
+ssize_t engine_read(struct engine *engine, void *buf, size_t n)
+{
+    return get_text(engine, SSL_read, buf, n);
+}
+
+ssize_t engine_peek(struct engine *engine, void *buf, size_t n)
+{
+    return get_text(engine, SSL_peek, buf, n);
 }
 
 static bool has_sent_end(const struct engine *engine)

@@ -48,6 +48,7 @@ void engine_destroy(struct engine *engine);
  */
 int engine_handshake(struct engine *engine);
 ssize_t engine_read(struct engine *engine, void *buf, size_t n);
+ssize_t engine_peek(struct engine *engine, void *buf, size_t n); /* a read that leaves the text */
 ssize_t engine_write(struct engine *engine, const void *buf, size_t n); /* one record at most */
 int engine_shutdown(struct engine *engine);
 
