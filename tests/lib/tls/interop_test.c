@@ -37,6 +37,38 @@ static void s_client_talks_to_our_server(void)
     }
 }
 
+static int echo_with_no_stack(void *io, int status)
+{
+    char text[64];
+    const ssize_t got = status ? status : twill_read(io, text, sizeof text, TWILL_FOREVER);
+    if (got <= 0)
+        return (int)got;
+    CHECK_EQ(twill_write(io, text, (size_t)got, TWILL_FOREVER), got);
+    return twill_continue_when_readable(io, echo_with_no_stack, io, TWILL_FOREVER);
+}
+
+static void s_client_gets_echoes_from_a_fiber_with_no_stack(void)
+{
+    SKIP_UNDER_QEMU();
+    for (size_t i = 0; i < COUNT_OF(versions); i++) {
+        twill_io *listener = listen_on_loopback(address);
+        program_start(&peer, "openssl s_client -brief -connect %s %s -CAfile ca.pem", address,
+                      versions[i]);
+        twill_io *io = accept_one(listener, SERVING("good.pem"));
+        twill_fiber *server = NULL;
+        CHECK_OK(twill_spawn_when_readable(&server, io, echo_with_no_stack, io, TWILL_FOREVER));
+        program_await(&peer, "CONNECTION ESTABLISHED");
+        for (int round = 0; round < 3; round++) {
+            say(peer.io, "echo this\n");
+            program_await(&peer, "echo this");
+        }
+        CHECK_OK(twill_shutdown(peer.io, SHUT_WR, TWILL_FOREVER));
+        CHECK_OK(must_join(server));
+        CHECK_OK(twill_close(io));
+        program_finish(&peer, 0);
+    }
+}
+
 /* It answers each line with its reverse. */
 static twill_io *dial_s_server(const char *certificate, const char *more)
 {
@@ -151,6 +183,7 @@ int main(void)
 {
     const struct test tests[] = {
         FIBER_TEST(s_client_talks_to_our_server, 2),
+        FIBER_TEST(s_client_gets_echoes_from_a_fiber_with_no_stack, 2),
         FIBER_TEST(our_client_talks_to_s_server, 2),
         FIBER_TEST(our_client_refuses_s_servers_bad_certificates, 2),
         FIBER_TEST(a_killed_s_server_is_a_truncation, 2),

@@ -187,6 +187,17 @@ static void a_change_of_keys_goes_unnoticed(void)
     pair_check_and_close(&pair);
 }
 
+static void an_ssl_that_the_program_keeps_outlives_its_handle(void)
+{
+    const struct pair pair = connected();
+    SSL *const ssl = twill_tls_ssl(pair.client);
+    CHECK(SSL_up_ref(ssl));
+    pair_close(&pair);
+    CHECK(SSL_get0_peer_certificate(ssl));
+    CHECK_LE(SSL_read(ssl, &(char){0}, 1), 0);
+    SSL_free(ssl);
+}
+
 int main(void)
 {
     const struct test tests[] = {
@@ -199,6 +210,7 @@ int main(void)
         FIBER_TEST(waiting_calls_obey_cancellation_interrupts_and_close, 1),
         FIBER_TEST(select_sees_bytes_that_tls_holds, 1),
         FIBER_TEST(a_change_of_keys_goes_unnoticed, 1),
+        FIBER_TEST(an_ssl_that_the_program_keeps_outlives_its_handle, 1),
     };
     certificates_make();
     const int status = RUN_TESTS(tests);
