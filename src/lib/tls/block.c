@@ -2,12 +2,12 @@
 
 #include "lib/tls/errors.h"
 
-struct block *block_new(void)
+struct block *block_new(size_t capacity)
 {
-    struct block *const block = malloc_keeping_errno(sizeof *block + RECORD_SIZE);
+    struct block *const block = malloc_keeping_errno(sizeof *block + capacity);
     if (block)
-        *block = (struct block){
-            .bytes = (char *)(block + 1), .capacity = RECORD_SIZE, .is_on_heap = true};
+        *block =
+            (struct block){.bytes = (char *)(block + 1), .capacity = capacity, .is_on_heap = true};
     return block;
 }
 

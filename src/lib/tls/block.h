@@ -10,7 +10,8 @@
 
 /* The most plain text in a record, and room for that record once it is sealed. */
 #define RECORD_TEXT_SIZE ((size_t)16 * 1024)
-#define RECORD_SIZE (RECORD_TEXT_SIZE + 512)
+#define RECORD_OVERHEAD ((size_t)512)
+#define RECORD_SIZE (RECORD_TEXT_SIZE + RECORD_OVERHEAD)
 
 struct block {
     struct block *next;
@@ -28,8 +29,8 @@ struct block_queue {
     size_t length; /* in bytes */
 };
 
-/* Returns an empty block with room for RECORD_SIZE bytes, or NULL. */
-struct block *block_new(void);
+/* Returns an empty block, or NULL. */
+struct block *block_new(size_t capacity);
 
 /* It ignores NULL, and a block that block_new did not make. */
 void block_free(struct block *block);

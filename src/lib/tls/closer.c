@@ -30,7 +30,7 @@ static ssize_t drop_some(struct closer *closer, twill_time deadline)
     twill_io *const transport = closer->closing->receiver->transport;
     ssize_t got = deadline == TWILL_NOWAIT ? 0 : twill_await_input(transport, deadline);
     char scrap[SCRAP_SIZE];
-    struct block *const block = block_new();
+    struct block *const block = block_new(RECORD_SIZE);
     char *const bytes = block ? block->bytes : scrap;
     const size_t room = block ? block->capacity : sizeof scrap;
     if (got == 0)

@@ -204,11 +204,15 @@ static bool has_sent_end(const struct engine *engine)
     return (SSL_get_shutdown(engine->ssl) & SSL_SENT_SHUTDOWN) != 0;
 }
 
-/* OpenSSL cannot take back a record that finds no room, so the room comes first. */
-static bool reserve_output(struct engine *engine)
+/*
+ * OpenSSL cannot take back a record that finds no room, so the room comes first. It fits the text,
+ * as many short replies may wait to be sent at once. The quarter is for the smallest of records.
+ */
+static bool reserve_output(struct engine *engine, size_t text_size)
 {
+    const size_t size = text_size + text_size / 4 + RECORD_OVERHEAD;
     if (!engine->wire.spare)
-        engine->wire.spare = block_new();
+        engine->wire.spare = block_new(size < RECORD_SIZE ? size : RECORD_SIZE);
     return engine->wire.spare != NULL;
 }
 
@@ -217,7 +221,7 @@ ssize_t engine_write(struct engine *engine, const void *buf, size_t n)
     const int saved = enter(engine);
     if (engine->failure || has_sent_end(engine))
         return leave(engine, saved, engine->failure ? engine->failure : -EPIPE);
-    if (!reserve_output(engine))
+    if (!reserve_output(engine, (size_t)clamp(n)))
         return leave(engine, saved, -ENOMEM);
     const int put = SSL_write(engine->ssl, buf, clamp(n));
     if (put > 0)
@@ -242,7 +246,7 @@ int engine_shutdown(struct engine *engine)
     const int saved = enter(engine);
     if (engine->failure || has_sent_end(engine))
         return leave(engine, saved, engine->failure);
-    return leave(engine, saved, reserve_output(engine) ? shut_down(engine) : -ENOMEM);
+    return leave(engine, saved, reserve_output(engine, 0) ? shut_down(engine) : -ENOMEM);
 }
 
 void engine_give_input(struct engine *engine, struct block *block)

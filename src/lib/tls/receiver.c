@@ -4,7 +4,7 @@
 
 static int read_block(struct receiver *receiver, twill_time deadline)
 {
-    struct block *const block = block_new();
+    struct block *const block = block_new(RECORD_SIZE);
     if (!block)
         return -ENOMEM;
     const ssize_t got = twill_read(receiver->transport, block->bytes, block->capacity, deadline);

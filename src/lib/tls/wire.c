@@ -35,7 +35,7 @@ static struct block *block_with_room(struct wire *wire)
     struct block *const last = wire->output.last;
     if (last && last->end < last->capacity)
         return last;
-    struct block *const block = wire->spare ? wire->spare : block_new();
+    struct block *const block = wire->spare ? wire->spare : block_new(RECORD_SIZE);
     wire->spare = NULL;
     if (block)
         block_queue_push(&wire->output, block);
