@@ -12,6 +12,9 @@
 /* Reading stops while this much output is unsent, or a peer could make us buffer without limit. */
 #define MAX_BACKLOG (4 * RECORD_SIZE)
 
+/* Room for a sealed close_notify, under any cipher. */
+#define ALERT_SIZE 128
+
 struct connection {
     struct engine engine;
     twill_io *handle;
@@ -75,13 +78,14 @@ static int establish(struct connection *connection, twill_time deadline)
     return result;
 }
 
-static ssize_t connection_read(void *state, void *buf, size_t n, twill_time deadline)
+static ssize_t receive(struct connection *connection,
+                       ssize_t (*get)(struct engine *, void *, size_t), void *buf, size_t n,
+                       twill_time deadline)
 {
-    struct connection *const connection = state;
     int result = establish(connection, deadline);
     while (result == 0) {
         const uint64_t seen = connection->receiver.fetches;
-        const ssize_t got = engine_read(&connection->engine, buf, n);
+        const ssize_t got = get(&connection->engine, buf, n);
         answer(connection);
         if (got != ENGINE_WANTS_INPUT) {
             notify_if_readable(connection);
@@ -91,6 +95,19 @@ static ssize_t connection_read(void *state, void *buf, size_t n, twill_time dead
             result = receiver_fetch_unless_shut(&connection->receiver, seen, deadline);
     }
     return result == -ESHUTDOWN && connection->receiver.is_shut ? 0 : result;
+}
+
+static ssize_t connection_read(void *state, void *buf, size_t n, twill_time deadline)
+{
+    return receive(state, engine_read, buf, n, deadline);
+}
+
+/* Only decrypting a record tells text from a ticket or a key update. */
+static int connection_await_input(void *state, twill_time deadline)
+{
+    char byte = 0;
+    const ssize_t got = receive(state, engine_peek, &byte, sizeof byte, deadline);
+    return got < 0 ? (int)got : 0;
 }
 
 static ssize_t seal(struct connection *connection, const void *buf, size_t n, twill_time deadline)
@@ -186,6 +203,10 @@ static int close_gracefully(struct connection *connection)
 static int connection_close(void *state)
 {
     struct connection *const connection = state;
+    /* A close cannot be tried again, so its close_notify does not count on the heap. */
+    char alert[ALERT_SIZE];
+    struct block room = {.bytes = alert, .capacity = sizeof alert};
+    engine_lend(&connection->engine, &room);
     const int result = connection->engine.established ? close_gracefully(connection) : 0;
     sender_stop(&connection->sender);
     engine_destroy(&connection->engine);
@@ -200,6 +221,7 @@ static const twill_io_ops ops = {
     .shutdown = connection_shutdown,
     .ready = connection_ready,
     .close = connection_close,
+    .await_input = connection_await_input,
 };
 
 static int connection_new(twill_io **out, twill_io *transport, twill_tls_config *config,
@@ -207,15 +229,16 @@ static int connection_new(twill_io **out, twill_io *transport, twill_tls_config 
 {
     if (!out || !transport || !config)
         return -EINVAL;
-    /* Not zeroed: the buffers cost no memory until they are used. */
     struct connection *const connection = malloc_keeping_errno(sizeof *connection);
     if (!connection)
         return -ENOMEM;
-    connection->closing = (struct closing){.sender = &connection->sender,
-                                           .receiver = &connection->receiver,
-                                           .fd = twill_io_fd(transport)};
-    receiver_init(&connection->receiver, &connection->engine, transport);
-    sender_init(&connection->sender, &connection->engine, transport);
+    *connection = (struct connection){
+        .closing = {.sender = &connection->sender,
+                    .receiver = &connection->receiver,
+                    .fd = twill_io_fd(transport)},
+        .sender = {.engine = &connection->engine, .transport = transport},
+        .receiver = {.engine = &connection->engine, .transport = transport},
+    };
     int result = engine_init(&connection->engine, config, is_client, host);
     if (result == 0)
         result = twill_io_new(&connection->handle, &ops, connection, transport);
@@ -250,14 +273,16 @@ int twill_tls_handshake(twill_io *io, twill_time deadline)
 const char *twill_tls_protocol(const twill_io *io)
 {
     const struct connection *const connection = twill_io_state(io, &ops);
-    return connection && connection->engine.established ? connection->engine.protocol : "";
+    const bool has_one =
+        connection && connection->engine.established && connection->engine.protocol;
+    return has_one ? connection->engine.protocol : "";
 }
 
 const char *twill_tls_error(const twill_io *io, int error)
 {
     const struct connection *const connection = twill_io_state(io, &ops);
     const bool is_ours = connection && error < 0 && connection->engine.failure == error;
-    return is_ours ? connection->engine.cause : twill_strerror(error);
+    return is_ours && connection->engine.cause ? connection->engine.cause : twill_strerror(error);
 }
 
 struct ssl_st *twill_tls_ssl(const twill_io *io)

@@ -1,11 +1,11 @@
 #include "lib/tls/engine.h"
 
-#include <stdio.h>
 #include <string.h>
 
 #include <openssl/x509v3.h>
 
 #include "lib/tls/errors.h"
+#include "lib/tls/failure.h"
 
 #define MAX_NAME_LENGTH 253
 
@@ -15,9 +15,26 @@ static int enter(struct engine *engine)
     return openssl_enter();
 }
 
-static bool has_input(const SSL *ssl)
+static bool has_input(const struct engine *engine)
 {
-    return SSL_has_pending(ssl) || BIO_ctrl_pending(SSL_get_rbio(ssl)) > 0;
+    return engine->wire.input.first || SSL_has_pending(engine->ssl);
+}
+
+/*
+ * SSL_MODE_RELEASE_BUFFERS misses the buffers that a handshake, a ticket or a key update leaves.
+ *
+ * Before 3.0.14, SSL_free_buffers frees one that holds unread text or a record's header
+ * (CVE-2024-4741), so those are ruled out here. From 3.2, SSL_OP_CLEANSE_PLAINTEXT has it wipe a
+ * buffer that is gone.
+ */
+static void release_buffers(SSL *ssl)
+{
+    const bool is_wanted = (SSL_get_mode(ssl) & SSL_MODE_RELEASE_BUFFERS) &&
+                           !(SSL_get_options(ssl) & SSL_OP_CLEANSE_PLAINTEXT);
+    const bool is_between_records =
+        !SSL_has_pending(ssl) && strcmp(SSL_rstate_string(ssl), "RH") == 0;
+    if (is_wanted && is_between_records && SSL_is_init_finished(ssl))
+        (void)SSL_free_buffers(ssl);
 }
 
 /* Returns `result`, for the caller to pass on. */
@@ -27,73 +44,15 @@ static int leave(struct engine *engine, int saved_errno, int result)
     engine->peer_has_ended = (SSL_get_shutdown(ssl) & SSL_RECEIVED_SHUTDOWN) != 0;
     const bool has_ended = engine->failure || engine->peer_has_ended;
     /* OpenSSL's "pending" includes part of a record, which is no use until more has come. */
-    engine->readable = has_ended || (has_input(ssl) && !SSL_want_read(ssl));
-    engine->output = BIO_ctrl_pending(SSL_get_wbio(ssl));
+    engine->readable = has_ended || (has_input(engine) && !SSL_want_read(ssl));
+    engine->output = engine->wire.output.length;
+    block_free(engine->wire.spare);
+    engine->wire.spare = NULL;
+    if (!engine->wire.input.first)
+        release_buffers(ssl);
     openssl_leave(saved_errno);
     pthread_mutex_unlock(&engine->lock);
     return result;
-}
-
-static int fail(struct engine *engine, int error, const char *what, const char *why)
-{
-    if (!engine->failure) {
-        snprintf(engine->cause, sizeof engine->cause, "%s: %s", what, why);
-        engine->failure = error;
-    }
-    return engine->failure;
-}
-
-static bool is_ssl_reason(unsigned long error, int reason)
-{
-    return ERR_GET_LIB(error) == ERR_LIB_SSL && ERR_GET_REASON(error) == reason;
-}
-
-/* An alert is one byte. Above those lie the reasons that all of OpenSSL's libraries share. */
-static bool is_peers_alert(unsigned long error)
-{
-    const int alert = ERR_GET_REASON(error) - SSL_AD_REASON_OFFSET;
-    return ERR_GET_LIB(error) == ERR_LIB_SSL && alert >= 0 && alert <= UINT8_MAX;
-}
-
-/* The first of libssl's own errors, or else the last. Those after it only say where it was met. */
-static unsigned long take_cause(void)
-{
-    unsigned long error = ERR_get_error();
-    while (ERR_GET_LIB(error) != ERR_LIB_SSL && ERR_peek_error() != 0)
-        error = ERR_get_error();
-    return error;
-}
-
-static int fail_as_queued(struct engine *engine)
-{
-    const unsigned long error = take_cause();
-    if (is_ssl_reason(error, SSL_R_CERTIFICATE_VERIFY_FAILED))
-        return fail(engine, -EKEYREJECTED, "the peer's certificate was refused",
-                    X509_verify_cert_error_string(SSL_get_verify_result(engine->ssl)));
-    if (is_ssl_reason(error, SSL_R_PEER_DID_NOT_RETURN_A_CERTIFICATE))
-        return fail(engine, -EKEYREJECTED, "the peer was refused", "it sent no certificate");
-    if (is_ssl_reason(error, SSL_R_UNEXPECTED_EOF_WHILE_READING))
-        return fail(engine, -ECONNABORTED, "the connection was cut short",
-                    engine->established ? "the peer sent no close_notify"
-                                        : "the peer left during the handshake");
-    return fail(engine, -EPROTO, is_peers_alert(error) ? "the peer gave up" : "TLS failed",
-                openssl_reason(error));
-}
-
-/* Explains an OpenSSL call that did not succeed. A clean end is 0. */
-static int explain(struct engine *engine, int returned)
-{
-    switch (SSL_get_error(engine->ssl, returned)) {
-    case SSL_ERROR_WANT_READ:
-        return ENGINE_WANTS_INPUT;
-    case SSL_ERROR_ZERO_RETURN:
-        return 0;
-    case SSL_ERROR_SSL:
-    case SSL_ERROR_SYSCALL:
-        return fail_as_queued(engine);
-    default:
-        return fail(engine, -EPROTO, "TLS failed", "a callback asked to be called again later");
-    }
 }
 
 static int expect_host(SSL *ssl, const char *host)
@@ -132,16 +91,14 @@ static int become_client(SSL *ssl, const twill_tls_config *config, const char *h
 static int make_ssl(struct engine *engine, bool is_client, const char *host)
 {
     SSL *const ssl = engine->ssl = SSL_new(engine->config->context);
-    if (!ssl)
-        return -ENOMEM;
-    SSL_set0_rbio(ssl, BIO_new(BIO_s_mem()));
-    SSL_set0_wbio(ssl, BIO_new(BIO_s_mem()));
-    if (!SSL_get_rbio(ssl) || !SSL_get_wbio(ssl))
+    if (!ssl || wire_attach(&engine->wire, ssl) < 0)
         return -ENOMEM;
     /* Renegotiation would make a write wait for an answer, behind data that nobody may read. */
     (void)SSL_set_options(ssl, SSL_OP_NO_RENEGOTIATION);
     /* So that ENGINE_WANTS_INPUT always means that the input is used up. */
     (void)SSL_set_mode(ssl, SSL_MODE_AUTO_RETRY);
+    /* Set here, it holds for the caller's own context too, and does not change that. */
+    (void)SSL_set_mode(ssl, SSL_MODE_RELEASE_BUFFERS);
     if (is_client)
         return become_client(ssl, engine->config, host);
     SSL_set_accept_state(ssl);
@@ -161,7 +118,10 @@ int engine_init(struct engine *engine, twill_tls_config *config, bool is_client,
 void engine_destroy(struct engine *engine)
 {
     const int saved = openssl_enter();
+    wire_detach(&engine->wire, engine->ssl);
     SSL_free(engine->ssl);
+    free(engine->protocol);
+    free(engine->cause);
     openssl_leave(saved);
     pthread_mutex_destroy(&engine->lock);
     twill_tls_config_free(engine->config);
@@ -169,30 +129,38 @@ void engine_destroy(struct engine *engine)
 
 static void note_answer(struct engine *engine)
 {
-    const size_t output = BIO_ctrl_pending(SSL_get_wbio(engine->ssl));
+    const size_t output = engine->wire.output.length;
     if (output > engine->output) {
         engine->output = output; /* first, for whoever sees the flag */
         engine->has_answer = true;
     }
 }
 
+/* OpenSSL allocates its buffers before it finds that there is nothing to read. */
+static bool has_nothing_to_read(const struct engine *engine)
+{
+    return !has_input(engine) && !engine->wire.has_ended && !engine->peer_has_ended;
+}
+
 static int handshake(struct engine *engine)
 {
+    if (SSL_is_server(engine->ssl) && SSL_in_before(engine->ssl) && has_nothing_to_read(engine))
+        return ENGINE_WANTS_INPUT;
     const int returned = SSL_do_handshake(engine->ssl);
     note_answer(engine);
     if (returned != 1) {
-        const int result = explain(engine, returned);
+        const int result = failure_explain(engine, returned);
         return result < 0 ? result
-                          : fail(engine, -ECONNABORTED, "the connection was cut short",
-                                 "the peer left during the handshake");
+                          : failure_set(engine, -ECONNABORTED, "the connection was cut short",
+                                        "the peer left during the handshake");
     }
     const unsigned char *protocol = NULL;
     unsigned size = 0;
     SSL_get0_alpn_selected(engine->ssl, &protocol, &size);
-    if (size > 0)
-        memcpy(engine->protocol, protocol, size);
+    if (size > 0 && !(engine->protocol = strndup((const char *)protocol, size)))
+        return failure_of_memory(engine);
     engine->awaits_tickets = !SSL_is_server(engine->ssl) &&
-                             SSL_version(engine->ssl) >= TLS1_3_VERSION && !has_input(engine->ssl);
+                             SSL_version(engine->ssl) >= TLS1_3_VERSION && !has_input(engine);
     engine->established = true;
     return 0;
 }
@@ -209,14 +177,26 @@ static int clamp(size_t n)
     return (int)(n < RECORD_TEXT_SIZE ? n : RECORD_TEXT_SIZE);
 }
 
-ssize_t engine_read(struct engine *engine, void *buf, size_t n)
+static ssize_t get_text(struct engine *engine, int (*get)(SSL *, void *, int), void *buf, size_t n)
 {
     const int saved = enter(engine);
     if (engine->failure)
         return leave(engine, saved, engine->failure);
-    const int got = SSL_read(engine->ssl, buf, clamp(n));
+    if (!SSL_in_init(engine->ssl) && has_nothing_to_read(engine))
+        return leave(engine, saved, ENGINE_WANTS_INPUT);
+    const int got = get(engine->ssl, buf, clamp(n));
     note_answer(engine);
-    return leave(engine, saved, got > 0 ? got : explain(engine, got));
+    return leave(engine, saved, got > 0 ? got : failure_explain(engine, got));
+}
+
+ssize_t engine_read(struct engine *engine, void *buf, size_t n)
+{
+    return get_text(engine, SSL_read, buf, n);
+}
+
+ssize_t engine_peek(struct engine *engine, void *buf, size_t n)
+{
+    return get_text(engine, SSL_peek, buf, n);
 }
 
 static bool has_sent_end(const struct engine *engine)
@@ -224,15 +204,29 @@ static bool has_sent_end(const struct engine *engine)
     return (SSL_get_shutdown(engine->ssl) & SSL_SENT_SHUTDOWN) != 0;
 }
 
+/*
+ * OpenSSL cannot take back a record that finds no room, so the room comes first. It fits the text,
+ * as many short replies may wait to be sent at once. The quarter is for the smallest of records.
+ */
+static bool reserve_output(struct engine *engine, size_t text_size)
+{
+    const size_t size = text_size + text_size / 4 + RECORD_OVERHEAD;
+    if (!engine->wire.spare)
+        engine->wire.spare = block_new(size < RECORD_SIZE ? size : RECORD_SIZE);
+    return engine->wire.spare != NULL;
+}
+
 ssize_t engine_write(struct engine *engine, const void *buf, size_t n)
 {
     const int saved = enter(engine);
     if (engine->failure || has_sent_end(engine))
         return leave(engine, saved, engine->failure ? engine->failure : -EPIPE);
+    if (!reserve_output(engine, (size_t)clamp(n)))
+        return leave(engine, saved, -ENOMEM);
     const int put = SSL_write(engine->ssl, buf, clamp(n));
     if (put > 0)
-        engine->text_end = engine->taken + (int64_t)BIO_ctrl_pending(SSL_get_wbio(engine->ssl));
-    const int result = put > 0 ? put : explain(engine, put);
+        engine->text_end = engine->taken + (int64_t)engine->wire.output.length;
+    const int result = put > 0 ? put : failure_explain(engine, put);
     return leave(engine, saved, result == 0 ? -EPIPE : result);
 }
 
@@ -241,10 +235,10 @@ static int shut_down(struct engine *engine)
     /* SSL_shutdown fails in the middle of a ticket or a key update, where SSL_write would wait. */
     const int returned = SSL_in_init(engine->ssl) ? SSL_do_handshake(engine->ssl) : 1;
     if (returned != 1) {
-        const int result = explain(engine, returned);
+        const int result = failure_explain(engine, returned);
         return result == 0 ? -EPIPE : result;
     }
-    return SSL_shutdown(engine->ssl) < 0 ? fail_as_queued(engine) : 0;
+    return SSL_shutdown(engine->ssl) < 0 ? failure_as_queued(engine) : 0;
 }
 
 int engine_shutdown(struct engine *engine)
@@ -252,26 +246,33 @@ int engine_shutdown(struct engine *engine)
     const int saved = enter(engine);
     if (engine->failure || has_sent_end(engine))
         return leave(engine, saved, engine->failure);
-    return leave(engine, saved, shut_down(engine));
+    return leave(engine, saved, reserve_output(engine, 0) ? shut_down(engine) : -ENOMEM);
 }
 
-int engine_give_input(struct engine *engine, const void *bytes, size_t n)
+void engine_give_input(struct engine *engine, struct block *block)
 {
-    const int saved = enter(engine);
-    BIO *const input = SSL_get_rbio(engine->ssl);
+    pthread_mutex_lock(&engine->lock);
     engine->awaits_tickets = false;
-    if (n == 0)
-        (void)BIO_set_mem_eof_return(input, 0);
-    else if (BIO_write(input, bytes, (int)n) != (int)n)
-        return leave(engine, saved, fail(engine, -ENOMEM, "TLS failed", "out of memory"));
-    return leave(engine, saved, 0);
+    if (block)
+        block_queue_push(&engine->wire.input, block);
+    else
+        engine->wire.has_ended = true;
+    pthread_mutex_unlock(&engine->lock);
 }
 
-size_t engine_take_output(struct engine *engine, void *bytes, size_t room)
+struct block *engine_take_output(struct engine *engine)
 {
-    const int saved = enter(engine);
-    const int got = BIO_read(SSL_get_wbio(engine->ssl), bytes, (int)room);
-    const int taken = got > 0 ? got : 0;
-    engine->taken += taken;
-    return (size_t)leave(engine, saved, taken);
+    pthread_mutex_lock(&engine->lock);
+    struct block *const block = block_queue_pop(&engine->wire.output);
+    engine->taken += block ? (int64_t)block_length(block) : 0;
+    engine->output = engine->wire.output.length;
+    pthread_mutex_unlock(&engine->lock);
+    return block;
+}
+
+void engine_lend(struct engine *engine, struct block *block)
+{
+    pthread_mutex_lock(&engine->lock);
+    engine->wire.spare = block;
+    pthread_mutex_unlock(&engine->lock);
 }
