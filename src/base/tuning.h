@@ -36,8 +36,7 @@ enum { OLDEST_IN_A_VISIT = 4 };
 #define STUCK_AFTER (300 * TWILL_US)
 /* A stuck worker is far slower than its rescuer after this many of the rescuer's slices. */
 enum { FAR_SLOWER = 4 };
-/* How often the watcher, and a busy worker, look at others. A 10 µs wake-up is then 1% of a core.
- */
+/* How often the watcher and busy workers look at others. A 10 µs wake-up is then 1% of a core. */
 #define WATCH_PERIOD TWILL_MS
 #define BALANCE_PERIOD TWILL_MS
 /* Places in the live count that a worker draws at once, so that under 1% of spawns share it. */
@@ -120,11 +119,12 @@ enum { EVENTS_IN_A_BATCH = 32, MOST_EVENTS = 1024 };
 #define TRIM_STEP_GAP (500 * TWILL_US)
 /* Of each size, for each worker: eight default stacks, so a quiet runtime never trims. */
 #define STACK_BYTES_KEPT ((size_t)2 * 1024 * 1024)
-/* Stacks that go to or from the depot at once, and that one system call makes ready. */
+/* Stacks that go to or from the depot at once, and that one system call guards. */
 #define STACK_BATCH ((size_t)32)
 /* New stacks made at once, as a fraction of those there are, so that few are made in vain. */
 enum { NEW_STACK_DIVISOR = 16 };
-enum { STACK_COLOURS = 4, STACK_COLOUR_STEP = 512 };
+/* Offsets of stacks' tops in their pages. The greatest leaves 3 KB of the first page to frames. */
+enum { STACK_COLOURS = 8, STACK_COLOUR_STEP = 128 };
 /* Of a stack from the depot: enough for a short function and its wait. */
 enum { PREFETCHED_TOP_LINES = 6 };
 /* The system does not say when it has memory again. At this rate, failed tries cost nothing. */
@@ -141,6 +141,9 @@ enum { PREFETCHED_TOP_LINES = 6 };
 /* Tries for a lock before sleeping, and the first CPU pauses, which double: about one wake-up. */
 #define CONTENTION_SPINS 3U
 #define CONTENTION_PAUSES 16U
+/* The same where calls are far apart: about 3 µs, looking often. */
+#define WORKING_LOCK_SPINS 48U
+#define WORKING_LOCK_PAUSES 2U
 /* Calls left to a fiber that has woken a lock's waiter, before it may yield: a few relockings. */
 #define BUDGET_AFTER_WAKE 8
 /* After a collision on a ring. Measured: within 4% of a delay that adapts from 0.1 to 8 µs. */

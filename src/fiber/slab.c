@@ -39,6 +39,8 @@ static void chunk_carve(struct slab_chunk *chunk)
     if (carved == CHUNK_CAPACITY)
         return;
     chunk->free = &chunk->fibers[carved].link;
+    /* It is zero already, but a page that is read first faults twice and interrupts cores. */
+    chunk->free->next = NULL;
     store_relaxed(&chunk->carved, carved + 1);
 }
 

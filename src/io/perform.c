@@ -164,6 +164,8 @@ ssize_t operation_perform(twill_io *io, const struct operation *operation, twill
     /* A socket's other end may be on a uring, even if this one is not. */
     if (is_socket && operation_side(operation) == SIDE_WRITE)
         io_note_write();
+    else if (is_socket && operation->kind != OP_RECV)
+        store_relaxed(&io->readiness->drained_at, DRAINED_NEVER);
     ssize_t result = urings ? uring_perform(urings, io, operation, deadline) : -EAGAIN;
     /* A deadline may have cancelled a request that could complete, so one last try follows. */
     if (result == -EAGAIN || result == -ETIMEDOUT)

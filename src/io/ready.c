@@ -45,11 +45,12 @@ static ssize_t peek(twill_io *io)
 
 static ssize_t await_socket(twill_io *io, twill_time deadline)
 {
-    const struct readiness *const readiness = io->readiness;
+    struct readiness *const readiness = io->readiness;
     const uint64_t edges = readiness_edges(readiness, SIDE_READ);
-    /* In the middle of a bulk transfer, a peek before each read would cost more than it saved. */
+    /* Where input is likely, a peek before each read would cost more than it saved. */
     if (load_relaxed(&io->staged) > 0 ||
-        (load_relaxed(&readiness->drained_at) == DRAINED_NOT_YET && deadline != TWILL_NOWAIT))
+        (deadline != TWILL_NOWAIT &&
+         (readiness_is_in_bulk(readiness) || readiness_take_news(readiness, edges))))
         return 0;
     ssize_t result =
         io_trusts_poller(deadline) && readiness_is_drained(readiness, edges) ? -EAGAIN : peek(io);

@@ -113,8 +113,10 @@ static int check(struct twill_fiber *self, twill_io *io, uint64_t edges)
 {
     const twill_time deadline = io_lowest(io)->stackless_timeout.deadline;
     const bool is_late = deadline <= worker_clock(this_worker());
-    const bool is_drained =
-        !is_late && io_trusts_poller(deadline) && readiness_is_drained(io->readiness, edges);
+    const bool trusts_poller = !is_late && io_trusts_poller(deadline);
+    if (trusts_poller && !io_is_aborted(io) && readiness_take_news(io->readiness, edges))
+        return 0;
+    const bool is_drained = trusts_poller && readiness_is_drained(io->readiness, edges);
     int status = io_check_handle(io, TWILL_READABLE, is_drained);
     if (status != IO_NOT_READY)
         return status;
@@ -158,8 +160,8 @@ static int ask_layer(twill_io *io)
 /* Returns a status, or SUSPENDED. */
 static int await(struct twill_fiber *self, twill_io *io)
 {
-    /* Only once, or a layer that cannot take its transport's input just now would have us spin. */
-    bool may_ask_layer = true;
+    /* Once an edge, or a layer that cannot take its transport's input now would have us spin. */
+    uint64_t asked_at = UINT64_MAX;
     int status;
     do {
         const bool has_waited = self->continuation == CONTINUATION_WAITING;
@@ -168,8 +170,8 @@ static int await(struct twill_fiber *self, twill_io *io)
         self->continuation = CONTINUATION_SET;
         const bool has_event = has_waited && self->outcome == 0 && !io_is_aborted(io);
         status = has_event ? 0 : try_to_suspend(self, io);
-        if (status == 0 && may_ask_layer) {
-            may_ask_layer = false;
+        if (status == 0 && asked_at != readiness_edges(io->readiness, SIDE_READ)) {
+            asked_at = readiness_edges(io->readiness, SIDE_READ);
             status = ask_layer(io);
         }
     } while (status == IO_NOT_READY);

@@ -77,6 +77,7 @@ static ssize_t stage(twill_io *to, twill_io *from, size_t n, twill_time deadline
         if (from->staging[0] < 0 && SYSTEM(pipe2(from->staging, O_CLOEXEC | O_NONBLOCK)) < 0)
             return -ENOTSUP;
         const uint64_t edges = readiness_edges(from->readiness, SIDE_READ);
+        store_relaxed(&from->readiness->drained_at, DRAINED_NEVER);
         ssize_t result =
             splice_now(from, SIDE_READ, (struct splicing){from->fd, from->staging[1], n});
         if (result > 0) {

@@ -21,11 +21,8 @@ void pages_release(void *start, size_t size);
 
 /* Makes any access to the range fault. */
 bool pages_guard(void *start, size_t size);
-/* The same for ranges of one size, in order. Returns how many, from the first on, it has guarded.
- */
+/* The same for ranges of one size. Returns how many, from the first on, it has guarded. */
 size_t pages_guard_each(const struct iovec *ranges, size_t count);
-/* Has the ranges' memory made now, if that is cheaper than a fault for each. */
-void pages_populate_each(const struct iovec *ranges, size_t count);
 /* Whether each guard counts against vm.max_map_count, as it does before Linux 6.13. */
 bool pages_guards_cost_mappings(void);
 

@@ -11,9 +11,16 @@
 static inline bool contention_spin(unsigned tries)
 {
     struct worker *const worker = this_worker();
+    if (worker && load_relaxed(&worker->scheduler->awake) < 2)
+        return false;
+    /* Fibers that do real work between calls gain from two cores, and lose that by sleeping. */
+    if (worker && worker->slice.calls_are_far_apart) {
+        cpu_pause_times(WORKING_LOCK_PAUSES);
+        /* After a spin in vain, the holder is more likely asleep. */
+        return worker->slice.calls_are_far_apart = tries < WORKING_LOCK_SPINS;
+    }
     /* Sleeping is cheaper with another fiber to run, and the holder may need this very worker. */
-    if (tries >= CONTENTION_SPINS ||
-        (worker && (worker_has_queued(worker) || load_relaxed(&worker->scheduler->awake) < 2)))
+    if (tries >= CONTENTION_SPINS || (worker && worker_has_queued(worker)))
         return false;
     cpu_pause_times(CONTENTION_PAUSES << tries);
     return true;

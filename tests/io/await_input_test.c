@@ -72,6 +72,14 @@ static void wait_in_a_stream(struct pair pair)
         hear(pair.far, "two\n");
         let_others_block();
     }
+    /* A read that fills the buffer, and then nothing. */
+    static char lines[STREAM_BUFFER_SIZE];
+    memset(lines, '\n', sizeof lines);
+    CHECK_EQ(twill_write(pair.far, lines, sizeof lines, TWILL_NOWAIT), sizeof lines);
+    for (size_t heard = 0; heard < sizeof lines; heard++)
+        hear(pair.far, "\n");
+    let_others_block();
+    CHECK(!has_buffers(stream));
     twill_cancel(fiber);
     CHECK_OK(must_join(fiber));
 

@@ -76,6 +76,8 @@ NOINLINE struct worker *budget_spend_slow(struct worker *worker)
     if (size == 0) {
         size = FIRST_BUDGET;
         slice->turn_began = now;
+    } else if (size > 1) {
+        slice->calls_are_far_apart = now - read_before > (uint64_t)(size * WORTH_MOVING / 2);
     }
     if (now - slice->turn_began >= (uint64_t)TIME_SLICE && worker_runs_fiber(worker)) {
         (void)slice_end_turn(worker);

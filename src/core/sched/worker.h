@@ -51,6 +51,7 @@ struct slice {
     uint64_t wary_until; /* the stride stays one up to this turn */
     uint32_t stride;
     bool is_over;
+    bool calls_are_far_apart; /* by WORTH_MOVING, in the last turn that was long enough to tell */
 };
 
 /* index_lease.c */

@@ -108,6 +108,20 @@ static inline uint64_t readiness_edges(const struct readiness *readiness, enum i
     return load_acquire(&readiness->edges[side]);
 }
 
+/* Whether an edge has come since the socket was drained. It says so once, in case that is stale. */
+static inline bool readiness_take_news(struct readiness *readiness, uint64_t edges)
+{
+    if (load_relaxed(&readiness->drained_at) >= edges)
+        return false;
+    store_relaxed(&readiness->drained_at, DRAINED_NEVER);
+    return true;
+}
+
+static inline bool readiness_is_in_bulk(const struct readiness *readiness)
+{
+    return load_relaxed(&readiness->drained_at) == DRAINED_NOT_YET;
+}
+
 static inline bool readiness_is_drained(const struct readiness *readiness, uint64_t edges)
 {
     return load_relaxed(&readiness->drained_at) == edges &&

@@ -1,25 +1,41 @@
 /* Reading a stream. Bytes leave the input only once the call is sure to succeed. */
 #include <string.h>
 
+#include "io/handle.h"
 #include "io/stream/stream.h"
 
 /* A read into less room than this is not worth its system call. */
 #define LEAST_ROOM (STREAM_BUFFER_SIZE / 4)
 
-ssize_t stream_fill(twill_stream *stream, twill_time deadline)
+static ssize_t read_once(twill_stream *stream, twill_time deadline)
 {
     struct stream_buffer *const input = &stream->input;
-    stream_buffer_trim(input);
-    int error =
-        input->bytes || deadline == TWILL_NOWAIT ? 0 : twill_await_input(stream->io, deadline);
-    if (error || (error = stream_buffer_reserve(input, LEAST_ROOM)))
-        return error;
+    const int reserved = stream_buffer_reserve(input, LEAST_ROOM);
+    if (reserved < 0)
+        return reserved;
     const ssize_t got =
         twill_read(stream->io, input->bytes + input->end, stream_buffer_room(input), deadline);
     if (got > 0)
         input->end += (size_t)got;
     stream_buffer_trim(input);
     return got;
+}
+
+ssize_t stream_fill(twill_stream *stream, twill_time deadline)
+{
+    stream_buffer_trim(&stream->input);
+    while (!stream->input.bytes && deadline != TWILL_NOWAIT) {
+        const int error = twill_await_input(stream->io, deadline);
+        if (error)
+            return error;
+        if (!io_is_socket(stream->io) || !readiness_is_in_bulk(stream->io->readiness))
+            break;
+        /* That there is more was only a guess, and the wait for it must hold no buffer either. */
+        const ssize_t got = read_once(stream, TWILL_NOWAIT);
+        if (got != -ETIMEDOUT)
+            return got;
+    }
+    return read_once(stream, deadline);
 }
 
 char *stream_take(twill_stream *stream, size_t n)

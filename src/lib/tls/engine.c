@@ -107,7 +107,8 @@ static int make_ssl(struct engine *engine, bool is_client, const char *host)
 
 int engine_init(struct engine *engine, twill_tls_config *config, bool is_client, const char *host)
 {
-    *engine = (struct engine){.lock = PTHREAD_MUTEX_INITIALIZER, .config = config};
+    *engine =
+        (struct engine){.lock = PTHREAD_MUTEX_INITIALIZER, .config = config, .readable = is_client};
     atomic_fetch_add(&config->references, 1);
     const int saved = openssl_enter();
     const int result = make_ssl(engine, is_client, host);

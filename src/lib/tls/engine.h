@@ -24,7 +24,7 @@ struct engine {
     /* These may be read without the lock. */
     atomic_bool established; /* set after `protocol` */
     atomic_int failure;      /* set once, after `cause` */
-    atomic_bool readable;    /* a read may get somewhere without more input */
+    atomic_bool readable;    /* a read may get somewhere without input, as a client's first does */
     atomic_size_t output;    /* bytes that engine_take_output has yet to give */
     atomic_bool has_answer;  /* a read or the handshake made some of them; the caller clears it */
     char *protocol;          /* or NULL if there is none */

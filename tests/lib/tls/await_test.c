@@ -115,10 +115,9 @@ static void a_client_with_no_stack_sleeps_through_tickets_and_key_updates(void)
     pair_close(&pair);
 }
 
-static void a_client_with_no_stack_finishes_a_handshake_that_it_has_begun(void)
+static void a_client_with_no_stack_makes_its_handshake(void)
 {
     const struct pair pair = pair_new(TRUSTING(), "good.test", SERVING("good.pem"));
-    CHECK_EQ(twill_tls_handshake(pair.client, TWILL_NOWAIT), -ETIMEDOUT);
     twill_fiber *const client = wait_with_no_stack(pair.client);
     CHECK_OK(shake_hands(pair.server));
     let_others_block();
@@ -226,7 +225,7 @@ int main(void)
         /* With a second thread, input may come between the layer's look and the fiber's. */
         TEST_WITHOUT_SPARES(a_server_with_no_stack_sleeps_through_its_handshake, 1),
         TEST_WITHOUT_SPARES(a_client_with_no_stack_sleeps_through_tickets_and_key_updates, 1),
-        TEST_WITHOUT_SPARES(a_client_with_no_stack_finishes_a_handshake_that_it_has_begun, 1),
+        TEST_WITHOUT_SPARES(a_client_with_no_stack_makes_its_handshake, 1),
         FIBER_TEST(records_may_be_split_at_every_byte, 1),
         FIBER_TEST(a_stream_reads_lines_within_and_across_records, 2),
     };
