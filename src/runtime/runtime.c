@@ -27,13 +27,6 @@
 #include "sync/cancel.h"
 #include "sync/waitgroup.h"
 
-struct main_fiber {
-    struct twill_runtime *runtime;
-    twill_fn fn;
-    void *arg;
-    int result;
-};
-
 struct teardown {
     struct job job;
     struct twill_runtime *runtime;
@@ -165,32 +158,34 @@ int twill_runtime_free(twill_runtime *rt)
     return 0;
 }
 
-static int run_main(void *arg)
+void runtime_end_with_main(struct twill_runtime *runtime, struct twill_fiber *fiber)
 {
-    struct main_fiber *const main_fiber = arg;
-    main_fiber->result = main_fiber->fn(main_fiber->arg);
-    /* Shielded from the cancellation below, since its keys' destructors have yet to run. */
-    twill_shield();
-    close_to_outside_work(main_fiber->runtime);
-    cancel_everything(&main_fiber->runtime->scheduler);
-    runtime_debug_watch_end(main_fiber->runtime);
-    return 0;
+    store_relaxed(&runtime->main_fiber, NULL);
+    runtime->main_result = fiber->result;
+    /* Against the cancellation below, since its keys' destructors have yet to run. */
+    fiber->shields = 1;
+    close_to_outside_work(runtime);
+    cancel_everything(&runtime->scheduler);
+    runtime_debug_watch_end(runtime);
 }
 
 /* Makes it worker 0's first fiber, and caches a stack for it, so it starts on this thread. */
-static int prepare_main(struct main_fiber *main_fiber, const void *site)
+static int prepare_main(struct twill_runtime *runtime, const struct fiber_plan *plan)
 {
-    struct scheduler *const scheduler = &main_fiber->runtime->scheduler;
+    struct scheduler *const scheduler = &runtime->scheduler;
     struct worker *const worker = scheduler->workers[0];
-    if (!stack_cache_fill(&worker->stacks, &scheduler->stacks, scheduler->stack_order))
+    if (!stack_cache_fill(&worker->stacks, &scheduler->stacks, plan->stack_order))
         return -ENOMEM;
-    const struct fiber_plan plan = {run_main, main_fiber, site, scheduler->stack_order, true};
-    const int error = fiber_create(scheduler, &plan, true, &worker->switching.chosen);
-    if (!error) {
-        fiber_report_spawn(NULL, worker->switching.chosen);
-        scheduler_release(scheduler, LIVE_OUTSIDE_CALL);
-    }
-    return error;
+    struct twill_fiber *fiber;
+    const int error = fiber_create(scheduler, plan, true, &fiber);
+    if (error)
+        return error;
+    fiber->needs_cleanup = true;
+    store_relaxed(&runtime->main_fiber, fiber);
+    worker->switching.chosen = fiber;
+    fiber_report_spawn(NULL, fiber);
+    scheduler_release(scheduler, LIVE_OUTSIDE_CALL);
+    return 0;
 }
 
 int runtime_run(twill_fn fn, void *arg, const twill_options *options, struct observer *observer,
@@ -200,19 +195,20 @@ int runtime_run(twill_fn fn, void *arg, const twill_options *options, struct obs
         return -EINVAL;
     if (this_worker())
         return -EBUSY;
-    struct main_fiber main_fiber = {.fn = fn, .arg = arg};
-    int error = create(&main_fiber.runtime, options, true, observer);
-    if (error)
-        return error;
-    error = prepare_main(&main_fiber, site);
-    if (!error) {
+    struct twill_runtime *runtime;
+    int result = create(&runtime, options, true, observer);
+    if (result)
+        return result;
+    const struct fiber_plan plan = {fn, arg, site, runtime->scheduler.stack_order, true};
+    if ((result = prepare_main(runtime, &plan)) == 0) {
         const int saved = errno;
-        worker_serve(main_fiber.runtime->scheduler.workers[0]);
+        worker_serve(runtime->scheduler.workers[0]);
         errno = saved;
-        (void)twill_waitgroup_wait(&main_fiber.runtime->drained, TWILL_FOREVER);
+        (void)twill_waitgroup_wait(&runtime->drained, TWILL_FOREVER);
+        result = runtime->main_result;
     }
-    destroy(main_fiber.runtime);
-    return error ? error : main_fiber.result;
+    destroy(runtime);
+    return result;
 }
 
 int twill_run(twill_fn fn, void *arg, const twill_options *options)

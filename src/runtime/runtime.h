@@ -15,6 +15,8 @@ struct twill_runtime {
     struct scheduler scheduler;
     OWN_LINE twill_chan *posts;
     bool borrows_thread; /* twill_run's caller is worker 0, and frees the runtime */
+    int main_result;
+    ATOMIC(struct twill_fiber *) main_fiber; /* twill_run's, until it ends */
     struct registry_entry entry;
     struct stall_watch *stalls; /* these two may be NULL */
     struct timeline *timeline;
@@ -43,6 +45,9 @@ void runtime_debug_stop(struct twill_runtime *runtime);
  */
 void runtime_debug_watch_end(struct twill_runtime *runtime);
 void runtime_debug_await_end(struct twill_runtime *runtime);
+
+/* Once the main fiber's last function has returned. */
+void runtime_end_with_main(struct twill_runtime *runtime, struct twill_fiber *fiber);
 
 /* twill_run, with an observer that may be NULL. */
 int runtime_run(twill_fn fn, void *arg, const twill_options *options, struct observer *observer,

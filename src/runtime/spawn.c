@@ -92,6 +92,9 @@ void on_fiber_exit(struct twill_fiber *fiber)
     if (fiber->continuation)
         stackless_drop(fiber);
     fiber->continuation = CONTINUATION_BARRED;
+    struct twill_runtime *const runtime = runtime_of(fiber->scheduler);
+    if (fiber == load_relaxed(&runtime->main_fiber))
+        runtime_end_with_main(runtime, fiber);
     if (fiber->locals)
         keys_destroy_values(fiber);
     if (fiber->scope && !fiber->stack)

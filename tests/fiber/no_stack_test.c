@@ -160,6 +160,50 @@ static void freeing_ends_a_runtime_that_has_no_stack_at_all(void)
     CHECK_EQ(must_join(fiber), -ENOMEM);
 }
 
+static int must_not_continue(void *unused, int status)
+{
+    (void)status;
+    return must_not_run(unused);
+}
+
+static int give_up_the_stack(void *io)
+{
+    return twill_continue_when_readable(io, must_not_continue, NULL, twill_after(3600 * TWILL_SEC));
+}
+
+static int give_status(void *unused, int status)
+{
+    (void)unused;
+    return status;
+}
+
+static void cancel_one_whose_stack_was_taken(void)
+{
+    int ends[2];
+    twill_io *io;
+    twill_fiber *idle;
+    twill_fiber *holder;
+    CHECK_OK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
+    CHECK_OK(twill_io_adopt(&io, ends[0]));
+    leave_room(BIG + BIG / 2);
+    CHECK_OK(spawn_big(NULL, &idle, give_up_the_stack, io));
+    let_others_block();
+    CHECK_OK(spawn_big(NULL, &holder, sleep_forever, NULL));
+    let_others_block();
+    twill_cancel(idle);
+    CHECK_EQ(must_join(idle), -ENOMEM);
+    /* It has left the handle to the next. */
+    CHECK_OK(twill_spawn_when_readable(&idle, io, give_status, NULL, twill_after(TWILL_MS)));
+    CHECK_EQ(must_join(idle), -ETIMEDOUT);
+    CHECK_OK(twill_close(io));
+    twill_detach(holder);
+}
+
+static void cancelling_ends_a_continuation_that_gets_no_stack(void)
+{
+    run_in_runtime(cancel_one_whose_stack_was_taken, TWILL_OPTIONS(.workers = 1));
+}
+
 int main(void)
 {
     const struct test tests[] = {
@@ -167,6 +211,7 @@ int main(void)
         CHILD_TEST(a_stack_that_fits_once_serves_fiber_after_fiber, false),
         CHILD_TEST(a_fiber_that_waits_for_a_stack_holds_up_no_other_size, false),
         CHILD_TEST(cancelling_ends_a_fiber_that_gets_no_stack, true),
+        CHILD_TEST(cancelling_ends_a_continuation_that_gets_no_stack, true),
         CHILD_TEST(a_cancelled_fiber_still_runs_if_a_stack_comes_free, false),
         CHILD_TEST(a_scope_reports_children_that_never_ran, true),
         CHILD_TEST(freeing_ends_a_runtime_that_has_no_stack_at_all, true),

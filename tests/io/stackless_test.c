@@ -345,6 +345,30 @@ static void it_works_in_a_simulation(void)
     CHECK_OK(twill_explore(talk_in_simulation, NULL, TWILL_EXPLORE_OPTIONS(.seeds = 200)));
 }
 
+static int time_out_next(void *io, int status)
+{
+    CHECK_OK(status);
+    hear(io, "a");
+    return twill_continue_when_readable(io, give_status, NULL, twill_after(TWILL_MS));
+}
+
+static int read_next(void *io)
+{
+    return twill_continue_when_readable(io, time_out_next, io, TWILL_FOREVER);
+}
+
+static void a_run_or_a_call_ends_with_its_last_function(void)
+{
+    const struct pair pair = tcp_pair();
+    say(pair.far, "a");
+    CHECK_EQ(twill_run(read_next, pair.near, NULL), -ETIMEDOUT);
+    twill_runtime *const rt = must_start_runtime(2);
+    say(pair.far, "a");
+    CHECK_EQ(twill_call(rt, read_next, pair.near), -ETIMEDOUT);
+    CHECK_OK(twill_runtime_free(rt));
+    close_pair(pair);
+}
+
 int main(void)
 {
     const struct test tests[] = {
@@ -360,6 +384,7 @@ int main(void)
         FIBER_TEST(a_layer_keeps_it_asleep_through_input_that_is_not_for_it, 1),
         FIBER_TEST(a_closed_handles_deadline_spares_the_next_with_its_number, 1),
         FIBER_TEST(no_input_is_missed_among_timeouts_and_interrupts, 3),
+        TEST(a_run_or_a_call_ends_with_its_last_function),
         TEST(it_works_in_a_simulation),
     };
     return RUN_TESTS(tests);

@@ -21,7 +21,7 @@ struct activity {
     bool fibers_only;
     void (*begin)(void *state, unsigned actors, struct test_rng *rng); /* may be NULL */
     void (*step)(struct actor *actor, void *state);
-    void (*end)(void *state, unsigned actors); /* once every runtime has drained */
+    void (*end)(void *state, unsigned actors); /* once all runtimes have drained; may be NULL */
 };
 
 extern const struct activity stream_activity, select_activity, close_activity;
@@ -30,7 +30,7 @@ extern const struct activity once_activity, farewell_activity;
 extern const struct activity tree_activity, signal_activity, pin_activity, sleep_activity;
 extern const struct activity scope_activity, post_activity, shutdown_activity;
 extern const struct activity bytes_activity, accept_activity, abort_activity, file_activity;
-extern const struct activity blocking_activity, stall_activity;
+extern const struct activity blocking_activity, idle_activity, stall_activity;
 
 /* One of the runtimes of the round in progress. */
 twill_runtime *round_any_runtime(struct test_rng *rng);

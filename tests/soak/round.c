@@ -15,6 +15,7 @@ static const struct activity *const activities[] = {
     &tree_activity,   &signal_activity,   &pin_activity,      &sleep_activity, &scope_activity,
     &post_activity,   &shutdown_activity, &bytes_activity,    &bytes_activity, &accept_activity,
     &abort_activity,  &file_activity,     &blocking_activity, &stall_activity, &stall_activity,
+    &idle_activity,
 };
 
 struct group {
@@ -208,7 +209,8 @@ static uint64_t wind_up(void)
     for (unsigned i = 0; i < now.runtime_count; i++)
         CHECK_OK(twill_runtime_drain(now.runtimes[i], TWILL_FOREVER));
     for (unsigned i = 0; i < now.group_count; i++) {
-        now.groups[i].activity->end(now.groups[i].state, now.groups[i].actors);
+        if (now.groups[i].activity->end)
+            now.groups[i].activity->end(now.groups[i].state, now.groups[i].actors);
         free(now.groups[i].state);
     }
     while (now.runtime_count > 0)

@@ -106,6 +106,69 @@ static void timers_of_waits_that_ended_early_do_not_pile_up(void)
     twill_chan_free(chan);
 }
 
+static int send_soon(void *chan)
+{
+    CHECK_OK(twill_yield());
+    return send_one(chan);
+}
+
+static int send_after_a_nap(void *chan)
+{
+    CHECK_OK(twill_sleep(30 * TWILL_MS));
+    return send_one(chan);
+}
+
+/* A wait that an item ends leaves its timer on the wheel. */
+static void leave_a_timer(twill_chan *chan, int64_t span)
+{
+    twill_fiber *const sender = must_spawn(send_soon, chan);
+    const int result = twill_chan_recv(chan, &(int){0}, twill_after(span));
+    if (result == -ETIMEDOUT)
+        CHECK_EQ(recv_int(chan), 1);
+    else
+        CHECK_OK(result);
+    CHECK_OK(must_join(sender));
+}
+
+static int wait_after_a_timer_was_left(void *capacity)
+{
+    /* The last of each is far enough ahead for a wait to take its fast path. */
+    const int64_t left[] = {5 * TWILL_MS, 3600 * TWILL_SEC, 105 * TWILL_MS};
+    const int64_t spans[] = {TWILL_MS, 10 * TWILL_MS, 120 * TWILL_MS};
+    twill_chan *const chan = must_make_chan(sizeof(int), *(const size_t *)capacity);
+    for (size_t i = 0; i < COUNT_OF(left) * COUNT_OF(spans); i++) {
+        leave_a_timer(chan, left[i / COUNT_OF(spans)]);
+        const twill_time deadline = twill_after(spans[i % COUNT_OF(spans)]);
+        CHECK_EQ(twill_chan_recv(chan, &(int){0}, deadline), -ETIMEDOUT);
+        CHECK_GE(twill_now(), deadline);
+    }
+    /* The timer comes up during a wait with no deadline, and lapses. */
+    leave_a_timer(chan, 5 * TWILL_MS);
+    twill_fiber *const sender = must_spawn(send_after_a_nap, chan);
+    CHECK_EQ(recv_int(chan), 1);
+    CHECK_OK(must_join(sender));
+    CHECK_EQ(twill_chan_recv(chan, &(int){0}, twill_after(5 * TWILL_MS)), -ETIMEDOUT);
+    leave_a_timer(chan, 5 * TWILL_MS);
+    twill_chan_free(chan);
+    return 0;
+}
+
+static void each_wait_has_its_own_deadline_whatever_the_last_one_left(void)
+{
+    size_t capacities[] = {0, 1};
+    twill_fiber *fibers[16];
+    for (size_t i = 0; i < COUNT_OF(fibers); i++)
+        fibers[i] = must_spawn(wait_after_a_timer_was_left, &capacities[i % 2]);
+    for (size_t i = 0; i < COUNT_OF(fibers); i++)
+        CHECK_OK(must_join(fibers[i]));
+    /* The next fibers on those stacks hear nothing of the last timers. */
+    twill_time until = twill_after(20 * TWILL_MS);
+    for (size_t i = 0; i < COUNT_OF(fibers); i++)
+        fibers[i] = must_spawn(sleep_until, &until);
+    for (size_t i = 0; i < COUNT_OF(fibers); i++)
+        CHECK_OK(must_join(fibers[i]));
+}
+
 int main(void)
 {
     const struct test tests[] = {
@@ -118,6 +181,8 @@ int main(void)
         FIBER_TEST(distant_timers_neither_fire_nor_delay_near_ones, 3),
         FIBER_TEST(thousands_of_timers_fire_while_others_are_withdrawn, 1),
         FIBER_TEST(thousands_of_timers_fire_while_others_are_withdrawn, 4),
+        FIBER_TEST(each_wait_has_its_own_deadline_whatever_the_last_one_left, 1),
+        FIBER_TEST(each_wait_has_its_own_deadline_whatever_the_last_one_left, 3),
         FIBER_TEST(timers_of_waits_that_ended_early_do_not_pile_up, 1),
     };
     return RUN_TESTS(tests);
