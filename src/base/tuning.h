@@ -168,6 +168,8 @@ enum { PREFETCHED_TOP_LINES = 6 };
 enum { EVENTS_AT_ONCE = 128 };
 /* Of a woken fiber's stack: enough for the frames from the switch up to twill_read's caller. */
 enum { PREFETCHED_STACK_LINES = 9 };
+/* A full read this large suggests more to come. A smaller one may be a message of fixed size. */
+enum { BULK_READ_SIZE = 4096 };
 /* A TCP send goes through a uring if this many fibers are ready, and so may send along with it. */
 enum { READY_FIBERS_TO_BATCH_SENDS = 2 };
 /* Ample for a cancel that finds its request, and the delay when one misses. */

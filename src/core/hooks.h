@@ -48,9 +48,11 @@ struct observer {
 
     /*
      * An observer with `choose` controls the worker: it picks every turn, and does the idling. NULL
-     * from it stops the worker. It must have the four entries below too, which only it is given.
+     * from it stops the worker. It must have the five entries below too, which only it is given.
      */
     struct twill_fiber *(*choose)(struct observer *observer, struct worker *worker);
+    /* twill_run's fiber has run its last function, and has yet to cancel the others. May wait. */
+    void (*main_returned)(struct worker *worker, struct twill_fiber *fiber);
     /* `kind` is the wait that would have been needed. */
     void (*lock_acquired)(struct worker *worker, void *lock, enum wait_kind kind);
     void (*lock_released)(struct worker *worker, void *lock);

@@ -20,7 +20,7 @@ int io_call_reattach(struct io_call *call)
 {
     for (; call; call = call->partner) {
         DEBUG_ASSERT(call->is_detached);
-        if (!io_hold_unless_closed(call->io))
+        if (!io_hold(call->io))
             return -EBADF;
         call->is_detached = false;
         io_unref(call->io);
@@ -74,12 +74,22 @@ static int admit(struct io_call *call, twill_time deadline)
     return io_call_reattach(call) ? -EBADF : error;
 }
 
+/* For a stream's call, which may find its handle closed between two steps. */
+int io_call_refuse(struct io_call *call)
+{
+    call->is_detached = true;
+    io_ref(call->io);
+    return -EBADF;
+}
+
 int io_call_enter(struct io_call *call, twill_time deadline)
 {
-    io_hold(call->io);
-    if (call->partner)
-        io_hold(call->partner->io);
-    return admit(call, deadline);
+    int error = 0;
+    for (struct io_call *each = call; each; each = each->partner) {
+        if (!io_hold(each->io))
+            error = io_call_refuse(each);
+    }
+    return error ? error : admit(call, deadline);
 }
 
 int io_call_begin_slow(struct io_call *call, twill_time deadline)

@@ -38,6 +38,7 @@ void io_call_detach(struct io_call *call);
 /* Takes the hold again, but not the lock. Returns 0, or -EBADF if the handle has been closed. */
 int io_call_reattach(struct io_call *call);
 
+int io_call_refuse(struct io_call *call);
 int io_call_begin_slow(struct io_call *call, twill_time deadline);
 void io_call_end_slow(struct io_call *call);
 pause_hook_fn io_call_on_pause;
@@ -47,7 +48,8 @@ static ALWAYS_INLINE int io_call_begin(struct io_call *call, twill_time deadline
 {
     twill_io *const io = call->io;
     struct mutex_word *const lock = mutex_word_of(&io->locks[call->side]);
-    io_hold(io);
+    if (unlikely(!io_hold(io)))
+        return io_call_refuse(call);
     if (unlikely(!wait_enter_fast() || !mutex_try_lock(lock)))
         return io_call_begin_slow(call, deadline);
     call->has_lock = true;

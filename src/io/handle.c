@@ -65,14 +65,6 @@ void io_ref(twill_io *io)
     fetch_add(&io->references, 1, RELAXED);
 }
 
-bool io_hold_unless_closed(twill_io *io)
-{
-    uint32_t holds = load_relaxed(&io->holds);
-    while (holds > 0 && !cas(&io->holds, &holds, holds + 1, RELAXED)) {
-    }
-    return holds > 0;
-}
-
 void io_unref(twill_io *io)
 {
     race_release(&io->references);
@@ -90,7 +82,8 @@ void io_unref(twill_io *io)
 static void abort_handle(twill_io *io, bool reaches_below)
 {
     /* The first call to fail may go on to close it. */
-    io_hold(io);
+    if (!io_hold(io))
+        return;
     race_release(&io->is_aborted);
     /* Pairs with io_is_aborted. */
     if (!exchange(&io->is_aborted, true, RELEASE)) {

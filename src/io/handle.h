@@ -55,8 +55,8 @@ struct twill_io {
     uint32_t interrupted_writer;       /* see writer_tag in read_write.c */
     ATOMIC(uint16_t) detached_writers; /* unfinished writes that a pause took the lock from */
     ATOMIC(uint8_t) stackless;         /* an enum stackless_use; layers use the lowest one's */
-    ATOMIC(uint32_t)
-    references; /* to its memory: the owner's, a layer's, and waiters' with no hold */
+    /* To its memory: the owner's, a layer's, a stream's, and those of waiters with no hold. */
+    ATOMIC(uint32_t) references;
     struct twill_fiber *closer;
     struct timer stackless_timeout;
 };
@@ -92,9 +92,13 @@ static inline bool io_is_aborted(const twill_io *io)
     return true;
 }
 
-static inline void io_hold(twill_io *io)
+/* False once a close has seen the last call out. Only a reference keeps a handle that long. */
+static inline bool io_hold(twill_io *io)
 {
-    fetch_add(&io->holds, 1, RELAXED);
+    uint32_t holds = load_relaxed(&io->holds);
+    while (likely(holds > 0) && unlikely(!cas(&io->holds, &holds, holds + 1, RELAXED))) {
+    }
+    return holds > 0;
 }
 
 /* The handle may be gone afterwards. */
@@ -108,7 +112,6 @@ static inline void io_release(twill_io *io)
 
 /* A reference keeps the memory, but unlike a hold it does not keep the descriptor open. */
 void io_ref(twill_io *io);
-bool io_hold_unless_closed(twill_io *io);
 void io_unref(twill_io *io);
 
 #endif

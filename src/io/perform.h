@@ -64,7 +64,8 @@ static ALWAYS_INLINE ssize_t operation_when_ready(twill_io *io, const struct ope
         if (!may_skip || !readiness_is_drained(readiness, edges)) {
             const ssize_t result = operation_call(io, operation);
             if (operation->kind == OP_RECV && result == (ssize_t)operation->length)
-                store_relaxed(&readiness->drained_at, DRAINED_NOT_YET);
+                store_relaxed(&readiness->drained_at,
+                              result >= BULK_READ_SIZE ? DRAINED_NOT_YET : DRAINED_NEVER);
             else if (is_tcp_read && (result > 0 || result == -EAGAIN))
                 store_relaxed(&readiness->drained_at, edges);
             else if (operation->kind == OP_RECV)

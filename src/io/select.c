@@ -25,7 +25,7 @@ static int check(twill_case *selected)
 {
     if (selected->op == TWILL_POLLFD)
         return io_check_descriptor(selected->pollfd);
-    if (!io_hold_unless_closed(selected->io))
+    if (!io_hold(selected->io))
         return -EBADF;
     const int result = io_check_handle(selected->io, selected->op, false);
     io_release(selected->io);
@@ -58,7 +58,7 @@ static int watch_case(struct watch *watch, const twill_case *selected)
 {
     if (selected->op == TWILL_POLLFD)
         return watch_borrowed(watch, selected->pollfd->fd);
-    if (!io_hold_unless_closed(selected->io))
+    if (!io_hold(selected->io))
         return -EBADF;
     const int error = watch_owned(watch, selected->io->fd, selected->io->readiness);
     io_release(selected->io);

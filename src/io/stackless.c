@@ -17,6 +17,7 @@
 #include "io/custom.h"
 #include "io/ready.h"
 #include "os/backoff.h"
+#include "os/clock.h"
 #include "sync/scope.h"
 
 /* Beside 0, IO_NOT_READY and errors. */
@@ -82,6 +83,8 @@ static bool publish(struct twill_fiber *self, twill_io *io, uint64_t edges)
     struct stack *const stack = self->stack;
     twill_io *const lowest = io_lowest(io);
     struct readiness *const readiness = io->readiness;
+    /* A layer that we asked may have waited, and left it armed. */
+    timer_disarm(&stack->timeout.timer);
     store_relaxed(&lowest->stackless, STACKLESS_PUBLISHING);
     fiber_store_continuation(self, stack->continuation);
     self->continuation = CONTINUATION_WAITING;
@@ -134,7 +137,7 @@ static int try_to_suspend(struct twill_fiber *self, twill_io *io)
 {
     twill_io *const lowest = io_lowest(io);
     int status = wait_enter(lowest->stackless_timeout.deadline);
-    if (status || !io_hold_unless_closed(io))
+    if (status || !io_hold(io))
         return status ? status : -EBADF;
     const uint64_t edges = readiness_edges(io->readiness, SIDE_READ);
     if ((status = check(self, io, edges)) == IO_NOT_READY && publish(self, io, edges))
@@ -150,11 +153,11 @@ static int ask_layer(twill_io *io)
 {
     if (likely(io->kind != IO_CUSTOM) || !custom_of(io)->ops.await_input)
         return 0;
-    if (!io_hold_unless_closed(io))
-        return -EBADF;
     const int status = twill_await_input(io, TWILL_NOWAIT);
-    io_release(io);
-    return status == -ETIMEDOUT ? IO_NOT_READY : status;
+    /* The transport may stay readable for ever, with nothing for us. */
+    const bool waits_on =
+        status == -ETIMEDOUT && io_lowest(io)->stackless_timeout.deadline > clock_now();
+    return waits_on ? IO_NOT_READY : status;
 }
 
 /* Returns a status, or SUSPENDED. */

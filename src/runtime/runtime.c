@@ -162,6 +162,9 @@ void runtime_end_with_main(struct twill_runtime *runtime, struct twill_fiber *fi
 {
     store_relaxed(&runtime->main_fiber, NULL);
     runtime->main_result = fiber->result;
+    struct worker *const worker = this_worker();
+    if (worker->controlled)
+        runtime->scheduler.hooks.observer->main_returned(worker, fiber);
     /* Against the cancellation below, since its keys' destructors have yet to run. */
     fiber->shields = 1;
     close_to_outside_work(runtime);

@@ -155,14 +155,18 @@ static int run_first_fiber(void *arg)
     struct simulation *const simulation = arg;
     this_worker()->random = ~simulation->seed;
     io_environment_install(&simulated_environment);
-    const int result = simulation->fn(simulation->arg);
-    if (result == 0 && simulation->options->forbid_leaks) {
-        struct twill_fiber *const self = simulation->waiting_main = wait_self();
-        wait_prepare(self, WAIT_GUARDED, WAIT_SLEEP, NULL);
-        (void)wait_block(self, WAIT_GUARDED, TWILL_FOREVER);
-        simulation->waiting_main = NULL;
-    }
-    return result;
+    return simulation->fn(simulation->arg);
+}
+
+static void await_other_fibers(struct worker *worker, struct twill_fiber *self)
+{
+    struct simulation *const simulation = simulation_of(worker);
+    if (self->result != 0 || !simulation->options->forbid_leaks)
+        return;
+    simulation->waiting_main = self;
+    wait_prepare(self, WAIT_GUARDED, WAIT_SLEEP, NULL);
+    (void)wait_block(self, WAIT_GUARDED, TWILL_FOREVER);
+    simulation->waiting_main = NULL;
 }
 
 int simulation_run(twill_fn fn, void *arg, uint64_t seed, const twill_explore_options *options,
@@ -176,6 +180,7 @@ int simulation_run(twill_fn fn, void *arg, uint64_t seed, const twill_explore_op
     simulation->observer = (struct observer){.spawned = spawned,
                                              .turn_begins = turn_begins,
                                              .choose = choose,
+                                             .main_returned = await_other_fibers,
                                              .lock_acquired = resources_lock_acquired,
                                              .lock_released = resources_lock_released,
                                              .object_created = resources_object_created,

@@ -20,6 +20,10 @@ static void wait_and_take_nothing(struct pair pair)
     char text[8];
     CHECK_EQ(twill_read(pair.near, text, sizeof text, TWILL_FOREVER), 3);
     CHECK_EQ(await_input(pair.near), -EINTR);
+    /* A message of fixed size fills its buffer, and says nothing of the next. */
+    say(pair.far, "12345678");
+    CHECK_EQ(twill_read(pair.near, text, sizeof text, TWILL_FOREVER), sizeof text);
+    CHECK_EQ(twill_await_input(pair.near, twill_after(TWILL_MS)), -ETIMEDOUT);
     close_end(&pair.far);
     CHECK_OK(await_input(pair.near));
     CHECK_EQ(read_a_byte(pair.near), 0);
@@ -102,12 +106,33 @@ static void an_idle_stream_has_no_buffers(void)
     wait_in_a_stream(unix_pair());
 }
 
+/* Each call here stands for the second step of one that was under way at the close. */
+static void a_close_between_two_steps_of_a_streams_call_ends_it(void)
+{
+    const struct pair pair = tcp_pair();
+    twill_stream *closed;
+    twill_stream *open;
+    CHECK_OK(twill_stream_new(&closed, pair.near));
+    CHECK_OK(twill_stream_new(&open, pair.far));
+    CHECK_OK(twill_close(pair.near));
+    CHECK_EQ(twill_stream_read(closed, &(char){0}, 1, TWILL_FOREVER), -EBADF);
+    CHECK_EQ(twill_stream_read(closed, &(char){0}, 1, TWILL_NOWAIT), -EBADF);
+    CHECK_EQ(twill_stream_copy(open, closed, 1, TWILL_FOREVER), -EBADF);
+    CHECK_EQ(twill_stream_copy(closed, open, 1, TWILL_FOREVER), -EBADF);
+    CHECK_OK(twill_stream_write(closed, "a", 1, TWILL_FOREVER));
+    CHECK_EQ(twill_stream_flush(closed, TWILL_FOREVER), -EBADF);
+    twill_stream_free(closed);
+    twill_stream_free(open);
+    CHECK_OK(twill_close(pair.far));
+}
+
 int main(void)
 {
     const struct test tests[] = {
         FIBER_TEST(it_waits_for_input_and_leaves_it, 2),
         FIBER_TEST(it_never_waits_where_a_read_would_fail, 1),
         FIBER_TEST(an_idle_stream_has_no_buffers, 1),
+        FIBER_TEST(a_close_between_two_steps_of_a_streams_call_ends_it, 1),
     };
     return RUN_TESTS(tests);
 }

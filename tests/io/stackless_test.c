@@ -246,6 +246,40 @@ static void a_layer_keeps_it_asleep_through_input_that_is_not_for_it(void)
     CHECK_OK(twill_close(pair.far));
 }
 
+static int nap_and_skip_spaces(void *below, twill_time deadline)
+{
+    twill_chan *const chan = must_make_chan(sizeof(int), 0);
+    CHECK_OK(twill_spawn(NULL, send_one, chan));
+    (void)twill_chan_recv(chan, &(int){0}, twill_after(200 * TWILL_MS));
+    twill_chan_free(chan);
+    return skip_spaces(below, deadline);
+}
+
+static int sleep_past_that(void *unused)
+{
+    (void)unused;
+    return twill_sleep(210 * TWILL_MS);
+}
+
+static void a_layers_timer_does_not_stay_with_the_stack(void)
+{
+    static const twill_io_ops ops = {.size = sizeof ops, .await_input = nap_and_skip_spaces};
+    const struct pair pair = unix_pair();
+    twill_io *layer;
+    CHECK_OK(twill_io_new(&layer, &ops, pair.near, pair.near));
+    say(pair.far, " ");
+    twill_fiber *fiber;
+    CHECK_OK(twill_spawn_when_readable(&fiber, layer, give_status, NULL, TWILL_FOREVER));
+    CHECK_BLOCKED(fiber);
+    /* Between them they get every stack there is. */
+    twill_fiber *const sleepers[] = {must_spawn(sleep_past_that, NULL),
+                                     must_spawn(sleep_past_that, NULL)};
+    CHECK_OK(must_join(sleepers[0]) | must_join(sleepers[1]));
+    CHECK_OK(twill_close(layer));
+    CHECK_EQ(must_join(fiber), -EBADF);
+    CHECK_OK(twill_close(pair.far));
+}
+
 /* The old fiber's timer is due while a new handle, and its waiter, have the descriptor's number. */
 static void a_closed_handles_deadline_spares_the_next_with_its_number(void)
 {
@@ -340,9 +374,29 @@ static int talk_in_simulation(void *unused)
     return must_join(fiber);
 }
 
+static int hear_a_and_close(void *io, int status)
+{
+    CHECK_OK(status);
+    hear(io, "a");
+    return twill_close(io);
+}
+
+static int end_in_a_continuation(void *unused)
+{
+    (void)unused;
+    const struct server server = must_listen("127.0.0.1:0");
+    const struct pair pair = pair_through(&server);
+    CHECK_OK(twill_close(server.listener));
+    CHECK_OK(twill_spawn_when_readable(NULL, pair.far, echo, pair.far, TWILL_FOREVER));
+    say(pair.near, "a");
+    return twill_continue_when_readable(pair.near, hear_a_and_close, pair.near, TWILL_FOREVER);
+}
+
 static void it_works_in_a_simulation(void)
 {
     CHECK_OK(twill_explore(talk_in_simulation, NULL, TWILL_EXPLORE_OPTIONS(.seeds = 200)));
+    CHECK_OK(twill_explore(end_in_a_continuation, NULL,
+                           TWILL_EXPLORE_OPTIONS(.seeds = 50, .forbid_leaks = 1)));
 }
 
 static int time_out_next(void *io, int status)
@@ -382,6 +436,7 @@ int main(void)
         FIBER_TEST(an_error_goes_to_the_continuation_at_once, 1),
         TEST(a_runtime_pauses_dumps_and_cancels_such_a_fiber),
         FIBER_TEST(a_layer_keeps_it_asleep_through_input_that_is_not_for_it, 1),
+        FIBER_TEST(a_layers_timer_does_not_stay_with_the_stack, 1),
         FIBER_TEST(a_closed_handles_deadline_spares_the_next_with_its_number, 1),
         FIBER_TEST(no_input_is_missed_among_timeouts_and_interrupts, 3),
         TEST(a_run_or_a_call_ends_with_its_last_function),

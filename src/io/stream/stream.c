@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "core/sched/observe.h"
+#include "io/handle.h"
 
 static void discard(void *block)
 {
@@ -21,6 +22,8 @@ int twill_stream_new(twill_stream **out, twill_io *io)
     twill_stream *const stream = memory_zeroed(1, sizeof *stream);
     if (!stream)
         return -ENOMEM;
+    /* One call of ours makes several on the handle, and a close may come between them. */
+    io_ref(io);
     stream->io = io;
     hook_object_created(stream, discard);
     *out = stream;
@@ -32,6 +35,7 @@ void twill_stream_free(twill_stream *stream)
     if (!stream)
         return;
     hook_object_freed(stream);
+    io_unref(stream->io);
     discard(stream);
 }
 

@@ -12,6 +12,9 @@
 /* Reading stops while this much output is unsent, or a peer could make us buffer without limit. */
 #define MAX_BACKLOG (4 * RECORD_SIZE)
 
+/* What a read takes in past its deadline. A peer could send records with no text for ever. */
+#define LATE_INPUT (2 * RECORD_SIZE)
+
 /* Room for a sealed close_notify, under any cipher. */
 #define ALERT_SIZE 128
 
@@ -61,7 +64,7 @@ static int complete(struct connection *connection, int (*step)(struct engine *),
                     twill_time deadline)
 {
     for (;;) {
-        const uint64_t seen = connection->receiver.fetches;
+        const uint64_t seen = connection->receiver.fetched;
         int result = step(&connection->engine);
         answer(connection);
         if (result != ENGINE_WANTS_INPUT || (result = feed(connection, seen, deadline)) < 0)
@@ -83,14 +86,17 @@ static ssize_t receive(struct connection *connection,
                        twill_time deadline)
 {
     int result = establish(connection, deadline);
+    const uint64_t enough = connection->receiver.fetched + LATE_INPUT;
     while (result == 0) {
-        const uint64_t seen = connection->receiver.fetches;
+        const uint64_t seen = connection->receiver.fetched;
         const ssize_t got = get(&connection->engine, buf, n);
         answer(connection);
         if (got != ENGINE_WANTS_INPUT) {
             notify_if_readable(connection);
             return got;
         }
+        if (seen >= enough && twill_now() >= deadline)
+            return -ETIMEDOUT;
         if ((result = limit_backlog(connection, deadline)) == 0)
             result = receiver_fetch_unless_shut(&connection->receiver, seen, deadline);
     }
@@ -113,7 +119,7 @@ static int connection_await_input(void *state, twill_time deadline)
 static ssize_t seal(struct connection *connection, const void *buf, size_t n, twill_time deadline)
 {
     for (bool has_fed = false;; has_fed = true) {
-        const uint64_t seen = connection->receiver.fetches;
+        const uint64_t seen = connection->receiver.fetched;
         const ssize_t sealed = engine_write(&connection->engine, buf, n);
         if (has_fed)
             notify_if_readable(connection);

@@ -18,7 +18,7 @@ static int read_block(struct receiver *receiver, twill_time deadline)
     if (got == 0 && receiver->transport_is_shut)
         return -ESHUTDOWN;
     engine_give_input(receiver->engine, got > 0 ? block : NULL);
-    receiver->fetches++;
+    receiver->fetched += got > 0 ? (uint64_t)got : 1;
     return 0;
 }
 
@@ -44,13 +44,13 @@ int receiver_fetch(struct receiver *receiver, uint64_t seen, twill_time deadline
     if (result < 0)
         return result;
     /* If this is stale, the lock's holder may be waiting for input that we do not need. */
-    const bool needs_lock = receiver->fetches == seen;
+    const bool needs_lock = receiver->fetched == seen;
     if (needs_lock)
         result = twill_mutex_lock_until(&receiver->lock, deadline);
     twill_mutex_unlock(&receiver->entry_lock);
     if (!needs_lock || result < 0)
         return result;
-    if (receiver->fetches == seen)
+    if (receiver->fetched == seen)
         result = fetch_locked(receiver, deadline);
     twill_mutex_unlock(&receiver->lock);
     return result;

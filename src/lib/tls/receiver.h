@@ -17,7 +17,7 @@ struct receiver {
     twill_io *transport;
     twill_mutex entry_lock; /* held while waiting for `lock`, so its holder cannot barge back in */
     twill_mutex lock;       /* guards `was_full`, and is held while waiting for the transport */
-    _Atomic uint64_t fetches;
+    _Atomic uint64_t fetched;      /* bytes, and one for the end */
     atomic_bool is_shut;           /* after SHUT_RD */
     atomic_bool is_fetching;       /* the reader is, so a shutdown has to wake it */
     atomic_bool transport_is_shut; /* for reading, so its end of file is not the peer's */
@@ -25,7 +25,7 @@ struct receiver {
 };
 
 /*
- * Waits until the engine has had more input than when `fetches` was `seen`, which the caller must
+ * Waits until the engine has had more input than when `fetched` was `seen`, which the caller must
  * have read before the engine call that wanted input. Returns 0, the transport's error, an
  * -ENOMEM that has taken no input, or -ESHUTDOWN if the transport is shut.
  */

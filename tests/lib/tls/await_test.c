@@ -216,6 +216,29 @@ static void a_stream_reads_lines_within_and_across_records(void)
     pair_close(&pair);
 }
 
+static void records_with_no_text_do_not_outlast_a_deadline(void)
+{
+    static char updates[120000];
+    const struct pair pair = connected();
+    /* Gathered and sent again in one piece, since a socket has no room for so many small ones. */
+    size_t size = 0;
+    while (size < sizeof updates - 100) {
+        CHECK(SSL_key_update(twill_tls_ssl(pair.client), SSL_KEY_UPDATE_NOT_REQUESTED));
+        CHECK_EQ(twill_await_input(pair.client, TWILL_NOWAIT), -ETIMEDOUT);
+        const ssize_t got = twill_read(pair.below_server, updates + size, 100, TWILL_NOWAIT);
+        CHECK_GE(got, 1);
+        size += (size_t)got;
+    }
+    CHECK_EQ(twill_write(pair.below_client, updates, size, TWILL_NOWAIT), size);
+    say(pair.client, "text");
+    CHECK_EQ(twill_read(pair.server, updates, 1, twill_after(1)), -ETIMEDOUT);
+    twill_fiber *late;
+    CHECK_OK(twill_spawn_when_readable(&late, pair.server, count_text, pair.server, twill_now()));
+    CHECK_EQ(must_join(late), -ETIMEDOUT);
+    hear(pair.server, "text");
+    pair_close(&pair);
+}
+
 int main(void)
 {
     const struct test tests[] = {
@@ -226,6 +249,7 @@ int main(void)
         TEST_WITHOUT_SPARES(a_server_with_no_stack_sleeps_through_its_handshake, 1),
         TEST_WITHOUT_SPARES(a_client_with_no_stack_sleeps_through_tickets_and_key_updates, 1),
         TEST_WITHOUT_SPARES(a_client_with_no_stack_makes_its_handshake, 1),
+        FIBER_TEST(records_with_no_text_do_not_outlast_a_deadline, 1),
         FIBER_TEST(records_may_be_split_at_every_byte, 1),
         FIBER_TEST(a_stream_reads_lines_within_and_across_records, 2),
     };
