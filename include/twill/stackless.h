@@ -3,7 +3,8 @@
  *
  * A fiber that waits so is a fiber like any other: it can be joined, cancelled and interrupted, it
  * counts towards its scope and its runtime, and dumps show it. Only one fiber at a time can wait so
- * for a handle. The handle may be closed meanwhile.
+ * for a handle. The handle may be aborted meanwhile, or closed if the fiber will not touch it
+ * again.
  */
 #ifndef TWILL_STACKLESS_H
 #define TWILL_STACKLESS_H

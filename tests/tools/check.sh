@@ -88,6 +88,8 @@ if [[ $1 == valgrind ]]; then
     is_clean exit_with_fibers_parked
     is_reported overflow_a_block "Invalid write"
     is_reported leak_a_block "definitely lost"
+    program=(valgrind --quiet --error-exitcode=9 --leak-check=full "$2")
+    is_clean keep_channels
     exit
 fi
 

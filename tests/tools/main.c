@@ -10,6 +10,7 @@ int main(int argc, char **argv)
     } scenarios[] = {
         {"sound", sound},
         {"exit_with_fibers_parked", exit_with_fibers_parked},
+        {"keep_channels", keep_channels},
         {"overflow_a_local", overflow_a_local},
         {"overflow_a_block", overflow_a_block},
         {"receive_into_too_little", receive_into_too_little},

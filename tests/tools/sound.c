@@ -271,6 +271,15 @@ static int park_with_blocks(void *parked)
     return 0;
 }
 
+int keep_channels(void *unused)
+{
+    (void)unused;
+    static twill_chan *kept[8];
+    for (size_t i = 0; i < sizeof kept / sizeof kept[0]; i++)
+        MUST(twill_chan_new(&kept[i], 1, i) == 0);
+    return 0;
+}
+
 int exit_with_fibers_parked(void *unused)
 {
     twill_waitgroup parked = {0};

@@ -16,6 +16,7 @@ TWILL_BEGIN_DECLS
 /* Each scenario is the main fiber of a runtime with three workers. */
 int sound(void *unused);
 int exit_with_fibers_parked(void *unused);
+int keep_channels(void *unused);
 int throw_across_waits(void *unused);
 void use_each_backend(void);
 

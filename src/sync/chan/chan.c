@@ -22,7 +22,9 @@ static void discard(void *block)
 /* Zeroed. aligned_alloc passes by the C library's cache for each thread, and takes far longer. */
 static struct twill_chan *allocate(size_t size)
 {
-    char *const block = memory_alloc(size + CACHE_LINE - 1);
+    /* Valgrind would call a channel "possibly lost" if its address were not its block's. */
+    char *const block = unlikely(tools_include_valgrind()) ? memory_lines(size)
+                                                           : memory_alloc(size + CACHE_LINE - 1);
     if (!block)
         return NULL;
     race_ignore_begin();
