@@ -24,17 +24,20 @@ FLAGS := -g1 -MMD -MP -fno-pie -D_GNU_SOURCE -U_FORTIFY_SOURCE -Wall -Wextra -Ii
 # A function that keeps its frame is checked for uses of that frame after it has returned.
 CHECKED := -std=c11 -O1 -fno-inline-functions-called-once -fsanitize=thread \
     -I$(HERE)/stand_ins -include base/atomic.h -Wno-maybe-uninitialized
-WRAPPED := context_switch context_start wait_thread_self getsockopt
+WRAPPED := context_switch context_start wait_thread_self getsockopt poll
 
 all: $(MODELS)
 
 $(OUT)/%_model: $(OUT)/checked/$(HERE)/%_model.c.o $(CHECKER:%=$(OUT)/plain/%.o) $(OUT)/core.a
 	g++ -no-pie $(WRAPPED:%=-Wl,--wrap=%) -o $@ $(filter %.o, $^) $(OUT)/core.a
 
-# Only these two have the I/O layer, and in the first each fiber has a thread in place of a worker.
+# Only these two have the I/O layer.
 $(OUT)/readiness_model $(OUT)/sockets_model: $(IO:%=$(OUT)/checked/%.o)
-$(OUT)/readiness_model: $(OUT)/plain/$(HERE)/stand_ins/lone_fibers/lone_fibers.c.o
-$(OUT)/readiness_model: WRAPPED += switch_to_slow fiber_wake_slow
+
+# In these each fiber has a thread in place of a worker.
+LONE := $(OUT)/readiness_model $(OUT)/timeout_model
+$(LONE): $(OUT)/plain/$(HERE)/stand_ins/lone_fibers/lone_fibers.c.o
+$(LONE): WRAPPED += switch_to_slow fiber_wake_slow
 
 $(OUT)/core.a: $(CORE:%=$(OUT)/checked/%.o)
 	rm -f $@ && ar rc $@ $^

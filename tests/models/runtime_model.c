@@ -165,6 +165,27 @@ static void a_timer_races_a_waker(void)
     end_runtime();
 }
 
+static int await_go_for_long(void *arg)
+{
+    (void)arg;
+    return twill_sem_acquire(&shared.go, 1, model_deadline());
+}
+
+/* The first is joined last, so that the second has its stack but not its descriptor. */
+static void a_stacks_next_fiber_has_its_own_timeout(void)
+{
+    begin(1, 1);
+    twill_fiber *const first = spawn(await_go_for_long, NULL);
+    dawdle_up_to(400);
+    twill_sem_release(&shared.go, 1);
+    nap_up_to(4);
+    twill_fiber *const second = spawn(await_go_for_long, NULL);
+    const int later = join(second);
+    const int earlier = join(first);
+    EXPECT(earlier == -ETIMEDOUT || later == -ETIMEDOUT);
+    end_runtime();
+}
+
 static int await_go_and_count_run(void *runs)
 {
     EXPECT(await_go(NULL) == 0);
@@ -358,6 +379,7 @@ int main(int argc, char **argv)
         MODEL(stolen_fibers_run_once, .threads = 2, .runs = 3000),
         MODEL(fibers_wake_each_other_across_workers, .threads = 2, .runs = 3000),
         MODEL(a_timer_races_a_waker, .threads = 2, .runs = 10000),
+        MODEL(a_stacks_next_fiber_has_its_own_timeout, .threads = 2, .runs = 2000),
         MODEL(a_waiting_receiver_is_served_signalled_or_closed_on, .threads = 2, .runs = 10000),
         MODEL(a_run_next_fiber_is_stolen_or_run, .threads = 2, .runs = 10000),
         MODEL(a_pinned_fiber_wakes_its_own_worker, .threads = 2, .runs = 3000),

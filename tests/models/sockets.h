@@ -30,7 +30,7 @@ static inline twill_io *new_handle(void)
 
 static inline void expect_no_waiters(void)
 {
-    EXPECT(list_is_empty(&record.waiters));
+    EXPECT(list_is_empty(&record.waiters) && !record.stackless);
 }
 
 #endif

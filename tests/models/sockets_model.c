@@ -5,11 +5,17 @@
  */
 #include "sockets.h"
 
+#include <twill/stackless.h>
+
 #include "runtimes.h"
 
 static struct {
     twill_io *io;
     ssize_t received;
+    twill_time deadline;
+    unsigned continuations; /* that have been asked for */
+    unsigned calls;         /* of those */
+    ATOMIC(bool) is_about_to_wait;
 } shared;
 
 static void begin(void)
@@ -163,6 +169,144 @@ static void a_plain_thread_reads_a_stream_to_its_end(void)
     expect_no_waiters();
 }
 
+/* ---- Waits with no stack ---- */
+
+static int continue_with(twill_ready_fn fn)
+{
+    shared.continuations++;
+    EXPECT(twill_continue_when_readable(shared.io, fn, &shared, shared.deadline) == 0);
+    store_release(&shared.is_about_to_wait, true);
+    return 0;
+}
+
+static void count_call(const void *arg, int status)
+{
+    EXPECT(arg == &shared && ++shared.calls == shared.continuations);
+    EXPECT(status != -ETIMEDOUT || twill_now() >= shared.deadline);
+}
+
+/* What the caller does next then falls just before the wait, inside it, or just after. */
+static void aim_at_the_wait(void)
+{
+    while (!exchange(&shared.is_about_to_wait, false, ACQUIRE))
+        model_spin();
+    dawdle_up_to(48);
+}
+
+/* After a timeout it waits with no deadline, so that none covers for a lost event. */
+static int read_and_continue(void *arg, int status)
+{
+    count_call(arg, status);
+    if (status == -ETIMEDOUT)
+        shared.deadline = TWILL_FOREVER;
+    else if (status == 0 && read_on(TWILL_NOWAIT) == 0)
+        return 0;
+    else
+        EXPECT(status == 0);
+    return continue_with(read_and_continue);
+}
+
+static int spawn_a_reader_and_join(void *arg)
+{
+    (void)arg;
+    twill_fiber *reader;
+    shared.continuations++;
+    EXPECT(twill_spawn_when_readable(&reader, shared.io, read_and_continue, &shared,
+                                     shared.deadline) == 0);
+    return join(reader);
+}
+
+static void a_stackless_reader_reads_a_stream_to_its_end(void)
+{
+    begin();
+    start_runtime(1 + model_choose(2), 1);
+    shared.deadline = model_choose(2) ? twill_after(2 * TWILL_MS) : TWILL_FOREVER;
+    twill_fiber *const parent = spawn(spawn_a_reader_and_join, NULL);
+    nap_up_to(4);
+    for (size_t bytes = 1; bytes <= 2; bytes++) {
+        peer_send(bytes);
+        aim_at_the_wait();
+    }
+    peer_shut_down();
+    EXPECT(join(parent) == 0 && shared.received == 1 + 2);
+    EXPECT(shared.calls == shared.continuations);
+    close_socket();
+    end();
+}
+
+static int give_status(void *arg, int status)
+{
+    count_call(arg, status);
+    return status;
+}
+
+/* The read puts the socket in its set, and lets the wait skip its system call. */
+static int drain_and_continue(void *arg)
+{
+    (void)arg;
+    if (model_choose(2))
+        EXPECT(read_on(twill_after(1)) == -ETIMEDOUT);
+    return continue_with(give_status);
+}
+
+enum ending { BY_DATA, BY_DEADLINE, BY_INTERRUPT, BY_CANCEL, BY_ABORT, BY_CLOSE, ENDINGS };
+
+/* Returns the status that it leads to. */
+static int bring_about(enum ending ending, twill_fiber *waiter)
+{
+    switch (ending) {
+    case BY_DATA:
+        peer_send(1);
+        return 0;
+    case BY_INTERRUPT:
+        twill_interrupt(waiter);
+        return -EINTR;
+    case BY_CANCEL:
+        twill_cancel(waiter);
+        return -ECANCELED;
+    case BY_ABORT:
+        twill_io_abort(shared.io);
+        return -EBADF;
+    case BY_CLOSE:
+        close_socket();
+        return -EBADF;
+    default:
+        return -ETIMEDOUT;
+    }
+}
+
+/* `first` is no later in the list than `last`, so nothing follows a close. */
+static void end_a_stackless_wait(enum ending first, enum ending last)
+{
+    begin();
+    start_runtime(1 + model_choose(2), 1);
+    const bool has_deadline = first == BY_DEADLINE || last == BY_DEADLINE;
+    shared.deadline = has_deadline ? twill_after(2 * TWILL_MS) : TWILL_FOREVER;
+    twill_fiber *const waiter = spawn(drain_and_continue, NULL);
+    aim_at_the_wait();
+    if (has_deadline)
+        nap_up_to(3);
+    const int one = bring_about(first, waiter);
+    const int other = last == first ? one : bring_about(last, waiter);
+    const int status = join(waiter);
+    EXPECT((status == one || status == other) && shared.calls == 1);
+    if (last != BY_CLOSE)
+        close_socket();
+    end();
+}
+
+static void nothing_is_missed_by_a_stackless_wait(void)
+{
+    const enum ending ending = model_choose(ENDINGS);
+    end_a_stackless_wait(ending, ending);
+}
+
+static void two_endings_start_a_continuation_once(void)
+{
+    const enum ending last = 1 + model_choose(ENDINGS - 1);
+    end_a_stackless_wait(model_choose(last), last);
+}
+
 int main(int argc, char **argv)
 {
     const struct model models[] = {
@@ -170,6 +314,9 @@ int main(int argc, char **argv)
         MODEL(a_fiber_that_is_stopped_loses_no_byte, .threads = 2, .runs = 2000),
         MODEL(a_paused_reader_keeps_neither_its_lock_nor_the_handle, .threads = 2, .runs = 2000),
         MODEL(a_plain_thread_reads_a_stream_to_its_end, .threads = 4, .runs = 5000),
+        MODEL(a_stackless_reader_reads_a_stream_to_its_end, .threads = 2, .runs = 3000),
+        MODEL(nothing_is_missed_by_a_stackless_wait, .threads = 2, .runs = 6000),
+        MODEL(two_endings_start_a_continuation_once, .threads = 2, .runs = 6000),
     };
     return RUN_MODELS(models);
 }

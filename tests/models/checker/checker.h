@@ -73,6 +73,7 @@ void regions_begin_execution(void);
 bool regions_check(uintptr_t address, uintptr_t caller);
 /* Zeroed. An address is never used twice in an execution. */
 void *regions_alloc(size_t size, size_t alignment);
+size_t regions_size_of(const void *start);
 /* An empty stack. It replaces any that had the same top. */
 struct model_stack *regions_new_stack(uintptr_t low, uintptr_t high);
 void regions_enter_frame(uintptr_t bottom);

@@ -60,6 +60,15 @@ void *regions_alloc(size_t size, size_t alignment)
     return memset((void *)low, 0, size);
 }
 
+size_t regions_size_of(const void *start)
+{
+    for (unsigned i = 0; i < block_count; i++) {
+        if (blocks[i].low == (uintptr_t)start && blocks[i].is_live)
+            return blocks[i].high - blocks[i].low;
+    }
+    trace_fail("resize of what is not allocated", CALLER, 0);
+}
+
 void model_free(void *start)
 {
     for (unsigned i = 0; i < block_count; i++) {

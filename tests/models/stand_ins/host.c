@@ -27,9 +27,11 @@ void *memory_lines(size_t size)
 
 void *memory_resize(void *block, size_t size)
 {
-    (void)block;
-    (void)size;
-    return NULL;
+    void *const moved = memory_alloc(size);
+    if (block)
+        model_memcpy(moved, block, MIN(size, regions_size_of(block)));
+    model_free(block);
+    return moved;
 }
 
 char *memory_copy_text(const char *text)
@@ -77,6 +79,12 @@ bool pages_guard(void *start, size_t size)
     (void)start;
     (void)size;
     return true;
+}
+
+size_t pages_guard_each(const struct iovec *ranges, size_t count)
+{
+    (void)ranges;
+    return count;
 }
 
 bool pages_guards_cost_mappings(void)

@@ -7,6 +7,7 @@
 #include "kernel.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <sys/epoll.h>
 #include <sys/syscall.h>
 
@@ -188,6 +189,9 @@ static long carry_out(struct kernel_call call)
     case SYS_sendto:
         use_socket(fd);
         return move(&kernel.room, size);
+    case SYS_ppoll:
+        use_socket(fd);
+        return (socket_state() & size) != 0;
     case SYS_epoll_create1:
         return create_set();
     case SYS_eventfd2:
@@ -224,6 +228,14 @@ long kernel_serve(struct kernel_call call)
 int model_close(int fd)
 {
     return (int)kernel_serve((struct kernel_call){SYS_close, {fd}, CALLER});
+}
+
+/* Through the linker. Its callers look only at the count. */
+int __wrap_poll(const struct pollfd *entry, nfds_t count, int ms)
+{
+    EXPECT(count == 1 && ms == 0);
+    return (int)kernel_serve(
+        (struct kernel_call){SYS_ppoll, {entry->fd, 0, entry->events}, CALLER});
 }
 
 /* Through the linker. No option is set, and callers start with zeros. */

@@ -1,6 +1,8 @@
 /* Stands in for the layers above the runtime. Models of I/O link the real poller instead. */
+#include "../model.h"
 #include "blocking/helpers.h"
 #include "io/reactor/poller.h"
+#include "io/stackless.h"
 #include "runtime/runtime.h"
 #include "sync/select.h"
 
@@ -33,6 +35,17 @@ WEAK int io_poller_backend(const struct scheduler *scheduler, const char **why)
     (void)scheduler;
     (void)why;
     return TWILL_BACKEND_EPOLL;
+}
+
+WEAK bool stackless_continue(struct twill_fiber *self)
+{
+    (void)self;
+    model_fail("a continuation without the I/O layer");
+}
+
+WEAK void stackless_drop(struct twill_fiber *fiber)
+{
+    (void)stackless_continue(fiber);
 }
 
 int helpers_start(struct scheduler *scheduler)

@@ -15,4 +15,8 @@ struct twill_fiber *lone_fiber_new(struct scheduler *scheduler);
 void lone_fiber_enter(struct twill_fiber *fiber);
 void lone_fiber_leave(void);
 
+/* For a model that fires a worker's timers from another thread, or moves the fiber. */
+struct worker *lone_worker_new(struct scheduler *scheduler);
+void lone_fiber_enter_on(struct worker *worker, struct twill_fiber *fiber);
+
 #endif
