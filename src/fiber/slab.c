@@ -1,6 +1,7 @@
 #include "fiber/slab.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/memory.h"
 #include "fiber/tools.h"
@@ -10,10 +11,16 @@
 
 enum { TRIMMED_AT_ONCE = 32 };
 
+static struct slab_chunk *unshelve(struct list *shelf)
+{
+    struct list_node *const node = list_pop(shelf);
+    return node ? container_of(node, struct slab_chunk, shelf) : NULL;
+}
+
 static struct slab_chunk *chunk_new(struct slab *slab)
 {
-    struct slab_chunk *const chunk = pages_map_aligned(SLAB_CHUNK_SIZE);
-    if (!chunk)
+    struct slab_chunk *chunk = unshelve(&slab->released);
+    if (!chunk && !(chunk = pages_map_aligned(SLAB_CHUNK_SIZE)))
         return NULL;
     chunk->slab = slab;
     tools_add_roots(chunk, SLAB_CHUNK_SIZE);
@@ -23,12 +30,25 @@ static struct slab_chunk *chunk_new(struct slab *slab)
     return chunk;
 }
 
-static void chunk_delete(struct slab *slab, struct slab_chunk *chunk)
+static void chunk_unlist(struct slab *slab, struct slab_chunk *chunk)
 {
     spin_lock(&slab->listing_lock);
     list_remove(&slab->chunks, &chunk->listing);
     spin_unlock(&slab->listing_lock);
     tools_remove_roots(chunk, SLAB_CHUNK_SIZE);
+}
+
+static void chunk_release(struct slab *slab, struct slab_chunk *chunk)
+{
+    chunk_unlist(slab, chunk);
+    if (!pages_release(chunk, SLAB_CHUNK_SIZE))
+        memset(chunk, 0, SLAB_CHUNK_SIZE);
+    list_append(&slab->released, &chunk->shelf);
+}
+
+static void chunk_delete(struct slab *slab, struct slab_chunk *chunk)
+{
+    chunk_unlist(slab, chunk);
     (void)pages_unmap(chunk, SLAB_CHUNK_SIZE);
 }
 
@@ -42,12 +62,6 @@ static void chunk_carve(struct slab_chunk *chunk)
     /* It is zero already, but a page that is read first faults twice and interrupts cores. */
     chunk->free->next = NULL;
     store_relaxed(&chunk->carved, carved + 1);
-}
-
-static struct slab_chunk *unshelve(struct list *shelf)
-{
-    struct list_node *const node = list_pop(shelf);
-    return node ? container_of(node, struct slab_chunk, shelf) : NULL;
 }
 
 struct slab *slab_new(void)
@@ -140,13 +154,13 @@ bool slab_trim(struct slab *slab)
     for (unsigned trimmed = 0; slab->spare.untouched > 0; trimmed++) {
         if (trimmed == TRIMMED_AT_ONCE)
             return true;
-        chunk_delete(slab, unshelve(&slab->empty));
+        chunk_release(slab, unshelve(&slab->empty));
         surplus_drop(&slab->spare);
     }
     return false;
 }
 
-static void drop_empty_chunks(struct slab *slab)
+static void release_empty_chunks(struct slab *slab)
 {
     surplus_begin_period(&slab->spare);
     while (slab_trim(slab)) {
@@ -156,7 +170,12 @@ static void drop_empty_chunks(struct slab *slab)
 /* Gives up the owner_lock of an abandoned slab. */
 static void leave_orphan(struct slab *slab)
 {
-    drop_empty_chunks(slab);
+    struct slab_chunk *chunk;
+    while ((chunk = unshelve(&slab->empty)))
+        chunk_delete(slab, chunk);
+    while ((chunk = unshelve(&slab->released)))
+        (void)pages_unmap(chunk, SLAB_CHUNK_SIZE);
+    slab->spare = (struct surplus){0};
     const bool is_in_use = slab->orphans > 0;
     spin_unlock(&slab->owner_lock);
     if (is_in_use)
@@ -185,7 +204,7 @@ void slab_free_remote(struct twill_fiber *fiber)
      */
     if (unlikely(fiber == chunk->fibers) && spin_try_lock(&slab->owner_lock)) {
         slab_collect(slab);
-        drop_empty_chunks(slab);
+        release_empty_chunks(slab);
         spin_unlock(&slab->owner_lock);
     }
     if (likely(inbox_push(&slab->returns, &fiber->link)))

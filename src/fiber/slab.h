@@ -4,6 +4,10 @@
  * Whoever holds a slab's `owner_lock` allocates and frees without atomics. A worker holds it while
  * it is awake. Everyone else frees through `returns`. A slab outlives its runtime for as long as a
  * handle into it does.
+ *
+ * Until the slab is abandoned, a spare chunk gives back its memory but for the first page, and
+ * stays mapped. So a worker may read a descriptor that has just left its queue: see
+ * core/sched/prefetch.h.
  */
 #ifndef TWILL_FIBER_SLAB_H
 #define TWILL_FIBER_SLAB_H
@@ -17,7 +21,7 @@ struct slab_chunk {
     struct inbox_node *free;
     uint32_t used;
     ATOMIC(uint32_t) carved; /* descriptors past this many have never been touched */
-    struct list_node shelf;  /* in `partial` or `empty`, unless the chunk is current or full */
+    struct list_node shelf;  /* on one of the slab's lists, unless it is current or full */
     struct list_node listing;
     OWN_LINE struct slab *slab; /* read by remote frees, so kept off the owner's line */
     struct twill_fiber fibers[];
@@ -28,12 +32,13 @@ struct slab {
     struct slab_chunk *current;
     struct list partial;
     struct list empty;
+    struct list released;
     struct surplus spare; /* counts `empty` */
     size_t orphans;       /* descriptors still out, once the slab is abandoned */
     OWN_LINE struct inbox returns;
     struct spinlock owner_lock;
     struct spinlock listing_lock;
-    struct list chunks; /* all of them, under listing_lock */
+    struct list chunks; /* all but the released, under listing_lock */
 };
 
 /* With nobody holding its owner_lock. NULL if there is no memory. */
@@ -51,7 +56,7 @@ void slab_free_remote(struct twill_fiber *fiber);
 
 /* Returns to their chunks the cached descriptors, and those that others have freed. */
 void slab_collect(struct slab *slab);
-/* Unmaps some chunks that went unused since the last period. True if more are left. */
+/* Releases some chunks that went unused since the last period. True if more are left. */
 bool slab_trim(struct slab *slab);
 bool slab_refill(struct slab *slab);
 /* Takes every descriptor for free, those of unjoined fibers too. Only slab_abandon may follow. */

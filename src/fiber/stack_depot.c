@@ -244,7 +244,7 @@ static void arena_release_dirty(struct stack_depot *depot, unsigned order,
         unsigned to = from;
         while (to < arena->count && arena->dirty >> to & 1)
             to++;
-        pages_release(arena->base + from * arena->stride, (to - from) * arena->stride);
+        (void)pages_release(arena->base + from * arena->stride, (to - from) * arena->stride);
         arena->dirty &= ~low_bits(to);
     }
 }

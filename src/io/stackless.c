@@ -28,9 +28,8 @@ static void time_out(struct timer *timer)
     const twill_io *const lowest = container_of(timer, twill_io, stackless_timeout);
     struct readiness *const readiness = lowest->readiness;
     spin_lock(&readiness->lock);
-    /* After an abort, the slot may be that of another handle with the same descriptor number. */
-    struct twill_fiber *const waiter =
-        io_is_aborted(lowest) ? NULL : readiness_win_stackless(readiness, -ETIMEDOUT);
+    /* After a close this may be the next handle's waiter, who looks at its own deadline again. */
+    struct twill_fiber *const waiter = readiness_win_stackless(readiness, -ETIMEDOUT);
     spin_unlock(&readiness->lock);
     if (waiter)
         wait_resume(waiter);

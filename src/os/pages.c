@@ -68,15 +68,16 @@ bool pages_unmap(void *start, size_t size)
     const bool unmapped = munmap(start, size) == 0;
     errno = saved;
     if (!unmapped)
-        pages_release(start, size);
+        (void)pages_release(start, size);
     return unmapped;
 }
 
-void pages_release(void *start, size_t size)
+bool pages_release(void *start, size_t size)
 {
     const int saved = errno;
-    (void)madvise(start, size, MADV_DONTNEED);
+    const bool released = madvise(start, size, MADV_DONTNEED) == 0;
     errno = saved;
+    return released;
 }
 
 /* qemu-user accepts the advice and ignores it, so have the kernel read from the guard. */

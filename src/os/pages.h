@@ -16,8 +16,8 @@ void *pages_map_aligned(size_t size);
 bool pages_renew(void *start, size_t size);
 /* Can fail when it would split a mapping past vm.max_map_count; the memory is released anyway. */
 bool pages_unmap(void *start, size_t size);
-/* Gives the memory back and keeps the addresses, which then read as zero. Guards stay. */
-void pages_release(void *start, size_t size);
+/* Gives the memory back and keeps the addresses, as zeroes. Guards stay. False if it is locked. */
+bool pages_release(void *start, size_t size);
 
 /* Makes any access to the range fault. */
 bool pages_guard(void *start, size_t size);

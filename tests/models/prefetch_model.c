@@ -1,4 +1,4 @@
-/* A worker reads a queued fiber's descriptor, while a thief takes it, frees it and unmaps it. */
+/* A worker reads a queued fiber's descriptor, while a thief takes it, frees it and trims it. */
 #include "core/sched/prefetch.h"
 
 #include "base/memory.h"
@@ -56,12 +56,11 @@ static struct twill_fiber *steal(void)
     return stolen[PREFETCH_LEAD];
 }
 
-static void expect_an_unmapping(void (*thief)(void))
+static void expect_a_release(void (*thief)(void))
 {
     begin();
-    const size_t blocks = model_live_blocks();
     RUN_THREADS(prefetch, thief);
-    EXPECT(model_live_blocks() == blocks - 1);
+    EXPECT(!list_is_empty(&shared.thief->slab->released));
 }
 
 static void steal_free_and_trim(void)
@@ -73,9 +72,9 @@ static void steal_free_and_trim(void)
         trim_if_due(thief, i * TRIM_PERIOD);
 }
 
-static void a_trim_waits_for_a_reader(void)
+static void a_trim_spares_a_reader(void)
 {
-    expect_an_unmapping(steal_free_and_trim);
+    expect_a_release(steal_free_and_trim);
 }
 
 static void steal_free_and_retire(void)
@@ -84,16 +83,29 @@ static void steal_free_and_retire(void)
     trim_all(shared.thief);
 }
 
-static void a_retiring_worker_waits_for_a_reader(void)
+static void a_retiring_worker_spares_a_reader(void)
 {
-    expect_an_unmapping(steal_free_and_retire);
+    expect_a_release(steal_free_and_retire);
+}
+
+/* The slab's owner is asleep, so the free of a chunk's first descriptor trims on its behalf. */
+static void steal_and_free_remotely(void)
+{
+    slab_free_remote(steal());
+    slab_free_remote(shared.thief->slab->current->fibers);
+}
+
+static void a_remote_free_spares_a_reader(void)
+{
+    expect_a_release(steal_and_free_remotely);
 }
 
 int main(int argc, char **argv)
 {
     const struct model models[] = {
-        MODEL(a_trim_waits_for_a_reader, .threads = 2, .preemptions = 2, .runs = RUNS),
-        MODEL(a_retiring_worker_waits_for_a_reader, .threads = 2, .preemptions = 3, .runs = RUNS),
+        MODEL(a_trim_spares_a_reader, .threads = 2, .preemptions = 2, .runs = RUNS),
+        MODEL(a_retiring_worker_spares_a_reader, .threads = 2, .preemptions = 3, .runs = RUNS),
+        MODEL(a_remote_free_spares_a_reader, .threads = 2, .preemptions = 2, .runs = RUNS),
     };
     return RUN_MODELS(models);
 }

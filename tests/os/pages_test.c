@@ -39,7 +39,7 @@ static void released_and_renewed_pages_read_as_zero(void)
     const size_t page = page_size();
     char *start = pages_map(3 * page);
     memset(start, 1, 3 * page);
-    pages_release(start, page);
+    CHECK(pages_release(start, page));
     CHECK(pages_renew(start + 2 * page, page));
     CHECK_EQ(start[page - 1], 0);
     CHECK_EQ(start[page] + start[2 * page - 1], 2);
@@ -53,7 +53,7 @@ static void a_guard_covers_its_range_and_outlasts_a_release(void)
     char *start = pages_map(4 * page);
     CHECK(pages_guard(start + page, 2 * page));
     CHECK_EQ(pages_guards_cost_mappings(), !test_has_guard_regions());
-    pages_release(start, 4 * page);
+    CHECK(pages_release(start, 4 * page));
     CHECK(is_readable(start + page - 1) && is_readable(start + 3 * page));
     CHECK(!is_readable(start + page) && !is_readable(start + 3 * page - 1));
     CHECK(pages_unmap(start, 4 * page));

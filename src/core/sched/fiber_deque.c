@@ -43,6 +43,6 @@ void fiber_deque_shrink(struct fiber_deque *queue)
     /* The length was read with no ordering; make the thieves' last copies come before reuse. */
     (void)load_acquire(&queue->deque.top);
     for (unsigned i = 0; i < queue->growths; i++)
-        pages_release((void *)queue->grown[i], size_of_growth(i));
+        (void)pages_release((void *)queue->grown[i], size_of_growth(i));
     fiber_deque_init(queue);
 }

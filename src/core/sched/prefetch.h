@@ -3,7 +3,7 @@
  * a chain of misses. So a worker fetches the stacks of its next few fibers, all at once.
  *
  * That reads descriptors which a thief may take, run and free meanwhile. Reading a stale one is
- * harmless, but its memory must stay mapped.
+ * harmless, since a slab keeps its chunks mapped.
  */
 #ifndef TWILL_CORE_SCHED_PREFETCH_H
 #define TWILL_CORE_SCHED_PREFETCH_H
@@ -12,8 +12,5 @@
 
 /* For the next `turns` turns. */
 void prefetch_queued(struct worker *worker, uint32_t turns);
-
-/* Afterwards no worker reads a descriptor that was free before the call. */
-void prefetch_await_readers(struct scheduler *scheduler);
 
 #endif

@@ -1,7 +1,5 @@
 #include "core/sched/trim.h"
 
-#include "core/sched/prefetch.h"
-
 static bool has_surplus(struct worker *worker)
 {
     return worker->slab->spare.count > 0 || load_relaxed(&worker->scheduler->stacks.warm) > 0 ||
@@ -13,7 +11,6 @@ static bool has_surplus(struct worker *worker)
 static bool trim_step(struct worker *worker, twill_time now)
 {
     struct scheduler *const scheduler = worker->scheduler;
-    prefetch_await_readers(scheduler);
     if (slab_trim(worker->slab) || stack_depot_trim(&scheduler->stacks))
         return true;
     run_queue_trim(&worker->queue);
@@ -41,7 +38,6 @@ void trim_all(struct worker *worker)
     run_queue_trim(&worker->queue);
     slab_collect(worker->slab);
     surplus_begin_period(&worker->slab->spare);
-    prefetch_await_readers(worker->scheduler);
     while (slab_trim(worker->slab)) {
     }
 }

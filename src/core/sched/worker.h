@@ -139,8 +139,7 @@ struct worker {
 
     /* The owner's, and mostly used on the scheduler's stack. */
     OWN_LINE struct slice slice;
-    struct spinlock prefetch_lock; /* prefetch.c */
-    twill_time balanced_at;        /* maintenance.c */
+    twill_time balanced_at; /* maintenance.c */
     struct poll_pace pace;
     struct steal_state steal;
     twill_time trim_at;        /* trim.c */

@@ -62,15 +62,16 @@ bool pages_unmap(void *start, size_t size)
     return true;
 }
 
-void pages_release(void *start, size_t size)
+bool pages_release(void *start, size_t size)
 {
     (void)start;
     (void)size;
+    return true;
 }
 
 bool pages_renew(void *start, size_t size)
 {
-    pages_release(start, size);
+    (void)pages_release(start, size);
     return true;
 }
 
