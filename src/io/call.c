@@ -84,11 +84,9 @@ int io_call_refuse(struct io_call *call)
 
 int io_call_enter(struct io_call *call, twill_time deadline)
 {
-    int error = 0;
-    for (struct io_call *each = call; each; each = each->partner) {
-        if (!io_hold(each->io))
-            error = io_call_refuse(each);
-    }
+    int error = io_hold(call->io) ? 0 : io_call_refuse(call);
+    if (call->partner && !io_hold(call->partner->io))
+        error = io_call_refuse(call->partner);
     return error ? error : admit(call, deadline);
 }
 
