@@ -141,7 +141,9 @@ static size_t take_vacant_and_unlock(struct stack_depot *depot, unsigned order, 
     }
     struct stack_arena *const arena =
         container_of(shelf->vacant.first, struct stack_arena, vacancy);
-    const size_t most = MIN(1 + load_relaxed(&depot->resident) / NEW_STACK_DIVISOR, STACK_BATCH);
+    /* Valgrind may not know the call that guards a batch, and would warn of it. */
+    const size_t most = MIN(1 + load_relaxed(&depot->resident) / NEW_STACK_DIVISOR,
+                            tools_include_valgrind() ? 1 : STACK_BATCH);
     uint64_t taken = arena_occupy(depot, order, arena, most);
     const bool needs_guards = !(arena->guarded & taken);
     arena->guarded |= taken;

@@ -29,8 +29,8 @@ struct list wait_queue_win_all(struct list *queue)
     return won;
 }
 
-int wait_queue_block(struct list *queue, struct spinlock *lock, struct waiter *waiter,
-                     enum wait_mode mode, twill_time deadline)
+/* In line, since after a switch each frame may cost a mispredicted return. */
+static ALWAYS_INLINE int block_queued(struct list *queue, struct spinlock *lock, struct waiter *waiter, enum wait_mode mode, twill_time deadline)
 {
     DEBUG_ASSERT(waiter->queued);
     spin_unlock(lock);
@@ -41,6 +41,12 @@ int wait_queue_block(struct list *queue, struct spinlock *lock, struct waiter *w
         spin_unlock(lock);
     }
     return error;
+}
+
+int wait_queue_block(struct list *queue, struct spinlock *lock, struct waiter *waiter,
+                     enum wait_mode mode, twill_time deadline)
+{
+    return block_queued(queue, lock, waiter, mode, deadline);
 }
 
 int wait_queue_wait(struct list *queue, struct spinlock *lock, enum wait_mode mode,
@@ -54,5 +60,5 @@ int wait_queue_wait(struct list *queue, struct spinlock *lock, enum wait_mode mo
     struct waiter waiter;
     wait_prepare(self, mode, kind, object);
     wait_queue_append(queue, &waiter, self);
-    return wait_queue_block(queue, lock, &waiter, mode, deadline);
+    return block_queued(queue, lock, &waiter, mode, deadline);
 }
