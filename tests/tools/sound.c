@@ -283,8 +283,9 @@ int keep_channels(void *unused)
 int exit_with_fibers_parked(void *unused)
 {
     twill_waitgroup parked = {0};
-    twill_waitgroup_add(&parked, 8);
-    for (int i = 0; i < 8; i++)
+    enum { FIBERS = 40 }; /* enough for stacks to be made in batches */
+    twill_waitgroup_add(&parked, FIBERS);
+    for (int i = 0; i < FIBERS; i++)
         MUST(twill_spawn_with(NULL, park_with_blocks, &parked, TWILL_FIBER_OPTIONS(.name = "x")) ==
              0);
     MUST(twill_waitgroup_wait(&parked, TWILL_FOREVER) == 0);

@@ -29,12 +29,13 @@ struct list wait_queue_win_all(struct list *queue)
     return won;
 }
 
-/* In line, since after a switch each frame may cost a mispredicted return. */
-static ALWAYS_INLINE int block_queued(struct list *queue, struct spinlock *lock, struct waiter *waiter, enum wait_mode mode, twill_time deadline)
+static ALWAYS_INLINE int block_queued(struct list *queue, struct spinlock *lock,
+                                      struct waiter *waiter, enum wait_mode mode,
+                                      twill_time deadline)
 {
     DEBUG_ASSERT(waiter->queued);
     spin_unlock(lock);
-    const int error = wait_block(waiter->fiber, mode, deadline);
+    const int error = wait_block_inline(waiter->fiber, mode, deadline);
     if (error) {
         spin_lock(lock);
         wait_queue_remove(queue, waiter);

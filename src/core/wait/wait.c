@@ -92,11 +92,5 @@ int wait_block_slow(struct twill_fiber *self, enum wait_mode mode, twill_time de
 
 NOINLINE int wait_block(struct twill_fiber *self, enum wait_mode mode, twill_time deadline)
 {
-    struct worker *const worker = this_worker();
-    if (mode != WAIT_GUARDED || deadline != TWILL_FOREVER) {
-        wait_share_fence(worker);
-        /* Pairs with the fences in verdict_signal, come_up and next_slot_steal. */
-        fence_seq_cst();
-    }
-    return wait_block_fenced(worker, self, mode, deadline);
+    return wait_block_inline(self, mode, deadline);
 }

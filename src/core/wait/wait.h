@@ -141,6 +141,20 @@ static ALWAYS_INLINE int wait_block_fenced(struct worker *worker, struct twill_f
     return likely(self->outcome == 0) ? 0 : wait_error(self);
 }
 
+/* wait_block with no frame of its own. After a switch, each frame may cost a mispredicted return.
+ */
+static ALWAYS_INLINE int wait_block_inline(struct twill_fiber *self, enum wait_mode mode,
+                                           twill_time deadline)
+{
+    struct worker *const worker = this_worker();
+    if (mode != WAIT_GUARDED || deadline != TWILL_FOREVER) {
+        wait_share_fence(worker);
+        /* Pairs with the fences in verdict_signal, come_up and next_slot_steal. */
+        fence_seq_cst();
+    }
+    return wait_block_fenced(worker, self, mode, deadline);
+}
+
 /* Returns -ETIMEDOUT, -ECANCELED or -EINTR; or, if a waker won, the `outcome` that it left. */
 int wait_block(struct twill_fiber *self, enum wait_mode mode, twill_time deadline);
 
