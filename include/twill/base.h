@@ -8,7 +8,12 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+/* A call that skips the linker's stub saves a jump, which is a twentieth of a lock. */
+#if __has_attribute(noplt)
+#define TWILL_API __attribute__((visibility("default"), noplt))
+#else
 #define TWILL_API __attribute__((visibility("default")))
+#endif
 
 #ifdef __cplusplus
 #define TWILL_BEGIN_DECLS extern "C" {

@@ -156,6 +156,9 @@ static size_t take_vacant_and_unlock(struct stack_depot *depot, unsigned order, 
             (struct iovec){arena_guard(arena, (unsigned)__builtin_ctzll(bits)), STACK_GUARD_SIZE};
     if (needs_guards)
         count = pages_guard_each(ranges, count);
+    for (size_t i = 0; i < count; i++)
+        ranges[i] = (struct iovec){(char *)ranges[i].iov_base + arena->stride - page_size(), 1};
+    pages_populate_each(ranges, count);
     for (size_t i = 0; i < count; i++, taken &= taken - 1) {
         const unsigned index = (unsigned)__builtin_ctzll(taken);
         out[i] = arena_stack(arena, index);

@@ -12,6 +12,10 @@
 #define MADV_GUARD_INSTALL 102
 #endif
 
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23
+#endif
+
 /* The same on every architecture, and missing from older headers. The second is from Linux 6.14. */
 enum { SYSCALL_PROCESS_MADVISE = 440, OWN_THREAD_PIDFD = -10000 };
 
@@ -118,7 +122,8 @@ bool pages_guard(void *start, size_t size)
     return guarded;
 }
 
-static size_t guard_in_one_call(const struct iovec *ranges, size_t count)
+/* One system call for ranges of one size. Returns how many have taken the advice. */
+static size_t advise_each(const struct iovec *ranges, size_t count, int advice)
 {
     /* No kernel or emulator that lacks advised guards has this call for them. */
     if (count < 2 || load_relaxed(&guard_kind) != GUARD_BY_ADVICE ||
@@ -126,7 +131,7 @@ static size_t guard_in_one_call(const struct iovec *ranges, size_t count)
         return 0;
     const int saved = errno;
     const long bytes =
-        syscall(SYSCALL_PROCESS_MADVISE, OWN_THREAD_PIDFD, ranges, count, MADV_GUARD_INSTALL, 0U);
+        syscall(SYSCALL_PROCESS_MADVISE, OWN_THREAD_PIDFD, ranges, count, advice, 0U);
     if (bytes < 0 && (errno == EBADF || errno == ENOSYS || errno == EPERM))
         store_relaxed(&lacks_batched_advice, true);
     errno = saved;
@@ -135,10 +140,15 @@ static size_t guard_in_one_call(const struct iovec *ranges, size_t count)
 
 size_t pages_guard_each(const struct iovec *ranges, size_t count)
 {
-    size_t done = guard_in_one_call(ranges, count);
+    size_t done = advise_each(ranges, count, MADV_GUARD_INSTALL);
     while (done < count && pages_guard(ranges[done].iov_base, ranges[done].iov_len))
         done++;
     return done;
+}
+
+void pages_populate_each(const struct iovec *ranges, size_t count)
+{
+    (void)advise_each(ranges, count, MADV_POPULATE_WRITE);
 }
 
 bool pages_guards_cost_mappings(void)

@@ -23,6 +23,8 @@ bool pages_release(void *start, size_t size);
 bool pages_guard(void *start, size_t size);
 /* The same for ranges of one size. Returns how many, from the first on, it has guarded. */
 size_t pages_guard_each(const struct iovec *ranges, size_t count);
+/* Has the ranges' memory made now, if one call can do that for them all. */
+void pages_populate_each(const struct iovec *ranges, size_t count);
 /* Whether each guard counts against vm.max_map_count, as it does before Linux 6.13. */
 bool pages_guards_cost_mappings(void);
 
