@@ -24,7 +24,8 @@ READS_RACILY void snapshot_read(struct snapshot *snapshot, const struct twill_fi
     snapshot->sp = (uintptr_t)load_relaxed(&fiber->context.sp);
     snapshot->stack_top = (uintptr_t)fiber->stack;
     snapshot->stack_size = (size_t)1 << fiber->stack_order;
-    const bool is_suspended = snapshot->sp || (!fiber->stack && fiber_has_begun(fiber));
+    const bool is_suspended =
+        snapshot->sp || (!snapshot->stack_top && fiber->continuation == CONTINUATION_WAITING);
     const bool waits = is_suspended && fiber_is_waiting(fiber);
     snapshot->kind = waits ? (enum wait_kind)load_relaxed(&fiber->wait_kind) : WAIT_KINDS;
     snapshot->object = waits ? load_relaxed(&fiber->wait_object) : NULL;

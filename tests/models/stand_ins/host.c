@@ -88,6 +88,12 @@ size_t pages_guard_each(const struct iovec *ranges, size_t count)
     return count;
 }
 
+void pages_populate_each(const struct iovec *ranges, size_t count)
+{
+    (void)ranges;
+    (void)count;
+}
+
 bool pages_guards_cost_mappings(void)
 {
     return false;
