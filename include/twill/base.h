@@ -10,7 +10,7 @@
 
 /* A call that skips the linker's stub saves a jump, which is a twentieth of a lock. */
 #if __has_attribute(noplt)
-#define TWILL_API __attribute__((visibility("default"), noplt))
+#define TWILL_API __attribute__((noplt)) __attribute__((visibility("default")))
 #else
 #define TWILL_API __attribute__((visibility("default")))
 #endif
