@@ -247,7 +247,7 @@ static void fibers_may_come_and_go_during_a_dump(void)
     for (int i = 0; i < 20; i++)
         CHECK_OK(twill_post(runtime, churn, NULL, TWILL_FOREVER));
     for (int i = 0; i < 8; i++)
-        CHECK_CONTAINS(dump_of(runtime), "workers 2, fibers ");
+        CHECK_CONTAINS(dump_of(runtime), "workers 2, "); /* and perhaps spares */
     released = true;
     CHECK_OK(twill_runtime_free(runtime));
 }
