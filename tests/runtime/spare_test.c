@@ -522,6 +522,9 @@ static void spares_follow_a_resize_and_a_pause(void)
         CHECK_OK(twill_runtime_resize(runtime, (unsigned)workers));
         CHECK_OK(twill_runtime_resume(runtime));
         CHECK_OK(twill_call(runtime, visit_each_worker, &workers));
+        /* So that the next lap recalls spares from standby. */
+        while (workers % 2 && strstr(dump_of(runtime), ", spares "))
+            CHECK_OK(twill_sleep(5 * TWILL_MS));
     }
     CHECK_OK(twill_runtime_free(runtime));
 }
