@@ -180,16 +180,16 @@ static void start_random_loads(struct test_rng *rng, bool may_block)
 {
     static char detail[256];
     size_t length = 0;
-    for (size_t kind = 0; kind < COUNT_OF(kinds); kind++) {
+    /* Fork-joins go last, as a fiber that shares a stack with one waits as if it were a part. */
+    for (size_t kind = COUNT_OF(kinds); kind-- > 0;) {
         if (test_rng_one_in(rng, 2))
             continue;
         length +=
             (size_t)snprintf(detail + length, sizeof detail - length, "%s ", kinds[kind].name);
         CHECK_OK(twill_set_priority(test_rng_one_in(rng, 4) ? TWILL_PRIORITY_LOW
                                                             : TWILL_PRIORITY_NORMAL));
-        /* Apart, as a fiber that shares a stack with a fork-join waits as if it were part of it. */
-        CHECK_OK(twill_sleep(TWILL_MS));
         start_load(kinds[kind].run);
+        let_loads_start();
     }
     test_set_detail(length > 0 ? detail : "no load");
     CHECK_OK(twill_set_priority(TWILL_PRIORITY_NORMAL));
