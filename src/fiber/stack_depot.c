@@ -154,8 +154,8 @@ static size_t take_vacant_and_unlock(struct stack_depot *depot, unsigned order, 
     for (uint64_t bits = taken; bits; bits &= bits - 1)
         ranges[count++] =
             (struct iovec){arena_guard(arena, (unsigned)__builtin_ctzll(bits)), STACK_GUARD_SIZE};
-    if (needs_guards)
-        count = pages_guard_each(ranges, count);
+    const size_t guarded = needs_guards ? pages_guard_each(ranges, count) : count;
+    count = MIN(count, guarded);
     for (size_t i = 0; i < count; i++)
         ranges[i] = (struct iovec){(char *)ranges[i].iov_base + arena->stride - page_size(), 1};
     pages_populate_each(ranges, count);
