@@ -243,11 +243,12 @@ static void fibers_may_come_and_go_during_a_dump(void)
 {
     twill_runtime *runtime;
     released = false;
-    CHECK_OK(twill_runtime_new(&runtime, TWILL_OPTIONS(.workers = 2)));
+    CHECK_OK(twill_runtime_new(&runtime,
+                               TWILL_OPTIONS(.workers = 2, .max_spare_workers = TWILL_NO_SPARES)));
     for (int i = 0; i < 20; i++)
         CHECK_OK(twill_post(runtime, churn, NULL, TWILL_FOREVER));
     for (int i = 0; i < 8; i++)
-        CHECK_CONTAINS(dump_of(runtime), "workers 2, "); /* and perhaps spares */
+        CHECK_CONTAINS(dump_of(runtime), "workers 2, fibers ");
     released = true;
     CHECK_OK(twill_runtime_free(runtime));
 }
