@@ -139,8 +139,11 @@ static inline bool fiber_is_at_rest(const struct twill_fiber *fiber)
 /* For the fiber itself, or for whoever has yet to launch it. */
 static inline void fiber_set_priority(struct twill_fiber *fiber, int priority)
 {
+    /* A launch reads `is_special` next, and would stall on a fresh store to half of it. */
+    if (likely(priority == fiber->priority))
+        return;
     fiber->priority = (int16_t)priority;
-    fiber->needs_cleanup |= priority != 0;
+    fiber->needs_cleanup = true;
 }
 
 /* For reports. A fiber that a pause has set aside is going to take up its wait again. */

@@ -28,8 +28,7 @@ enum { SWITCH_WITHOUT_ORDER = 1, SWITCH_FLAGS = RACE_INSTRUMENTED ? 0 : SWITCH_W
 
 bool tools_need_slow_paths(void)
 {
-    return (!ADDRESS_INSTRUMENTED && __sanitizer_start_switch_fiber) ||
-           (!RACE_INSTRUMENTED && __tsan_switch_to_fiber);
+    return (!ADDRESS_INSTRUMENTED && __sanitizer_start_switch_fiber) || race_is_annotated();
 }
 
 bool tools_include_valgrind(void)

@@ -259,9 +259,9 @@ int twill_scope_spawn_when_readable(twill_scope *scope, twill_io *io, twill_read
     int error = scope && io && fn ? reserve(io, deadline) : -EINVAL;
     if (error)
         return error;
-    const struct fiber_plan plan = {.spawn_site = __builtin_return_address(0)};
+    struct fiber_plan plan = {.spawn_site = __builtin_return_address(0)};
     struct twill_fiber *child;
-    if ((error = scope_create_child(scope, plan, deadline, &child)))
+    if ((error = scope_create_child(scope, &plan, deadline, &child)))
         unreserve(io);
     else
         launch(child, (struct continuation){io, fn, arg});

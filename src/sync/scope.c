@@ -166,7 +166,7 @@ static int take_place(struct twill_scope *scope, struct spinlock *lock, twill_ti
     return error;
 }
 
-int scope_create_child(struct twill_scope *scope, struct fiber_plan plan, twill_time deadline,
+int scope_create_child(struct twill_scope *scope, struct fiber_plan *plan, twill_time deadline,
                        struct twill_fiber **out)
 {
     int error = wait_enter(deadline);
@@ -175,9 +175,9 @@ int scope_create_child(struct twill_scope *scope, struct fiber_plan plan, twill_
         return error;
     /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a scope outlasts its places */
     struct scheduler *const scheduler = scope->opener->scheduler;
-    plan.stack_order = scheduler->stack_order;
-    plan.detached = true;
-    error = scope_is_cancelled(scope) ? -ECANCELED : fiber_create(scheduler, &plan, true, out);
+    plan->stack_order = scheduler->stack_order;
+    plan->detached = true;
+    error = scope_is_cancelled(scope) ? -ECANCELED : fiber_create(scheduler, plan, true, out);
     if (error) {
         give_up_place_and_unlock(scope, lock);
         return error;
@@ -193,9 +193,9 @@ int scope_create_child(struct twill_scope *scope, struct fiber_plan plan, twill_
 
 int twill_scope_spawn(twill_scope *scope, twill_fn fn, void *arg, twill_time deadline)
 {
-    const struct fiber_plan plan = {fn, arg, .spawn_site = __builtin_return_address(0)};
+    struct fiber_plan plan = {fn, arg, .spawn_site = __builtin_return_address(0)};
     struct twill_fiber *child;
-    const int error = scope && fn ? scope_create_child(scope, plan, deadline, &child) : -EINVAL;
+    const int error = scope && fn ? scope_create_child(scope, &plan, deadline, &child) : -EINVAL;
     if (!error)
         fiber_launch(child);
     return error;

@@ -38,7 +38,7 @@ static inline bool scope_is_cancelled(const struct twill_scope *scope)
 void scope_release(struct twill_scope *scope);
 
 /* All of twill_scope_spawn but fiber_launch. The scope decides the plan's stack and detaching. */
-int scope_create_child(struct twill_scope *scope, struct fiber_plan plan, twill_time deadline,
+int scope_create_child(struct twill_scope *scope, struct fiber_plan *plan, twill_time deadline,
                        struct twill_fiber **out);
 
 /* For a child, as it ends. */

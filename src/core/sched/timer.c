@@ -74,7 +74,7 @@ void timer_arm(struct timer_wheel *wheel, struct timer *timer, twill_time now)
     spin_unlock(&wheel->lock);
 }
 
-void timer_disarm(struct timer *timer)
+void timer_disarm_slow(struct timer *timer)
 {
     /* Pairs with timer_wheel_fire: once we see NULL, `expire` is done with the timer. */
     for (struct timer_wheel *wheel; (wheel = load_acquire(&timer->wheel));) {

@@ -39,7 +39,14 @@ void timer_wheel_move(struct timer_wheel *from, struct timer_wheel *to);
 /* The caller has set `deadline` and `expire`. */
 void timer_arm(struct timer_wheel *wheel, struct timer *timer, twill_time now);
 /* Afterwards `expire` has finished or will never run. */
-void timer_disarm(struct timer *timer);
+void timer_disarm_slow(struct timer *timer);
+
+static inline void timer_disarm(struct timer *timer)
+{
+    /* Pairs with timer_wheel_fire, as in timer_disarm_slow. */
+    if (load_acquire(&timer->wheel))
+        timer_disarm_slow(timer);
+}
 
 static inline twill_time timer_wheel_earliest(const struct timer_wheel *wheel)
 {

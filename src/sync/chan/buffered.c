@@ -250,11 +250,10 @@ static void on_pause(struct pause_hook *hook, int outcome)
 }
 
 /* Sleeps, unless the second look finds the ring unblocked. Returns as wait_block does. */
-static ALWAYS_INLINE int sleep_once(struct buffered_sleeper *sleeper)
+static ALWAYS_INLINE int sleep_once(struct worker *worker, struct buffered_sleeper *sleeper)
 {
     struct twill_chan *const chan = sleeper->chan;
     const enum ring_side side = sleeper->side;
-    struct worker *const worker = this_worker();
     struct twill_fiber *const self = wait_self_on(worker);
     int error = 0;
     pause_hook_push(worker, self, &sleeper->hook, on_pause);
@@ -290,7 +289,7 @@ NOINLINE ssize_t buffered_wait_slow(struct buffered_sleeper *sleeper, int error)
             refs++;
             chan_waiter_allow_serving(waiter);
         }
-        error = sleep_once(sleeper);
+        error = sleep_once(this_worker(), sleeper);
     }
     if (moved == 0) {
         race_acquire(chan);
@@ -302,15 +301,16 @@ NOINLINE ssize_t buffered_wait_slow(struct buffered_sleeper *sleeper, int error)
 }
 
 /* For a caller that has found the ring blocked. Nearly always, the first wake ends the call. */
-static ALWAYS_INLINE ssize_t wait_blocked(struct twill_chan *chan, enum ring_side side, char *items,
-                                          size_t count, twill_time deadline)
+static ALWAYS_INLINE ssize_t wait_blocked(struct worker *worker, struct twill_chan *chan,
+                                          enum ring_side side, char *items, size_t count,
+                                          twill_time deadline)
 {
     struct buffered_sleeper sleeper;
     sleeper.chan = chan;
     sleeper.side = side;
     sleeper.deadline = deadline;
     chan_waiter_init(&sleeper.waiter, items, count, false);
-    const int error = sleep_once(&sleeper);
+    const int error = sleep_once(worker, &sleeper);
     if (unlikely(sleeper.waiter.answer != CHAN_SERVED))
         return buffered_wait_slow(&sleeper, error);
     race_acquire(sleeper.chan);
@@ -320,7 +320,12 @@ static ALWAYS_INLINE ssize_t wait_blocked(struct twill_chan *chan, enum ring_sid
 STARTS_LINE NOINLINE int buffered_wait_one(struct twill_chan *chan, char *item, twill_time deadline,
                                            enum ring_side side)
 {
-    return chan_status(wait_blocked(chan, side, item, 1, deadline));
+    struct worker *const worker = fast_worker();
+    if (unlikely(!worker))
+        return buffered_transfer_one_slow(chan, item, deadline, side, RING_BLOCKED);
+    /* A program's sanitizer would have made the worker an observed one. */
+    ASSUME(!race_is_annotated());
+    return chan_status(wait_blocked(worker, chan, side, item, 1, deadline));
 }
 
 NOINLINE ssize_t buffered_transfer(struct twill_chan *chan, enum ring_side side, char *items,
@@ -333,7 +338,7 @@ NOINLINE ssize_t buffered_transfer(struct twill_chan *chan, enum ring_side side,
         return -ETIMEDOUT;
     if (count > 1 && side == RING_RECV && !load_relaxed(&chan->has_batch_receivers))
         store_relaxed(&chan->has_batch_receivers, true);
-    return wait_blocked(chan, side, items, count, deadline);
+    return wait_blocked(this_worker(), chan, side, items, count, deadline);
 }
 
 NOINLINE int buffered_transfer_one_slow(struct twill_chan *chan, char *item, twill_time deadline,
@@ -346,23 +351,63 @@ NOINLINE int buffered_transfer_one_slow(struct twill_chan *chan, char *item, twi
     return chan_status(buffered_transfer(chan, side, item, 1, deadline));
 }
 
-/* A send that has seen a receiver asleep. It skips the ring if it can. */
-NOINLINE int buffered_hand_over(struct twill_chan *chan, char *item, twill_time deadline)
+/* The steps of a hand-over leave by tail calls, so that its common case needs no frame. */
+
+static NOINLINE int send_through_ring(struct twill_chan *chan, char *item, twill_time deadline,
+                                      struct park_slot *won)
 {
-    struct park_slot *slot = NULL;
-    if (likely(ring_is_blocked(&chan->ring, RING_RECV) &&
-               !load_relaxed(&chan->has_batch_receivers)))
-        slot = park_stack_wake(&chan->sleepers[RING_RECV], 1).first;
-    /* The ring must still be empty and open now that the receiver is won, or we would overtake. */
-    if (unlikely(!slot || slot->next || !may_serve(slot) ||
-                 !ring_is_blocked(&chan->ring, RING_RECV))) {
-        buffered_wake_to_retry(chan, slot);
-        return chan_status(buffered_transfer(chan, RING_SEND, item, 1, deadline));
-    }
-    chan_copy(chan, waiter_of(slot)->items, item, 1);
+    buffered_wake_to_retry(chan, won);
+    return chan_status(buffered_transfer(chan, RING_SEND, item, 1, deadline));
+}
+
+static ALWAYS_INLINE int resume_served(struct park_slot *slot)
+{
     mark_served(slot, 1);
     wait_resume(fiber_of_verdict(slot->verdict));
     return 0;
+}
+
+static NOINLINE int deliver_slow(struct twill_chan *chan, char *item, struct park_slot *slot)
+{
+    chan_copy_slow(chan, waiter_of(slot)->items, item, 1);
+    return resume_served(slot);
+}
+
+static ALWAYS_INLINE bool is_empty_and_open(struct twill_chan *chan)
+{
+    return likely(ring_is_blocked(&chan->ring, RING_RECV));
+}
+
+static ALWAYS_INLINE int deliver(struct twill_chan *chan, char *item, twill_time deadline,
+                                 struct park_slot *won)
+{
+    /* The ring must still be empty now that the receiver is won, or we would overtake. */
+    if (unlikely(!won) || unlikely(won->next) || unlikely(!may_serve(won)) ||
+        !is_empty_and_open(chan))
+        return send_through_ring(chan, item, deadline, won);
+    return likely(chan_copy_inline(chan, waiter_of(won)->items, item))
+               ? resume_served(won)
+               : deliver_slow(chan, item, won);
+}
+
+static NOINLINE int hand_over_slow(struct twill_chan *chan, char *item, twill_time deadline)
+{
+    return deliver(chan, item, deadline, park_stack_wake(&chan->sleepers[RING_RECV], 1).first);
+}
+
+/* A send that has seen a receiver asleep. It skips the ring if it can. */
+STARTS_LINE NOINLINE int buffered_hand_over(struct twill_chan *chan, char *item, twill_time deadline)
+{
+    if (!is_empty_and_open(chan) || unlikely(load_relaxed(&chan->has_batch_receivers)))
+        return send_through_ring(chan, item, deadline, NULL);
+    struct park_stack *const receivers = &chan->sleepers[RING_RECV];
+    const uintptr_t top = load_relaxed(&receivers->top);
+    if (unlikely(!park_stack_take_sole(receivers, top)))
+        return hand_over_slow(chan, item, deadline);
+    struct park_slot *const slot = park_newest_arrival(top);
+    if (unlikely(!park_slot_win(slot)))
+        return send_through_ring(chan, item, deadline, NULL);
+    return deliver(chan, item, deadline, slot);
 }
 
 static void wake_for_close(struct twill_chan *chan, enum ring_side side)
