@@ -32,6 +32,10 @@ enum { LARGEST_BURST = 64, LONGEST_BRANCH = 256 };
 enum { OLDEST_IN_A_VISIT = 4 };
 /* The longest that aging rests. Each time that it meets a fork costs a stack or so. */
 #define LONGEST_AGING_PERIOD (128 * TWILL_MS)
+/* Between sifts of a fork-join's stack. One takes about 1 µs. */
+#define SIFT_PERIOD TWILL_MS
+/* Functions that a tier remembers to fork: far more than a program has kinds of fork-join. */
+enum { MOST_FORKERS = 64 };
 /* A worker whose maintenance is this late is stuck. Six slices, so jitter is not enough. */
 #define STUCK_AFTER (300 * TWILL_US)
 /* A stuck worker is far slower than its rescuer after this many of the rescuer's slices. */

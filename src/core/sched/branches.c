@@ -5,26 +5,71 @@
 /* Kept in a fiber's `outcome`, which has no other use until it first waits. */
 enum { BRANCH_ENDS, BRANCH_GOES_ON };
 
-/* Oldest first. */
-static void push_branch(struct tier *tier, void *const fibers[], uint32_t count, bool forks)
+/* With no room to remember more, any function may be one. */
+static bool is_forker(const struct branches *branches, twill_fn fn)
+{
+    for (uint32_t i = 0; i < branches->forker_count; i++) {
+        if (branches->forkers[i] == fn)
+            return true;
+    }
+    return branches->forker_count == MOST_FORKERS;
+}
+
+static void note_forker(struct branches *branches, twill_fn fn)
+{
+    if (!is_forker(branches, fn))
+        branches->forkers[branches->forker_count++] = fn;
+}
+
+/* Fibers are given oldest first, here and below. */
+static void append_branch(struct tier *tier, enum source source, void *const fibers[],
+                          uint32_t count)
 {
     for (uint32_t i = 0; i < count; i++) {
         struct twill_fiber *const fiber = fibers[i];
         fiber->outcome = i + 1 < count ? BRANCH_GOES_ON : BRANCH_ENDS;
-        tier_push(tier, forks ? SOURCE_FORKS : SOURCE_BRANCHES, fiber);
+        tier_push(tier, source, fiber);
     }
 }
 
-/* Moves the first branch of one of this worker's sources, or `most` of it. True if it goes on. */
-static bool move_branch(struct tier *tier, enum source to, enum source from, uint32_t most)
+/* Makes a branch of the strays. Returns how many fibers are left. */
+static uint32_t shed_strays(struct tier *tier, void *fibers[], uint32_t count)
 {
-    for (struct twill_fiber *fiber; (fiber = deque_shift(tier_deque(tier, from)));) {
-        const bool goes_on = fiber->outcome == BRANCH_GOES_ON;
-        tier_push(tier, to, fiber);
-        if (!goes_on || --most == 0)
-            return goes_on;
+    void *strays[LONGEST_BRANCH];
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        struct twill_fiber *const fiber = fibers[i];
+        if (is_forker(&tier->branches, fiber->fn))
+            fibers[kept++] = fiber;
+        else
+            strays[i - kept] = fiber;
     }
-    return false;
+    append_branch(tier, SOURCE_BRANCHES, strays, count - kept);
+    return kept;
+}
+
+static void push_branch(struct tier *tier, void *fibers[], uint32_t count, bool forks)
+{
+    if (forks)
+        append_branch(tier, SOURCE_FORKS, fibers, shed_strays(tier, fibers, count));
+    else
+        append_branch(tier, SOURCE_BRANCHES, fibers, count);
+}
+
+static bool goes_on(const struct twill_fiber *fiber)
+{
+    return fiber->outcome == BRANCH_GOES_ON;
+}
+
+/* Takes the first branch of one of this worker's sources, or `most` of it, and returns how many. */
+static uint32_t take_branch(struct tier *tier, enum source source, void *fibers[], uint32_t most)
+{
+    uint32_t count = 0;
+    while (count < most && (fibers[count] = deque_shift(tier_deque(tier, source)))) {
+        if (!goes_on(fibers[count++]))
+            break;
+    }
+    return count;
 }
 
 uint32_t branches_steal_one(struct tier *tier, struct tier *victim, enum source source)
@@ -32,9 +77,9 @@ uint32_t branches_steal_one(struct tier *tier, struct tier *victim, enum source 
     uint32_t count = 0;
     for (void *item; deque_steal(tier_deque(victim, source), &item, 1);) {
         struct twill_fiber *const fiber = item;
-        const bool goes_on = fiber->outcome == BRANCH_GOES_ON;
+        const bool is_last = !goes_on(fiber);
         tier_push(tier, source, fiber);
-        if (++count == LONGEST_BRANCH || !goes_on)
+        if (++count == LONGEST_BRANCH || is_last)
             break;
     }
     return count;
@@ -81,12 +126,54 @@ void branches_shelve_fresh(struct tier *tier)
     shelve(tier, tier_length_of(tier, SOURCE_FRESH), load_relaxed(&tier->branches.fresh_forks));
 }
 
-bool branches_resume(struct tier *tier, enum source source, twill_time now)
+static void push_fresh(struct tier *tier, void *const fibers[], uint32_t count)
+{
+    for (uint32_t i = 0; i < count; i++)
+        tier_push(tier, SOURCE_FRESH, fibers[i]);
+}
+
+/* Notes in *end where `branches` ends, if it has grown since it ended at `end_before`. */
+static void note_strays(struct tier *tier, uint32_t end_before, uint32_t *end)
+{
+    if (deque_end(tier_deque(tier, SOURCE_BRANCHES)) != end_before)
+        *end = deque_end(tier_deque(tier, SOURCE_BRANCHES));
+}
+
+void branches_sift_fresh(struct tier *tier, twill_time now)
+{
+    struct branches *const branches = &tier->branches;
+    struct deque *const strays = tier_deque(tier, SOURCE_BRANCHES);
+    if (now >= branches->fresh_aging.due_at || now < branches->sift_at ||
+        !deque_has_passed(strays, branches->fresh_strays_end))
+        return;
+    branches->sift_at = now + SIFT_PERIOD;
+    void *fibers[LONGEST_BRANCH];
+    const uint32_t end_before = deque_end(strays);
+    const uint32_t length = MIN(tier_length_of(tier, SOURCE_FRESH), (uint32_t)LONGEST_BRANCH);
+    push_fresh(tier, fibers, shed_strays(tier, fibers, take_newest(tier, fibers, length)));
+    note_strays(tier, end_before, &branches->fresh_strays_end);
+}
+
+struct twill_fiber *branches_take_oldest(struct tier *tier, enum source source, bool *is_aging)
+{
+    struct twill_fiber *const fiber = deque_shift(tier_deque(tier, source));
+    if (fiber) {
+        tier->branches.aged = fiber->fn;
+        *is_aging = source == SOURCE_FRESH || goes_on(fiber);
+    }
+    return fiber;
+}
+
+bool branches_resume_fork(struct tier *tier, twill_time now)
 {
     if (tier_length_of(tier, SOURCE_FRESH) == 0)
-        store_relaxed(&tier->branches.fresh_forks, source == SOURCE_FORKS);
-    const bool ages = source == SOURCE_BRANCHES || now >= tier->branches.forks_aging.due_at;
-    return move_branch(tier, SOURCE_FRESH, source, ages ? 1 : LONGEST_BRANCH) && ages;
+        store_relaxed(&tier->branches.fresh_forks, true);
+    const bool may_age = now >= tier->branches.forks_aging.due_at;
+    void *fibers[LONGEST_BRANCH];
+    const uint32_t count = take_branch(tier, SOURCE_FORKS, fibers, may_age ? 1 : LONGEST_BRANCH);
+    const bool ages = may_age && count > 0 && goes_on(fibers[0]);
+    push_fresh(tier, fibers, count);
+    return ages;
 }
 
 static void collect(struct tier *tier, enum source source, uint32_t count, bool forks)
@@ -132,10 +219,17 @@ void branches_end_visit(struct tier *tier, enum source source, uint32_t floor, b
     const uint32_t left_over =
         MIN(deque_end(tier_deque(tier, SOURCE_FRESH)) - floor, tier_length_of(tier, SOURCE_FRESH));
     const bool forks = has_aged ? left_over > 1 : source == SOURCE_FORKS;
-    if (has_aged && forks && source == SOURCE_BRANCHES)
-        (void)move_branch(tier, SOURCE_FORKS, SOURCE_BRANCHES, LONGEST_BRANCH);
+    const uint32_t end_before = deque_end(tier_deque(tier, SOURCE_BRANCHES));
+    if (forks && source != SOURCE_FORKS)
+        note_forker(&tier->branches, tier->branches.aged);
+    if (forks && source == SOURCE_BRANCHES) {
+        void *rest[LONGEST_BRANCH];
+        push_branch(tier, rest, take_branch(tier, SOURCE_BRANCHES, rest, LONGEST_BRANCH), true);
+    }
     if (left_over > 0)
         collect(tier, source, left_over, forks);
+    if (source == SOURCE_FORKS)
+        note_strays(tier, end_before, &tier->branches.forks_strays_end);
     if (branches_are_in(source) && tier_length_of(tier, SOURCE_FRESH) == 0)
         store_relaxed(&tier->branches.fresh_forks, false);
     if (has_aged && source == SOURCE_FORKS)

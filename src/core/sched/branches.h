@@ -10,6 +10,10 @@
  * Within a stack, *aging* starts the oldest fiber. If that *forks*, leaving several more, it has
  * opened another branch, which costs memory. Both stacks then go to `forks`, where they hold up no
  * others, and are aged only after a rest that grows each time. `fresh` has such a rest too.
+ *
+ * Only *forkers* bear those rests: fibers whose function has been seen to fork. Any other that is
+ * found among them is a *stray*, and goes to `branches`, which is aged with no rest. Strays may be
+ * the tree's own leaves, so it sheds no more until they have started.
  */
 #ifndef TWILL_CORE_SCHED_BRANCHES_H
 #define TWILL_CORE_SCHED_BRANCHES_H
@@ -22,8 +26,20 @@ bool branches_may_age(struct tier *tier, twill_time now);
 /* Makes a branch of `fresh`, so that a rescuer never takes two stacks there for one. */
 void branches_shelve_fresh(struct tier *tier);
 
-/* Puts that source's first branch on top of `fresh`. True if it took just the oldest, to age it. */
-bool branches_resume(struct tier *tier, enum source source, twill_time now);
+/* At the end of a time slice: now and then, takes the strays out of `fresh`. */
+void branches_sift_fresh(struct tier *tier, twill_time now);
+
+/* Takes the oldest fiber of `fresh` or `branches`, or NULL. Sets *is_aging if it passes others. */
+struct twill_fiber *branches_take_oldest(struct tier *tier, enum source source, bool *is_aging);
+
+/* Puts the first branch of `forks` on top of `fresh`. True if it took just the oldest, to age it.
+ */
+bool branches_resume_fork(struct tier *tier, twill_time now);
+
+static inline bool branches_hold_back_forks(struct tier *tier)
+{
+    return !deque_has_passed(tier_deque(tier, SOURCE_BRANCHES), tier->branches.forks_strays_end);
+}
 
 /* After a visit to any source but `fresh`, which ended at `floor` when the visit began. */
 void branches_end_visit(struct tier *tier, enum source source, uint32_t floor, bool has_aged,

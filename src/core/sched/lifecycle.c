@@ -184,7 +184,7 @@ void fiber_launch(struct twill_fiber *fiber)
         exceptions_notice_loads();
         if (unlikely(worker->observed))
             fiber_report_spawn(worker, fiber);
-        run_queue_push(&worker->queue, SOURCE_FRESH, fiber);
+        run_queue_push_new(&worker->queue, fiber);
         idle_offer_work(worker);
         return;
     }

@@ -134,6 +134,15 @@ static inline bool run_queue_has_pinned(const struct run_queue *queue)
     return !inbox_is_empty(&queue->pinned_inbox);
 }
 
+/* In a tier that is not being visited, the stack in `fresh` is not the spawner's own. */
+static inline void run_queue_push_new(struct run_queue *queue, struct twill_fiber *fiber)
+{
+    if (likely(!queue->visit.tier || (int)queue->visit.rank == RANK_NORMAL - fiber->priority))
+        run_queue_push(queue, SOURCE_FRESH, fiber);
+    else
+        run_queue_push(queue, SOURCE_SPAWNED, fiber);
+}
+
 static inline bool run_queue_has_room_for_new(struct run_queue *queue)
 {
     return deque_has_room(tier_deque(&queue->normal, SOURCE_FRESH));

@@ -7,6 +7,7 @@
 #ifndef TWILL_CORE_SCHED_TIER_H
 #define TWILL_CORE_SCHED_TIER_H
 
+#include "base/tuning.h"
 #include "core/sched/fiber_deque.h"
 #include "core/sched/shares.h"
 
@@ -47,6 +48,13 @@ struct aging {
 struct branches {
     struct aging fresh_aging;
     struct aging forks_aging;
+    twill_time sift_at;
+    /* Where `branches` ended after the last strays from `fresh`, and from a visit to `forks`. */
+    uint32_t fresh_strays_end;
+    uint32_t forks_strays_end;
+    twill_fn aged; /* the function of the last fiber that aging started */
+    uint32_t forker_count;
+    twill_fn forkers[MOST_FORKERS];
     ATOMIC(bool) fresh_forks; /* as far as is known */
     /* The oldest end of `fresh`, when last seen. The fiber is only to be compared. */
     uint32_t oldest_place;

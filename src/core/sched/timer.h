@@ -38,9 +38,9 @@ void timer_wheel_move(struct timer_wheel *from, struct timer_wheel *to);
 
 /* The caller has set `deadline` and `expire`. */
 void timer_arm(struct timer_wheel *wheel, struct timer *timer, twill_time now);
-/* Afterwards `expire` has finished or will never run. */
 void timer_disarm_slow(struct timer *timer);
 
+/* Afterwards `expire` has finished or will never run. */
 static inline void timer_disarm(struct timer *timer)
 {
     /* Pairs with timer_wheel_fire, as in timer_disarm_slow. */

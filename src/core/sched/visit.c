@@ -34,18 +34,22 @@ static void end_visit(struct run_queue *queue)
 void visit_end_pass(struct run_queue *queue)
 {
     end_visit(queue);
-    FOR_EACH_TIER (tier, queue)
+    FOR_EACH_TIER (tier, queue) {
         tier->visited = 0;
+        branches_sift_fresh(tier, worker_clock(worker_of_queue(queue)));
+    }
 }
 
 static struct twill_fiber *pop_for_scheduler(struct run_queue *queue)
 {
-    const struct visit *const visit = &queue->visit;
+    struct visit *const visit = &queue->visit;
     struct tier *const tier = visit->tier;
     if (visit->source == SOURCE_POSTS)
         return run_queue_pop_post(queue);
     if (visit->source == SOURCE_OLDEST)
-        return deque_shift(tier_deque(tier, SOURCE_FRESH));
+        return branches_take_oldest(tier, SOURCE_FRESH, &visit->ages);
+    if (visit->source == SOURCE_BRANCHES)
+        return branches_take_oldest(tier, SOURCE_BRANCHES, &visit->ages);
     /* No other worker was woken for this fiber, and it may keep ours from its timers and I/O. */
     idle_ensure_watched(worker_of_queue(queue));
     return tier_pop_pinned(tier);
@@ -69,12 +73,13 @@ static void set_gate(struct run_queue *queue, struct tier *tier, enum source sou
         queue->gate = NULL;
         break;
     case SOURCE_BRANCHES:
+        queue->visit_left = tier_length_of(tier, source);
+        break;
     case SOURCE_FORKS:
         queue->visit_left = 0;
-        queue->visit.ages = branches_resume(tier, source, worker_clock(worker_of_queue(queue)));
+        queue->visit.ages = branches_resume_fork(tier, worker_clock(worker_of_queue(queue)));
         break;
     case SOURCE_OLDEST:
-        queue->visit.ages = true;
         queue->visit_left = OLDEST_IN_A_VISIT;
         break;
     case SOURCE_PINNED:
@@ -136,6 +141,8 @@ static uint32_t waiting_sources(struct run_queue *queue, struct tier *tier)
     uint32_t waiting = tier_occupied(tier) | (tier->pinned ? BIT(SOURCE_PINNED) : 0);
     if (branches_may_age(tier, worker_clock(worker_of_queue(queue))))
         waiting |= BIT(SOURCE_OLDEST);
+    if (unlikely(waiting & BIT(SOURCE_FORKS)) && branches_hold_back_forks(tier))
+        waiting &= ~BIT(SOURCE_FORKS);
     return waiting;
 }
 

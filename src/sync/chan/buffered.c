@@ -396,7 +396,8 @@ static NOINLINE int hand_over_slow(struct twill_chan *chan, char *item, twill_ti
 }
 
 /* A send that has seen a receiver asleep. It skips the ring if it can. */
-STARTS_LINE NOINLINE int buffered_hand_over(struct twill_chan *chan, char *item, twill_time deadline)
+STARTS_LINE NOINLINE int buffered_hand_over(struct twill_chan *chan, char *item,
+                                            twill_time deadline)
 {
     if (!is_empty_and_open(chan) || unlikely(load_relaxed(&chan->has_batch_receivers)))
         return send_through_ring(chan, item, deadline, NULL);

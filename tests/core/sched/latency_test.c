@@ -115,6 +115,42 @@ static void a_small_fork_join_shares_the_worker_with_a_large_one(void)
     stop_loads();
 }
 
+struct burial {
+    int trees_beneath;
+    struct subtree tree;
+};
+
+static int bury_a_probe_among_trees(void *arg)
+{
+    enum { MOST_TREES = 600, TREES_ABOVE = 3 };
+    static twill_fiber *trees[MOST_TREES];
+    struct burial *const burial = arg;
+    twill_fiber *probe = NULL;
+    for (int i = 0; i < burial->trees_beneath + TREES_ABOVE; i++) {
+        if (i == burial->trees_beneath)
+            probe = must_spawn(stop_counting, NULL);
+        trees[i] = must_spawn(walk_subtree, &burial->tree);
+    }
+    count_from(0);
+    CHECK_OK(must_join(probe));
+    CHECK_LE(loads.work, WORST_BESIDE_ALL);
+    loads.stop = true;
+    for (int i = 0; i < burial->trees_beneath + TREES_ABOVE; i++)
+        CHECK_OK(must_join(trees[i]));
+    return 0;
+}
+
+/* Aging alone would reach it after a rest for each tree beneath it. */
+static void a_new_fiber_among_those_of_a_fork_join_does_not_wait_for_them(void)
+{
+    for (int mix = 0; mix < 12; mix++) {
+        struct burial burial = {mix & 1 ? 20 : 500, {20, mix & 2}};
+        CHECK_OK(twill_set_priority(TWILL_PRIORITY_LOW + mix / 4));
+        begin_loads();
+        CHECK_OK(must_join(must_spawn(bury_a_probe_among_trees, &burial)));
+    }
+}
+
 static int call_for_three_slices(void *unused)
 {
     twill_mutex mutex = {0};
@@ -168,6 +204,39 @@ static void fairness_does_not_unfold_a_fork_join(void)
     }
 }
 
+static int compute_briefly(void *unused)
+{
+    (void)unused;
+    compute_for(20 * TWILL_US);
+    return 0;
+}
+
+static int count_open_nodes_above_leaves(void *depth)
+{
+    enum { LEAVES = 12 };
+    int below = *(const int *)depth - 1;
+    const int open = ++open_nodes;
+    if (open > most_open_nodes)
+        most_open_nodes = open;
+    twill_fiber *children[LEAVES];
+    const int count = below < 0 ? LEAVES : 2;
+    for (int i = 0; i < count; i++)
+        children[i] =
+            must_spawn(below < 0 ? compute_briefly : count_open_nodes_above_leaves, &below);
+    for (int i = 0; i < count; i++)
+        CHECK_OK(must_join(children[i]));
+    open_nodes--;
+    return 0;
+}
+
+static void a_fork_join_does_not_run_ahead_of_its_own_leaves(void)
+{
+    enum { DEPTH = 11 };
+    most_open_nodes = 0;
+    CHECK_OK(count_open_nodes_above_leaves(&(int){DEPTH}));
+    CHECK_LE(most_open_nodes, (1 << DEPTH) / 8);
+}
+
 static int block_the_thread(void *unused)
 {
     (void)unused;
@@ -180,8 +249,7 @@ static void start_random_loads(struct test_rng *rng, bool may_block)
 {
     static char detail[256];
     size_t length = 0;
-    /* Fork-joins go last, as a fiber that shares a stack with one waits as if it were a part. */
-    for (size_t kind = COUNT_OF(kinds); kind-- > 0;) {
+    for (size_t kind = 0; kind < COUNT_OF(kinds); kind++) {
         if (test_rng_one_in(rng, 2))
             continue;
         length +=
@@ -189,7 +257,8 @@ static void start_random_loads(struct test_rng *rng, bool may_block)
         CHECK_OK(twill_set_priority(test_rng_one_in(rng, 4) ? TWILL_PRIORITY_LOW
                                                             : TWILL_PRIORITY_NORMAL));
         start_load(kinds[kind].run);
-        let_loads_start();
+        if (test_rng_one_in(rng, 2))
+            CHECK_OK(twill_sleep(TWILL_MS));
     }
     test_set_detail(length > 0 ? detail : "no load");
     CHECK_OK(twill_set_priority(TWILL_PRIORITY_NORMAL));
@@ -223,9 +292,11 @@ int main(void)
         FIBER_TEST(a_new_fiber_waits_for_a_few_turns, 1),
         FIBER_TEST(a_post_waits_for_a_few_turns, 1),
         FIBER_TEST(a_new_fiber_beneath_chains_or_a_fork_join_is_dug_out, 1),
+        FIBER_TEST(a_new_fiber_among_those_of_a_fork_join_does_not_wait_for_them, 1),
         FIBER_TEST(a_small_fork_join_shares_the_worker_with_a_large_one, 1),
         FIBER_TEST(a_fiber_that_the_budget_stops_does_not_go_behind_those_that_yield, 1),
         FIBER_TEST(fairness_does_not_unfold_a_fork_join, 1),
+        FIBER_TEST(a_fork_join_does_not_run_ahead_of_its_own_leaves, 1),
         FIBER_TEST(mix_loads_at_random, 1),
         FIBER_TEST(mix_loads_at_random, 3),
     };
