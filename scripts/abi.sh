@@ -15,6 +15,8 @@ make_scratch
 
 quietly build strict-gcc
 for library in build/strict-gcc/lib/libtwill*.so; do
+    # Its interface is the C library's.
+    [[ $library != */libtwill-libc.so ]] || continue
     describe_abi "$library" include >"$SCRATCH/$(basename "$library" .so).abi"
 done
 describe_constants include >"$SCRATCH/constants.txt"

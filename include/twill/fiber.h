@@ -24,6 +24,7 @@ typedef struct twill_fiber_options {
     size_t stack_size;      /* default: the runtime's */
     twill_runtime *runtime; /* default: the caller's; a plain thread must name one */
     int64_t priority;       /* default: the caller's */
+    int64_t own_thread;     /* not 0: it runs on a thread of its own, and on that thread's stack */
 } twill_fiber_options;
 #define TWILL_FIBER_OPTIONS(...) TWILL_MAKE_OPTIONS(twill_fiber_options, __VA_ARGS__)
 
@@ -42,6 +43,9 @@ TWILL_API int twill_spawn(twill_fiber **out, twill_fn fn, void *arg);
 /**
  * As twill_spawn, with options. A runtime that drains refuses outsiders with -ESHUTDOWN, and
  * a stack_size that the address space has no room for gives -ENOMEM.
+ *
+ * With own_thread, the default stack_size is the system's for threads, and the fiber ends once its
+ * thread has. It fails with -EAGAIN if no thread can be started, and -ENOTSUP in a simulation.
  */
 TWILL_API int twill_spawn_with(twill_fiber **out, twill_fn fn, void *arg,
                                const twill_fiber_options *options);
@@ -100,7 +104,8 @@ TWILL_API int twill_priority(void);
  * Moves the calling fiber to a worker and keeps it on that thread until the matching twill_unpin.
  * Pins nest. Fiber only.
  *
- * Returns 0, -EINVAL if there is no such worker, or -EBUSY if the fiber is pinned to another.
+ * Returns 0, -EINVAL if there is no such worker, or -EBUSY if the fiber is bound to another
+ * thread: by a pin, by having its own, or by a lock that libtwill-libc knows it to hold.
  */
 TWILL_API int twill_pin(int worker);
 

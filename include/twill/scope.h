@@ -37,6 +37,13 @@ TWILL_API int twill_scope_open(twill_scope **out, const twill_scope_options *opt
  */
 TWILL_API int twill_scope_spawn(twill_scope *scope, twill_fn fn, void *arg, twill_time deadline);
 
+/**
+ * As twill_scope_spawn, with options, which fail as in twill_spawn_with. A priority there goes
+ * before the scope's. Naming a runtime other than the opener's gives -EINVAL.
+ */
+TWILL_API int twill_scope_spawn_with(twill_scope *scope, twill_fn fn, void *arg,
+                                     const twill_fiber_options *options, twill_time deadline);
+
 /** Cancels the children and refuses new ones. NULL is ignored. */
 TWILL_API void twill_scope_cancel(twill_scope *scope);
 

@@ -22,6 +22,14 @@ def hide_opaque_structures(corpus: ElementTree.Element, headers: str) -> None:
             structure.set("is-declaration-only", "yes")
 
 
+def drop_variables(corpus: ElementTree.Element) -> None:
+    """The only one is the private table for libtwill-libc."""
+    for symbols in corpus.findall("elf-variable-symbols"):
+        corpus.remove(symbols)
+    for unit in corpus.findall("abi-instr"):
+        unit[:] = [entry for entry in unit if entry.tag != "var-decl"]
+
+
 def drop_unreachable_types(corpus: ElementTree.Element) -> None:
     units = corpus.findall("abi-instr")
     reached = {entry for unit in units for entry in unit if "elf-symbol-id" in entry.attrib}
@@ -50,6 +58,7 @@ def main(include_folder: str) -> None:
     headers = "".join(path.read_text("utf-8") for path in Path(include_folder).rglob("*.h"))
     corpus = ElementTree.parse(sys.stdin).getroot()
     hide_opaque_structures(corpus, headers)
+    drop_variables(corpus)
     drop_unreachable_types(corpus)
     ElementTree.indent(corpus)
     print(ElementTree.tostring(corpus, encoding="unicode"))

@@ -4,7 +4,8 @@
 # usage: exports.sh LIBRARY_FOLDER [INCLUDE_FOLDER]
 #
 # Each must export only twill_ symbols, hold plain machine code and leave the stack unexecutable.
-# Given the headers, the exports must also be exactly what those declare.
+# Given the headers, the exports must also be exactly what those declare, and the private
+# table for libtwill-libc. That library has no archive, and exports the C library's names.
 set -euo pipefail
 folder=${1:?usage: exports.sh LIBRARY_FOLDER [INCLUDE_FOLDER]}
 include=${2:-}
@@ -48,7 +49,7 @@ for archive in "$folder"/libtwill*.a; do
 done
 
 if [[ -n $include ]]; then
-    difference=$(diff <(declared_in "$include") <(printf '%s' "$everything" | sort -u)) ||
+    difference=$(diff <(declared_in "$include") <(printf '%s' "$everything" | grep -vx twill_libc_bridge | sort -u)) ||
         complain "the headers (<) and the libraries (>) differ:" $'\n'"$difference"
 fi
 exit "$status"

@@ -12,7 +12,7 @@ build=${2:-}
 
 # Folders of src/, lowest first. A file belongs to the longest that its path starts with. Those on one
 # line stand level, and may use each other only if a comma joins them. Each folder of src/lib is a
-# separate library, which may use only the public interface.
+# separate library, which may use only the public interface; lib/libc also has bridge/interface.h.
 layers="
     base
     os,arch
@@ -26,6 +26,7 @@ layers="
     io/reactor
     io
     io/net io/file io/process io/stream
+    bridge
     inspect
     trace
     runtime

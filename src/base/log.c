@@ -11,6 +11,8 @@
 
 #include <twill/debug.h>
 
+#include "base/own_call.h"
+
 static pthread_mutex_t hook_lock = PTHREAD_MUTEX_INITIALIZER;
 static twill_log_hook current_hook;
 static void *hook_arg;
@@ -43,8 +45,10 @@ void log_to_stderr(const char *text)
         {(void *)(uintptr_t) "\n", 1},
     };
     const int saved = errno;
+    own_call_begin();
     while (writev(STDERR_FILENO, parts, (int)ARRAY_LENGTH(parts)) < 0 && errno == EINTR) {
     }
+    own_call_end();
     errno = saved;
 }
 
@@ -53,8 +57,10 @@ void log_text(const char *text)
     const int saved = errno;
     pthread_mutex_lock(&hook_lock);
     const twill_log_hook hook = current_hook;
+    own_call_begin();
     if (hook)
         hook(text, hook_arg);
+    own_call_end();
     pthread_mutex_unlock(&hook_lock);
     if (!hook)
         log_to_stderr(text);

@@ -168,6 +168,8 @@ enum { PREFETCHED_TOP_LINES = 6 };
 
 /* An idle helper ends after this long, which outlasts the gaps within a burst. */
 #define HELPER_IDLE_TIME (2 * TWILL_SEC)
+/* What a cancelled fiber's call gets on a helper, so that one which need not wait completes. */
+#define STOP_GRACE TWILL_MS
 /* The most that one epoll_wait takes. The array is on the scheduler's stack. */
 enum { EVENTS_AT_ONCE = 128 };
 /* Of a woken fiber's stack: enough for the frames from the switch up to twill_read's caller. */

@@ -1,14 +1,24 @@
 #include <twill/blocking.h>
 
+#include <twill/fiber.h>
+
 #include "arch/fp_modes.h"
+#include "base/options.h"
 #include "blocking/helpers.h"
 #include "core/sched/observe.h"
+#include "sync/cancel.h"
+#include "sync/keys.h"
 
 struct call {
     struct job job;
     twill_fn fn;
     void *arg;
+    void (*on_cancel)(void *arg);
     int result;
+    /* What the caller lends to the job. */
+    struct twill_fiber *caller;
+    struct fiber_locals *locals;
+    uint16_t shields;
     int errno_value;
     fp_modes modes;
 };
@@ -16,35 +26,89 @@ struct call {
 static void make_call(struct job *job)
 {
     struct call *const call = container_of(job, struct call, job);
+    struct twill_fiber *const thread = wait_self();
+    struct agent agent = {.thread = thread};
+    cancel_attach_agent(call->caller, &agent);
+    thread->locals = call->locals;
+    thread->shields = call->shields;
     const fp_modes helpers_own = fp_modes_get();
     fp_modes_set(call->modes);
     errno = call->errno_value;
+
     call->result = call->fn(call->arg);
+
     call->errno_value = errno;
     fp_modes_set(helpers_own);
+    thread->shields = 0;
+    call->locals = thread->locals;
+    thread->locals = NULL;
+    cancel_detach_agent(call->caller);
+}
+
+static void call_hook(struct job *job)
+{
+    const struct call *const call = container_of(job, struct call, job);
+    twill_shield();
+    call->on_cancel(call->arg);
+    /* Any that the hook has set, since the job is going to bring the fiber's own back. */
+    keys_destroy_values(call->caller);
+    twill_unshield();
+}
+
+static int run(twill_fn fn, void *arg, void (*on_cancel)(void *), enum wait_mode mode,
+               twill_time start_by)
+{
+    struct twill_fiber *const self = wait_self();
+    if (fiber_is_thread(self) && !(on_cancel && own_thread_fiber()))
+        return fn(arg);
+    struct call call = {
+        .job = {.run = make_call,
+                .stop = on_cancel ? call_hook : NULL,
+                .stops_on = WAIT_UNTIL_CANCELLED,
+                .is_optional = true,
+                .lane = LANE_USER,
+                .wait_kind = WAIT_BLOCKING,
+                .wait_object = (const void *)fn},
+        .fn = fn,
+        .arg = arg,
+        .on_cancel = on_cancel,
+        .caller = self,
+        .locals = self->locals,
+        .shields = self->shields,
+        .errno_value = errno,
+        .modes = fp_modes_get(),
+    };
+    self->locals = NULL;
+    const int error = helpers_run(&call.job, mode, start_by);
+    self->locals = call.locals;
+    self->needs_cleanup |= call.locals != NULL;
+    errno = call.errno_value;
+    return error ? error : call.result;
 }
 
 int twill_blocking(twill_fn fn, void *arg)
 {
     if (!fn)
         return -EINVAL;
+    return caller_is_simulated() ? -ENOTSUP : run(fn, arg, NULL, WAIT_GUARDED, TWILL_FOREVER);
+}
+
+int twill_blocking_with(twill_fn fn, void *arg, const twill_blocking_options *options)
+{
+    twill_blocking_options chosen;
+    if (!fn || !options_read(&chosen, sizeof chosen, sizeof chosen, options))
+        return -EINVAL;
     if (caller_is_simulated())
         return -ENOTSUP;
-    if (fiber_is_thread(wait_self()))
-        return fn(arg);
-    struct call call = {
-        .job = {.run = make_call,
-                .lane = LANE_USER,
-                .wait_kind = WAIT_BLOCKING,
-                .wait_object = (const void *)fn},
-        .fn = fn,
-        .arg = arg,
-        .errno_value = errno,
-        .modes = fp_modes_get(),
-    };
-    const int error = helpers_run(&call.job, WAIT_GUARDED, TWILL_FOREVER);
+    const twill_time start_by = chosen.start_by ? chosen.start_by : TWILL_FOREVER;
+    const int error =
+        chosen.limit ? twill_sem_acquire(chosen.limit, 1, start_by) : wait_enter(start_by);
     if (error)
         return error;
-    errno = call.errno_value;
-    return call.result;
+    /* A job for which there is a helper starts, however late it is. */
+    const int result =
+        run(fn, arg, chosen.on_cancel, WAIT_UNTIL_SIGNALLED, MAX(start_by, TWILL_NOWAIT + 1));
+    if (chosen.limit)
+        twill_sem_release(chosen.limit, 1);
+    return result;
 }

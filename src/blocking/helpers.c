@@ -68,9 +68,11 @@ int helpers_run(struct job *job, enum wait_mode mode, twill_time deadline)
         return job_fail(job, -ETIMEDOUT);
     struct twill_fiber *const self = wait_self();
     const bool may_time_out = job->discard && deadline != TWILL_FOREVER;
-    if (fiber_is_thread(self))
+    const struct twill_fiber *const fiber = calling_fiber();
+    /* A fiber on its own thread needs a helper only so as to heed signals meanwhile. */
+    if (fiber_is_thread(self) && !(fiber && (job->stop || job->discard)))
         return may_time_out ? job_thread_run(job, deadline) : run_here(job);
-    struct lane *const lane = self->scheduler->helpers->lanes[job->lane];
+    struct lane *const lane = fiber->scheduler->helpers->lanes[job->lane];
     job->waiter = self;
     const int error = lane_submit(lane, job, mode);
     if (likely(!error))
@@ -89,7 +91,7 @@ static bool runtime_blocks(const struct helpers *helpers, const sigset_t *set)
         return false;
     /* A helper keeps its mask until its job ends, and these jobs may last for any time. */
     if (lane_has_jobs(helpers->lanes[LANE_USER]) || lane_has_jobs(helpers->lanes[LANE_LOOKUP]) ||
-        !inherit_block(worker, set))
+        lane_has_jobs(helpers->lanes[LANE_LIBC]) || !inherit_block(worker, set))
         return false;
     for (size_t kind = 0; kind < LANE_COUNT; kind++)
         lane_wake_all(helpers->lanes[kind]);

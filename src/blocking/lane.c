@@ -210,7 +210,7 @@ static void finish(struct helper *helper, struct job *job)
         pthread_mutex_lock(&lane->lock);
     } else {
         DEBUG_ASSERT(job->state == JOB_BEGUN);
-        won = wait_claim(job->waiter) ? job->waiter : NULL;
+        won = job->waiter && wait_claim(job->waiter) ? job->waiter : NULL;
         job->state = JOB_DONE;
     }
     helper->is_in_job = false;
@@ -269,31 +269,60 @@ static bool is_full(struct lane *lane)
     return lane->searchers == 0 || lane->queued + lane->running > MAX_HELPERS;
 }
 
+/* Drops the lock meanwhile. */
+static void stop(struct lane *lane, struct job *job)
+{
+    struct twill_fiber *const self = job->waiter;
+    job->waiter = NULL;
+    pthread_mutex_unlock(&lane->lock);
+    job->stop(job);
+    pthread_mutex_lock(&lane->lock);
+    job->waiter = self;
+    job->stop = NULL;
+}
+
+/* Drops the lock meanwhile. `error` is what ended the last wait. */
+static void await_end(struct lane *lane, struct job *job, int error)
+{
+    struct twill_fiber *const self = job->waiter;
+    bool was_interrupted = error == -EINTR;
+    while (job->state != JOB_DONE) {
+        const bool stops =
+            error == -ECANCELED || (error == -EINTR && job->stops_on & SIGNAL_INTERRUPT);
+        if (stops && job->stop) {
+            stop(lane, job);
+            continue;
+        }
+        const enum wait_mode mode = job->stop ? job->stops_on : WAIT_GUARDED;
+        wait_prepare(self, mode, job->wait_kind, job->wait_object);
+        pthread_mutex_unlock(&lane->lock);
+        error = wait_block(self, mode, TWILL_FOREVER);
+        was_interrupted |= error == -EINTR;
+        pthread_mutex_lock(&lane->lock);
+    }
+    wait_put_back(self, was_interrupted ? -EINTR : 0);
+}
+
 /* The wait has ended with `error`, before the helper could end it. */
 static int give_up(struct lane *lane, struct job *job, int error)
 {
-    struct twill_fiber *const self = job->waiter;
     pthread_mutex_lock(&lane->lock);
-    const bool withdraws = job->state == JOB_QUEUED && (job->discard || is_full(lane));
+    const bool withdraws =
+        job->state == JOB_QUEUED &&
+        (job->discard || (job->is_optional && error != -ETIMEDOUT) || is_full(lane));
     const bool abandons = job->state == JOB_BEGUN && job->discard;
-    const bool keeps_waiting = !withdraws && !abandons && job->state != JOB_DONE;
     if (withdraws) {
         list_remove(&lane->queue, &job->node);
         lane->queued--;
     } else if (abandons) {
         job->state = JOB_ABANDONED;
-    } else if (keeps_waiting) {
-        wait_prepare(self, WAIT_GUARDED, job->wait_kind, job->wait_object);
+    } else {
+        await_end(lane, job, error);
     }
     pthread_mutex_unlock(&lane->lock);
     if (withdraws)
         return job_fail(job, error);
-    if (abandons)
-        return error;
-    if (keeps_waiting)
-        (void)wait_block(self, WAIT_GUARDED, TWILL_FOREVER);
-    wait_put_back(self, error);
-    return 0;
+    return abandons ? error : 0;
 }
 
 int lane_await(struct lane *lane, struct job *job, enum wait_mode mode, twill_time deadline)

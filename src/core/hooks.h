@@ -74,6 +74,12 @@ struct hooks {
      * given up its stack to wait instead, and so may be running elsewhere, or gone.
      */
     bool (*fiber_continue)(struct twill_fiber *fiber);
+    /*
+     * The running fiber has ties, and is about to switch; or its function has returned, and they
+     * are to be undone. See bridge/ties.h.
+     */
+    void (*publish_ties)(struct worker *worker);
+    void (*drop_ties)(struct worker *worker);
     /* The last fiber of a closed scheduler has ended. Once, from any thread; it must not switch. */
     void (*drained)(struct scheduler *scheduler);
     /* Every worker has halted for a pause. Called with the control lock held. */

@@ -44,6 +44,7 @@ enum wait_kind {
     WAIT_CHILD,
     WAIT_CONNECT,
     WAIT_CLOSE,
+    WAIT_DESCRIPTOR,
     WAIT_KINDS
 };
 
@@ -65,9 +66,11 @@ struct twill_fiber {
     struct stack *stack;    /* NULL until it first runs, and in a stackless wait */
     struct scheduler *scheduler;
     struct verdict verdict;
-    /* Of the current wait: 0, unless its winner says otherwise. Before it begins: see branches.c.
-     */
-    int outcome;
+    union {
+        /* Of the current wait: 0, unless its winner says otherwise. Before that: see branches.c. */
+        int outcome;
+        int final_errno; /* once it has ended, if it needed cleanup */
+    };
     union {
         struct {
             uint16_t pins;    /* at rest */
@@ -101,7 +104,11 @@ struct twill_fiber {
     ATOMIC(uint64_t) id;
     struct spinlock lock; /* a canceller holds it throughout */
     union {
-        uint16_t pinned_to;   /* a fiber's */
+        struct {
+            uint16_t pinned_to;
+            uint16_t
+                kept_index; /* at rest; a pinned fiber's worker index plus one, if it has one */
+        };
         struct parker parker; /* a plain thread's */
     };
 
@@ -111,9 +118,8 @@ struct twill_fiber {
     struct twill_scope *scope;            /* at rest */
     struct list_node sibling;             /* under the scope's lock */
     char *name;                           /* at rest; on the heap, and changed under `lock` */
-    int final_errno;                      /* if it needed cleanup */
-    uint16_t kept_index;    /* at rest; a pinned fiber's worker index plus one, once it has one */
-    uint64_t observer_note; /* the observer's own */
+    struct agent *agent;                  /* at rest; changed under `lock` */
+    uint64_t observer_note;               /* the observer's own */
 };
 
 static_assert(sizeof(struct twill_fiber) == (size_t)3 * CACHE_LINE, "a descriptor is three lines");
@@ -133,7 +139,7 @@ static inline bool fiber_is_at_rest(const struct twill_fiber *fiber)
 {
     return !fiber->is_special && !fiber->kept_index && fiber->shields == 0 &&
            !fiber->needs_cleanup && !fiber->locals && list_is_empty(&fiber->open_scopes) &&
-           !fiber->scope && !fiber->name && !fiber->continuation;
+           !fiber->scope && !fiber->name && !fiber->agent && !fiber->continuation;
 }
 
 /* For the fiber itself, or for whoever has yet to launch it. */

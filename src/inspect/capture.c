@@ -27,7 +27,7 @@ enum { MAX_TRIES = 4 };
 enum { NO_REQUEST = 0, PREPARING = -1, ANSWERING = -2, ANSWERED = -3 };
 
 struct target {
-    const struct worker *worker;
+    const struct worker *worker; /* NULL for an own thread */
     const struct twill_fiber *fiber;
     struct thread_handle thread;
 };
@@ -120,8 +120,10 @@ static bool await_answer(const struct target *target, twill_time deadline)
     struct backoff backoff = {0};
     /* Pairs with the release in on_signal: we see the registers and the stack that it copied. */
     while (load_acquire(&request) != ANSWERED) {
-        const bool gives_up = snapshot_running_fiber(target->worker) != target->fiber ||
-                              thread_state(target->thread) == 'S' || clock_now() >= deadline;
+        const char state = thread_state(target->thread);
+        const bool has_left =
+            target->worker ? snapshot_running_fiber(target->worker) != target->fiber : !state;
+        const bool gives_up = has_left || state == 'S' || clock_now() >= deadline;
         if (gives_up && cas(&request, &(pid_t){target->thread.id}, PREPARING, RELAXED))
             return false;
         backoff_wait(&backoff);
@@ -158,11 +160,10 @@ static bool find_thread(struct target *target, struct worker *worker)
     return has_thread;
 }
 
-const struct backtrace *capture_backtrace(struct unwinder *unwinder, struct worker *worker,
-                                          const struct snapshot *snapshot)
+static const struct backtrace *capture(struct unwinder *unwinder, const struct target *target,
+                                       const struct snapshot *snapshot)
 {
-    struct target target = {.worker = worker, .fiber = snapshot->fiber};
-    if (!unwinder->works || !snapshot->stack_top || !find_thread(&target, worker))
+    if (!unwinder->works || !snapshot->stack_top)
         return NULL;
     unwinder->window.limit = snapshot->stack_top - snapshot->stack_size;
     unwinder->window.top = snapshot->stack_top;
@@ -174,12 +175,26 @@ const struct backtrace *capture_backtrace(struct unwinder *unwinder, struct work
     const twill_time deadline = MIN(clock_now() + CAPTURE_TIMEOUT, unwinder->waits_until);
     /* It may fall asleep while we ask, and wake before we read. */
     for (unsigned tries = 0; tries < MAX_TRIES; tries++) {
-        if (read_sleeper(&unwinder->registers, target.thread) && copy_stack(unwinder))
+        if (read_sleeper(&unwinder->registers, target->thread) && copy_stack(unwinder))
             return stopped_backtrace(unwinder, true);
         if (clock_now() >= deadline)
             break;
-        if (can_signal() && capture_by_signal(unwinder, &target, deadline))
+        if (can_signal() && capture_by_signal(unwinder, target, deadline))
             return unwinder->window.length > 0 ? stopped_backtrace(unwinder, false) : NULL;
     }
     return NULL;
+}
+
+const struct backtrace *capture_backtrace(struct unwinder *unwinder, struct worker *worker,
+                                          const struct snapshot *snapshot)
+{
+    struct target target = {.worker = worker, .fiber = snapshot->fiber};
+    return find_thread(&target, worker) ? capture(unwinder, &target, snapshot) : NULL;
+}
+
+const struct backtrace *capture_own_thread(struct unwinder *unwinder,
+                                           const struct snapshot *snapshot)
+{
+    unwinder->entry_pc = snapshot->agent.entry_pc;
+    return capture(unwinder, &(struct target){.thread = snapshot->agent.handle}, snapshot);
 }

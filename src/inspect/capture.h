@@ -8,4 +8,8 @@
 const struct backtrace *capture_backtrace(struct unwinder *unwinder, struct worker *worker,
                                           const struct snapshot *snapshot);
 
+/* The same for a fiber that has a thread of its own, whether it runs or waits. */
+const struct backtrace *capture_own_thread(struct unwinder *unwinder,
+                                           const struct snapshot *snapshot);
+
 #endif

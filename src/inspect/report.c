@@ -50,6 +50,7 @@ static const char *const waits[WAIT_KINDS] = {
     [WAIT_CHILD] = "waits for child process",
     [WAIT_CONNECT] = "waits to connect",
     [WAIT_CLOSE] = "waits to close handle",
+    [WAIT_DESCRIPTOR] = "waits for descriptor",
 };
 
 bool report_begin(struct report *report, struct scheduler *scheduler,
@@ -117,7 +118,7 @@ void report_add_wait(struct report *report, const struct snapshot *snapshot)
     text_printf(text, "%s", wait ? wait : "waits");
     if (snapshot->kind == WAIT_JOIN) {
         text_printf(text, " %" PRIu64, snapshot->target);
-    } else if (snapshot->kind == WAIT_CHILD) {
+    } else if (snapshot->kind == WAIT_CHILD || snapshot->kind == WAIT_DESCRIPTOR) {
         text_printf(text, " %" PRIuPTR, (uintptr_t)snapshot->object);
     } else if (snapshot->kind == WAIT_SELECT) {
         add_cases(report, &latest);
@@ -185,10 +186,14 @@ static void add_line(struct report *report, const struct snapshot *snapshot)
         report_add_wait(report, snapshot);
         if (!snapshot->stack_top)
             text_printf(text, " with no stack");
+        if (snapshot->agent.is_own_thread)
+            text_printf(text, " on its own thread %d", (int)snapshot->agent.handle.id);
         if (report->annotate)
             report->annotate(report, snapshot);
         text_printf(text, ", for ");
         text_duration(text, report->now - snapshot->since);
+    } else if (snapshot->agent.is_own_thread) {
+        text_printf(text, "is running on its own thread %d", (int)snapshot->agent.handle.id);
     } else if (snapshot->state == FIBER_RUNNING) {
         text_printf(text, "is running on worker %u", snapshot->worker);
     } else {

@@ -36,12 +36,29 @@ READS_RACILY void snapshot_read(struct snapshot *snapshot, const struct twill_fi
         snapshot->state = snapshot->stack_top ? FIBER_RUNNING : FIBER_NEW;
 }
 
+/* For a fiber on its own thread, whose waits are that thread's. */
+READS_RACILY static void read_thread(struct snapshot *snapshot, const struct twill_fiber *thread)
+{
+    const bool waits = fiber_is_waiting(thread);
+    snapshot->state = waits ? FIBER_WAITING : FIBER_RUNNING;
+    snapshot->serial = thread->verdict.serial;
+    snapshot->kind = waits ? (enum wait_kind)load_relaxed(&thread->wait_kind) : WAIT_KINDS;
+    snapshot->object = waits ? load_relaxed(&thread->wait_object) : NULL;
+    snapshot->since = waits ? load_relaxed(&thread->wait_since) : 0;
+    snapshot->stack_top = snapshot->agent.stack_top;
+    snapshot->stack_size = snapshot->agent.stack_size;
+}
+
 static bool waits_alike(const struct snapshot *snapshot, struct snapshot *later)
 {
     struct twill_fiber copy;
     if (!safe_read(&copy, (uintptr_t)snapshot->fiber, sizeof copy) || join_has_ended(&copy.join))
         return false;
     snapshot_read(later, &copy);
+    later->agent = snapshot->agent;
+    if (snapshot->agent.is_own_thread && copy.agent &&
+        safe_read(&copy, (uintptr_t)snapshot->agent.thread, sizeof copy))
+        read_thread(later, &copy);
     return later->id == snapshot->id && later->kind == snapshot->kind &&
            later->object == snapshot->object;
 }
@@ -66,7 +83,8 @@ READS_RACILY const struct twill_fiber *snapshot_running_fiber(const struct worke
 
 static bool is_wanted(const struct snapshots *list, const struct snapshot *snapshot)
 {
-    return !list->running_only || snapshot->state == FIBER_RUNNING;
+    return !list->running_only ||
+           (snapshot->state == FIBER_RUNNING && !snapshot->agent.is_own_thread);
 }
 
 /* Runs under the slab's lock, so the backtrace, which is slow, is left to add_backtrace. */
@@ -92,6 +110,10 @@ static void add(struct twill_fiber *fiber, void *arg)
     list->count++;
     spin_lock(&fiber->lock);
     snapshot->name = fiber->name ? memory_copy_text(fiber->name) : NULL;
+    if (fiber->agent && fiber->agent->is_own_thread) {
+        snapshot->agent = *fiber->agent;
+        read_thread(snapshot, fiber->agent->thread);
+    }
     spin_unlock(&fiber->lock);
 }
 
@@ -114,7 +136,10 @@ static bool add_backtrace(struct snapshot *snapshot, struct scheduler *scheduler
                           struct unwinder *unwinder)
 {
     struct twill_fiber copy;
-    for (unsigned attempt = 0; attempt < MAX_ATTEMPTS && snapshot->state != FIBER_NEW; attempt++) {
+    const unsigned attempts = snapshot->agent.is_own_thread ? 0 : MAX_ATTEMPTS;
+    if (snapshot->agent.is_own_thread)
+        snapshot->backtrace = capture_own_thread(unwinder, snapshot);
+    for (unsigned attempt = 0; attempt < attempts && snapshot->state != FIBER_NEW; attempt++) {
         const struct backtrace *const backtrace = backtrace_of(snapshot, scheduler, unwinder);
         const struct snapshot before = *snapshot;
         if (!safe_read(&copy, (uintptr_t)snapshot->fiber, sizeof copy))

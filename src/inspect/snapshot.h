@@ -3,6 +3,7 @@
 #define TWILL_INSPECT_SNAPSHOT_H
 
 #include "core/sched/worker.h"
+#include "fiber/agent.h"
 #include "inspect/unwind.h"
 
 enum fiber_state { FIBER_RUNNING, FIBER_WAITING, FIBER_RUNNABLE, FIBER_NEW, FIBER_STATES };
@@ -15,7 +16,8 @@ struct snapshot {
     uintptr_t spawn_site;
     enum fiber_state state;
     bool is_cancelled;
-    unsigned worker; /* if it is running */
+    unsigned worker;    /* if it is running there */
+    struct agent agent; /* a copy, if it is on its own thread */
     /* If it is waiting. */
     enum wait_kind kind;
     const void *object;

@@ -109,9 +109,9 @@ static size_t look_up(const struct symbols *symbols, uintptr_t address,
 
 static bool is_internal(const struct symbols *symbols, const struct place *place)
 {
-    static const char *const layers[] = {"base/",  "os/",      "arch/",     "lockfree/", "fiber/",
-                                         "core/",  "sync/",    "blocking/", "io/",       "inspect/",
-                                         "trace/", "runtime/", "sim/"};
+    static const char *const layers[] = {"base/",    "os/",    "arch/",     "lockfree/", "fiber/",
+                                         "core/",    "sync/",  "blocking/", "io/",       "bridge/",
+                                         "inspect/", "trace/", "runtime/",  "sim/"};
     Dl_info info;
     if (dladdr((const void *)place->address, &info) && strstr(info.dli_fname, "libtwill.so"))
         return true;

@@ -90,7 +90,8 @@ static int add_frame(Dwfl_Frame *frame, void *arg)
     uint64_t pc;
     if (!libdw.dwfl_frame_pc(frame, &pc, NULL))
         return 1;
-    trace->is_complete = trace->count > 0 && pc - (uintptr_t)context_start < ENTRY_CODE_SIZE;
+    trace->is_complete = trace->count > 0 && (pc - (uintptr_t)context_start < ENTRY_CODE_SIZE ||
+                                              (pc && pc == walk->unwinder->entry_pc));
     if (trace->is_complete)
         return 1;
     trace->pcs[trace->count] = pc - (trace->count > 0);

@@ -39,6 +39,7 @@ struct unwinder {
     bool works;
     const struct registers *caller; /* as in struct report */
     twill_time waits_until;         /* for threads that compute to answer */
+    uintptr_t entry_pc;             /* where the backtraces of own threads end, or 0 */
     struct registers registers;
     struct stack_window window;
     struct stack_read reads[KEPT_READS]; /* the latest that libdw asked for */

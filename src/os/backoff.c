@@ -5,6 +5,7 @@
 
 #include "base/compiler.h"
 #include "os/clock.h"
+#include "os/system.h"
 
 /* A preempted thread needs our CPU, and one of lower priority gets it only if we sleep. */
 enum { PAUSING_STEPS = 7, YIELDING_STEPS = 256 };
@@ -19,7 +20,7 @@ void backoff_wait(struct backoff *backoff)
     } else {
         const struct timespec delay = clock_to_timespec(50 * TWILL_US);
         const long slack = clock_drop_slack();
-        (void)clock_nanosleep(CLOCK_MONOTONIC, 0, &delay, NULL);
+        (void)SYSTEM_ONCE(clock_nanosleep(CLOCK_MONOTONIC, 0, &delay, NULL));
         clock_restore_slack(slack);
     }
 }

@@ -38,13 +38,13 @@ static ALWAYS_INLINE bool exceptions_watch_is_current(const struct exception_wat
     return likely(tls_generation() == watch->generation);
 }
 
-/* If this is true, call exceptions_take. */
-static ALWAYS_INLINE bool exceptions_may_exist(const struct exception_watch *watch)
+/* Unless this is 0, call exceptions_take. It is a word, so that a switch can test it with another.
+ */
+static ALWAYS_INLINE uintptr_t exceptions_may_exist(const struct exception_watch *watch)
 {
     /* Such a record is never unloaded, so it can be read whatever the generation. */
     const struct exception_record *const record = watch->record;
-    return ((uintptr_t)record->caught | record->uncaught |
-            (tls_generation() ^ watch->generation)) != 0;
+    return (uintptr_t)record->caught | record->uncaught | (tls_generation() ^ watch->generation);
 }
 
 /* Leaves the calling thread with no exceptions, and brings its watch up to date. */

@@ -54,6 +54,14 @@ static int choose_signal(const sigset_t *blocked)
     return claim_real_time_signal(&pending);
 }
 
+void interrupter_set(const struct interrupter *interrupter, int64_t delay)
+{
+    const struct itimerspec times = {.it_value = clock_to_timespec(delay),
+                                     .it_interval =
+                                         clock_to_timespec(delay * DELAYS_BETWEEN_REPEATS)};
+    (void)SYSTEM_ONCE(syscall(SYS_timer_settime, interrupter->timer, 0, &times, NULL));
+}
+
 int interrupter_start(struct interrupter *interrupter, int64_t delay)
 {
     sigset_t blocked;
@@ -70,10 +78,7 @@ int interrupter_start(struct interrupter *interrupter, int64_t delay)
     interrupter->was_blocked = sigismember(&blocked, signal_number) == 1;
     if (interrupter->was_blocked)
         signal_set_blocked(signal_number, false);
-    const struct itimerspec times = {.it_value = clock_to_timespec(delay),
-                                     .it_interval =
-                                         clock_to_timespec(delay * DELAYS_BETWEEN_REPEATS)};
-    (void)SYSTEM_ONCE(syscall(SYS_timer_settime, interrupter->timer, 0, &times, NULL));
+    interrupter_set(interrupter, delay);
     no_switch_begin();
     return 0;
 }

@@ -15,8 +15,10 @@ struct interrupter {
     bool was_blocked;
 };
 
-/* It first fires after `delay` ns, and then repeats. Returns 0 or -ENOMEM. */
+/* It first fires after `delay` ns, and then repeats; with 0, never. Returns 0 or -ENOMEM. */
 int interrupter_start(struct interrupter *interrupter, int64_t delay);
+/* Gives it a new delay, from any thread. */
+void interrupter_set(const struct interrupter *interrupter, int64_t delay);
 /* No signal of its is pending afterwards. */
 void interrupter_stop(const struct interrupter *interrupter);
 

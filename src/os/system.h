@@ -7,6 +7,7 @@
 #include <twill/base.h>
 
 #include "arch/system_call.h"
+#include "base/own_call.h"
 #include "base/race.h"
 
 /* For close, connect and the calls that sleep, where -EINTR means more than "again". */
@@ -14,7 +15,9 @@
     __extension__({                 \
         int *const errno_ = &errno; \
         const int saved_ = *errno_; \
+        own_call_begin();           \
         ssize_t result_ = (call);   \
+        own_call_end();             \
         if (result_ < 0)            \
             result_ = -*errno_;     \
         *errno_ = saved_;           \

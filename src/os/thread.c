@@ -1,5 +1,6 @@
 #include "os/thread.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>
@@ -30,17 +31,36 @@ static void block_asynchronous_signals(sigset_t *before)
     pthread_sigmask(SIG_BLOCK, &set, before);
 }
 
-NOINLINE int thread_start(pthread_t *out, void *(*run)(void *), void *arg)
+static NOINLINE int start(pthread_t *out, const pthread_attr_t *attributes, void *(*run)(void *),
+                          void *arg)
 {
     const int saved = errno;
     /* The thread inherits the mask, so there is no moment at which it could take a signal. */
     sigset_t before;
     sigemptyset(&before);
     block_asynchronous_signals(&before);
-    const int error = pthread_create(out, NULL, run, arg);
+    const int error = pthread_create(out, attributes, run, arg);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     errno = saved;
     return error ? -EAGAIN : 0;
+}
+
+int thread_start(pthread_t *out, void *(*run)(void *), void *arg)
+{
+    return start(out, NULL, run, arg);
+}
+
+static int start_sized(pthread_t *out, void *(*run)(void *), void *arg, size_t stack_size)
+{
+    if (stack_size == 0)
+        return start(out, NULL, run, arg);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    /* The C library keeps the thread's variables on its stack. */
+    pthread_attr_setstacksize(&attributes, stack_size + (size_t)PTHREAD_STACK_MIN);
+    const int error = start(out, &attributes, run, arg);
+    pthread_attr_destroy(&attributes);
+    return error;
 }
 
 /* Looks at this thread's own children, and leaves their statuses for the program to collect. */
@@ -84,11 +104,17 @@ static void *host_main(void *arg)
 
 int host_thread_start(struct host_thread **out, void (*run)(void *), void *arg)
 {
+    return host_thread_start_sized(out, run, arg, 0);
+}
+
+int host_thread_start_sized(struct host_thread **out, void (*run)(void *), void *arg,
+                            size_t stack_size)
+{
     struct host_thread *const thread = memory_alloc(sizeof *thread);
     if (!thread)
         return -ENOMEM;
     *thread = (struct host_thread){.run = run, .arg = arg};
-    const int error = thread_start(&thread->id, host_main, thread);
+    const int error = start_sized(&thread->id, host_main, thread, stack_size);
     if (error)
         free(thread);
     else

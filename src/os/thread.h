@@ -24,6 +24,9 @@ struct host_thread;
 
 /* As thread_start, so `run` has to set the mask. Returns 0, -EAGAIN or -ENOMEM. */
 int host_thread_start(struct host_thread **out, void (*run)(void *), void *arg);
+/* The same, with a size for its stack; 0 is the system's default. */
+int host_thread_start_sized(struct host_thread **out, void (*run)(void *), void *arg,
+                            size_t stack_size);
 /* Waits until `run` has returned, and until the thread is gone unless it has children. */
 void host_thread_join(struct host_thread *thread);
 /* Called by the thread itself, if nobody is going to join it. */

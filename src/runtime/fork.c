@@ -5,6 +5,7 @@
 #include <pthread.h>
 
 #include "blocking/helpers.h"
+#include "bridge/table.h"
 #include "core/sched/worker.h"
 #include "core/wait/queue.h"
 #include "io/reactor/poller.h"
@@ -14,6 +15,7 @@ static void reset_after_fork(void)
 {
     worker_forget_thread();
     wait_queue_reset_after_fork();
+    table_reset_after_fork();
     helpers_reset_after_fork();
     io_reset_after_fork();
     cpus_unbind();

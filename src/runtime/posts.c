@@ -80,11 +80,11 @@ int twill_call(twill_runtime *rt, twill_fn fn, void *arg)
     if (runtime_is_out_of_reach(rt))
         return -ENOTSUP;
     struct scheduler *const scheduler = &rt->scheduler;
-    const bool is_inside = runtime_is_callers(rt);
+    const bool is_inside = worker_belongs_to(this_worker(), scheduler);
     const struct fiber_plan plan = {fn, arg, __builtin_return_address(0), scheduler->stack_order,
                                     false};
     struct twill_fiber *fiber;
-    const int error = fiber_create(scheduler, &plan, false, &fiber);
+    const int error = fiber_create(scheduler, &plan, runtime_is_callers(rt), &fiber);
     if (error)
         return error;
     fiber->needs_cleanup = true;

@@ -16,6 +16,7 @@
 
 #include "base/memory.h"
 #include "blocking/helpers.h"
+#include "bridge/ties.h"
 #include "core/sched/control.h"
 #include "core/sched/lifecycle.h"
 #include "core/sched/race_order.h"
@@ -57,6 +58,8 @@ static void destroy(struct twill_runtime *runtime)
                                 .runtime = runtime};
     if (helpers_run(&teardown.job, WAIT_GUARDED, TWILL_FOREVER) != 0)
         tear_down(&teardown.job);
+    for (uint32_t i = 0; i < scheduler_worker_slots(&runtime->scheduler); i++)
+        ties_free_pool(runtime->scheduler.workers[i]);
     scheduler_destroy(&runtime->scheduler);
     twill_chan_free(runtime->posts);
     free(runtime);
@@ -86,6 +89,8 @@ static int create(struct twill_runtime **out, const twill_options *given, bool b
         .observer = observer,
         .fiber_exit = on_fiber_exit,
         .fiber_continue = stackless_continue,
+        .publish_ties = ties_publish,
+        .drop_ties = ties_drop,
         .drained = on_scheduler_drained,
         .halted = on_scheduler_halted,
         .start_monitor = monitor_start,
@@ -221,8 +226,8 @@ int twill_run(twill_fn fn, void *arg, const twill_options *options)
 
 twill_runtime *twill_runtime_self(void)
 {
-    struct worker *const worker = this_worker();
-    return worker ? runtime_of(worker->scheduler) : NULL;
+    struct scheduler *const scheduler = calling_scheduler();
+    return scheduler ? runtime_of(scheduler) : NULL;
 }
 
 int twill_runtime_backend(const twill_runtime *rt, const char **why)

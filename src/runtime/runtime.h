@@ -61,8 +61,7 @@ static inline struct twill_runtime *runtime_of(struct scheduler *scheduler)
 /* Whether the caller is one of the runtime's own fibers. */
 static inline bool runtime_is_callers(const struct twill_runtime *runtime)
 {
-    const struct worker *const worker = this_worker();
-    return worker && worker->scheduler == &runtime->scheduler;
+    return calling_scheduler() == &runtime->scheduler;
 }
 
 /*

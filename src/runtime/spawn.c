@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include <twill/fiber.h>
+#include <twill/scope.h>
 
 #include "base/memory.h"
 #include "base/options.h"
@@ -9,18 +10,76 @@
 #include "core/sched/priority.h"
 #include "core/sched/switch.h"
 #include "io/stackless.h"
-#include "runtime/keys.h"
+#include "runtime/own_thread.h"
 #include "runtime/runtime.h"
 #include "sync/cancel.h"
+#include "sync/keys.h"
 #include "sync/scope.h"
+
+/* What options add to a plan. These are got first, so that nothing fails once the fiber is made. */
+struct extras {
+    int64_t priority;
+    char *name;
+    struct own_thread *own_thread;
+};
+
+static bool read_options(twill_fiber_options *chosen, const twill_fiber_options *options)
+{
+    return options_read(chosen, sizeof *chosen, offsetof(twill_fiber_options, priority), options) &&
+           priority_is_valid(chosen->priority);
+}
+
+static void release_extras(const struct extras *extras)
+{
+    free(extras->name);
+    if (extras->own_thread)
+        own_thread_discard(extras->own_thread);
+}
+
+static int prepare(struct fiber_plan *plan, struct extras *extras, struct twill_runtime *runtime,
+                   const twill_fiber_options *chosen)
+{
+    *extras = (struct extras){.priority = chosen->priority};
+    uint8_t order = plan->stack_order = runtime->scheduler.stack_order;
+    if (!stack_order_for_size(chosen->stack_size, &order))
+        return -EINVAL;
+    if (chosen->own_thread && runtime_or_caller_is_simulated(runtime))
+        return -ENOTSUP;
+    if (chosen->stack_size && !chosen->own_thread) {
+        plan->stack_order = order;
+        if (!stack_depot_could_supply(&runtime->scheduler.stacks, order))
+            return -ENOMEM;
+    }
+    if (chosen->name && !(extras->name = memory_copy_text(chosen->name)))
+        return -ENOMEM;
+    const int error =
+        chosen->own_thread ? own_thread_new(&extras->own_thread, chosen->stack_size) : 0;
+    if (error)
+        release_extras(extras);
+    return error;
+}
+
+static void launch(struct twill_fiber *fiber, const struct extras *extras)
+{
+    if (extras->priority != TWILL_PRIORITY_INHERIT || !fiber->scope)
+        fiber_set_priority(fiber, priority_from(extras->priority));
+    if (extras->name) {
+        fiber->needs_cleanup = true;
+        spin_lock(&fiber->lock);
+        fiber->name = extras->name;
+        spin_unlock(&fiber->lock);
+    }
+    if (extras->own_thread)
+        own_thread_launch(extras->own_thread, fiber);
+    else
+        fiber_launch(fiber);
+}
 
 static NOINLINE int spawn_slow(twill_fiber **out, twill_fn fn, void *arg, const void *site,
                                const twill_fiber_options *options)
 {
     twill_fiber_options chosen;
-    if (!fn ||
-        !options_read(&chosen, sizeof chosen, offsetof(twill_fiber_options, priority), options) ||
-        !priority_is_valid(chosen.priority))
+    if (!fn || !read_options(&chosen, options))
         return -EINVAL;
     scheduling_point();
     twill_runtime *const runtime = chosen.runtime ? chosen.runtime : twill_runtime_self();
@@ -28,33 +87,41 @@ static NOINLINE int spawn_slow(twill_fiber **out, twill_fn fn, void *arg, const 
         return -EPERM;
     if (runtime_is_out_of_reach(runtime))
         return -ENOTSUP;
-    struct fiber_plan plan = {fn, arg, site, runtime->scheduler.stack_order, !out};
-    if (!stack_order_for_size(chosen.stack_size, &plan.stack_order))
-        return -EINVAL;
-    if (chosen.stack_size &&
-        !stack_depot_could_supply(&runtime->scheduler.stacks, plan.stack_order))
-        return -ENOMEM;
-    char *const name = chosen.name ? memory_copy_text(chosen.name) : NULL;
-    if (chosen.name && !name)
-        return -ENOMEM;
-    struct twill_fiber *fiber;
-    const int error = fiber_create(&runtime->scheduler, &plan, false, &fiber);
-    if (error) {
-        free(name);
+    struct fiber_plan plan = {fn, arg, site, .detached = !out};
+    struct extras extras;
+    int error = prepare(&plan, &extras, runtime, &chosen);
+    if (error)
         return error;
-    }
-    fiber_set_priority(fiber, priority_from(chosen.priority));
-    if (name) {
-        fiber->needs_cleanup = true;
-        spin_lock(&fiber->lock);
-        fiber->name = name;
-        spin_unlock(&fiber->lock);
+    struct twill_fiber *fiber;
+    if ((error = fiber_create(&runtime->scheduler, &plan, runtime_is_callers(runtime), &fiber))) {
+        release_extras(&extras);
+        return error;
     }
     /* Before the launch, so that the fiber can read its own handle. */
     if (out)
         *out = fiber;
-    fiber_launch(fiber);
+    launch(fiber, &extras);
     return 0;
+}
+
+int twill_scope_spawn_with(twill_scope *scope, twill_fn fn, void *arg,
+                           const twill_fiber_options *options, twill_time deadline)
+{
+    twill_fiber_options chosen;
+    if (!scope || !fn || !read_options(&chosen, options) ||
+        (chosen.runtime && chosen.runtime != runtime_of(scope->scheduler)))
+        return -EINVAL;
+    struct fiber_plan plan = {fn, arg, .spawn_site = __builtin_return_address(0)};
+    struct extras extras;
+    int error = prepare(&plan, &extras, runtime_of(scope->scheduler), &chosen);
+    if (error)
+        return error;
+    struct twill_fiber *child;
+    if ((error = scope_create_child(scope, &plan, deadline, &child)))
+        release_extras(&extras);
+    else
+        launch(child, &extras);
+    return error;
 }
 
 /* For a tail call, so that a spawn needs no frame. */

@@ -32,6 +32,8 @@ static void mark_fiber(struct twill_fiber *fiber, void *work)
         if (!scope->shielded)
             mark_scope(scope, -ECANCELED, work);
     }
+    if (fiber->agent)
+        mark_fiber(fiber->agent->thread, work);
     wait_signal(fiber, SIGNAL_CANCEL);
     spin_unlock(&fiber->lock);
 }
@@ -59,6 +61,27 @@ void cancel_fiber(struct twill_fiber *fiber)
     struct twill_scope *work = NULL;
     mark_fiber(fiber, &work);
     cancel_children(work);
+}
+
+void cancel_attach_agent(struct twill_fiber *fiber, struct agent *agent)
+{
+    spin_lock(&fiber->lock);
+    fiber->agent = agent;
+    const uint32_t pending = verdict_pending(&fiber->verdict, agent_signals(agent));
+    store_relaxed(&agent->thread->verdict.signals, pending);
+    spin_unlock(&fiber->lock);
+    if (pending) {
+        race_acquire(&fiber->verdict);
+        race_release(&agent->thread->verdict);
+    }
+}
+
+void cancel_detach_agent(struct twill_fiber *fiber)
+{
+    spin_lock(&fiber->lock);
+    store_relaxed(&fiber->agent->thread->verdict.signals, 0);
+    fiber->agent = NULL;
+    spin_unlock(&fiber->lock);
 }
 
 void cancel_scope(struct twill_scope *scope, int cause)
@@ -92,7 +115,8 @@ void twill_interrupt(twill_fiber *fiber)
     if (!fiber)
         return;
     spin_lock(&fiber->lock);
-    wait_signal(fiber, SIGNAL_INTERRUPT);
+    const bool forwards = fiber->agent && agent_signals(fiber->agent) & SIGNAL_INTERRUPT;
+    wait_signal(forwards ? fiber->agent->thread : fiber, SIGNAL_INTERRUPT);
     spin_unlock(&fiber->lock);
 }
 

@@ -1,15 +1,19 @@
 /*
- * Cancellation spreads from a fiber to the scopes that it has open, and from a scope to its
- * children. It goes by a work list, which a scope enters once, so it needs no recursion.
+ * Cancellation spreads from a fiber to its agent and the scopes that it has open, and from a scope
+ * to its children. It goes by a work list, which a scope enters once, so it needs no recursion.
  */
 #ifndef TWILL_SYNC_CANCEL_H
 #define TWILL_SYNC_CANCEL_H
 
-#include "fiber/fiber.h"
+#include "fiber/agent.h"
 
 struct scheduler;
 
 void cancel_fiber(struct twill_fiber *fiber);
+
+/* Between these two, the calling thread gets the fiber's signals, and those already pending. */
+void cancel_attach_agent(struct twill_fiber *fiber, struct agent *agent);
+void cancel_detach_agent(struct twill_fiber *fiber);
 
 /* Only the first cause counts. */
 void cancel_scope(struct twill_scope *scope, int cause);

@@ -47,7 +47,7 @@ static ALWAYS_INLINE int await(struct worker *worker, struct twill_fiber *fiber,
                                twill_time deadline)
 {
     struct twill_fiber *const self = wait_self_on(worker);
-    if (unlikely(fiber == self))
+    if (unlikely(fiber == (likely(worker) ? self : own_thread_fiber())))
         return -EDEADLK;
     if (unlikely(deadline == TWILL_NOWAIT))
         return -ETIMEDOUT;

@@ -31,8 +31,15 @@ static void set_deadline(struct worker *worker, struct twill_scope *scope, twill
     }
     scope->timeout.deadline = deadline;
     scope->timeout.expire = time_out;
-    timer_arm(&worker->timers, &scope->timeout, now);
-    idle_ensure_watched(worker);
+    if (worker) {
+        timer_arm(&worker->timers, &scope->timeout, now);
+        idle_ensure_watched(worker);
+        return;
+    }
+    /* An own thread has no wheel. Worker 0 never retires, but may be stuck and need a watcher. */
+    timer_arm(&scope->scheduler->workers[0]->timers, &scope->timeout, now);
+    idle_wake_worker(scope->scheduler->workers[0]);
+    idle_notify(scope->scheduler);
 }
 
 int twill_scope_open(twill_scope **out, const twill_scope_options *options)
@@ -43,9 +50,9 @@ int twill_scope_open(twill_scope **out, const twill_scope_options *options)
         !priority_is_valid(chosen.priority))
         return -EINVAL;
     struct worker *const worker = scheduling_point();
-    if (!worker || fiber_is_thread(worker->current))
+    if (!calling_fiber())
         return -EPERM;
-    struct twill_fiber *const self = worker->current;
+    struct twill_fiber *const self = wait_self_on(worker);
     struct twill_scope *const scope = memory_alloc(sizeof *scope);
     if (!scope)
         return -ENOMEM;
@@ -54,6 +61,7 @@ int twill_scope_open(twill_scope **out, const twill_scope_options *options)
         .cause = SCOPE_NOT_CANCELLED,
         .refs = 1,
         .opener = self,
+        .scheduler = calling_scheduler(),
         .priority = (uint8_t)chosen.priority,
         .shielded = self->shields > 0,
     };
@@ -174,8 +182,9 @@ int scope_create_child(struct twill_scope *scope, struct fiber_plan *plan, twill
     if (error || (error = take_place(scope, lock, deadline)))
         return error;
     /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a scope outlasts its places */
-    struct scheduler *const scheduler = scope->opener->scheduler;
-    plan->stack_order = scheduler->stack_order;
+    struct scheduler *const scheduler = scope->scheduler;
+    if (plan->stack_order == 0)
+        plan->stack_order = scheduler->stack_order;
     plan->detached = true;
     error = scope_is_cancelled(scope) ? -ECANCELED : fiber_create(scheduler, plan, true, out);
     if (error) {
@@ -225,7 +234,8 @@ int twill_scope_wait(twill_scope *scope, twill_time deadline)
 {
     if (!scope)
         return -EINVAL;
-    if (wait_self()->scope == scope)
+    const struct twill_fiber *const caller = calling_fiber();
+    if (caller && caller->scope == scope)
         return -EDEADLK;
     wait_enter_guarded(deadline);
     struct spinlock *const lock = wait_queue_lock_for(scope);

@@ -23,6 +23,7 @@ struct twill_scope {
     ATOMIC(int) cause;
     ATOMIC(uint32_t) refs; /* the opener's, a cancellation's, and each waiter's for room */
     struct twill_fiber *opener;
+    struct scheduler *scheduler;
     struct list_node opened; /* in the opener's list */
     uint8_t priority;        /* as in its options */
     bool shielded;           /* under the opener's lock */
@@ -37,7 +38,8 @@ static inline bool scope_is_cancelled(const struct twill_scope *scope)
 
 void scope_release(struct twill_scope *scope);
 
-/* All of twill_scope_spawn but fiber_launch. The scope decides the plan's stack and detaching. */
+/* All of twill_scope_spawn but fiber_launch. The plan's stack is the runtime's, unless it has one.
+ */
 int scope_create_child(struct twill_scope *scope, struct fiber_plan *plan, twill_time deadline,
                        struct twill_fiber **out);
 

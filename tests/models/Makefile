@@ -10,9 +10,10 @@ CACHE := $(shell command -v ccache)
 
 # The checker's stand-ins take the place of the files that deal with the host.
 REPLACED := $(addprefix src/, os/backoff.c os/cgroup.c os/clock.c os/cpus.c os/exceptions.c os/namespaces.c \
-    os/pages.c os/thread.c os/thread_attrs.c os/thread_state.c runtime/debug.c core/sched/inherit.c core/sched/overflow.c)
+    os/pages.c os/thread.c os/thread_attrs.c os/thread_state.c runtime/debug.c runtime/own_thread.c \
+    core/sched/inherit.c core/sched/overflow.c)
 CORE := $(filter-out $(REPLACED), $(wildcard $(patsubst %, src/%/*.c, os fiber core/sched core/wait sync sync/chan runtime))) \
-    src/base/errors.c
+    src/base/errors.c src/base/own_call.c src/bridge/table.c src/bridge/ties.c src/bridge/wakes.c
 IO := $(filter-out %/uring.c %/adopt.c %/poll.c %/select.c %/transfer.c, \
     $(wildcard $(patsubst %, src/%/*.c, io io/reactor io/reactor/*)))
 CHECKER := $(wildcard $(HERE)/checker/*.c $(HERE)/checker/*.cpp $(HERE)/stand_ins/*.c) \

@@ -101,8 +101,11 @@ void fiber_end_function(struct twill_fiber *fiber)
 {
     if (!list_is_empty(&fiber->open_scopes))
         fatal("a fiber ended with a scope open: every twill_scope_open needs a twill_scope_close");
+    struct worker *const worker = this_worker();
     if (fiber->pins > 0)
-        pin_end(this_worker(), fiber);
+        pin_end(worker, fiber);
+    if (unlikely(worker && worker->switching.ties))
+        worker->scheduler->hooks.drop_ties(worker);
     fiber->shields = 0;
     if (fiber->stack)
         timer_disarm(&fiber->stack->timeout.timer);
@@ -110,14 +113,15 @@ void fiber_end_function(struct twill_fiber *fiber)
 
 static void clean_up(struct twill_fiber *fiber)
 {
-    fiber->final_errno = errno;
+    const int final_errno = errno;
     fiber->scheduler->hooks.fiber_exit(fiber);
     fiber_end_function(fiber);
     fiber->priority = 0;
     fiber->continuation = CONTINUATION_NONE;
-    fiber->needs_cleanup = false;
     if (fiber->name)
         drop_name(fiber);
+    fiber->needs_cleanup = false;
+    fiber->final_errno = final_errno;
 }
 
 NOINLINE bool fiber_finish(struct twill_fiber *fiber)

@@ -38,10 +38,12 @@ static int pin_again(struct worker *here, struct twill_fiber *self, int worker)
 int twill_pin(int worker)
 {
     struct worker *const here = this_worker();
-    if (!here || !worker_runs_fiber(here))
+    if (!calling_fiber())
         return -EPERM;
     if (worker < TWILL_HERE || worker >= TWILL_MAX_WORKERS)
         return -EINVAL;
+    if (!here)
+        return worker == TWILL_HERE ? 0 : -EBUSY;
     /* A spare that borrows indexes has none by which to name it. */
     if (worker == (int)here->index && here->scheduler->spares.borrow_indexes &&
         worker_duty(here) != DUTY_REGULAR)
@@ -54,6 +56,8 @@ int twill_pin(int worker)
     if (worker == held)
         worker = TWILL_HERE;
     const unsigned index = worker == TWILL_HERE ? here->index : (unsigned)worker;
+    if (index != here->index && here->switching.ties)
+        return index < load_relaxed(&here->scheduler->worker_count) ? -EBUSY : -EINVAL;
     /* A worker cannot be retiring while it runs us. */
     if (index == here->index)
         fetch_add(&here->pinned_fibers, 1, RELAXED);
@@ -85,6 +89,8 @@ void pin_end(struct worker *worker, struct twill_fiber *self)
 void twill_unpin(void)
 {
     struct worker *const worker = this_worker();
+    if (!worker && own_thread_fiber())
+        return;
     if (!worker || worker->current->pins == 0)
         fatal("twill_unpin: the caller is not pinned");
     if (--worker->current->pins == 0)

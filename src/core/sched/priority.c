@@ -2,12 +2,12 @@
 
 int twill_set_priority(int priority)
 {
-    struct worker *const worker = this_worker();
-    if (!worker || !worker_runs_fiber(worker))
+    struct twill_fiber *const self = calling_fiber();
+    if (!self)
         return -EPERM;
     if (!priority_is_valid(priority) || priority == TWILL_PRIORITY_INHERIT)
         return -EINVAL;
-    fiber_set_priority(worker->current, priority_from(priority));
+    fiber_set_priority(self, priority_from(priority));
     return 0;
 }
 

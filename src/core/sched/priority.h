@@ -16,8 +16,8 @@ static inline int priority_from(int64_t option)
 {
     if (option != TWILL_PRIORITY_INHERIT)
         return (int)option - TWILL_PRIORITY_NORMAL;
-    const struct worker *const worker = this_worker();
-    return worker ? worker->current->priority : 0;
+    const struct twill_fiber *const self = calling_fiber();
+    return self ? self->priority : 0;
 }
 
 #endif

@@ -133,9 +133,39 @@ switch_with_exceptions(struct worker *worker, struct twill_fiber *self, struct t
     return worker;
 }
 
+/* For a fiber that has just been resumed on another worker, and so has no pins. */
+static void return_to(struct worker *home, struct worker *worker, struct twill_fiber *self)
+{
+    worker->current = self;
+    self->pins = 1;
+    self->pinned_to = (uint16_t)home->index;
+    fiber_inject(self);
+    (void)switch_away(worker, self);
+    self->pins = 0;
+    home->switching.modes = fp_modes_get();
+}
+
+/* A waker may have queued the fiber already, so it is too late to pin it. It comes back instead. */
+static NOINLINE struct worker *switch_with_ties(struct worker *home, struct twill_fiber *self,
+                                                struct twill_fiber *next)
+{
+    struct tie *const ties = home->switching.ties;
+    home->scheduler->hooks.publish_ties(home);
+    home->switching.ties = NULL;
+    fetch_add(&home->pinned_fibers, 1, RELAXED);
+    struct worker *const worker = switch_to_slow(home, self, next);
+    if (worker != home)
+        return_to(home, worker, self);
+    fetch_sub(&home->pinned_fibers, 1, RELAXED);
+    home->switching.ties = ties;
+    return home;
+}
+
 HOT struct worker *switch_to_slow(struct worker *worker, struct twill_fiber *self,
                                   struct twill_fiber *next)
 {
+    if (unlikely(worker->switching.ties))
+        return switch_with_ties(worker, self, next);
     if (next == self)
         return worker;
     if (unlikely(exceptions_may_exist(&worker->switching.exceptions)))
@@ -205,8 +235,8 @@ NOINLINE void switch_open(struct worker *worker)
     worker->switching.default_modes = fp_modes_get();
 }
 
-void switch_close(struct worker *worker)
+NOINLINE void switch_close(struct worker *worker)
 {
-    worker_forget_thread();
+    worker_of_thread = NULL;
     tools_close_thread(&worker->switching.scheduler_stack);
 }

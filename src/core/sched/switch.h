@@ -48,7 +48,8 @@ static inline struct twill_fiber *switch_take_chosen(struct worker *worker)
 struct worker *switch_stacks_watched(struct worker *worker, struct twill_fiber *self,
                                      struct twill_fiber *next, void *sp);
 
-/* For a `next` that is NULL, has not begun or is not yet off its stack, and for exceptions. */
+/* For a `next` that is NULL, has not begun or is not yet off its stack, and for exceptions
+ * and ties. */
 struct worker *switch_to_slow(struct worker *worker, struct twill_fiber *self,
                               struct twill_fiber *next);
 
@@ -67,7 +68,8 @@ static ALWAYS_INLINE struct worker *switch_to(struct worker *worker, struct twil
     const int own_errno = *worker->switching.errno_at;
     const fp_modes own_modes = worker->switching.modes = fp_modes_get();
     const bool is_plain =
-        likely(next) && likely(!exceptions_may_exist(&worker->switching.exceptions));
+        likely(next) && likely(!((uintptr_t)worker->switching.ties |
+                                 exceptions_may_exist(&worker->switching.exceptions)));
     void *const sp = is_plain ? context_take(&next->context) : NULL;
     if (unlikely(!sp))
         worker = switch_to_slow(worker, self, next);

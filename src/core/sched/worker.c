@@ -18,6 +18,18 @@
 NAMED_IN_ASSEMBLY FRESH_THREAD_LOCAL struct worker *worker_of_thread;
 NAMED_IN_ASSEMBLY FRESH_THREAD_LOCAL struct worker *fast_worker_of_thread;
 
+static _Thread_local struct twill_fiber *fiber_of_thread __attribute__((tls_model("initial-exec")));
+
+NOINLINE struct twill_fiber *own_thread_fiber(void)
+{
+    return fiber_of_thread;
+}
+
+void own_thread_set_fiber(struct twill_fiber *fiber)
+{
+    fiber_of_thread = fiber;
+}
+
 struct worker *worker_new(struct scheduler *scheduler, unsigned index)
 {
     struct worker *const worker = memory_lines(sizeof *worker);
@@ -58,6 +70,7 @@ NOINLINE void worker_forget_thread(void)
 {
     worker_of_thread = NULL;
     fast_worker_of_thread = NULL;
+    fiber_of_thread = NULL;
 }
 
 /* NULL once the worker is to stop. */

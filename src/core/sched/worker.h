@@ -26,6 +26,7 @@ struct switch_state {
     fp_modes modes;         /* what the last fiber to leave had, and so the thread has */
     fp_modes default_modes; /* as on_worker_start left them */
     struct exception_watch exceptions;
+    struct tie *ties;           /* the running fiber's, newest first: see bridge/ties.h */
     struct twill_fiber *chosen; /* picked by a fiber that could not switch to it */
     struct tools_stack scheduler_stack;
 };
@@ -52,6 +53,12 @@ struct slice {
     uint32_t stride;
     bool is_over;
     bool calls_are_far_apart; /* by WORTH_MOVING, in the last turn that was long enough to tell */
+};
+
+/* bridge/ties.c */
+struct tie_pool {
+    struct tie *spare;
+    struct tie *pages;
 };
 
 /* index_lease.c */
@@ -146,6 +153,7 @@ struct worker {
     twill_time stack_retry_at; /* stack_wait.c */
     uint64_t random;           /* for any call that needs a random choice */
     struct stack_cache stacks;
+    struct tie_pool tie_pool;
     struct worker_thread thread;
     void *signal_stack;
     struct twill_fiber scheduler_fiber; /* to the wait layer, a plain thread's descriptor */
@@ -173,6 +181,27 @@ static ALWAYS_INLINE struct worker *fast_worker(void)
     struct worker *worker;
     READ_FRESH(worker, fast_worker_of_thread);
     return worker;
+}
+
+/* The fiber whose own thread the caller is, or NULL: see runtime/own_thread.h. */
+struct twill_fiber *own_thread_fiber(void);
+void own_thread_set_fiber(struct twill_fiber *fiber);
+
+/* The fiber that the caller runs, on a worker or on its own thread. NULL on a plain thread. */
+static inline struct twill_fiber *calling_fiber(void)
+{
+    const struct worker *const worker = this_worker();
+    if (!worker)
+        return own_thread_fiber();
+    return worker->current != &worker->scheduler_fiber ? worker->current : NULL;
+}
+
+/* Likewise, but on the scheduler's stack too. */
+static inline struct scheduler *calling_scheduler(void)
+{
+    const struct worker *const worker = this_worker();
+    const struct twill_fiber *const own = worker ? NULL : own_thread_fiber();
+    return worker ? worker->scheduler : own ? own->scheduler : NULL;
 }
 
 /* NULL if there is no memory. */

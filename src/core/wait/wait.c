@@ -14,6 +14,11 @@ NOINLINE struct twill_fiber *wait_thread_self(void)
     return &thread_self;
 }
 
+twill_time wait_thread_clock(void)
+{
+    return own_thread_fiber() ? clock_now() : 0;
+}
+
 void wait_signal(struct twill_fiber *fiber, uint32_t signal)
 {
     race_release(&fiber->verdict);

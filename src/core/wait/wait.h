@@ -26,6 +26,8 @@ enum wait_mode {
 };
 
 struct twill_fiber *wait_thread_self(void);
+/* The time, if the thread's waits show in dumps. */
+twill_time wait_thread_clock(void);
 int wait_block_slow(struct twill_fiber *self, enum wait_mode mode, twill_time deadline);
 int wait_error(struct twill_fiber *self);
 
@@ -68,8 +70,7 @@ static ALWAYS_INLINE struct worker *wait_enter_guarded(twill_time deadline)
 static ALWAYS_INLINE int wait_enter(twill_time deadline)
 {
     const struct worker *const worker = wait_enter_guarded(deadline);
-    return worker && wait_is_cancelled(worker->current) && deadline != TWILL_NOWAIT ? -ECANCELED
-                                                                                    : 0;
+    return wait_is_cancelled(wait_self_on(worker)) && deadline != TWILL_NOWAIT ? -ECANCELED : 0;
 }
 
 /*
@@ -93,8 +94,7 @@ static ALWAYS_INLINE struct worker *wait_enter_fast(void)
 static ALWAYS_INLINE void wait_describe(const struct worker *worker, struct twill_fiber *self,
                                         enum wait_kind kind, const void *object)
 {
-    if (likely(worker))
-        store_relaxed(&self->wait_since, worker_clock(worker));
+    store_relaxed(&self->wait_since, likely(worker) ? worker_clock(worker) : wait_thread_clock());
     DEBUG_ASSERT(!verdict_is_open(&self->verdict));
     self->outcome = 0;
     store_relaxed(&self->wait_stage, STAGE_WAITING);

@@ -39,7 +39,7 @@ static NOINLINE int yield_observed_or_thread(void)
     if (worker && worker_runs_fiber(worker))
         return yield_slow(worker, slice_end_turn(worker));
     sched_yield();
-    return 0;
+    return wait_is_cancelled(wait_self()) ? -ECANCELED : 0;
 }
 
 STARTS_LINE int twill_yield(void)

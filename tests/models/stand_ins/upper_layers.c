@@ -3,6 +3,7 @@
 #include "blocking/helpers.h"
 #include "io/reactor/poller.h"
 #include "io/stackless.h"
+#include "runtime/own_thread.h"
 #include "runtime/runtime.h"
 #include "sync/select.h"
 
@@ -66,6 +67,25 @@ int helpers_run(struct job *job, enum wait_mode mode, twill_time deadline)
     (void)mode;
     (void)deadline;
     return -EAGAIN;
+}
+
+int own_thread_new(struct own_thread **out, size_t stack_size)
+{
+    (void)out;
+    (void)stack_size;
+    return -EAGAIN;
+}
+
+void own_thread_launch(struct own_thread *own, struct twill_fiber *fiber)
+{
+    (void)fiber;
+    own_thread_discard(own);
+}
+
+void own_thread_discard(struct own_thread *own)
+{
+    (void)own;
+    model_fail("a model has no own threads");
 }
 
 int runtime_debug_start(struct twill_runtime *runtime, const twill_options *options)

@@ -53,12 +53,20 @@ int watch_borrowed(struct watch *watch, int fd)
     return error ? error : join(watch, fd, true);
 }
 
+int watch_foreign(struct watch *watch, int fd)
+{
+    const int error = watch_borrowed(watch, fd);
+    watch->stays = true;
+    return error;
+}
+
 void watch_end_slow(struct watch *watch)
 {
     struct readiness *const readiness = watch->readiness;
     if (watch->borrowed_fd >= 0) {
         spin_lock(&readiness->membership_lock);
-        if (--readiness->borrowers == 0 && load_relaxed(&readiness->member_of) == 0)
+        if (--readiness->borrowers == 0 && !watch->stays &&
+            load_relaxed(&readiness->member_of) == 0)
             event_set_remove(watch->set, watch->borrowed_fd);
         spin_unlock(&readiness->membership_lock);
     }

@@ -1,5 +1,5 @@
-#ifndef TWILL_RUNTIME_KEYS_H
-#define TWILL_RUNTIME_KEYS_H
+#ifndef TWILL_SYNC_KEYS_H
+#define TWILL_SYNC_KEYS_H
 
 #include "fiber/fiber.h"
 

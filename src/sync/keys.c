@@ -1,5 +1,5 @@
 /* Fiber-local storage: a table for each fiber, as long as the highest key that it has set. */
-#include "runtime/keys.h"
+#include "sync/keys.h"
 
 #include <pthread.h>
 #include <stdlib.h>

@@ -1,0 +1,111 @@
+/* Fills in bridge/interface.h, and keeps each of its waits on the caller's thread. */
+#include "bridge/interface.h"
+
+#include <twill/fiber.h>
+
+#include "arch/system_call.h"
+#include "base/own_call.h"
+#include "bridge/offload.h"
+#include "bridge/retry.h"
+#include "bridge/ties.h"
+#include "bridge/wakes.h"
+#include "core/sched/slice.h"
+
+/* NULL unless the caller is CALLER_ON_WORKER. */
+static ALWAYS_INLINE struct worker *worker_of_caller(void)
+{
+    struct worker *const worker = this_worker();
+    return worker && worker_runs_fiber(worker) && !worker->controlled && !own_call_is_under_way()
+               ? worker
+               : NULL;
+}
+
+static enum bridge_caller caller(void)
+{
+    if (worker_of_caller())
+        return CALLER_ON_WORKER;
+    return own_thread_fiber() && !this_worker() && !own_call_is_under_way() ? CALLER_ON_OWN_THREAD
+                                                                            : CALLER_PLAIN;
+}
+
+/* A pin on anything but a fiber fails, and then there is no need of one. */
+#define PINNED(call)                                    \
+    __extension__({                                     \
+        const bool is_pinned_ = !twill_pin(TWILL_HERE); \
+        const __typeof__(call) result_ = (call);        \
+        if (is_pinned_)                                 \
+            twill_unpin();                              \
+        result_;                                        \
+    })
+
+static bool has_used_budget(void)
+{
+    struct worker *const worker = this_worker();
+    return worker && --worker->budget.left < 0;
+}
+
+static void give_way(void)
+{
+    (void)PINNED(budget_spend_slow(this_worker()));
+}
+
+static ssize_t retry(struct bridge_retry *call)
+{
+    return PINNED(retry_run(call));
+}
+
+static ssize_t offload(enum bridge_job kind, bridge_call call, void *arg)
+{
+    return PINNED(offload_call(kind, call, arg));
+}
+
+static int look_up(void (*run)(void *), void (*discard)(void *), void *arg)
+{
+    return PINNED(offload_lookup(run, discard, arg));
+}
+
+static enum bridge_tie tie(const void *lock, bool is_shared)
+{
+    struct worker *const worker = worker_of_caller();
+    return worker ? ties_add(worker, lock, is_shared) : TIE_NONE;
+}
+
+static void untie(const void *lock)
+{
+    struct worker *const worker = this_worker();
+    if (worker && worker->switching.ties && !own_call_is_under_way())
+        ties_remove(worker, lock);
+}
+
+/* It needs no pin: the tie brings the caller back. */
+static int await_lock(twill_time deadline)
+{
+    return ties_await_newest(this_worker(), deadline);
+}
+
+static int await_wake(enum bridge_queue queue, const void *object, bool (*must_wait)(void *),
+                      void *arg, twill_time deadline)
+{
+    return PINNED(wakes_await(queue, object, must_wait, arg, deadline));
+}
+
+const struct bridge twill_libc_bridge = {
+    .version = BRIDGE_VERSION,
+    .caller = caller,
+    .system_call = system_call,
+    .count_edges = retry_count_edges,
+    .may_be_awaited = retry_may_await,
+    .has_used_budget = has_used_budget,
+    .give_way = give_way,
+    .retry = retry,
+    .before_close = retry_before_close,
+    .after_close = retry_after_close,
+    .call_briefly = offload_briefly,
+    .offload = offload,
+    .look_up = look_up,
+    .tie = tie,
+    .untie = untie,
+    .await_lock = await_lock,
+    .await_wake = await_wake,
+    .wake = wakes_give,
+};

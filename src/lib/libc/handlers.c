@@ -1,0 +1,79 @@
+/*
+ * Telling that a signal handler is running. It may have interrupted a fiber anywhere, so none of
+ * its calls may switch.
+ *
+ * Every handler gets one more signal in its mask, the *marker*, and the kernel then keeps the
+ * record: through nesting, siglongjmp and all. The marker is the signal of pthread_cancel, which
+ * the C library keeps out of every mask that a program sets.
+ */
+#include <signal.h>
+
+#include "caller.h"
+
+#define MARKER (UINT64_C(1) << (32 - 1))
+
+bool is_in_signal_handler(void)
+{
+    uint64_t blocked = 0;
+    (void)RAW(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &blocked, sizeof blocked);
+    return blocked & MARKER;
+}
+
+static bool has_handler(const struct sigaction *action)
+{
+    return action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN;
+}
+
+INTERPOSED int sigaction(int number, const struct sigaction *action, struct sigaction *before)
+{
+    struct sigaction marked;
+    if (action && has_handler(action)) {
+        marked = *action;
+        marked.sa_mask.__val[0] |= MARKER;
+        action = &marked;
+    }
+    const int result = REAL(sigaction)(number, action, before);
+    if (result == 0 && before)
+        before->sa_mask.__val[0] &= ~MARKER;
+    return result;
+}
+
+/* For a handler that was installed by other means. */
+static void mark(int number)
+{
+    const int saved = errno;
+    struct sigaction action;
+    if (REAL(sigaction)(number, NULL, &action) == 0 && has_handler(&action)) {
+        action.sa_mask.__val[0] |= MARKER;
+        (void)REAL(sigaction)(number, &action, NULL);
+    }
+    errno = saved;
+}
+
+INTERPOSED sighandler_t signal(int number, sighandler_t handler)
+{
+    const sighandler_t before = REAL(signal)(number, handler);
+    mark(number);
+    return before;
+}
+
+INTERPOSED sighandler_t sysv_signal(int number, sighandler_t handler)
+{
+    const sighandler_t before = REAL(sysv_signal)(number, handler);
+    mark(number);
+    return before;
+}
+
+/* What `signal` stands for in strict ISO C. */
+INTERPOSED sighandler_t __sysv_signal(int number, sighandler_t handler)
+{
+    return sysv_signal(number, handler);
+}
+
+__attribute__((constructor)) static void mark_earlier_handlers(void)
+{
+    /* A parent that started this program from a handler has left it blocked. */
+    (void)RAW(SYS_rt_sigprocmask, SIG_UNBLOCK, &(uint64_t){MARKER}, NULL, sizeof(uint64_t));
+    for (int number = 1; number < NSIG; number++)
+        mark(number);
+}

@@ -1,0 +1,20 @@
+/*
+ * Fibers that run on a thread of their own. Such a fiber has an ordinary descriptor, for its handle
+ * and its scope, which is not launched while the thread acts for it. When its function has
+ * returned, the descriptor runs on a worker, awaits the thread's end, and ends as any fiber does.
+ */
+#ifndef TWILL_RUNTIME_OWN_THREAD_H
+#define TWILL_RUNTIME_OWN_THREAD_H
+
+#include "fiber/fiber.h"
+
+struct own_thread;
+
+/* Starts a thread that waits for one of the next two calls. A size of 0 is the system's default. */
+int own_thread_new(struct own_thread **out, size_t stack_size);
+
+/* In place of fiber_launch. */
+void own_thread_launch(struct own_thread *own, struct twill_fiber *fiber);
+void own_thread_discard(struct own_thread *own);
+
+#endif
