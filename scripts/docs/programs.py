@@ -29,6 +29,8 @@ def compile_program(block: CodeBlock, libraries: Path, folder: Path) -> Path:
         for name in re.findall(r"#include <twill/(\w+)\.h>", block.text)
         if (libraries / f"libtwill-{name}.so").exists()
     ]
+    if block.info == "c libc":
+        addons += ["-Wl,--no-as-needed", "-ltwill-libc"]
     command = ["cc", *WARNINGS, "-O2", "-fstack-clash-protection", "-pthread", "-Iinclude"]
     command += [str(source), "-o", str(program), f"-L{libraries}", *addons, "-ltwill"]
     result = subprocess.run(command + [f"-Wl,-rpath,{libraries}"], capture_output=True, text=True)
@@ -106,8 +108,8 @@ def programs_in(page: Page) -> Iterator[tuple[CodeBlock, str | None]]:
 
 
 def try_program(block: CodeBlock, expected: str | None, libraries: Path) -> None:
-    if block.info not in ("c", "c server", "c buggy"):
-        raise Failure("a C block is marked c, c server, c buggy or c fragment")
+    if block.info not in ("c", "c libc", "c server", "c buggy"):
+        raise Failure("a C block is marked c, c libc, c server, c buggy or c fragment")
     with tempfile.TemporaryDirectory(prefix="twill.") as folder:
         program = compile_program(block, libraries, Path(folder))
         if block.info == "c server":

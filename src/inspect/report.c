@@ -142,12 +142,16 @@ static void add_place(struct report *report, const char *prefix, const struct pl
 /* Hides twill's own frames, except public calls and, with `shows_internals`, the innermost run. */
 static void add_frames(struct report *report, const struct backtrace *trace, bool shows_internals)
 {
+    const char *interposed = NULL; /* the outermost of a run, which is what the program called */
     for (size_t i = 0; i < trace->count; i++) {
         struct place places[MAX_INLINED];
         const size_t count = symbols_places(&report->unwinder->symbols, trace->pcs[i], places);
         for (const struct place *place = places; place < places + count; place++) {
             const bool is_public = place->function && strncmp(place->function, "twill_", 6) == 0;
             shows_internals &= place->is_internal;
+            if (interposed && !place->is_interposed)
+                text_printf(&report->text, "    %s\n", interposed);
+            interposed = place->is_interposed && !shows_internals ? place->function : NULL;
             if (!place->is_internal || shows_internals)
                 add_place(report, "", place);
             else if (is_public)

@@ -107,13 +107,18 @@ static size_t look_up(const struct symbols *symbols, uintptr_t address,
     return MAX(count, 1);
 }
 
+static bool is_in_library(uintptr_t address, const char *name)
+{
+    Dl_info info;
+    return dladdr((const void *)address, &info) && strstr(info.dli_fname, name);
+}
+
 static bool is_internal(const struct symbols *symbols, const struct place *place)
 {
     static const char *const layers[] = {"base/",    "os/",    "arch/",     "lockfree/", "fiber/",
                                          "core/",    "sync/",  "blocking/", "io/",       "bridge/",
                                          "inspect/", "trace/", "runtime/",  "sim/"};
-    Dl_info info;
-    if (dladdr((const void *)place->address, &info) && strstr(info.dli_fname, "libtwill.so"))
+    if (place->is_interposed || is_in_library(place->address, "libtwill.so"))
         return true;
     /* Linked statically, twill is known by where its sources were. */
     const size_t root = symbols->own_root_length;
@@ -167,8 +172,10 @@ size_t symbols_places(struct symbols *symbols, uintptr_t address, struct place p
         return (*found)->count;
     }
     const size_t count = look_up(symbols, address, places);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        places[i].is_interposed = is_in_library(address, "libtwill-libc.so");
         places[i].is_internal = is_internal(symbols, &places[i]);
+    }
     struct known_address *const known = memory_alloc(sizeof *known + count * sizeof *places);
     if (known) {
         *known = (struct known_address){address, count};

@@ -13,7 +13,8 @@ struct place {
     const char *function; /* these two may be NULL */
     const char *file;
     int line;
-    bool is_internal; /* twill's own */
+    bool is_internal;   /* twill's own */
+    bool is_interposed; /* libtwill-libc's, and so internal too */
 };
 
 struct symbols {

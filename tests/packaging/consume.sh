@@ -73,6 +73,7 @@ check_programs() {
         done
         say "$2, $linkage: passed"
     done
+    "$1/interposed" || die "$2: libtwill-libc does not stand in for the C library"
 }
 
 # through_cmake WAY CMAKE_ARGUMENT...
@@ -97,6 +98,9 @@ through_pkg_config() {
         read -ra flags < <(pkg-config --static --cflags --libs "$module")
         quietly cc -static "$project/$name.c" "${flags[@]}" -o "$out/${name}_static"
     done
+    quietly cc -shared -fPIC "$project/sleeper.c" -o "$out/libsleeper.so"
+    read -ra flags < <(pkg-config --cflags --libs twill-libc)
+    quietly cc "$project/interposed.c" -Wl,--as-needed "${flags[@]}" "$out/libsleeper.so" -o "$out/interposed"
     LD_LIBRARY_PATH=$library_path check_programs "$out" "$1"
 }
 

@@ -30,3 +30,7 @@ endfunction()
 
 add_programs(shared "")
 add_programs(static _static)
+
+add_library(sleeper SHARED sleeper.c)
+add_executable(interposed interposed.c)
+target_link_libraries(interposed PRIVATE -Wl,--as-needed twill::libc sleeper)
