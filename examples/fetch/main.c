@@ -1,12 +1,16 @@
-/* Fetches many URLs at once with libcurl, each in a fiber, and prints their status and size. */
+/*
+ * Fetches many URLs at once with libcurl, each in a fiber, and prints their status and size. It is
+ * linked with libtwill-libc, so only the fiber waits in curl_easy_perform.
+ */
+#include <curl/curl.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "transfer.h"
+#include <twill.h>
 
 #define AT_ONCE 100
-#define TIME_LIMIT (60 * TWILL_SEC)
+#define TIME_LIMIT_SECONDS 60L
 
 static const char usage[] =
     "usage: fetch [--first] URL...\n"
@@ -25,6 +29,13 @@ static size_t count_bytes(char *bytes, size_t size, size_t count, void *total)
     return size * count;
 }
 
+/* Cancellation ends a wait, but a transfer from a fast server may never have to wait. */
+static int stop_if_cancelled(void *unused, curl_off_t a, curl_off_t b, curl_off_t c, curl_off_t d)
+{
+    (void)unused, (void)a, (void)b, (void)c, (void)d;
+    return twill_cancelled();
+}
+
 static int fetch(void *url)
 {
     CURL *const easy = curl_easy_init();
@@ -34,15 +45,18 @@ static int fetch(void *url)
     curl_easy_setopt(easy, CURLOPT_URL, (const char *)url);
     curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, count_bytes);
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, &total);
-    CURLcode outcome = CURLE_OK;
-    const int result = transfer(easy, &outcome, twill_after(TIME_LIMIT));
+    curl_easy_setopt(easy, CURLOPT_XFERINFOFUNCTION, stop_if_cancelled);
+    curl_easy_setopt(easy, CURLOPT_NOPROGRESS, 0L);
+    curl_easy_setopt(easy, CURLOPT_TIMEOUT, TIME_LIMIT_SECONDS);
+    curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L); /* as in any program with threads */
+    const CURLcode outcome = curl_easy_perform(easy);
     long status = 0;
     curl_easy_getinfo(easy, CURLINFO_RESPONSE_CODE, &status);
     curl_easy_cleanup(easy);
 
-    if (result < 0 || outcome != CURLE_OK) {
+    if (outcome != CURLE_OK) {
         fprintf(stderr, "fetch: %s: %s\n", (const char *)url,
-                result < 0 ? twill_strerror(result) : curl_easy_strerror(outcome));
+                twill_cancelled() ? twill_strerror(-ECANCELED) : curl_easy_strerror(outcome));
         return 0;
     }
     printf("%ld %zu %s\n", status, total, (const char *)url);

@@ -1,5 +1,6 @@
 /*
- * Runs SQL statements at once, each in a fiber, through a small pool of libpq connections.
+ * Runs SQL statements at once, each in a fiber, through a small pool of libpq connections. It is
+ * linked with libtwill-libc, so only the fiber waits in libpq's blocking calls.
  *
  *     query 'host=/run/postgresql dbname=shop' 'select count(*) from orders' 'select now()'
  */
@@ -47,10 +48,7 @@ static int run_statement(void *sql)
 {
     PGresult *rows = NULL;
     int result = pool_query(pool, sql, &rows, TWILL_FOREVER);
-    if (result == -ECONNABORTED) {
-        fprintf(stderr, "query: %s: connect_timeout expired\n", (const char *)sql);
-        result = -EIO;
-    } else if (result < 0) {
+    if (result < 0) {
         fprintf(stderr, "query: %s: %s\n", (const char *)sql, twill_strerror(result));
     } else if (PQresultStatus(rows) == PGRES_FATAL_ERROR) {
         fprintf(stderr, "query: %s: %s", (const char *)sql, PQresultErrorMessage(rows));

@@ -1,102 +1,102 @@
 #include "pool.h"
 
+#include <poll.h>
 #include <stdlib.h>
-
-#include "connect.h"
 
 /* How often, and how far apart, to ask the server to stop a statement. */
 #define CANCEL_TRIES 25
-#define CANCEL_INTERVAL (200 * TWILL_MS)
+#define CANCEL_INTERVAL_MS 200
 
 struct pool {
     const char *conninfo;
     twill_chan *idle; /* of PGconn *; NULL stands for a connection yet to be made */
 };
 
-/*
- * Sends what libpq holds, and reads until the statement is over. *last is its last result. Here and
- * below, -EIO means that PQerrorMessage has the cause.
- */
-static int finish(PGconn *connection, PGresult **last, twill_time deadline)
-{
-    for (;;) {
-        const int unsent = PQflush(connection);
-        if (unsent < 0)
-            return -EIO;
-        if (unsent || PQisBusy(connection)) {
-            const int result =
-                await_socket(connection, unsent ? POLLIN | POLLOUT : POLLIN, deadline);
-            if (result < 0 || !PQconsumeInput(connection))
-                return result < 0 ? result : -EIO;
-            continue;
-        }
-        PGresult *const next = PQgetResult(connection);
-        if (!next)
-            return 0;
-        PQclear(*last);
-        *last = next;
-        /* COPY has a protocol of its own, and would give this result for ever. */
-        if (PQresultStatus(next) == PGRES_COPY_IN || PQresultStatus(next) == PGRES_COPY_OUT)
-            return -ENOTSUP;
-    }
-}
-
-static int send_cancel(void *request)
-{
-    char why[256];
-    return PQcancel(request, why, sizeof why) ? 0 : -EIO;
-}
+struct query {
+    struct pool *pool;
+    const char *sql;
+    PGresult *rows;
+};
 
 /*
  * Closing the socket would leave the statement running. The server ignores a request that arrives
- * before the statement has begun, so it is repeated. The shield lets a cancelled fiber wait.
+ * before the statement has begun, so the last is sent after it has been heard from. The shield lets
+ * a cancelled fiber wait.
  */
-static void stop_statement(PGconn *connection, PGresult **last)
+static void stop_statement(PGconn *connection)
 {
     PGcancel *const request = PQgetCancel(connection);
+    struct pollfd socket = {.fd = PQsocket(connection), .events = POLLIN};
+    char why[256];
     twill_shield();
     for (int tries = 0; request && tries < CANCEL_TRIES; tries++) {
-        if (twill_blocking(send_cancel, request) < 0 ||
-            finish(connection, last, twill_after(CANCEL_INTERVAL)) != -ETIMEDOUT)
+        if (!PQcancel(request, why, sizeof why) || socket.revents != 0)
             break;
+        (void)poll(&socket, 1, CANCEL_INTERVAL_MS);
     }
     twill_unshield();
     PQfreeCancel(request);
 }
 
-static int run(PGconn *connection, const char *sql, PGresult **last, twill_time deadline)
+static int execute(PGconn *connection, const char *sql, PGresult **out)
 {
-    if (!PQsendQueryParams(connection, sql, 0, NULL, NULL, NULL, NULL, 0))
-        return -EIO;
-    const int result = finish(connection, last, deadline);
-    if (result == -ETIMEDOUT || result == -ECANCELED || result == -EINTR)
-        stop_statement(connection, last);
-    return result;
+    PGresult *rows = NULL;
+    if (PQstatus(connection) == CONNECTION_OK)
+        rows = PQexecParams(connection, sql, 0, NULL, NULL, NULL, NULL, 0);
+    if (!rows)
+        rows = PQmakeEmptyPGresult(connection, PGRES_FATAL_ERROR);
+    const ExecStatusType status = PQresultStatus(rows);
+    if (status == PGRES_FATAL_ERROR && twill_cancelled()) {
+        PQclear(rows);
+        if (PQstatus(connection) == CONNECTION_OK)
+            stop_statement(connection);
+        return -ECANCELED;
+    }
+    if (status == PGRES_COPY_IN || status == PGRES_COPY_OUT) {
+        PQclear(rows);
+        return -ENOTSUP;
+    }
+    *out = rows;
+    return rows ? 0 : -ENOMEM;
 }
 
-int pool_query(struct pool *pool, const char *sql, PGresult **out, twill_time deadline)
+static int run_query(void *arg)
 {
+    struct query *const query = arg;
     PGconn *connection = NULL;
-    int result = twill_chan_recv(pool->idle, &connection, deadline);
+    int result = twill_chan_recv(query->pool->idle, &connection, TWILL_FOREVER);
     if (result < 0)
         return result;
-    *out = NULL;
     if (!connection)
-        result = connect_to(pool->conninfo, &connection, deadline);
-    if (result == 0)
-        result = run(connection, sql, out, deadline);
-    if (result < 0) {
-        PQclear(*out);
-        *out = result == -EIO ? PQmakeEmptyPGresult(connection, PGRES_FATAL_ERROR) : NULL;
-    }
-    /* Neither a late request to cancel nor an open transaction may reach the next user. */
+        connection = PQconnectdb(query->pool->conninfo);
+    result = execute(connection, query->sql, &query->rows);
+    /*
+     * After a cancelled wait, libpq calls the connection idle though a reply is still to come.
+     * Neither that nor an open transaction may reach the next user.
+     */
     if (result < 0 || PQtransactionStatus(connection) != PQTRANS_IDLE) {
         PQfinish(connection);
         connection = NULL;
     }
     /* There is always room, and cancellation does not touch a TWILL_NOWAIT call. */
-    (void)twill_chan_send(pool->idle, &connection, TWILL_NOWAIT);
-    return *out ? 0 : result;
+    (void)twill_chan_send(query->pool->idle, &connection, TWILL_NOWAIT);
+    return result;
+}
+
+/* libpq's calls take no deadline, so a scope gives them one. */
+int pool_query(struct pool *pool, const char *sql, PGresult **out, twill_time deadline)
+{
+    struct query query = {pool, sql, NULL};
+    twill_scope *scope = NULL;
+    int result = twill_scope_open(&scope, TWILL_SCOPE_OPTIONS(.deadline = deadline));
+    if (result < 0)
+        return result;
+    result = twill_scope_spawn(scope, run_query, &query, TWILL_FOREVER);
+    const int closed = twill_scope_close(scope);
+    *out = query.rows;
+    if (query.rows)
+        return 0;
+    return closed < 0 ? closed : result;
 }
 
 int pool_new(struct pool **out, const char *conninfo, size_t size)

@@ -5,6 +5,7 @@
  *     /after/N   once N requests in all have come
  *     /slow/N    with N bytes, one every 20 ms
  *     /end/N     with N bytes, once the client has finished sending
+ *     /endless   with bytes as fast as they are taken, until the client hangs up
  *     /never     not at all; it counts the client's hanging up
  */
 #ifndef TWILL_TESTS_EXAMPLES_ORIGIN_H
@@ -36,6 +37,12 @@ static inline void origin_answer(twill_io *io, const char *path)
     if (strstr(path, "/end/"))
         CHECK_OK(hear_end(io));
     say(io, "HTTP/1.0 200 OK\r\n\r\n");
+    if (strstr(path, "/endless")) {
+        static const char zeros[65536];
+        while (twill_write(io, zeros, sizeof zeros, TWILL_FOREVER) > 0)
+            continue;
+        return;
+    }
     if (!strstr(path, "/slow/")) {
         say_sequence(io, (size_t)n);
         return;

@@ -1,39 +1,6 @@
 #include "examples/origin.h"
-#include "fetch/transfer.h"
 
 static struct program fetch;
-
-static int fetch_never(void *deadline)
-{
-    char url[256];
-    snprintf(url, sizeof url, "http://%s/never", origin.address);
-    CURL *easy = curl_easy_init();
-    CHECK_OK(curl_easy_setopt(easy, CURLOPT_URL, url));
-    CHECK_OK(curl_easy_setopt(easy, CURLOPT_PROXY, ""));
-    CURLcode outcome = CURLE_OK;
-    const int result = transfer(easy, &outcome, *(const twill_time *)deadline);
-    curl_easy_cleanup(easy);
-    return result;
-}
-
-/* The server shares the one worker, so nothing here can be blocking a thread. */
-static void cancelling_a_fiber_stops_its_transfer_and_no_other(void)
-{
-    origin_start();
-    twill_time forever = TWILL_FOREVER;
-    twill_fiber *fibers[10];
-    for (size_t i = 0; i < COUNT_OF(fibers); i++)
-        fibers[i] = must_spawn(fetch_never, &forever);
-    POLL_UNTIL(atomic_load(&origin.requests) == COUNT_OF(fibers));
-    for (int i = 0; i < (int)COUNT_OF(fibers); i++) {
-        CHECK_EQ(atomic_load(&origin.hang_ups), i);
-        twill_cancel(fibers[i]);
-        CHECK_EQ(must_join(fibers[i]), -ECANCELED);
-        POLL_UNTIL(atomic_load(&origin.hang_ups) > i);
-    }
-    CHECK_EQ(fetch_never(&(twill_time){twill_after(20 * TWILL_MS)}), -ETIMEDOUT);
-    origin_stop();
-}
 
 /* None is answered until all have been asked for. */
 static void the_program_fetches_its_urls_at_once(void)
@@ -61,6 +28,16 @@ static void the_first_answer_can_cancel_the_rest(void)
     origin_stop();
 }
 
+static void cancellation_stops_a_transfer_that_never_waits(void)
+{
+    SKIP_UNDER_QEMU();
+    origin_start();
+    program_start(&fetch, "'%s/fetch' --first http://%s/endless http://%s/after/2",
+                  TWILL_EXAMPLES_DIR, origin.address, origin.address);
+    CHECK_CONTAINS(program_finish(&fetch, 0), "/endless: Operation canceled");
+    origin_stop();
+}
+
 static void a_failure_names_its_url_and_cause(void)
 {
     SKIP_UNDER_QEMU();
@@ -70,14 +47,11 @@ static void a_failure_names_its_url_and_cause(void)
 
 int main(void)
 {
-    CHECK_OK(curl_global_init(CURL_GLOBAL_DEFAULT));
     const struct test tests[] = {
-        FIBER_TEST(cancelling_a_fiber_stops_its_transfer_and_no_other, 1),
         FIBER_TEST(the_program_fetches_its_urls_at_once, 1),
         FIBER_TEST(the_first_answer_can_cancel_the_rest, 1),
+        FIBER_TEST(cancellation_stops_a_transfer_that_never_waits, 1),
         FIBER_TEST(a_failure_names_its_url_and_cause, 1),
     };
-    const int status = RUN_TESTS(tests);
-    curl_global_cleanup();
-    return status;
+    return RUN_TESTS(tests);
 }

@@ -3,5 +3,5 @@ if(NOT TARGET example_query)
     return()
 endif()
 twill_add_test(examples/query query_test.c ${twill_SOURCE_DIR}/examples/query/pool.c
-    ${twill_SOURCE_DIR}/examples/query/connect.c LIBRARIES PkgConfig::LIBPQ)
+    PUBLIC_API LIBRARIES twill::libc PkgConfig::LIBPQ)
 target_include_directories(examples_query_test PRIVATE ${twill_SOURCE_DIR}/examples)

@@ -1,46 +1,7 @@
-#include <glob.h>
-#include <stdlib.h>
-
+#include "examples/postgres.h"
 #include "query/pool.h"
-#include "support/program.h"
 
-#define NEED_POSTGRES() SKIP_IF(!running, "it needs PostgreSQL's server, on the host")
-#define SLEEPERS "select count(*) from pg_stat_activity where wait_event = 'PgSleep'"
-
-static char folder[] = "/tmp/twill-postgres-XXXXXX";
-static char conninfo[256];
-static struct program postgres;
-static bool running;
 static struct pool *pool;
-
-/* The server refuses to run as root. Changing user also clears the signal for our death. */
-static const char *as_nobody(void)
-{
-    return geteuid() == 0 ? "setpriv --reuid 65534 --regid 65534 --clear-groups --pdeathsig KILL"
-                          : "";
-}
-
-static void start_postgres(const char *programs)
-{
-    CHECK(mkdtemp(folder));
-    CHECK(geteuid() != 0 || chown(folder, 65534, 65534) == 0);
-    program_start(&postgres, "%s env -C / %s/initdb -D %s -U test -A trust --no-locale --no-sync",
-                  as_nobody(), programs, folder);
-    program_finish(&postgres, 0);
-    program_start(&postgres, "%s env -C / %s/postgres -D %s -k %s -p 5432 -h '' -F", as_nobody(),
-                  programs, folder, folder);
-    program_await(&postgres, "ready to accept connections");
-    snprintf(conninfo, sizeof conninfo, "host=%s port=5432 user=test dbname=postgres", folder);
-    running = true;
-}
-
-static void stop_postgres(void)
-{
-    CHECK_OK(kill(postgres.pid, SIGINT));
-    program_finish(&postgres, 0);
-    program_start(&postgres, "rm -r %s", folder);
-    program_finish(&postgres, 0);
-}
 
 /* Returns the one number that the statement selects, or the error of pool_query. */
 static int ask(void *sql)
@@ -58,7 +19,7 @@ static int ask(void *sql)
 static void many_fibers_share_a_few_connections(void)
 {
     NEED_POSTGRES();
-    CHECK_OK(pool_new(&pool, conninfo, 3));
+    CHECK_OK(pool_new(&pool, postgres.conninfo, 3));
     static char statements[200][32];
     twill_fiber *fibers[COUNT_OF(statements)];
     for (int i = 0; i < (int)COUNT_OF(fibers); i++) {
@@ -78,7 +39,7 @@ static void many_fibers_share_a_few_connections(void)
 static void cancelling_a_fiber_stops_its_query_in_the_server(void)
 {
     NEED_POSTGRES();
-    CHECK_OK(pool_new(&pool, conninfo, 3));
+    CHECK_OK(pool_new(&pool, postgres.conninfo, 3));
     twill_fiber *fibers[2];
     for (size_t i = 0; i < 2; i++)
         fibers[i] = must_spawn(ask, "select pg_sleep(3600)");
@@ -98,7 +59,7 @@ static void cancelling_a_fiber_stops_its_query_in_the_server(void)
 static void a_broken_connection_is_reported_and_replaced(void)
 {
     NEED_POSTGRES();
-    CHECK_OK(pool_new(&pool, conninfo, 1));
+    CHECK_OK(pool_new(&pool, postgres.conninfo, 1));
     PGresult *rows = NULL;
     CHECK_OK(pool_query(pool, "select pg_terminate_backend(pg_backend_pid()), pg_sleep(3600)",
                         &rows, TWILL_FOREVER));
@@ -114,14 +75,14 @@ static void the_program_prints_rows_and_a_failure_cancels_the_rest(void)
     NEED_POSTGRES();
     struct program query;
     program_start(&query, "'%s/query' '%s' \"select 1, null, 'a' || chr(9)\"", TWILL_EXAMPLES_DIR,
-                  conninfo);
+                  postgres.conninfo);
     CHECK_TEXT(program_finish(&query, 0), "1\t\\N\ta\\t\n");
     program_start(&query, "'%s/query' '%s' 'select pg_sleep(3600)' 'select 1/0'",
-                  TWILL_EXAMPLES_DIR, conninfo);
+                  TWILL_EXAMPLES_DIR, postgres.conninfo);
     CHECK_CONTAINS(program_finish(&query, 1), "division by zero");
     CHECK_CONTAINS(query.rest, "pg_sleep(3600): Operation canceled");
     program_start(&query, "'%s/query' '%s dbname=missing' 'select 1'", TWILL_EXAMPLES_DIR,
-                  conninfo);
+                  postgres.conninfo);
     CHECK_CONTAINS(program_finish(&query, 1), "database \"missing\" does not exist");
 }
 
@@ -140,12 +101,12 @@ static void connect_timeout_ends_the_wait_for_a_silent_server(void)
                   plain);
     program_start(&inherited, "env PGCONNECT_TIMEOUT=2 '%s/query' '%s' 'select 1'",
                   TWILL_EXAMPLES_DIR, plain);
-    CHECK_CONTAINS(program_finish(&given, 1), "connect_timeout expired");
+    CHECK_CONTAINS(program_finish(&given, 1), "timeout expired");
     CHECK_GE(twill_now() - start, 2 * TWILL_SEC);
-    CHECK_CONTAINS(program_finish(&inherited, 1), "connect_timeout expired");
+    CHECK_CONTAINS(program_finish(&inherited, 1), "timeout expired");
     program_start(&given, "'%s/query' '%s connect_timeout=2s' 'select 1'", TWILL_EXAMPLES_DIR,
                   plain);
-    CHECK_CONTAINS(program_finish(&given, 1), "Invalid argument");
+    CHECK_CONTAINS(program_finish(&given, 1), "invalid integer value \"2s\"");
 
     snprintf(strchr(plain, 0), 32, " connect_timeout=3600");
     PGresult *rows = NULL;
@@ -164,12 +125,12 @@ static void a_host_that_times_out_gives_way_to_the_others(void)
     struct program next;
     struct program earlier;
     program_start(&next, "'%s/query' 'host=%s,127.0.0.1,%s port=1,%s,5432 %s' 'select 7'",
-                  TWILL_EXAMPLES_DIR, folder, folder, port_in(address), shared);
+                  TWILL_EXAMPLES_DIR, postgres.folder, postgres.folder, port_in(address), shared);
     /* With no standby to be had, libpq goes back to the primary that it passed over. */
     program_start(&earlier,
                   "'%s/query' 'host=%s,127.0.0.1 port=5432,%s %s "
                   "target_session_attrs=prefer-standby' 'select 8'",
-                  TWILL_EXAMPLES_DIR, folder, port_in(address), shared);
+                  TWILL_EXAMPLES_DIR, postgres.folder, port_in(address), shared);
     CHECK_TEXT(program_finish(&next, 0), "7\n");
     CHECK_TEXT(program_finish(&earlier, 0), "8\n");
     CHECK_OK(twill_close(silent));
@@ -177,14 +138,7 @@ static void a_host_that_times_out_gives_way_to_the_others(void)
 
 int main(void)
 {
-    CHECK_OK(unsetenv("PGHOSTADDR")); /* it would override our socket */
-    CHECK_OK(unsetenv("PGSERVICE"));
-    glob_t servers;
-    if (!test_under_qemu() && glob("/usr/lib/postgresql/*/bin/initdb", 0, NULL, &servers) == 0) {
-        *strrchr(servers.gl_pathv[0], '/') = '\0';
-        start_postgres(servers.gl_pathv[0]);
-        globfree(&servers);
-    }
+    postgres_start();
     const struct test tests[] = {
         FIBER_TEST(many_fibers_share_a_few_connections, 2),
         FIBER_TEST(cancelling_a_fiber_stops_its_query_in_the_server, 1),
@@ -194,7 +148,6 @@ int main(void)
         FIBER_TEST(a_host_that_times_out_gives_way_to_the_others, 1),
     };
     const int status = RUN_TESTS(tests);
-    if (running)
-        stop_postgres();
+    postgres_stop();
     return status;
 }
