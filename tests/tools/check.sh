@@ -43,7 +43,7 @@ is_reported() {
     grep -q "$1" "$scratch/report" || fail "$1: the report does not name the function"
 }
 
-# build SANITIZER COMPILER LIBRARY_FOLDER FLAG...: makes $scratch/shared and $scratch/static.
+# build SANITIZER COMPILER LIBRARY_FOLDER FLAG...: makes shared, static and libc in $scratch.
 build() {
     local flags=("-fsanitize=$1" -g -pthread) cc=$2 cxx=g++ libraries=$3
     shift 3
@@ -54,6 +54,8 @@ build() {
     "$cxx" "${flags[@]}" -I "$here/../../include" -c "$here"/*.cpp
     "$cxx" "${flags[@]}" ./*.o -L "$libraries" -ltwill "-Wl,-rpath,$libraries" -o shared
     "$cxx" "${flags[@]}" ./*.o "$libraries/libtwill.a" "$@" -o static
+    "$cc" "${flags[@]}" -D_GNU_SOURCE -I "$here/../../include" "$here/libc/main.c" -L "$libraries" \
+        -Wl,--push-state,--no-as-needed,-ltwill-libc,--pop-state -ltwill "-Wl,-rpath,$libraries" -o libc
 }
 
 check_address() {
@@ -80,6 +82,18 @@ check_thread() {
     is_reported write_under_a_read_lock "data race"
 }
 
+check_libc_address() {
+    for fake_stacks in 0 1; do
+        ASAN_OPTIONS=detect_stack_use_after_return=$fake_stacks is_clean sound
+    done
+    is_reported read_into_too_little heap-buffer-overflow
+}
+
+check_libc_thread() {
+    is_clean sound
+    is_reported race_under_two_mutexes "data race"
+}
+
 if [[ $1 == valgrind ]]; then
     command -v valgrind >/dev/null || skip "valgrind is not installed"
     program=(valgrind --quiet --error-exitcode=9 --fair-sched=yes --leak-check=full
@@ -98,3 +112,5 @@ for linkage in shared static; do
     program=("$scratch/$linkage")
     "check_$1" "$linkage"
 done
+program=("$scratch/libc")
+"check_libc_$1"
