@@ -17,6 +17,21 @@ if(TARGET twill::tls)
     list(APPEND twill_programs twill_tls_bench)
 endif()
 
+# One source, with libtwill-libc and without it.
+if(PKG_CONFIG_FOUND)
+    pkg_check_modules(HIREDIS QUIET IMPORTED_TARGET hiredis)
+endif()
+if(HIREDIS_FOUND)
+    foreach(name twill_libc plain)
+        add_executable(${name}_bench EXCLUDE_FROM_ALL libc/main.c)
+        target_link_libraries(${name}_bench PRIVATE bench_common twill::twill PkgConfig::HIREDIS)
+        list(APPEND twill_programs ${name}_bench)
+    endforeach()
+    target_link_libraries(twill_libc_bench PRIVATE twill::libc)
+    target_compile_definitions(twill_libc_bench PRIVATE CLIENTS_ARE_FIBERS=1)
+    target_compile_definitions(plain_bench PRIVATE CLIENTS_ARE_FIBERS=0)
+endif()
+
 # The driver installs twill and these into a prefix of its own. No other installation has them.
 set_target_properties(${twill_programs} PROPERTIES INSTALL_RPATH $ORIGIN/../${CMAKE_INSTALL_LIBDIR})
 install(TARGETS ${twill_programs} DESTINATION bin COMPONENT bench EXCLUDE_FROM_ALL OPTIONAL)
@@ -58,6 +73,11 @@ endif()
 # Tells the driver what can be built here, and with what.
 list(JOIN programs " " programs)
 get_property(libraries GLOBAL PROPERTY TWILL_LIBRARIES)
+foreach(name IN LISTS libraries)
+    if(TARGET ${name}_static)
+        list(APPEND libraries ${name}_static)
+    endif()
+endforeach()
 list(JOIN libraries " " libraries)
 file(CONFIGURE OUTPUT configured.json CONTENT [[{
   "programs": "@programs@",
@@ -65,7 +85,8 @@ file(CONFIGURE OUTPUT configured.json CONTENT [[{
   "twill": "@twill_VERSION@, @CMAKE_C_COMPILER_ID@ @CMAKE_C_COMPILER_VERSION@",
   "boost": "@Boost_VERSION@",
   "libuv": "@LIBUV_VERSION@",
-  "liburing": "@LIBURING_VERSION@"
+  "liburing": "@LIBURING_VERSION@",
+  "plain": "hiredis @HIREDIS_VERSION@"
 }
 ]] @ONLY)
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import record
 from catalog import all_rows, worker_counts, with_effort
 from chart import draw_chart
-from contenders import CLIENT, OUTPUT, TWILL_TLS, build_client, build_programs
+from contenders import CLIENT, OUTPUT, TWILL_LIBC, TWILL_TLS, build_client, build_programs
 from model import TITLES, TWILL, Failed, Results, Row
 from published import format_markdown
 from sampling import take_samples
@@ -110,6 +110,8 @@ def measure(rows: Sequence[Row], options: argparse.Namespace) -> tuple[Results, 
     names = [name for name in TITLES if name in wanted]
     if TWILL in wanted and any(row.run.tls for row in rows):
         names.append(TWILL_TLS)
+    if TWILL in wanted and any(row.run.libc for row in rows):
+        names.append(TWILL_LIBC)
     programs = build_programs(names)
     versions = {TITLES[name]: built.version for name, built in programs.items() if built.version}
     if any(row.run.load for row in rows):

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from goals import Ahead, Bound, Flat, Speedup
-from model import NGINX, Effort, Goal, Load, Row, Run
+from model import NGINX, PLAIN, Effort, Goal, Load, Row, Run
 
 RUNTIMES = ("go", "tokio")
 FIBER_PEERS = ("go", "tokio", "boost")
@@ -22,6 +22,7 @@ WAKES = Effort(21, 0.6)  # a 99th percentile needs thousands of wakes in each sa
 IDLING = Effort(7, 0.15)
 READS = Effort(11, 0.1)
 SERVING = Effort(7, 0.1)
+CLIENTS = Effort(7, 1)  # one request from each of thousands takes a tenth of a second
 SLOW = Effort(3, 0.1)  # a sample takes a second or more
 ONCE = Effort(1, 0.1)
 
@@ -211,6 +212,12 @@ def _io() -> Iterator[Row]:
         yield Row("io", f"direct-read/{depth}", run, ("liburing",), (Ahead(0.9),))
 
 
+def _libc() -> Iterator[Row]:
+    clients = Run("hiredis", 1, 5000, CLIENTS, libc=True, redis=True)
+    yield Row("libc", "hiredis/5000/cpu", clients, (PLAIN,), (Ahead(2),), "cpu")
+    yield Row("libc", "pthread-mutex", Run("pthread-mutex", 1, libc=True), (PLAIN,))
+
+
 def _growth() -> Iterator[Row]:
     for units, size, run, time_metric in (
         ("fibers", 100_000, _crowd("parked", 100_000), "ns"),
@@ -272,6 +279,7 @@ def all_rows(extra_workers: Sequence[int] = ()) -> list[Row]:
         *_memory(),
         *_idle_connections(),
         *_io(),
+        *_libc(),
         *_growth(),
     ]
     return list(_without_repeats(rows))

@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from model import NGINX, TITLES, TWILL, Failed, Skipped
+from model import NGINX, PLAIN, TITLES, TWILL, Failed, Skipped
 
 ROOT = Path(__file__).resolve().parents[2]
 PEERS = ROOT / "bench" / "peers"
@@ -23,6 +23,8 @@ UNPACKED_NGINX = OUTPUT / "nginx" / "usr" / "sbin" / "nginx"  # by scripts/bench
 
 CLIENT = "client"  # built like a contender, and sends the latency group's requests to them all
 TWILL_TLS = "twill_tls"  # stands in for twill in the rows with TLS
+TWILL_LIBC = "twill_libc"  # and in those with libtwill-libc
+STAND_INS = {TWILL_TLS: "twill with TLS", TWILL_LIBC: "twill with libtwill-libc"}
 
 CONDA_GO = "go-nocgo=1.26"
 DEBIAN_CRATES = Path("/usr/share/cargo/registry")
@@ -31,6 +33,8 @@ CMAKE_PEER_PACKAGES = {
     "libuv": "libuv1-dev",
     "liburing": "liburing-dev",
     TWILL_TLS: "libssl-dev",
+    TWILL_LIBC: "libhiredis-dev",
+    PLAIN: "libhiredis-dev",
 }
 
 
@@ -77,8 +81,7 @@ def _build_with_cmake(name: str) -> Program:
 def _build_and_install(name: str) -> Program:
     """twill's programs run against its installed libraries, as a user's do."""
     built = _build_with_cmake(name)
-    libraries = _configured()["libraries"].split()
-    _build_targets(*libraries, *(f"{library}_static" for library in libraries))
+    _build_targets(*_configured()["libraries"].split())
     install = ("env", "--unset=DESTDIR", "cmake", "--install", CMAKE_BUILD, "--prefix", PREFIX)
     _run(*install)
     _run(*install, "--component", "bench")
@@ -142,7 +145,7 @@ def build_client() -> Program:
 
 
 def _title(name: str) -> str:
-    return "twill with TLS" if name == TWILL_TLS else TITLES[name]
+    return STAND_INS.get(name) or TITLES[name]
 
 
 def build_programs(names: Sequence[str]) -> dict[str, Program]:
@@ -152,6 +155,8 @@ def build_programs(names: Sequence[str]) -> dict[str, Program]:
     builders: dict[str, Callable[[], Program]] = {
         TWILL: lambda: _build_and_install(TWILL),
         TWILL_TLS: lambda: _build_and_install(TWILL_TLS),
+        TWILL_LIBC: lambda: _build_and_install(TWILL_LIBC),
+        PLAIN: lambda: _build_and_install(PLAIN),
         "go": _build_go,
         "tokio": _build_tokio,
         NGINX: _find_nginx,

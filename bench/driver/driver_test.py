@@ -15,7 +15,7 @@ from xml.etree import ElementTree
 import record
 from catalog import all_rows, with_effort, worker_counts
 from chart import draw_chart
-from contenders import CLIENT, Program
+from contenders import CLIENT, TWILL_LIBC, Program
 from goals import Flat
 from latency import percentiles
 from model import Effort, Failed, Results, Row, RowKey
@@ -240,6 +240,13 @@ class RunTest(unittest.TestCase):
         self.row = ROWS["idle-connection/tls", 1]
         results, failures = self.sample(twill="exit 1")
         self.assertEqual((results.samples, failures), ({}, []))
+
+    def test_the_libc_rows_run_the_program_that_has_the_library(self) -> None:
+        self.row = ROWS["pthread-mutex", 1]
+        results, failures = self.sample(
+            twill="exit 1", plain="echo ns 4", **{TWILL_LIBC: "echo ns 8"}
+        )
+        self.assertEqual((results.lead(self.row), failures), (0.5, []))
 
     def test_a_crash_or_nonsense_fails_and_a_skip_does_not(self) -> None:
         self.row = ROWS["yield", 1]

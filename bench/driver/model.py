@@ -8,6 +8,7 @@ from typing import Protocol
 
 TWILL = "twill"
 NGINX = "nginx"
+PLAIN = "plain"
 
 # Every contender's name on the command line and in JSON, and its title in tables.
 TITLES = {
@@ -21,6 +22,7 @@ TITLES = {
     "libuv": "libuv",
     "liburing": "raw liburing",
     NGINX: "nginx",
+    PLAIN: "without twill-libc",
 }
 
 # Shown beside twill as a lower bound, but not a peer: it does not do the whole job.
@@ -64,6 +66,8 @@ class Run:
     connections: int | None = None  # if set, the program is a server and wrk loads it
     idle_connections: int | None = None  # if set, it is a server and the driver connects to it
     tls: bool = False  # for the idle connections
+    libc: bool = False  # twill's program is the one that is linked with libtwill-libc
+    redis: bool = False  # the driver runs a server for `param` clients
     backend: str | None = None  # twill's TWILL_BACKEND
     load: Load | None = None  # if set, the workload is a latency probe
     sampled_once: tuple[str, ...] = ()  # peers that take seconds, and are far from the best

@@ -10,11 +10,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from contenders import CLIENT, TWILL_TLS, Program
+from contenders import CLIENT, TWILL_LIBC, TWILL_TLS, Program
 from idle import sample_idle
 from latency import sample_probe
 from model import TITLES, TWILL, Failed, Results, Row, Run, Skipped
 from process import sample_program
+from redis_server import sample_with_redis
 from serve import compare_cpu, sample_server
 
 
@@ -115,9 +116,11 @@ def _is_server_cpu(row: Row) -> bool:
 
 
 def _program(cell: Cell, programs: dict[str, Program]) -> Path:
-    name = TWILL_TLS if cell.contender == TWILL and cell.run.tls else cell.contender
+    name = cell.contender
+    if name == TWILL and (cell.run.tls or cell.run.libc):
+        name = TWILL_TLS if cell.run.tls else TWILL_LIBC
     if name not in programs:
-        raise Skipped("it needs libtwill-tls")
+        raise Skipped("it needs libtwill-tls" if cell.run.tls else "it needs hiredis")
     return programs[name].path
 
 
@@ -127,6 +130,8 @@ def _sample(cell: Cell, programs: dict[str, Program], results: Results) -> None:
         metrics = sample_probe(program, programs[CLIENT].path, cell.run, seconds)
     elif cell.run.idle_connections:
         metrics = sample_idle(cell.contender, program, cell.run)
+    elif cell.run.redis:
+        metrics = sample_with_redis(program, cell.run, seconds)
     elif cell.run.connections:
         metrics = sample_server(program, cell.run, seconds)
     else:
