@@ -159,7 +159,8 @@ static int read_into_too_little(void *unused)
 static void line_up(void)
 {
     /* Relaxed operations steer the fibers without ordering them. */
-    static atomic_int workers, arrivals;
+    static atomic_int workers;
+    static atomic_int arrivals;
     MUST(twill_pin(atomic_fetch_add_explicit(&workers, 1, memory_order_relaxed)) == 0);
     atomic_fetch_add_explicit(&arrivals, 1, memory_order_relaxed);
     while (atomic_load_explicit(&arrivals, memory_order_relaxed) < 2)
