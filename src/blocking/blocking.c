@@ -42,7 +42,7 @@ static void make_call(struct job *job)
     thread->shields = 0;
     call->locals = thread->locals;
     thread->locals = NULL;
-    cancel_detach_agent(call->caller);
+    cancel_detach_agent(call->caller, &agent);
 }
 
 static void call_hook(struct job *job)

@@ -11,6 +11,7 @@ struct helpers {
     struct list_node node;
     struct scheduler *scheduler;
     struct lane *lanes[LANE_COUNT];
+    ATOMIC(int) own_threads;
 };
 
 /* The helpers of every runtime. */
@@ -89,6 +90,9 @@ static bool runtime_blocks(const struct helpers *helpers, const sigset_t *set)
     const struct worker *const worker = this_worker();
     if (!worker || worker->scheduler != helpers->scheduler)
         return false;
+    /* A fiber's own thread keeps the mask that it began with. */
+    if (load_relaxed(&helpers->own_threads) > 0)
+        return false;
     /* A helper keeps its mask until its job ends, and these jobs may last for any time. */
     if (lane_has_jobs(helpers->lanes[LANE_USER]) || lane_has_jobs(helpers->lanes[LANE_LOOKUP]) ||
         lane_has_jobs(helpers->lanes[LANE_LIBC]) || !inherit_block(worker, set))
@@ -106,6 +110,11 @@ bool helpers_block_signals(const sigset_t *set)
         all_block = all_block && runtime_blocks(container_of(node, struct helpers, node), set);
     pthread_mutex_unlock(&registry.lock);
     return all_block;
+}
+
+void helpers_count_own_threads(const struct scheduler *scheduler, int change)
+{
+    fetch_add(&scheduler->helpers->own_threads, change, RELAXED);
 }
 
 unsigned helpers_count(const struct scheduler *scheduler)

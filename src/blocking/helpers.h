@@ -25,9 +25,10 @@ int helpers_run(struct job *job, enum wait_mode mode, twill_time deadline);
 /*
  * For a caller that blocks these signals: true if the threads of every runtime do too. If the
  * caller is the only worker of twill_run, its mask is the program's, and its runtime's helpers then
- * block them too, unless a job is under way.
+ * block them too, unless a job is under way or a fiber has a thread of its own.
  */
 bool helpers_block_signals(const sigset_t *set);
+void helpers_count_own_threads(const struct scheduler *scheduler, int change);
 
 /* Of one runtime, in all its lanes. */
 unsigned helpers_count(const struct scheduler *scheduler);

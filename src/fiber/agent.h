@@ -8,6 +8,7 @@
 /* Lives in the thread's frame. */
 struct agent {
     struct twill_fiber *thread; /* its descriptor, which gets the fiber's signals */
+    struct agent *next;         /* a job's hook may start a second one */
     bool is_own_thread;
 
     /* For the backtraces of an own thread. */

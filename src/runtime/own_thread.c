@@ -1,5 +1,6 @@
 #include "runtime/own_thread.h"
 
+#include <link.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
@@ -23,6 +24,15 @@ static void join_host(struct job *job)
     host_thread_join(container_of(job, struct own_thread, joining)->host);
 }
 
+/* Returns the fiber's result. */
+static int delete_joined(struct own_thread *own)
+{
+    const int result = own->result;
+    helpers_count_own_threads(own->fiber->scheduler, -1);
+    free(own);
+    return result;
+}
+
 /* The thread's destructors come before the fiber's end, and may take any time. */
 static int await_thread(void *arg)
 {
@@ -32,9 +42,17 @@ static int await_thread(void *arg)
                                 .wait_kind = WAIT_BLOCKING,
                                 .wait_object = (const void *)pthread_join};
     (void)helpers_run(&own->joining, WAIT_GUARDED, TWILL_FOREVER);
-    const int result = own->result;
-    free(own);
-    return result;
+    return delete_joined(own);
+}
+
+bool own_thread_end_without_stack(struct twill_fiber *fiber)
+{
+    if (fiber->fn != await_thread)
+        return false;
+    struct own_thread *const own = fiber->arg;
+    host_thread_join(own->host);
+    fiber->result = delete_joined(own);
+    return true;
 }
 
 static void find_stack(struct agent *agent)
@@ -56,11 +74,7 @@ static NOINLINE int act_for(struct twill_fiber *fiber)
                           .handle = thread_handle_of(pthread_self()),
                           .entry_pc = (uintptr_t)__builtin_return_address(0)};
     find_stack(&agent);
-    /* Pairs with the fence in cancel_everything: either that finds the fiber, or we see its flag.
-     */
-    fence_seq_cst();
-    if (load_relaxed(&fiber->scheduler->cancelling))
-        cancel_fiber(fiber);
+    cancel_if_ending(fiber);
     cancel_attach_agent(fiber, &agent);
     own_thread_set_fiber(fiber);
     errno = 0;
@@ -70,7 +84,7 @@ static NOINLINE int act_for(struct twill_fiber *fiber)
     keys_destroy_values(thread);
     fiber_end_function(thread);
     own_thread_set_fiber(NULL);
-    cancel_detach_agent(fiber);
+    cancel_detach_agent(fiber, &agent);
     return result;
 }
 
@@ -91,8 +105,19 @@ static void thread_main(void *arg)
     own->result = act_for(fiber);
     fiber->fn = await_thread;
     fiber->arg = own;
+    fiber->needs_cleanup = true;
     live_count_add(&fiber->scheduler->live_count, LIVE_OUTSIDE_CALL);
     fiber_launch(fiber);
+}
+
+static int add_thread_locals(struct dl_phdr_info *object, size_t info_size, void *total)
+{
+    (void)info_size;
+    for (size_t i = 0; i < object->dlpi_phnum; i++) {
+        if (object->dlpi_phdr[i].p_type == PT_TLS)
+            *(size_t *)total += object->dlpi_phdr[i].p_memsz + object->dlpi_phdr[i].p_align;
+    }
+    return 0;
 }
 
 int own_thread_new(struct own_thread **out, size_t stack_size)
@@ -100,6 +125,9 @@ int own_thread_new(struct own_thread **out, size_t stack_size)
     struct own_thread *const own = memory_zeroed(1, sizeof *own);
     if (!own)
         return -ENOMEM;
+    /* The C library takes the thread's variables out of its stack. */
+    if (stack_size)
+        (void)dl_iterate_phdr(add_thread_locals, &stack_size);
     const int error = host_thread_start_sized(&own->host, thread_main, own, stack_size);
     if (error)
         free(own);
@@ -118,6 +146,7 @@ static void give_orders(struct own_thread *own, struct twill_fiber *fiber)
 void own_thread_launch(struct own_thread *own, struct twill_fiber *fiber)
 {
     struct scheduler *const scheduler = fiber->scheduler;
+    helpers_count_own_threads(scheduler, 1);
     give_orders(own, fiber);
     if (!worker_belongs_to(this_worker(), scheduler))
         scheduler_release(scheduler, LIVE_OUTSIDE_CALL);

@@ -17,4 +17,10 @@ int own_thread_new(struct own_thread **out, size_t stack_size);
 void own_thread_launch(struct own_thread *own, struct twill_fiber *fiber);
 void own_thread_discard(struct own_thread *own);
 
+/*
+ * For a fiber that is dropped for want of a stack. If it had its own thread, its function has run
+ * all the same: this blocks until that thread has ended, sets the result, and returns true.
+ */
+bool own_thread_end_without_stack(struct twill_fiber *fiber);
+
 #endif

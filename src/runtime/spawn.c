@@ -156,6 +156,7 @@ static void report_dropped_child(struct twill_scope *scope)
 
 void on_fiber_exit(struct twill_fiber *fiber)
 {
+    const bool is_dropped = !fiber->stack && !own_thread_end_without_stack(fiber);
     if (fiber->continuation)
         stackless_drop(fiber);
     fiber->continuation = CONTINUATION_BARRED;
@@ -164,7 +165,7 @@ void on_fiber_exit(struct twill_fiber *fiber)
         runtime_end_with_main(runtime, fiber);
     if (fiber->locals)
         keys_destroy_values(fiber);
-    if (fiber->scope && !fiber->stack)
+    if (fiber->scope && is_dropped)
         report_dropped_child(fiber->scope);
     if (fiber->scope)
         scope_leave(fiber);

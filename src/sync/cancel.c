@@ -32,8 +32,8 @@ static void mark_fiber(struct twill_fiber *fiber, void *work)
         if (!scope->shielded)
             mark_scope(scope, -ECANCELED, work);
     }
-    if (fiber->agent)
-        mark_fiber(fiber->agent->thread, work);
+    for (const struct agent *agent = fiber->agent; agent; agent = agent->next)
+        mark_fiber(agent->thread, work);
     wait_signal(fiber, SIGNAL_CANCEL);
     spin_unlock(&fiber->lock);
 }
@@ -66,6 +66,7 @@ void cancel_fiber(struct twill_fiber *fiber)
 void cancel_attach_agent(struct twill_fiber *fiber, struct agent *agent)
 {
     spin_lock(&fiber->lock);
+    agent->next = fiber->agent;
     fiber->agent = agent;
     const uint32_t pending = verdict_pending(&fiber->verdict, agent_signals(agent));
     store_relaxed(&agent->thread->verdict.signals, pending);
@@ -76,11 +77,14 @@ void cancel_attach_agent(struct twill_fiber *fiber, struct agent *agent)
     }
 }
 
-void cancel_detach_agent(struct twill_fiber *fiber)
+void cancel_detach_agent(struct twill_fiber *fiber, const struct agent *agent)
 {
     spin_lock(&fiber->lock);
-    store_relaxed(&fiber->agent->thread->verdict.signals, 0);
-    fiber->agent = NULL;
+    store_relaxed(&agent->thread->verdict.signals, 0);
+    struct agent **link = &fiber->agent;
+    while (*link != agent)
+        link = &(*link)->next;
+    *link = agent->next;
     spin_unlock(&fiber->lock);
 }
 
@@ -94,12 +98,21 @@ void cancel_scope(struct twill_scope *scope, int cause)
 void cancel_everything(struct scheduler *scheduler)
 {
     store_relaxed(&scheduler->cancelling, true);
-    /* Pairs with the fence in fiber_begin. */
+    /* Pairs with the fences in fiber_begin and cancel_if_ending. */
     fence_seq_cst();
     /* Scopes wait until the walk is over, since a spawner may want a slab with a scope locked. */
     struct twill_scope *work = NULL;
     scheduler_for_each_fiber(scheduler, mark_fiber, &work);
     cancel_children(work);
+}
+
+void cancel_if_ending(struct twill_fiber *fiber)
+{
+    /* Pairs with the fence in cancel_everything: either that finds the fiber, or we see its flag.
+     */
+    fence_seq_cst();
+    if (load_relaxed(&fiber->scheduler->cancelling))
+        cancel_fiber(fiber);
 }
 
 void twill_cancel(twill_fiber *fiber)

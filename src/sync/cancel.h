@@ -13,12 +13,15 @@ void cancel_fiber(struct twill_fiber *fiber);
 
 /* Between these two, the calling thread gets the fiber's signals, and those already pending. */
 void cancel_attach_agent(struct twill_fiber *fiber, struct agent *agent);
-void cancel_detach_agent(struct twill_fiber *fiber);
+void cancel_detach_agent(struct twill_fiber *fiber, const struct agent *agent);
 
 /* Only the first cause counts. */
 void cancel_scope(struct twill_scope *scope, int cause);
 
 /* Cancels every fiber of a scheduler, and every one that it starts from now on. */
 void cancel_everything(struct scheduler *scheduler);
+
+/* For a new fiber that no worker is going to start, and that cancel_everything may have missed. */
+void cancel_if_ending(struct twill_fiber *fiber);
 
 #endif

@@ -1,4 +1,4 @@
-foreach(name dump capture shutdown stall no_libdw leak_check)
+foreach(name dump capture shutdown stall no_libdw leak_check own_thread)
     twill_add_test(inspect/${name} ${name}_test.c)
 endforeach()
 twill_add_test(inspect/handles handles_test.c EACH_BACKEND)
@@ -8,7 +8,7 @@ if(NOT CMAKE_CROSSCOMPILING)
     twill_add_test(inspect/libdw libdw_test.c)
 endif()
 # The reports are checked for file names and lines, whatever the kind of build.
-foreach(name dump capture bare_code shutdown stall)
+foreach(name dump capture bare_code shutdown stall own_thread)
     target_compile_options(inspect_${name}_test PRIVATE -g)
 endforeach()
 

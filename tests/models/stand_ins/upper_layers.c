@@ -88,6 +88,12 @@ void own_thread_discard(struct own_thread *own)
     model_fail("a model has no own threads");
 }
 
+bool own_thread_end_without_stack(struct twill_fiber *fiber)
+{
+    (void)fiber;
+    return false;
+}
+
 int runtime_debug_start(struct twill_runtime *runtime, const twill_options *options)
 {
     (void)runtime;
