@@ -10,6 +10,7 @@
 #include "bridge/ties.h"
 #include "bridge/wakes.h"
 #include "core/sched/slice.h"
+#include "os/backoff.h"
 
 /* NULL unless the caller is CALLER_ON_WORKER. */
 static ALWAYS_INLINE struct worker *worker_of_caller(void)
@@ -64,10 +65,10 @@ static int look_up(void (*run)(void *), void (*discard)(void *), void *arg)
     return PINNED(offload_lookup(run, discard, arg));
 }
 
-static enum bridge_tie tie(const void *lock, bool is_shared)
+static enum bridge_tie tie(const void *lock, enum bridge_access access)
 {
     struct worker *const worker = worker_of_caller();
-    return worker ? ties_add(worker, lock, is_shared) : TIE_NONE;
+    return worker ? ties_add(worker, lock, access) : TIE_NONE;
 }
 
 static void untie(const void *lock)
@@ -83,10 +84,37 @@ static int await_lock(twill_time deadline)
     return ties_await_newest(this_worker(), deadline);
 }
 
+/* What twill holds as it calls out must never be published, or a fiber would switch in twill. */
+static bool may_publish(void)
+{
+    return worker_of_caller() || (!this_worker() && !own_call_is_under_way());
+}
+
+static bool is_tied_by_another(const void *lock)
+{
+    return may_publish() && ties_has_another(lock);
+}
+
+static bool is_intruder(const void *lock)
+{
+    const struct worker *const worker = worker_of_caller();
+    return worker && !ties_has_own(worker, lock) && ties_has_another(lock);
+}
+
+static int wait_holding(const struct bridge_hold *holds, size_t n, int (*wait)(void *), void *arg)
+{
+    return !this_worker() && may_publish() ? ties_wait_holding(holds, n, wait, arg) : wait(arg);
+}
+
 static int await_wake(enum bridge_queue queue, const void *object, bool (*must_wait)(void *),
                       void *arg, twill_time deadline)
 {
-    return PINNED(wakes_await(queue, object, must_wait, arg, deadline));
+    if (!own_call_is_under_way())
+        return PINNED(wakes_await(queue, object, must_wait, arg, deadline));
+    /* No fiber may switch here. Only a once comes this way, and its test can be repeated. */
+    for (struct backoff backoff = {0}; must_wait(arg);)
+        backoff_wait(&backoff);
+    return 0;
 }
 
 const struct bridge twill_libc_bridge = {
@@ -106,6 +134,9 @@ const struct bridge twill_libc_bridge = {
     .tie = tie,
     .untie = untie,
     .await_lock = await_lock,
+    .is_tied_by_another = is_tied_by_another,
+    .is_intruder = is_intruder,
+    .wait_holding = wait_holding,
     .await_wake = await_wake,
     .wake = wakes_give,
 };

@@ -22,6 +22,16 @@ enum bridge_tie {
     TIE_CONTESTED /* made too, but a fiber that has waited has the lock, or is next in line */
 };
 
+/* The last is for a lock that prefers writers. Any other lets readers pass one that waits. */
+enum bridge_access { ACCESS_MUTEX, ACCESS_WRITE, ACCESS_READ, ACCESS_READ_AFTER_WRITERS };
+
+struct bridge_hold {
+    const void *lock;
+    enum bridge_access access;
+};
+
+enum { BRIDGE_MOST_HOLDS = 8 };
+
 enum bridge_queue { QUEUE_OF_CONDITION, QUEUE_OF_ONCE };
 
 /* A call that has given -EAGAIN, and is to be tried again whenever a descriptor has an event. */
@@ -71,12 +81,22 @@ struct bridge {
 
     /* See bridge/ties.h. A tie is made before the real lock is tried, and undone after its release.
      */
-    enum bridge_tie (*tie)(const void *lock, bool is_shared);
+    enum bridge_tie (*tie)(const void *lock, enum bridge_access access);
     void (*untie)(const void *lock);
     /* For the newest tie: waits until it is not contested. Returns 0 or -ETIMEDOUT. */
     int (*await_lock)(twill_time deadline);
+    /* For any caller: whether somebody else has a published tie to the lock. */
+    bool (*is_tied_by_another)(const void *lock);
+    /* Whether the caller is a fiber with no tie to a lock that another has published one to. */
+    bool (*is_intruder)(const void *lock);
+    /* For a thread that waits for a fiber: publishes what it holds until wait(arg) returns. */
+    int (*wait_holding)(const struct bridge_hold *holds, size_t n, int (*wait)(void *arg),
+                        void *arg);
 
-    /* For any caller: joins the object's queue, and then waits if must_wait(arg) says so. */
+    /*
+     * For any caller: joins the object's queue, and then waits if must_wait(arg) says so. Returns
+     * -ETIMEDOUT or 0, which does not prove that there was a wake.
+     */
     int (*await_wake)(enum bridge_queue queue, const void *object, bool (*must_wait)(void *arg),
                       void *arg, twill_time deadline);
     /* The caller has changed what must_wait reads, under a lock that it holds or before a fence. */

@@ -28,6 +28,13 @@ void bucket_add(struct bucket *bucket, struct list *list, struct table_entry *en
     owner_add(&bucket->count, 1);
 }
 
+void bucket_add_first(struct bucket *bucket, struct list *list, struct table_entry *entry)
+{
+    bucket_add(bucket, list, entry);
+    /* The list is a circle. */
+    list->first = &entry->node;
+}
+
 void bucket_remove(struct bucket *bucket, struct list *list, struct table_entry *entry)
 {
     ASSERT_LOCKED(&bucket->lock);

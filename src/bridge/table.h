@@ -24,6 +24,7 @@ void table_reset_after_fork(void);
 
 /* These need the bucket's lock. */
 void bucket_add(struct bucket *bucket, struct list *list, struct table_entry *entry);
+void bucket_add_first(struct bucket *bucket, struct list *list, struct table_entry *entry);
 void bucket_remove(struct bucket *bucket, struct list *list, struct table_entry *entry);
 
 /* The first with that key that comes after `previous`, or NULL. `previous` may be NULL. */

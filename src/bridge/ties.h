@@ -12,6 +12,9 @@
  * So a fiber switches in a lock only if that lock has been held across a switch. That is never true
  * of an allocator's, whose thread-local state no other fiber may see half changed.
  *
+ * A plain thread that waits for such a lock publishes those that it holds, for as long as it waits.
+ * Otherwise a fiber could block on one of them the very worker that the thread is waiting for.
+ *
  * core/sched/switch.c brings a tied fiber back to its own worker.
  */
 #ifndef TWILL_BRIDGE_TIES_H
@@ -21,9 +24,16 @@
 #include "core/sched/worker.h"
 
 /* These are in the bridge. `worker` is running the caller. */
-enum bridge_tie ties_add(struct worker *worker, const void *lock, bool is_shared);
+enum bridge_tie ties_add(struct worker *worker, const void *lock, enum bridge_access access);
 void ties_remove(struct worker *worker, const void *lock);
 int ties_await_newest(struct worker *worker, twill_time deadline);
+bool ties_has_own(const struct worker *worker, const void *lock);
+
+/* For any caller. It sees only what is published. */
+bool ties_has_another(const void *lock);
+
+/* For a plain thread. */
+int ties_wait_holding(const struct bridge_hold *holds, size_t n, int (*wait)(void *), void *arg);
 
 /* These are the core's hooks: see core/hooks.h. */
 void ties_publish(struct worker *worker);

@@ -1,11 +1,13 @@
 #include "bridge/wakes.h"
 
 #include "bridge/table.h"
-#include "core/wait/wait.h"
+#include "core/wait/pause_hook.h"
 
 struct sleeper {
     struct table_entry entry;
     struct twill_fiber *fiber;
+    const void *object;
+    struct pause_hook hook;
     bool is_queued;
 };
 
@@ -22,25 +24,44 @@ static void dequeue(struct bucket *bucket, struct sleeper *sleeper)
     sleeper->is_queued = false;
 }
 
+static void leave(struct sleeper *sleeper)
+{
+    struct bucket *const bucket = table_bucket(sleeper->entry.key);
+    spin_lock(&bucket->lock);
+    dequeue(bucket, sleeper);
+    spin_unlock(&bucket->lock);
+}
+
+/* A wake that the fiber has yet to act on goes to the next waiter as well. */
+static void on_pause(struct pause_hook *hook, int outcome)
+{
+    struct sleeper *const sleeper = container_of(hook, struct sleeper, hook);
+    leave(sleeper);
+    if (outcome == 0)
+        wakes_give(sleeper->object, false);
+}
+
 int wakes_await(enum bridge_queue queue, const void *object, bool (*must_wait)(void *arg),
                 void *arg, twill_time deadline)
 {
-    struct sleeper sleeper = {{.key = key_of(object)}, wait_self(), true};
+    struct twill_fiber *const self = wait_self();
+    struct sleeper sleeper = {
+        .entry.key = key_of(object), .fiber = self, .object = object, .is_queued = true};
     struct bucket *const bucket = table_bucket(sleeper.entry.key);
-    wait_prepare(sleeper.fiber, WAIT_GUARDED, queue == QUEUE_OF_ONCE ? WAIT_ONCE : WAIT_COND,
-                 object);
+    pause_hook_push(this_worker(), self, &sleeper.hook, on_pause);
+    wait_prepare(self, WAIT_GUARDED, queue == QUEUE_OF_ONCE ? WAIT_ONCE : WAIT_COND, object);
     spin_lock(&bucket->lock);
     bucket_add(bucket, &bucket->waiters, &sleeper.entry);
     spin_unlock(&bucket->lock);
     /* Pairs with the waker's fence: it sees the count, or must_wait sees its change. */
     fence_seq_cst();
     int error = 0;
-    if (must_wait(arg) || !wait_withdraw(sleeper.fiber))
-        error = wait_block(sleeper.fiber, WAIT_GUARDED, deadline);
-    spin_lock(&bucket->lock);
-    dequeue(bucket, &sleeper);
-    spin_unlock(&bucket->lock);
-    return error;
+    if (must_wait(arg) || !wait_withdraw(self))
+        error = wait_block(self, WAIT_GUARDED, deadline);
+    (void)pause_hook_pop(self, &sleeper.hook);
+    leave(&sleeper);
+    /* One that was set aside may have missed a wake. */
+    return error == WAIT_SET_ASIDE ? 0 : error;
 }
 
 void wakes_give(const void *object, bool wakes_all)

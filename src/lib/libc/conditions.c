@@ -46,7 +46,8 @@ static int wait_for(pthread_cond_t *condition, pthread_mutex_t *mutex, clockid_t
     if (attributes_of(condition) & IS_PROCESS_SHARED) {
         BRIDGE.untie(mutex);
         const int error = wait_as_thread(condition, mutex, clock, when);
-        (void)BRIDGE.tie(mutex, false);
+        if (error != EPERM && error != ENOTRECOVERABLE)
+            (void)BRIDGE.tie(mutex, ACCESS_MUTEX);
         return error;
     }
     struct unlocking unlocking = {mutex, 0};

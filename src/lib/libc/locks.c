@@ -2,6 +2,7 @@
 #include <pthread.h>
 
 #include "caller.h"
+#include "held.h"
 
 /*
  * A fiber blocks its thread on a lock whose holder is running, as a thread would. If that holder
@@ -11,8 +12,6 @@
 #define FIRST_BLOCK (2 * TWILL_MS)
 #define LONGEST_BLOCK (16 * TWILL_MS)
 
-enum access { MUTEX, READING, WRITING };
-
 /* A `when` of NULL is no timeout. */
 struct timeout {
     clockid_t clock;
@@ -21,82 +20,186 @@ struct timeout {
 
 static const struct timeout no_timeout = {CLOCK_MONOTONIC, NULL};
 
-static inline int try_real(enum access access, void *lock)
+struct request {
+    enum bridge_access access;
+    void *lock;
+    struct timeout timeout;
+};
+
+/* glibc's static initializers fix where these two find an object's kind, and what it means. */
+static enum bridge_access reading(const pthread_rwlock_t *lock)
 {
-    if (access == MUTEX)
-        return REAL(pthread_mutex_trylock)(lock);
-    return access == READING ? REAL(pthread_rwlock_tryrdlock)(lock)
-                             : REAL(pthread_rwlock_trywrlock)(lock);
+    return lock->__data.__flags == PTHREAD_RWLOCK_PREFER_WRITER_NONRECURSIVE_NP
+               ? ACCESS_READ_AFTER_WRITERS
+               : ACCESS_READ;
 }
 
-static inline int take_real(enum access access, void *lock, struct timeout timeout)
+static bool checks_its_owner(const pthread_mutex_t *mutex)
 {
-    if (access == MUTEX)
+    enum { TYPE_BITS = 3, IS_ROBUST = 16, INHERITS_PRIORITY = 32 };
+    const int kind = __atomic_load_n(&mutex->__data.__kind, __ATOMIC_RELAXED);
+    return (kind & TYPE_BITS) == PTHREAD_MUTEX_RECURSIVE ||
+           (kind & TYPE_BITS) == PTHREAD_MUTEX_ERRORCHECK || kind & (IS_ROBUST | INHERITS_PRIORITY);
+}
+
+static inline int try_real(enum bridge_access access, void *lock)
+{
+    if (access == ACCESS_MUTEX)
+        return REAL(pthread_mutex_trylock)(lock);
+    return access == ACCESS_WRITE ? REAL(pthread_rwlock_trywrlock)(lock)
+                                  : REAL(pthread_rwlock_tryrdlock)(lock);
+}
+
+static inline int take_real(enum bridge_access access, void *lock, struct timeout timeout)
+{
+    if (access == ACCESS_MUTEX)
         return timeout.when ? REAL(pthread_mutex_clocklock)(lock, timeout.clock, timeout.when)
                             : REAL(pthread_mutex_lock)(lock);
-    if (access == READING)
-        return timeout.when ? REAL(pthread_rwlock_clockrdlock)(lock, timeout.clock, timeout.when)
-                            : REAL(pthread_rwlock_rdlock)(lock);
-    return timeout.when ? REAL(pthread_rwlock_clockwrlock)(lock, timeout.clock, timeout.when)
-                        : REAL(pthread_rwlock_wrlock)(lock);
+    if (access == ACCESS_WRITE)
+        return timeout.when ? REAL(pthread_rwlock_clockwrlock)(lock, timeout.clock, timeout.when)
+                            : REAL(pthread_rwlock_wrlock)(lock);
+    return timeout.when ? REAL(pthread_rwlock_clockrdlock)(lock, timeout.clock, timeout.when)
+                        : REAL(pthread_rwlock_rdlock)(lock);
 }
 
-static int contend(enum access access, void *lock, struct timeout timeout)
+static int take_as_asked(void *arg)
 {
-    if (timeout.when && (!timespec_is_valid(timeout.when) ||
-                         (timeout.clock != CLOCK_MONOTONIC && timeout.clock != CLOCK_REALTIME)))
+    const struct request *const request = arg;
+    return take_real(request->access, request->lock, request->timeout);
+}
+
+static bool timeout_is_valid(struct timeout timeout)
+{
+    return !timeout.when || (timespec_is_valid(timeout.when) &&
+                             (timeout.clock == CLOCK_MONOTONIC || timeout.clock == CLOCK_REALTIME));
+}
+
+static int64_t next_span(int64_t span)
+{
+    return span < LONGEST_BLOCK ? 2 * span : span;
+}
+
+static bool always(void *unused)
+{
+    (void)unused;
+    return true;
+}
+
+/* Gives ETIMEDOUT at `until`. */
+static int take_until(const struct request *request, twill_time until)
+{
+    const struct timespec when = timespec_of_ns(until);
+    if (request->access != ACCESS_READ_AFTER_WRITERS || !BRIDGE.is_tied_by_another(request->lock))
+        return take_real(request->access, request->lock, (struct timeout){CLOCK_MONOTONIC, &when});
+    /* The writer that keeps us out may be a thread, waiting for readers that need this worker. */
+    const int error = try_real(request->access, request->lock);
+    if (error != EBUSY)
+        return error;
+    (void)BRIDGE.await_wake(QUEUE_OF_CONDITION, request->lock, always, NULL, until);
+    return ETIMEDOUT;
+}
+
+static int contend_as_fiber(struct request request)
+{
+    const struct timeout timeout = request.timeout;
+    if (!timeout_is_valid(timeout))
         return EINVAL;
     const twill_time deadline =
         timeout.when ? deadline_on_clock(timeout.clock, timeout.when) : TWILL_FOREVER;
-    for (int64_t span = FIRST_BLOCK;; span = span < LONGEST_BLOCK ? 2 * span : span) {
+    for (int64_t span = FIRST_BLOCK;; span = next_span(span)) {
         if (BRIDGE.await_lock(deadline) != 0)
             return ETIMEDOUT;
         const twill_time next_look = twill_after(span);
-        const struct timespec until = timespec_of_ns(next_look < deadline ? next_look : deadline);
-        const int error = take_real(access, lock, (struct timeout){CLOCK_MONOTONIC, &until});
+        const int error = take_until(&request, next_look < deadline ? next_look : deadline);
         /* Before Linux 5.14, a mutex with priority inheritance does not take that clock. */
         if (error == EINVAL)
-            return take_real(access, lock, timeout);
-        if (error != ETIMEDOUT || deadline <= next_look)
+            return take_as_asked(&request);
+        if (error != ETIMEDOUT || twill_now() >= deadline)
             return error;
     }
 }
 
-/* With `timeout` NULL, it only tries. */
-static inline int acquire(enum access access, void *lock, const struct timeout *timeout)
+/* For a thread that holds other locks, and has to publish them if it waits for a fiber. */
+static int contend_as_thread(struct request request)
 {
-    const enum bridge_tie tie = BRIDGE.tie(lock, access == READING);
-    if (tie == TIE_NONE)
-        return timeout ? take_real(access, lock, *timeout) : try_real(access, lock);
-    int error = tie == TIE_CONTESTED ? EBUSY : try_real(access, lock);
-    if (error == EBUSY && timeout)
-        error = contend(access, lock, *timeout);
-    if (error && error != EOWNERDEAD)
-        BRIDGE.untie(lock);
+    const struct timeout timeout = request.timeout;
+    for (int64_t span = FIRST_BLOCK; timeout_is_valid(timeout); span = next_span(span)) {
+        if (BRIDGE.is_tied_by_another(request.lock))
+            return held_wait(take_as_asked, &request);
+        struct timespec when = {0};
+        (void)clock_gettime(timeout.clock, &when);
+        when = timespec_of_ns(timespec_to_ns(&when) + span);
+        if (timeout.when && timespec_to_ns(timeout.when) <= timespec_to_ns(&when))
+            break;
+        const int error =
+            take_real(request.access, request.lock, (struct timeout){timeout.clock, &when});
+        if (error == EINVAL)
+            break;
+        if (error != ETIMEDOUT)
+            return error;
+    }
+    return take_as_asked(&request);
+}
+
+static inline bool is_taken(int error)
+{
+    return !error || error == EOWNERDEAD;
+}
+
+static inline int acquire_as_thread(enum bridge_access access, void *lock,
+                                    const struct timeout *timeout)
+{
+    int error;
+    if (timeout && !held_any())
+        error = take_real(access, lock, *timeout);
+    else if ((error = try_real(access, lock)) == EBUSY && timeout)
+        error = contend_as_thread((struct request){access, lock, *timeout});
+    if (is_taken(error))
+        held_add(lock, access);
     return error;
 }
 
-static int after_unlock(const void *lock, int error)
+/* With `timeout` NULL, it only tries. */
+static inline int acquire(enum bridge_access access, void *lock, const struct timeout *timeout)
 {
-    if (!error)
-        BRIDGE.untie(lock);
+    const enum bridge_tie tie = BRIDGE.tie(lock, access);
+    if (tie == TIE_NONE)
+        return acquire_as_thread(access, lock, timeout);
+    int error = tie == TIE_CONTESTED ? EBUSY : try_real(access, lock);
+    if (error == EBUSY && timeout)
+        error = contend_as_fiber((struct request){access, lock, *timeout});
+    if (is_taken(error))
+        return error;
+    BRIDGE.untie(lock);
+    /* The caller may be trying in a loop, on the thread that the holder needs. */
+    if (tie == TIE_CONTESTED)
+        give_way_if_due();
     return error;
+}
+
+static inline int after_unlock(const void *lock, int error)
+{
+    if (error)
+        return error;
+    held_remove(lock);
+    BRIDGE.untie(lock);
+    return 0;
 }
 
 INTERPOSED int pthread_mutex_lock(pthread_mutex_t *mutex)
 {
-    return acquire(MUTEX, mutex, &no_timeout);
+    return acquire(ACCESS_MUTEX, mutex, &no_timeout);
 }
 
 INTERPOSED int pthread_mutex_trylock(pthread_mutex_t *mutex)
 {
-    return acquire(MUTEX, mutex, NULL);
+    return acquire(ACCESS_MUTEX, mutex, NULL);
 }
 
 INTERPOSED int pthread_mutex_clocklock(pthread_mutex_t *mutex, clockid_t clock,
                                        const struct timespec *when)
 {
-    return acquire(MUTEX, mutex, &(struct timeout){clock, when});
+    return acquire(ACCESS_MUTEX, mutex, &(struct timeout){clock, when});
 }
 
 INTERPOSED int pthread_mutex_timedlock(pthread_mutex_t *mutex, const struct timespec *when)
@@ -106,23 +209,26 @@ INTERPOSED int pthread_mutex_timedlock(pthread_mutex_t *mutex, const struct time
 
 INTERPOSED int pthread_mutex_unlock(pthread_mutex_t *mutex)
 {
+    /* The C library would take any fiber on the holder's thread for the owner. */
+    if (checks_its_owner(mutex) && BRIDGE.is_intruder(mutex))
+        return EPERM;
     return after_unlock(mutex, REAL(pthread_mutex_unlock)(mutex));
 }
 
 INTERPOSED int pthread_rwlock_rdlock(pthread_rwlock_t *lock)
 {
-    return acquire(READING, lock, &no_timeout);
+    return acquire(reading(lock), lock, &no_timeout);
 }
 
 INTERPOSED int pthread_rwlock_tryrdlock(pthread_rwlock_t *lock)
 {
-    return acquire(READING, lock, NULL);
+    return acquire(reading(lock), lock, NULL);
 }
 
 INTERPOSED int pthread_rwlock_clockrdlock(pthread_rwlock_t *lock, clockid_t clock,
                                           const struct timespec *when)
 {
-    return acquire(READING, lock, &(struct timeout){clock, when});
+    return acquire(reading(lock), lock, &(struct timeout){clock, when});
 }
 
 INTERPOSED int pthread_rwlock_timedrdlock(pthread_rwlock_t *lock, const struct timespec *when)
@@ -132,18 +238,18 @@ INTERPOSED int pthread_rwlock_timedrdlock(pthread_rwlock_t *lock, const struct t
 
 INTERPOSED int pthread_rwlock_wrlock(pthread_rwlock_t *lock)
 {
-    return acquire(WRITING, lock, &no_timeout);
+    return acquire(ACCESS_WRITE, lock, &no_timeout);
 }
 
 INTERPOSED int pthread_rwlock_trywrlock(pthread_rwlock_t *lock)
 {
-    return acquire(WRITING, lock, NULL);
+    return acquire(ACCESS_WRITE, lock, NULL);
 }
 
 INTERPOSED int pthread_rwlock_clockwrlock(pthread_rwlock_t *lock, clockid_t clock,
                                           const struct timespec *when)
 {
-    return acquire(WRITING, lock, &(struct timeout){clock, when});
+    return acquire(ACCESS_WRITE, lock, &(struct timeout){clock, when});
 }
 
 INTERPOSED int pthread_rwlock_timedwrlock(pthread_rwlock_t *lock, const struct timespec *when)

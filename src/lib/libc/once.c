@@ -5,10 +5,10 @@
  * The word is 0, a finished value in its low byte, or above that the id of the process in which the
  * initializer is running. The child of a fork starts an unfinished one again.
  */
-#include <dlfcn.h>
 #include <pthread.h>
 
 #include "caller.h"
+#include "held.h"
 
 /* The second is the C++ ABI's, which compilers test in line. The first is glibc's. */
 enum { ONCE_FINISHED = 2, GUARD_FINISHED = 1, FINISHED_BITS = 0xff, PROCESS_SHIFT = 8 };
@@ -25,23 +25,9 @@ static bool is_running(void *word)
     return atomic_load_explicit((once_word *)word, memory_order_relaxed) == running_here();
 }
 
-/* std::call_once passes its function in two thread-locals, which another fiber may overwrite. */
-static void await_initializer(once_word *word)
+static int await_initializer(void *word)
 {
-    static const char *const names[] = {"_ZSt15__once_callable", "_ZSt11__once_call"};
-    void **places[2] = {NULL};
-    void *values[2] = {NULL};
-    for (size_t i = 0; i < 2 && BRIDGE.caller() == CALLER_ON_WORKER; i++) {
-        if ((places[i] = dlsym(RTLD_DEFAULT, names[i])))
-            values[i] = *places[i];
-        else
-            (void)dlerror();
-    }
-    (void)BRIDGE.await_wake(QUEUE_OF_ONCE, word, is_running, word, TWILL_FOREVER);
-    for (size_t i = 0; i < 2; i++) {
-        if (places[i])
-            *places[i] = values[i];
-    }
+    return BRIDGE.await_wake(QUEUE_OF_ONCE, word, is_running, word, TWILL_FOREVER);
 }
 
 /* True if the caller is to run the initializer, and then call `end`. */
@@ -52,10 +38,10 @@ static bool begin(once_word *word)
          !((seen = atomic_load_explicit(word, memory_order_acquire)) & FINISHED_BITS);) {
         const uint32_t running = running_here();
         if (seen == running) {
-            await_initializer(word);
+            (void)held_wait(await_initializer, word);
         } else if (atomic_compare_exchange_strong_explicit(
                        word, &seen, running, memory_order_acquire, memory_order_relaxed)) {
-            (void)BRIDGE.tie(word, false);
+            (void)BRIDGE.tie(word, ACCESS_MUTEX);
             return true;
         }
     }
@@ -71,6 +57,22 @@ static void end(once_word *word, uint32_t value)
     BRIDGE.wake(word, true);
 }
 
+/* libstdc++'s std::call_once passes the first to pthread_once, and its function in the others. */
+void __once_proxy(void) __attribute__((weak, visibility("default")));
+extern _Thread_local void *_ZSt15__once_callable __attribute__((weak, visibility("default")));
+extern _Thread_local void *_ZSt11__once_call __attribute__((weak, visibility("default")));
+
+/* Other fibers on this thread may overwrite those while we wait for an attempt that then throws. */
+static bool begin_for_libstdcxx(once_word *word)
+{
+    void *const callable = _ZSt15__once_callable;
+    void *const call = _ZSt11__once_call;
+    const bool begins = begin(word);
+    _ZSt15__once_callable = callable;
+    _ZSt11__once_call = call;
+    return begins;
+}
+
 struct attempt {
     once_word *word;
     uint32_t outcome;
@@ -83,7 +85,7 @@ static void end_attempt(const struct attempt *attempt)
 
 INTERPOSED int pthread_once(pthread_once_t *control, void (*initialize)(void))
 {
-    if (!begin((once_word *)control))
+    if (!(initialize == __once_proxy ? begin_for_libstdcxx : begin)((once_word *)control))
         return 0;
     /* This also runs when an exception or pthread_cancel unwinds through here. */
     struct attempt attempt __attribute__((cleanup(end_attempt))) = {(once_word *)control, 0};
