@@ -6,12 +6,16 @@
 #include "base/memory.h"
 #include "blocking/helpers.h"
 #include "os/interrupter.h"
+#include "os/signals.h"
+#include "os/sigpipe.h"
+#include "os/system.h"
 
 struct offloaded {
     struct job job;
     bridge_call call;
     void *arg;
     ssize_t result;
+    bool raised_sigpipe;
     struct spinlock lock;
     /* Under the lock. */
     const struct interrupter *interrupter; /* the helper's, while it is in the call */
@@ -54,18 +58,29 @@ static void share(struct offloaded *offloaded, const struct interrupter *const *
     spin_unlock(&offloaded->lock);
 }
 
-static void run_until_stopped(struct job *job)
+static void call_until_stopped(struct offloaded *offloaded)
 {
-    struct offloaded *const offloaded = container_of(job, struct offloaded, job);
     struct interrupter interrupter;
     if (interrupter_start(&interrupter, 0) != 0) {
-        run_to_its_end(job);
+        run_to_its_end(&offloaded->job);
         return;
     }
     share(offloaded, &(const struct interrupter *){&interrupter});
     offloaded->result = offloaded->call(offloaded->arg, interrupter.signal);
     share(offloaded, &(const struct interrupter *){NULL});
     interrupter_stop(&interrupter);
+}
+
+/* SIGPIPE belongs to the caller's thread, which may have blocked it. */
+static void run_until_stopped(struct job *job)
+{
+    struct offloaded *const offloaded = container_of(job, struct offloaded, job);
+    const sigset_t sigpipe = signals_only(SIGPIPE);
+    const struct sigpipe_guard guard = sigpipe_hold();
+    call_until_stopped(offloaded);
+    offloaded->raised_sigpipe =
+        !guard.was_pending && SYSTEM(sigtimedwait(&sigpipe, NULL, &(struct timespec){0})) > 0;
+    sigpipe_release(guard, false);
 }
 
 static void stop(struct job *job)
@@ -91,6 +106,8 @@ ssize_t offload_call(enum bridge_job kind, bridge_call call, void *arg)
     const int error = helpers_run(&offloaded.job, mode, TWILL_FOREVER);
     if (error)
         return error == -ECANCELED || error == -EINTR ? error : call(arg, 0);
+    if (offloaded.raised_sigpipe)
+        (void)raise(SIGPIPE);
     return offloaded.result == -EINTR && offloaded.is_stopped ? wait_consume_signal(wait_self())
                                                               : offloaded.result;
 }

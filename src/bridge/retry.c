@@ -10,14 +10,21 @@
 #include "io/reactor/epoll/watch.h"
 #include "os/system.h"
 
-enum { WATCHES_ON_STACK = 4 };
+enum { AWAITED_ON_STACK = 4 };
 
-/* A call that keeps its file. Its key is the number that the caller gave. */
-struct file_user {
+/* A copy goes up here if it can, clear of the numbers that a program expects to be free. */
+enum { FIRST_COPY = 512 };
+
+/* One descriptor of a waiting call. Its key is the number that the caller gave. */
+struct awaited {
     struct table_entry entry;
     struct spinlock lock; /* held during an attempt, so that the number is not reused in it */
-    int fd;               /* that number, a copy, or -1 if none could be made */
+    int fd;               /* that number, a copy, or -1 if no file is kept */
+    struct watch watch;
 };
+
+/* How many awaited numbers have been closed. After one, a number may have another file. */
+static ATOMIC(uint64_t) closes;
 
 uint64_t retry_count_edges(const struct pollfd *fds, nfds_t n)
 {
@@ -33,21 +40,21 @@ uint64_t retry_count_edges(const struct pollfd *fds, nfds_t n)
     return edges;
 }
 
-static void end_watches(struct watch *watches, nfds_t n)
+static void end_watches(struct awaited *all, nfds_t n)
 {
     for (nfds_t i = 0; i < n; i++) {
-        if (watches[i].readiness)
-            watch_end(&watches[i]);
+        if (all[i].watch.readiness)
+            watch_end(&all[i].watch);
     }
 }
 
-static int begin_watches(struct watch *watches, const struct pollfd *fds, nfds_t n)
+static int begin_watches(struct awaited *all, const struct pollfd *fds, nfds_t n)
 {
     for (nfds_t i = 0; i < n; i++) {
-        watches[i].readiness = NULL;
-        const int error = fds[i].fd >= 0 ? watch_foreign(&watches[i], fds[i].fd) : 0;
+        all[i].watch.readiness = NULL;
+        const int error = fds[i].fd >= 0 ? watch_foreign(&all[i].watch, fds[i].fd) : 0;
         if (error) {
-            end_watches(watches, i);
+            end_watches(all, i);
             return error == -EBADF ? error : -ENOMEM;
         }
     }
@@ -55,7 +62,7 @@ static int begin_watches(struct watch *watches, const struct pollfd *fds, nfds_t
 }
 
 static int await_edge(const struct bridge_retry *retry, const struct pollfd *fds,
-                      struct watch *watches)
+                      struct awaited *all)
 {
     struct twill_fiber *const self = wait_self();
     if (retry->n == 1)
@@ -63,49 +70,63 @@ static int await_edge(const struct bridge_retry *retry, const struct pollfd *fds
     else
         wait_prepare(self, WAIT_UNTIL_SIGNALLED, WAIT_POLL, fds);
     for (nfds_t i = 0; i < retry->n; i++) {
-        if (watches[i].readiness)
-            readiness_add_waiter(watches[i].readiness, &watches[i].waiter, poll_events_of(&fds[i]),
-                                 self);
+        struct watch *const watch = &all[i].watch;
+        if (watch->readiness)
+            readiness_add_waiter(watch->readiness, &watch->waiter, poll_events_of(&fds[i]), self);
     }
     int error = 0;
     if (retry_count_edges(fds, retry->n) == retry->edges || !wait_withdraw(self))
         error = wait_block_inline(self, WAIT_UNTIL_SIGNALLED, retry->deadline);
     for (nfds_t i = 0; i < retry->n; i++) {
-        if (watches[i].readiness)
-            readiness_remove_waiter(watches[i].readiness, &watches[i].waiter);
+        struct watch *const watch = &all[i].watch;
+        if (watch->readiness)
+            readiness_remove_waiter(watch->readiness, &watch->waiter);
     }
     return error;
 }
 
 /* False if a close has moved the file to another number. */
-static bool attempt(struct bridge_retry *retry, const struct pollfd *fds, struct file_user *user,
+static bool attempt(struct bridge_retry *retry, const struct pollfd *fds, struct awaited *all,
                     ssize_t *result)
 {
-    if (user)
-        spin_lock(&user->lock);
-    const bool is_in_place = !user || user->fd == fds->fd;
+    struct awaited *const file = retry->keeps_file ? all : NULL;
+    if (file)
+        spin_lock(&file->lock);
+    const bool is_in_place = !file || file->fd == fds->fd;
     retry->edges = retry_count_edges(fds, retry->n);
     if (is_in_place)
-        *result = retry->attempt(retry, user ? user->fd : -1);
-    if (user)
-        spin_unlock(&user->lock);
+        *result = retry->attempt(retry, file ? file->fd : -1);
+    if (file)
+        spin_unlock(&file->lock);
     return is_in_place;
 }
 
 /* False as `attempt` is. Every wait ends in an attempt, so that completion wins. */
 static bool watch_and_retry(struct bridge_retry *retry, const struct pollfd *fds,
-                            struct watch *watches, struct file_user *user, ssize_t *result)
+                            struct awaited *all, ssize_t *result)
 {
-    int error = begin_watches(watches, fds, retry->n);
-    const bool is_watched = !error;
+    bool is_watched = false;
+    uint64_t closes_before = 0;
     bool is_in_place;
+    int error;
     do {
-        if (is_watched)
-            error = await_edge(retry, fds, watches);
-        is_in_place = attempt(retry, fds, user, result);
+        /* Pairs with retry_after_close: whoever has counted its edge sees its close. */
+        const uint64_t closes_now = load_acquire(&closes);
+        if (is_watched && closes_now != closes_before) {
+            end_watches(all, retry->n);
+            is_watched = false;
+        }
+        closes_before = closes_now;
+        error = is_watched ? 0 : begin_watches(all, fds, retry->n);
+        if ((is_watched = !error))
+            error = await_edge(retry, fds, all);
+        const twill_time deadline = retry->deadline;
+        is_in_place = attempt(retry, fds, all, result);
+        if (error == -ETIMEDOUT && retry->deadline > deadline)
+            error = 0;
     } while (is_in_place && *result == -EAGAIN && !error);
     if (is_watched)
-        end_watches(watches, retry->n);
+        end_watches(all, retry->n);
     if (!is_in_place || *result != -EAGAIN)
         wait_put_back(wait_self(), error);
     else if (error != -ETIMEDOUT)
@@ -113,45 +134,59 @@ static bool watch_and_retry(struct bridge_retry *retry, const struct pollfd *fds
     return is_in_place;
 }
 
-static ssize_t retry_on_file(struct bridge_retry *retry)
+/* A file moves only once, so its `fd` is now safe to read. */
+static ssize_t retry_on_copy(struct bridge_retry *retry, struct awaited *file)
 {
-    struct pollfd entry = *retry->fds;
-    struct file_user user = {{.key = (uintptr_t)entry.fd}, .fd = entry.fd};
-    struct bucket *const bucket = table_bucket(user.entry.key);
-    spin_lock(&bucket->lock);
-    bucket_add(bucket, &bucket->holders, &user.entry);
-    spin_unlock(&bucket->lock);
-
-    ssize_t result = -EBADF;
-    struct watch watch;
-    /* It moves only once, so `fd` is then safe to read. */
-    if (!watch_and_retry(retry, &entry, &watch, &user, &result)) {
-        entry.fd = user.fd;
-        (void)attempt(retry, &entry, &user, &result);
-        if (result == -EAGAIN)
-            (void)watch_and_retry(retry, &entry, &watch, &user, &result);
-    }
-
-    spin_lock(&bucket->lock);
-    bucket_remove(bucket, &bucket->holders, &user.entry);
-    spin_unlock(&bucket->lock);
-    if (user.fd != retry->fds->fd && user.fd >= 0)
-        (void)SYSTEM_ONCE(syscall(SYS_close, user.fd));
+    const struct pollfd copy = {.fd = file->fd, .events = retry->fds->events};
+    if (copy.fd < 0)
+        return -EBADF;
+    ssize_t result = -EAGAIN;
+    (void)attempt(retry, &copy, file, &result);
+    if (result == -EAGAIN)
+        (void)watch_and_retry(retry, &copy, file, &result);
     return result;
+}
+
+static void enter(struct awaited *awaited, int fd, bool keeps_file)
+{
+    *awaited = (struct awaited){.entry.key = (uintptr_t)fd, .fd = keeps_file ? fd : -1};
+    if (fd < 0)
+        return;
+    struct bucket *const bucket = table_bucket(awaited->entry.key);
+    spin_lock(&bucket->lock);
+    bucket_add(bucket, &bucket->holders, &awaited->entry);
+    spin_unlock(&bucket->lock);
+}
+
+static void leave(struct awaited *awaited)
+{
+    const int fd = (int)awaited->entry.key;
+    if (fd < 0)
+        return;
+    struct bucket *const bucket = table_bucket(awaited->entry.key);
+    spin_lock(&bucket->lock);
+    bucket_remove(bucket, &bucket->holders, &awaited->entry);
+    spin_unlock(&bucket->lock);
+    if (awaited->fd != fd && awaited->fd >= 0)
+        (void)SYSTEM_ONCE(syscall(SYS_close, awaited->fd));
 }
 
 ssize_t retry_run(struct bridge_retry *retry)
 {
-    if (retry->keeps_file)
-        return retry_on_file(retry);
-    struct watch on_stack[WATCHES_ON_STACK];
-    struct watch *const watches =
-        retry->n <= WATCHES_ON_STACK ? on_stack : memory_alloc(retry->n * sizeof *watches);
-    ssize_t result = -ENOMEM;
-    if (watches)
-        (void)watch_and_retry(retry, retry->fds, watches, NULL, &result);
-    if (watches != on_stack)
-        free(watches);
+    const nfds_t n = retry->n;
+    struct awaited on_stack[AWAITED_ON_STACK];
+    struct awaited *const all = n <= AWAITED_ON_STACK ? on_stack : memory_alloc(n * sizeof *all);
+    if (!all)
+        return -ENOMEM;
+    for (nfds_t i = 0; i < n; i++)
+        enter(&all[i], retry->fds[i].fd, retry->keeps_file);
+    ssize_t result = -EAGAIN;
+    if (!watch_and_retry(retry, retry->fds, all, &result))
+        result = retry_on_copy(retry, all);
+    for (nfds_t i = 0; i < n; i++)
+        leave(&all[i]);
+    if (all != on_stack)
+        free(all);
     return result;
 }
 
@@ -170,35 +205,44 @@ static void fake_an_event(int fd)
     wait_queue_resume(won);
 }
 
+/* -1 if there is no room for one. */
+static int copy_descriptor(int fd)
+{
+    ssize_t copy = SYSTEM(syscall(SYS_fcntl, fd, F_DUPFD_CLOEXEC, FIRST_COPY));
+    if (copy < 0)
+        copy = SYSTEM(syscall(SYS_fcntl, fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
+    return (int)MAX(copy, -1);
+}
+
 /* True if any call has that number as its key. */
-static bool visit_users(int fd, bool gives_copies)
+static bool visit_calls(int fd, bool gives_copies)
 {
     struct bucket *const bucket = table_bucket((uintptr_t)fd);
-    bool has_users = false;
+    bool has_calls = false;
     spin_lock(&bucket->lock);
     for (struct table_entry *at = NULL; (at = bucket_find(&bucket->holders, (uintptr_t)fd, at));) {
-        struct file_user *const user = container_of(at, struct file_user, entry);
-        has_users = true;
-        spin_lock(&user->lock);
-        if (gives_copies && user->fd == fd) {
-            const ssize_t copy = SYSTEM(syscall(SYS_fcntl, fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
-            user->fd = (int)MAX(copy, -1);
-        }
-        spin_unlock(&user->lock);
+        struct awaited *const awaited = container_of(at, struct awaited, entry);
+        has_calls = true;
+        spin_lock(&awaited->lock);
+        if (gives_copies && awaited->fd == fd)
+            awaited->fd = copy_descriptor(fd);
+        spin_unlock(&awaited->lock);
     }
     spin_unlock(&bucket->lock);
-    return has_users;
+    return has_calls;
 }
 
 void retry_before_close(int fd)
 {
-    if (visit_users(fd, true))
-        fake_an_event(fd);
+    (void)visit_calls(fd, true);
 }
 
-/* A call that came during the close would otherwise wait for a file that has gone. */
+/* The close has taken the file out of the epoll set, with any event that was not yet collected. */
 void retry_after_close(int fd)
 {
-    if (visit_users(fd, false))
-        fake_an_event(fd);
+    if (!visit_calls(fd, false))
+        return;
+    /* Pairs with watch_and_retry, which would otherwise not watch the number's new file. */
+    fetch_add(&closes, 1, RELEASE);
+    fake_an_event(fd);
 }

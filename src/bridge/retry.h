@@ -5,6 +5,9 @@
  *
  * A thread that blocks in read(2) has the file, and not its number: a close does not disturb it.
  * So a close gives each such call a copy of the descriptor, which that call closes when it ends.
+ * poll(2) goes by numbers, so a close only makes it ask again.
+ *
+ * An attempt may move the deadline later, to be repeated then even if no event comes.
  *
  * See bridge/interface.h for the calls.
  */

@@ -16,6 +16,11 @@ struct call {
     bool is_on_socket; /* and so has a timeout */
     /* Gives -EAGAIN if there is more to do, unless it `may_block`. */
     ssize_t (*attempt)(struct call *call, int fd, bool may_block);
+
+    /* Set once it has to wait. */
+    twill_time deadline;
+    bool is_waiting_unix_writer;
+    int64_t period; /* between such a writer's attempts */
 };
 
 /* Gives the last attempt's result, or why the wait ended; after a timeout that is -EAGAIN. */

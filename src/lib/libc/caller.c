@@ -1,5 +1,34 @@
 #include "caller.h"
 
+#include <pthread.h>
+
+#include <twill/fiber.h>
+
+static atomic_long own_process;
+
+static void note_process(void)
+{
+    atomic_store_explicit(&own_process, RAW(SYS_getpid), memory_order_relaxed);
+}
+
+__attribute__((constructor)) static void watch_for_forks(void)
+{
+    note_process();
+    (void)pthread_atfork(NULL, NULL, note_process);
+}
+
+bool must_not_switch(void)
+{
+    const long own = atomic_load_explicit(&own_process, memory_order_relaxed);
+    return is_in_signal_handler() || (own != 0 && own != RAW(SYS_getpid));
+}
+
+void put_back(ssize_t error)
+{
+    if (error == -EINTR && !must_not_switch())
+        twill_interrupt_self();
+}
+
 ssize_t make_system_call(void *call, int stop_signal)
 {
     (void)stop_signal;
@@ -10,7 +39,7 @@ ssize_t make_system_call(void *call, int stop_signal)
 
 ssize_t offload(enum bridge_job kind, bridge_call call, void *arg)
 {
-    return is_in_signal_handler() ? call(arg, 0) : BRIDGE.offload(kind, call, arg);
+    return must_not_switch() ? call(arg, 0) : BRIDGE.offload(kind, call, arg);
 }
 
 int64_t timespec_to_ns(const struct timespec *time)

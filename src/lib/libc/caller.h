@@ -38,15 +38,21 @@ static inline bool is_on_fiber(void)
 /* It costs a system call. See handlers.c. */
 bool is_in_signal_handler(void);
 
+/* Also true in the child of a vfork, which seems to be its parent's fiber. Two system calls. */
+bool must_not_switch(void);
+
 /* For a fiber's call that might never have to wait: lets other fibers run, if it is time. */
 static inline void give_way_if_due(void)
 {
-    if (BRIDGE.has_used_budget() && !is_in_signal_handler())
+    if (BRIDGE.has_used_budget() && !must_not_switch())
         BRIDGE.give_way();
 }
 
-/* Makes the call on a helper; in a signal handler, here. */
+/* Makes the call on a helper; if the caller must not switch, here. */
 ssize_t offload(enum bridge_job kind, bridge_call call, void *arg);
+
+/* For a call that reports how much it did instead of `error`: an interrupt is kept for later. */
+void put_back(ssize_t error);
 
 /* Turns a negative errno into the C library's convention. */
 static inline ssize_t with_errno(ssize_t result)

@@ -1,28 +1,13 @@
 /* The calls that close a descriptor, which a fiber may be waiting for: see bridge/retry.h. */
-#include <pthread.h>
 #include <stdio.h>
 #include <unistd.h>
 
 #include "caller.h"
 
-static atomic_long own_process;
-
-static void note_process(void)
-{
-    atomic_store_explicit(&own_process, RAW(SYS_getpid), memory_order_relaxed);
-}
-
-__attribute__((constructor)) static void watch_for_forks(void)
-{
-    note_process();
-    (void)pthread_atfork(NULL, NULL, note_process);
-}
-
 /* The child of a vfork sees its parent's waiters, but closes descriptors of its own. */
 static bool concerns_waiters(int fd)
 {
-    return BRIDGE.may_be_awaited(fd) && !is_in_signal_handler() &&
-           RAW(SYS_getpid) == atomic_load_explicit(&own_process, memory_order_relaxed);
+    return BRIDGE.may_be_awaited(fd) && !must_not_switch();
 }
 
 static void begin_closing(int fd)

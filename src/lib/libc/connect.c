@@ -20,7 +20,7 @@ static ssize_t attempt_accept(struct call *call, int fd, bool may_block)
         return make_system_call(accept, 0);
     ssize_t result = -EINTR;
     while (result == -EINTR) {
-        const bool is_ready = fd < 0 || poll_now(fd, POLLIN);
+        const bool is_ready = poll_now(fd, POLLIN);
         result = is_ready ? BRIDGE.call_briefly(make_system_call, accept, ACCEPT_LIMIT) : -EAGAIN;
     }
     return result;
@@ -28,10 +28,12 @@ static ssize_t attempt_accept(struct call *call, int fd, bool may_block)
 
 static int accept_on(int fd, __SOCKADDR_ARG peer, socklen_t *length, int flags)
 {
-    if (!is_on_fiber() || flags & ~(SOCK_CLOEXEC | SOCK_NONBLOCK) || !is_in_blocking_mode(fd) ||
-        socket_option(fd, SO_ACCEPTCONN) != 1 || is_in_signal_handler())
+    if (!is_on_fiber())
         return REAL(accept4)(fd, peer, length, flags);
     give_way_if_due();
+    if (flags & ~(SOCK_CLOEXEC | SOCK_NONBLOCK) || !is_in_blocking_mode(fd) ||
+        socket_option(fd, SO_ACCEPTCONN) != 1 || must_not_switch())
+        return REAL(accept4)(fd, peer, length, flags);
     struct accepting accepting = {{.fd = fd, .attempt = attempt_accept},
                                   *SYSTEM_CALL(SYS_accept4, fd, peer.__sockaddr__, length, flags)};
     return (int)with_errno(call_run_until(&accepting.call, socket_deadline(fd, false)));
@@ -53,34 +55,56 @@ struct connecting {
     ssize_t at_timeout; /* what the first attempt gave */
 };
 
-/*
- * The socket is out of blocking mode only within an attempt, and others have no use for one that is
- * not yet connected. Each later attempt gives the outcome, or says that there is none yet.
- */
+/* Others may see the socket leave blocking mode, but have no use for one that is not connected. */
+static ssize_t connect_without_waiting(struct system_call *connect, int fd)
+{
+    const long flags = RAW(SYS_fcntl, fd, F_GETFL);
+    if (flags < 0)
+        return flags;
+    (void)RAW(SYS_fcntl, fd, F_SETFL, flags | O_NONBLOCK);
+    const ssize_t result = make_system_call(connect, 0);
+    (void)RAW(SYS_fcntl, fd, F_SETFL, flags);
+    return result;
+}
+
+static bool is_under_way(ssize_t result)
+{
+    return result == -EINPROGRESS || result == -EALREADY;
+}
+
+/* Leaves the socket as a connect that waits does: connected, or free for another. */
+static ssize_t take_outcome(struct system_call *connect, int fd)
+{
+    const int events = poll_now(fd, POLLOUT);
+    if (!events)
+        return -EAGAIN;
+    /* After a shutdown, the same call again would begin a new connection. */
+    const int error = events & POLLERR ? socket_option(fd, SO_ERROR) : 0;
+    if (error > 0) {
+        const struct sockaddr nobody = {.sa_family = AF_UNSPEC};
+        (void)RAW(SYS_connect, fd, &nobody, sizeof nobody);
+        return -error;
+    }
+    const ssize_t result = connect_without_waiting(connect, fd);
+    return is_under_way(result) ? -EAGAIN : result == -EISCONN ? 0 : result;
+}
+
 static ssize_t attempt_connect(struct call *call, int fd, bool may_block)
 {
     struct connecting *const connecting = (struct connecting *)call;
     connecting->connect.words[0] = fd;
-    const long flags = RAW(SYS_fcntl, fd, F_GETFL);
-    if (may_block || flags < 0)
+    if (may_block)
         return make_system_call(&connecting->connect, 0);
-    (void)RAW(SYS_fcntl, fd, F_SETFL, flags | O_NONBLOCK);
-    const ssize_t result = make_system_call(&connecting->connect, 0);
-    (void)RAW(SYS_fcntl, fd, F_SETFL, flags);
-    const bool is_first = connecting->at_timeout == 0;
-    if (is_first)
-        connecting->at_timeout = result;
-    if (result == -EINPROGRESS || result == -EALREADY)
-        return -EAGAIN;
-    if (result == -EAGAIN)
-        return -EINPROGRESS;
-    return result == -EISCONN && !is_first ? 0 : result;
+    if (connecting->at_timeout == 0)
+        connecting->at_timeout = connect_without_waiting(&connecting->connect, fd);
+    /* Any other first result is the caller's to deal with. */
+    return is_under_way(connecting->at_timeout) ? take_outcome(&connecting->connect, fd) : 0;
 }
 
 INTERPOSED int connect(int fd, __CONST_SOCKADDR_ARG peer, socklen_t length)
 {
     if (!is_on_fiber() || !is_in_blocking_mode(fd) || socket_option(fd, SO_TYPE) == SOCK_DGRAM ||
-        is_in_signal_handler())
+        must_not_switch())
         return REAL(connect)(fd, peer, length);
     struct connecting connecting = {{.fd = fd, .writes = true, .attempt = attempt_connect},
                                     *SYSTEM_CALL(SYS_connect, fd, peer.__sockaddr__, length),
@@ -89,7 +113,7 @@ INTERPOSED int connect(int fd, __CONST_SOCKADDR_ARG peer, socklen_t length)
     /* A Unix listener's queue is full, and no event says when it has room. */
     if (connecting.at_timeout == -EAGAIN)
         result = call_offload(&connecting.call);
-    else if (result == -EAGAIN)
+    else if (result == -EAGAIN || !is_under_way(connecting.at_timeout))
         result = connecting.at_timeout;
     return (int)with_errno(result);
 }

@@ -12,6 +12,11 @@
 
 #define MARKER (UINT64_C(1) << (32 - 1))
 
+/* The C library's other signal of its own. Only a mask that was filled byte by byte has it. */
+#define SETXID (UINT64_C(1) << (33 - 1))
+
+__attribute__((weak, visibility("default"))) void __tsan_acquire(void *address);
+
 bool is_in_signal_handler(void)
 {
     uint64_t blocked = 0;
@@ -68,6 +73,36 @@ INTERPOSED sighandler_t sysv_signal(int number, sighandler_t handler)
 INTERPOSED sighandler_t __sysv_signal(int number, sighandler_t handler)
 {
     return sysv_signal(number, handler);
+}
+
+/*
+ * A handler may put back a mask that it has saved. ThreadSanitizer puts handlers off, and then runs
+ * them under a mask that it has filled.
+ */
+static bool sets_marker(int how, const sigset_t *set)
+{
+    return how == SIG_SETMASK && set && set->__val[0] & MARKER &&
+           (!(set->__val[0] & SETXID) || __tsan_acquire != NULL);
+}
+
+/* The C library has taken the marker out of the mask. */
+static int after_setting_mask(bool is_marked, int result)
+{
+    if (is_marked && result == 0)
+        (void)RAW(SYS_rt_sigprocmask, SIG_BLOCK, &(uint64_t){MARKER}, NULL, sizeof(uint64_t));
+    return result;
+}
+
+INTERPOSED int sigprocmask(int how, const sigset_t *set, sigset_t *before)
+{
+    const bool is_marked = sets_marker(how, set);
+    return after_setting_mask(is_marked, REAL(sigprocmask)(how, set, before));
+}
+
+INTERPOSED int pthread_sigmask(int how, const sigset_t *set, sigset_t *before)
+{
+    const bool is_marked = sets_marker(how, set);
+    return after_setting_mask(is_marked, REAL(pthread_sigmask)(how, set, before));
 }
 
 __attribute__((constructor)) static void mark_earlier_handlers(void)

@@ -42,7 +42,7 @@ static bool needs_resolver(const char *name, const struct addrinfo *hints)
 INTERPOSED int getaddrinfo(const char *name, const char *service, const struct addrinfo *hints,
                            struct addrinfo **answers)
 {
-    if (!is_on_fiber() || !needs_resolver(name, hints) || is_in_signal_handler())
+    if (!is_on_fiber() || !needs_resolver(name, hints) || must_not_switch())
         return REAL(getaddrinfo)(name, service, hints, answers);
     const size_t name_size = strlen(name) + 1;
     const size_t service_size = service ? strlen(service) + 1 : 0;

@@ -1,6 +1,8 @@
 /* The sends and receives. */
 #include <sys/uio.h>
 
+#include <twill/fiber.h>
+
 #include "transfer.h"
 
 static ssize_t run(struct transfer *transfer)
@@ -104,8 +106,12 @@ INTERPOSED int sendmmsg(int fd, struct mmsghdr *messages, unsigned count, int fl
         if (sent < batch && moved == length)
             continue;
         const ssize_t result = move(fd, true, &next->msg_hdr, flags, moved);
-        if (result < 0)
-            return sent > 0 ? (int)sent : (int)with_errno(result);
+        if (result < 0 && sent == 0)
+            return (int)with_errno(result);
+        if (result < 0) {
+            put_back(result);
+            return (int)sent;
+        }
         next->msg_len = (unsigned)result;
         if ((size_t)result < length)
             return (int)sent + 1;
@@ -145,6 +151,10 @@ INTERPOSED int recvmmsg(int fd, struct mmsghdr *messages, unsigned count, int fl
     }
     if (!is_in_blocking_mode(fd))
         return REAL(recvmmsg)(fd, messages, count, flags, timeout);
-    return (int)with_errno(offload(JOB_THAT_STOPS, make_system_call,
-                                   SYSTEM_CALL(SYS_recvmmsg, fd, messages, count, flags, timeout)));
+    const ssize_t result = offload(JOB_THAT_STOPS, make_system_call,
+                                   SYSTEM_CALL(SYS_recvmmsg, fd, messages, count, flags, timeout));
+    /* The kernel has kept the helper's interruption as the socket's error. */
+    if (result > 0 && result < count && twill_cancelled())
+        (void)socket_option(fd, SO_ERROR);
+    return (int)with_errno(result);
 }

@@ -51,8 +51,7 @@ static int ask_until_ready(struct polling *polling)
     ssize_t count = ask(retry, retry->keeps_file ? retry->fds->fd : -1);
     if (count == -EAGAIN)
         count = BRIDGE.retry(retry);
-    else
-        give_way_if_due();
+    give_way_if_due();
     return count == -EAGAIN ? 0 : (int)with_errno(count);
 }
 
@@ -72,7 +71,12 @@ static ssize_t wait_under_mask(void *arg, int stop_signal)
 
 static int offload_masked(struct masked *masked, const sigset_t *mask)
 {
-    memcpy(&masked->mask, mask, sizeof masked->mask);
+    /* A signal that is pending for this thread alone would not interrupt a helper. */
+    if (mask) {
+        memcpy(&masked->mask, mask, sizeof masked->mask);
+        if (RAW(SYS_ppoll, NULL, 0, &(struct timespec){0}, mask, sizeof masked->mask) == -EINTR)
+            return (int)with_errno(-EINTR);
+    }
     return (int)with_errno(BRIDGE.offload(JOB_THAT_STOPS, wait_under_mask, masked));
 }
 
@@ -80,7 +84,7 @@ static int offload_masked(struct masked *masked, const sigset_t *mask)
 static bool may_wait(const struct timespec *timeout)
 {
     return (!timeout || (timespec_is_valid(timeout) && timespec_to_ns(timeout) > 0)) &&
-           is_on_fiber() && !is_in_signal_handler();
+           is_on_fiber() && !must_not_switch();
 }
 
 static twill_time deadline_after(const struct timespec *timeout)
@@ -168,11 +172,11 @@ static int select_on_fiber(int end, fd_set *reads, fd_set *writes, fd_set *other
 {
     /* Only the kernel knows how much of a larger set it is going to read. */
     if (mask || end > FD_SETSIZE) {
-        struct masked masked;
+        struct masked masked = {0};
         const uintptr_t mask_and_size[] = {mask ? (uintptr_t)&masked.mask : 0, sizeof masked.mask};
         masked.call =
             *SYSTEM_CALL(SYS_pselect6, end, reads, writes, others, COPY_OF(timeout), mask_and_size);
-        return offload_masked(&masked, mask ? mask : &(sigset_t){{0}});
+        return offload_masked(&masked, mask);
     }
     struct timespec zero = {0};
     struct polling polling = {.retry.deadline = deadline_after(timeout),

@@ -1,6 +1,7 @@
 /* The reads and writes at a descriptor's position, which serve every kind of file. */
 #include <limits.h>
 #include <linux/major.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <sys/uio.h>
@@ -9,10 +10,26 @@
 #include "files.h"
 #include "transfer.h"
 
-enum { AT_FILE_POSITION = -1, GUESSES = 1024 };
+enum { AT_FILE_POSITION = -1, GUESSES = 1024, KMSG_MINOR = 11 };
 
 /* Whether that number was last seen on something else than a socket. It only orders the tries. */
 static atomic_bool seems_no_socket[GUESSES];
+
+/* As /dev/null and /dev/urandom. */
+static bool never_waits(dev_t device)
+{
+    return major(device) == MEM_MAJOR && minor(device) != KMSG_MINOR;
+}
+
+/* poll(2) promises room in an eventfd for no more than 1. */
+static bool fits_counter(const struct transfer *transfer)
+{
+    const struct iovec *const buffer = transfer->message->msg_iov;
+    uint64_t value = UINT64_MAX;
+    if (transfer->has_one_buffer && buffer->iov_base && buffer->iov_len >= sizeof value)
+        memcpy(&value, buffer->iov_base, sizeof value);
+    return value <= 1 && poll_now(transfer->call.fd, POLLOUT);
+}
 
 static ssize_t by_kind(struct transfer *transfer, const struct stat *status)
 {
@@ -26,15 +43,13 @@ static ssize_t by_kind(struct transfer *transfer, const struct stat *status)
     case S_IFIFO:
         return transfer_on_pipe(transfer);
     case S_IFCHR:
-        /* /dev/null, /dev/urandom and the like never wait. */
-        return major(status->st_rdev) == MEM_MAJOR ? make_system_call(plain, 0)
-                                                   : transfer_on_device(transfer);
+        return never_waits(status->st_rdev) ? make_system_call(plain, 0)
+                                            : transfer_on_device(transfer);
     case 0:
-        /* An eventfd, a timerfd or the like. Only a counter that is full holds a write up. */
+        /* An eventfd, a timerfd or the like. */
         if (!writes)
             return transfer_on_pipe(transfer);
-        return poll_now(transfer->call.fd, POLLOUT) ? make_system_call(plain, 0)
-                                                    : transfer_on_device(transfer);
+        return fits_counter(transfer) ? make_system_call(plain, 0) : transfer_on_device(transfer);
     default:
         /* A read stays whole, and so in place, since others may share the position. */
         return writes ? file_write(transfer->call.fd, plain) : make_system_call(plain, 0);
@@ -57,7 +72,7 @@ static ssize_t move(int fd, bool writes, const struct iovec *vector, int count)
         result = by_kind(&transfer, &status);
     }
     /* Code that uses a file expects no switch, unless the call takes long. */
-    if (S_ISSOCK(status.st_mode) || S_ISFIFO(status.st_mode))
+    if (S_ISSOCK(status.st_mode) || S_ISFIFO(status.st_mode) || !(status.st_mode & S_IFMT))
         give_way_if_due();
     return with_errno(result);
 }

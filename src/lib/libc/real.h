@@ -17,11 +17,11 @@
     X(write) X(writev) X(pwrite) X(pwritev) X(pwritev2) X(fsync) X(fdatasync) X(flock) \
     X(recvfrom) X(recvmsg) X(recvmmsg) X(sendto) X(sendmsg) X(sendmmsg) X(setsockopt) \
     X(sendfile) X(splice) X(tee) X(vmsplice) \
-    X(accept4) X(connect) X(close) X(dup2) X(dup3) X(fclose) \
+    X(accept4) X(connect) X(shutdown) X(close) X(dup2) X(dup3) X(fclose) \
     X(poll) X(ppoll) X(select) X(pselect) X(epoll_pwait) \
     X(sleep) X(usleep) X(nanosleep) X(clock_nanosleep) \
     X(wait4) X(waitid) X(getaddrinfo) \
-    X(sigaction) X(signal) X(sysv_signal) \
+    X(sigaction) X(signal) X(sysv_signal) X(sigprocmask) X(pthread_sigmask) \
     X(pthread_mutex_lock) X(pthread_mutex_trylock) X(pthread_mutex_clocklock) \
     X(pthread_mutex_unlock) \
     X(pthread_rwlock_rdlock) X(pthread_rwlock_tryrdlock) X(pthread_rwlock_clockrdlock) \

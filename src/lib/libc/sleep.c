@@ -10,7 +10,7 @@
 static bool may_sleep(const struct timespec *time)
 {
     return is_on_fiber() && time && timespec_is_valid(time) && timespec_to_ns(time) > 0 &&
-           !is_in_signal_handler();
+           !must_not_switch();
 }
 
 /* Returns 0 or a negative errno. */

@@ -29,6 +29,8 @@ static ssize_t move_message(const struct transfer *transfer, int fd, struct msgh
     const bool writes = transfer->call.writes;
     if (transfer->call.is_on_socket)
         return RAW(writes ? SYS_sendmsg : SYS_recvmsg, fd, message, flags);
+    if (!flags)
+        return RAW(writes ? SYS_writev : SYS_readv, fd, message->msg_iov, message->msg_iovlen);
     return RAW(writes ? SYS_pwritev2 : SYS_preadv2, fd, message->msg_iov, message->msg_iovlen,
                AT_FILE_POSITION, 0, flags);
 }
@@ -44,6 +46,14 @@ static ssize_t move_first_part(const struct transfer *transfer, int fd, int flag
                    message->msg_namelen);
     return RAW(SYS_recvfrom, fd, buffer.iov_base, buffer.iov_len, flags, message->msg_name,
                transfer->address_length);
+}
+
+/* One that is waiting gets the socket's error first, and never SIGPIPE. */
+static ssize_t send_as_unix_waiter(const struct transfer *transfer, int fd, int flags)
+{
+    const ssize_t result = move_first_part(transfer, fd, flags | MSG_NOSIGNAL);
+    const int error = result == -EPIPE ? socket_option(fd, SO_ERROR) : 0;
+    return error > 0 ? -error : result;
 }
 
 static bool has_failed(int fd)
@@ -74,10 +84,12 @@ static ssize_t move_next_part(const struct transfer *transfer, int fd, int flags
     if (!transfer->call.is_on_socket)
         return move_message(transfer, fd, &rest, flags);
 
-    /* The kernel keeps a connection's error, and SIGPIPE, for the call after one that moved bytes.
-     */
-    if (has_failed(fd) && (transfer->call.writes || !has_input(fd)))
+    /* After some bytes there is no SIGPIPE. TCP keeps its error for later, and Unix drops it. */
+    if (has_failed(fd) && (transfer->call.writes || !has_input(fd))) {
+        if (socket_option(fd, SO_DOMAIN) == AF_UNIX)
+            (void)socket_option(fd, SO_ERROR);
         return 0;
+    }
     return move_message(transfer, fd, &rest, transfer->call.writes ? flags | MSG_NOSIGNAL : flags);
 }
 
@@ -97,7 +109,9 @@ static ssize_t attempt(struct call *call, int fd, bool may_block)
     const int flags = may_block ? transfer->flags : transfer->flags | no_wait;
     ssize_t result;
     if (transfer->moved == 0) {
-        if ((result = move_first_part(transfer, fd, flags)) <= 0)
+        result = call->is_waiting_unix_writer ? send_as_unix_waiter(transfer, fd, flags)
+                                              : move_first_part(transfer, fd, flags);
+        if (result <= 0)
             return result;
         transfer->moved = (size_t)result;
         if (may_block || !wants_more(transfer, fd))
@@ -110,7 +124,10 @@ static ssize_t attempt(struct call *call, int fd, bool may_block)
 
 static ssize_t count_or(const struct transfer *transfer, ssize_t result)
 {
-    return transfer->moved > 0 ? (ssize_t)transfer->moved : result;
+    if (transfer->moved == 0)
+        return result;
+    put_back(result);
+    return (ssize_t)transfer->moved;
 }
 
 /* Where a call that waits is more than a series of calls that do not. */
@@ -151,8 +168,8 @@ ssize_t transfer_on_pipe(struct transfer *transfer)
     transfer->call.is_on_socket = false;
     transfer->call.attempt = attempt;
     const ssize_t result = count_or(transfer, call_run(&transfer->call));
-    /* A FIFO, or any pipe before Linux 6.4, does not take RWF_NOWAIT. */
-    return result == -EOPNOTSUPP ? transfer_on_device(transfer) : result;
+    /* A FIFO, or any pipe before Linux 6.4, does not take RWF_NOWAIT. Nor does qemu-user. */
+    return result == -EOPNOTSUPP || result == -ENOSYS ? transfer_on_device(transfer) : result;
 }
 
 ssize_t transfer_on_device(struct transfer *transfer)
