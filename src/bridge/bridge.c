@@ -7,6 +7,7 @@
 #include "base/own_call.h"
 #include "bridge/offload.h"
 #include "bridge/retry.h"
+#include "bridge/sight.h"
 #include "bridge/ties.h"
 #include "bridge/wakes.h"
 #include "core/sched/slice.h"
@@ -32,10 +33,12 @@ static enum bridge_caller caller(void)
 /* A pin on anything but a fiber fails, and then there is no need of one. */
 #define PINNED(call)                                    \
     __extension__({                                     \
+        void *const outer_ = sight_begin();             \
         const bool is_pinned_ = !twill_pin(TWILL_HERE); \
         const __typeof__(call) result_ = (call);        \
         if (is_pinned_)                                 \
             twill_unpin();                              \
+        sight_end(outer_);                              \
         result_;                                        \
     })
 
@@ -139,4 +142,6 @@ const struct bridge twill_libc_bridge = {
     .wait_holding = wait_holding,
     .await_wake = await_wake,
     .wake = wakes_give,
+    .sight_begin = sight_begin,
+    .sight_end = sight_end,
 };

@@ -101,6 +101,10 @@ struct bridge {
                       void *arg, twill_time deadline);
     /* The caller has changed what must_wait reads, under a lock that it holds or before a fence. */
     void (*wake)(const void *object, bool wakes_all);
+
+    /* Around any other use of twill in a blocking call: see bridge/sight.h. */
+    void *(*sight_begin)(void);
+    void (*sight_end)(void *outer);
 };
 
 #define BRIDGE_VERSION \

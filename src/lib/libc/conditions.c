@@ -36,6 +36,27 @@ static int wait_as_thread(pthread_cond_t *condition, pthread_mutex_t *mutex, clo
                 : REAL(pthread_cond_wait)(condition, mutex);
 }
 
+/* Another process's signal would not reach twill's queue, so this blocks the worker. */
+static int wait_for_any_process(pthread_cond_t *condition, pthread_mutex_t *mutex, clockid_t clock,
+                                const struct timespec *when)
+{
+    BRIDGE.untie(mutex);
+    const int error = wait_as_thread(condition, mutex, clock, when);
+    if (error != EPERM && error != ENOTRECOVERABLE)
+        (void)BRIDGE.tie(mutex, ACCESS_MUTEX);
+    return error;
+}
+
+static int wait_as_fiber(pthread_cond_t *condition, pthread_mutex_t *mutex, clockid_t clock,
+                         const struct timespec *when)
+{
+    struct unlocking unlocking = {mutex, 0};
+    const int error = -BRIDGE.await_wake(QUEUE_OF_CONDITION, condition, unlock, &unlocking,
+                                         when ? deadline_on_clock(clock, when) : TWILL_FOREVER);
+    const int lock_error = unlocking.error ? unlocking.error : pthread_mutex_lock(mutex);
+    return lock_error ? lock_error : error;
+}
+
 static int wait_for(pthread_cond_t *condition, pthread_mutex_t *mutex, clockid_t clock,
                     const struct timespec *when)
 {
@@ -43,18 +64,12 @@ static int wait_for(pthread_cond_t *condition, pthread_mutex_t *mutex, clockid_t
         (when &&
          (!timespec_is_valid(when) || (clock != CLOCK_MONOTONIC && clock != CLOCK_REALTIME))))
         return wait_as_thread(condition, mutex, clock, when);
-    if (attributes_of(condition) & IS_PROCESS_SHARED) {
-        BRIDGE.untie(mutex);
-        const int error = wait_as_thread(condition, mutex, clock, when);
-        if (error != EPERM && error != ENOTRECOVERABLE)
-            (void)BRIDGE.tie(mutex, ACCESS_MUTEX);
-        return error;
-    }
-    struct unlocking unlocking = {mutex, 0};
-    const int error = -BRIDGE.await_wake(QUEUE_OF_CONDITION, condition, unlock, &unlocking,
-                                         when ? deadline_on_clock(clock, when) : TWILL_FOREVER);
-    const int lock_error = unlocking.error ? unlocking.error : pthread_mutex_lock(mutex);
-    return lock_error ? lock_error : error;
+    void *const outer = BRIDGE.sight_begin();
+    const int error = attributes_of(condition) & IS_PROCESS_SHARED
+                          ? wait_for_any_process(condition, mutex, clock, when)
+                          : wait_as_fiber(condition, mutex, clock, when);
+    BRIDGE.sight_end(outer);
+    return error;
 }
 
 INTERPOSED int pthread_cond_wait(pthread_cond_t *condition, pthread_mutex_t *mutex)
