@@ -21,13 +21,15 @@ expect() {
 }
 
 examine() {
-    local list listener output
+    local list listener loner output
     list=$(debug "$@" -ex 'twill fibers')
     expect "$list" '^1\.1 running on worker [01]'
     expect "$list" 'waiting: mutex .*<gate>; runs .*<queue_at_gate>, spawned at .*subject.c:[0-9]+'
     expect "$list" '"say \\"hi\\"\\\\\\n\\u001b\\ufffd\\u00e9" waiting: recv'
     expect "$list" 'waiting: accept 0x[0-9a-f]+ \(fd [0-9]+\); runs .*<accept_one>'
     listener=$(awk '/waiting: recv/ { print $1 }' <<<"$list")
+    expect "$list" '(running|waiting: sleep) on its own thread [0-9]+; runs .*<doze_alone>'
+    loner=$(awk '/own thread/ { print $1 }' <<<"$list")
 
     output=$(debug "$@" -ex "twill backtrace $listener" -ex 'echo then\n' -ex backtrace \
         -ex "twill apply $listener frame apply all -s p number" -ex 'twill backtrace 99999')
@@ -38,7 +40,8 @@ examine() {
     expect "$output" '= 4242$'
     expect "$output" 'there is no fiber "99999"'
 
-    output=$(debug "$@" -ex 'twill backtrace 1')
+    output=$(debug "$@" -ex "twill backtrace $loner" -ex 'twill backtrace 1')
+    expect "$output" ' doze_alone \('
     expect "$output" ' stop_here \('
     expect "$(tail -1 <<<"$output")" ' context_start \('
 }

@@ -42,8 +42,18 @@ static int accept_one(void *unused)
     return twill_close(listener);
 }
 
+static int doze_alone(void *ready)
+{
+    twill_sem_release(ready, 1);
+    return twill_sleep_until(TWILL_FOREVER) != -ECANCELED;
+}
+
 static void stop_here(void)
 {
+    static twill_sem ready;
+    if (twill_spawn_with(NULL, doze_alone, &ready, TWILL_FIBER_OPTIONS(.own_thread = 1)) != 0 ||
+        twill_sem_acquire(&ready, 1, TWILL_FOREVER) != 0)
+        abort();
     twill_stats stats = {.size = sizeof stats};
     twill_mutex_lock(&gate);
     if (twill_spawn(NULL, queue_at_gate, NULL) != 0 || twill_spawn(NULL, accept_one, NULL) != 0)

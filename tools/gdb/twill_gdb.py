@@ -59,31 +59,46 @@ class Fiber:
             return ""
         return " " + json.dumps(self.descriptor["name"].string("utf-8", "replace"))
 
+    @property
+    def own_thread(self) -> Any:
+        """Its agent, if that is a thread of its own, or else None."""
+        if not word(self.descriptor["agent"]):
+            return None
+        agent = follow(self.descriptor["agent"], "struct agent")
+        return agent if word(agent["is_own_thread"]) else None
+
     def state(self) -> str:
+        if (agent := self.own_thread) is not None:
+            doing = wait_of(follow(agent["thread"], "struct twill_fiber")) or "running"
+            return f"{doing} on its own thread {word(agent['handle']['id'])}"
         if self.worker is not None:
             return f"running on worker {word(self.worker['index'])}"
         if not self.sp and word(self.descriptor["stack"]):
             return "switching"
         if not self.sp and str(self.descriptor["continuation"]) != "CONTINUATION_WAITING":
             return "yet to start"
-        if not word(self.descriptor["verdict"]["ticket"]):
-            return "ready to run"
-        kind = gdb.Value(word(self.descriptor["wait_kind"])).cast(gdb.lookup_type("enum wait_kind"))
-        target = word(self.descriptor["wait_object"])
-        what = str(kind).removeprefix("WAIT_").lower().replace("_", " ")
-        if not target:
-            return f"waiting: {what}"
-        if what in WAITS_ON_HANDLES:
-            fd = int(view(target, "struct twill_io")["fd"])
-            if fd >= 0:
-                return f"waiting: {what} {describe(target)} (fd {fd})"
-        return f"waiting: {what} {describe(target)}"
+        return wait_of(self.descriptor) or "ready to run"
 
     def __str__(self) -> str:
         site = gdb.find_pc_line(word(self.descriptor["spawn_site"]) - 1)
         origin = f", spawned at {site.symtab.filename}:{site.line}" if site.symtab else ""
         entry = describe(word(self.descriptor["fn"]))
         return f"{self.runtime}.{self.id}{self.name()} {self.state()}; runs {entry}{origin}"
+
+
+def wait_of(descriptor: Any) -> Optional[str]:
+    if not word(descriptor["verdict"]["ticket"]):
+        return None
+    kind = gdb.Value(word(descriptor["wait_kind"])).cast(gdb.lookup_type("enum wait_kind"))
+    target = word(descriptor["wait_object"])
+    what = str(kind).removeprefix("WAIT_").lower().replace("_", " ")
+    if not target:
+        return f"waiting: {what}"
+    if what in WAITS_ON_HANDLES:
+        fd = int(view(target, "struct twill_io")["fd"])
+        if fd >= 0:
+            return f"waiting: {what} {describe(target)} (fd {fd})"
+    return f"waiting: {what} {describe(target)}"
 
 
 def describe(address: int) -> str:
@@ -188,9 +203,16 @@ class Graft(gdb.unwinder.Unwinder):  # type: ignore[misc]
 GRAFT = Graft()
 
 
-def apply_to_running(fiber: Fiber, command: str) -> None:
-    handle = struct.pack("<Q", word(fiber.worker["thread"]["id"]))
-    thread = gdb.selected_inferior().thread_from_handle(handle)
+def thread_of(fiber: Fiber) -> Optional[gdb.InferiorThread]:
+    inferior = gdb.selected_inferior()
+    if fiber.worker is not None:
+        return inferior.thread_from_handle(struct.pack("<Q", word(fiber.worker["thread"]["id"])))
+    wanted = word(fiber.own_thread["handle"]["id"])
+    return next((thread for thread in inferior.threads() if thread.ptid[1] == wanted), None)
+
+
+def apply_on_thread(fiber: Fiber, command: str) -> None:
+    thread = thread_of(fiber)
     if thread is None:
         raise gdb.GdbError(f"the fiber is {fiber.state()}, whose thread gdb cannot find")
     gdb.execute(f"thread apply {thread.num} -q {command}")
@@ -216,8 +238,8 @@ def apply_to_suspended(fiber: Fiber, command: Optional[str]) -> None:
 
 def apply(fiber: Fiber, command: Optional[str]) -> None:
     """Without a command, shows the backtrace."""
-    if fiber.worker is not None:
-        apply_to_running(fiber, command or "backtrace")
+    if fiber.worker is not None or fiber.own_thread is not None:
+        apply_on_thread(fiber, command or "backtrace")
     elif fiber.sp:
         apply_to_suspended(fiber, command)
     else:
