@@ -24,12 +24,13 @@ bool is_in_signal_handler(void)
     return blocked & MARKER;
 }
 
-static bool has_handler(const struct sigaction *action)
+CALLED_EARLY static bool has_handler(const struct sigaction *action)
 {
     return action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN;
 }
 
-INTERPOSED int sigaction(int number, const struct sigaction *action, struct sigaction *before)
+CALLED_EARLY INTERPOSED int sigaction(int number, const struct sigaction *action,
+                                      struct sigaction *before)
 {
     struct sigaction marked;
     if (action && has_handler(action)) {

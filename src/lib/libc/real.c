@@ -10,10 +10,12 @@
 
 _Atomic(any_function) real_functions[REAL_COUNT];
 
-any_function real_find(enum real_index index)
+CALLED_EARLY any_function real_find(enum real_index index)
 {
     static const char *const names[] = {REAL_FUNCTIONS(REAL_NAME)};
-    const int saved = errno;
+    /* twill's `errno` is a call into libtwill, which may be instrumented. */
+    int *const error = __errno_location();
+    const int saved = *error;
     /* On x86-64 these also exist for an older pthread_cond_t, and dlsym may give that version. */
     const bool has_two_versions = index == REAL_pthread_cond_wait ||
                                   index == REAL_pthread_cond_signal ||
@@ -25,7 +27,7 @@ any_function real_find(enum real_index index)
                 names[index]);
         abort();
     }
-    errno = saved;
+    *error = saved;
     atomic_store_explicit(&real_functions[index], (any_function)found, memory_order_relaxed);
     return (any_function)found;
 }

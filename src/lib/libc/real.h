@@ -8,6 +8,13 @@
 /* For a function that takes the C library's place. */
 #define INTERPOSED __attribute__((visibility("default")))
 
+/* For what ThreadSanitizer calls while it starts, before it can take any report of a call. */
+#if __has_attribute(disable_sanitizer_instrumentation)
+#define CALLED_EARLY __attribute__((disable_sanitizer_instrumentation))
+#else
+#define CALLED_EARLY __attribute__((no_sanitize("thread")))
+#endif
+
 /* A second name, as for a 64-bit twin, which is the same function on these processors. */
 #define ALIAS(name, target) INTERPOSED __typeof__(name) name __attribute__((alias(#target)))
 
@@ -41,7 +48,7 @@ extern _Atomic(any_function) real_functions[REAL_COUNT];
 /* For calls that come before this library's constructor, as an allocator's do. */
 any_function real_find(enum real_index index);
 
-static inline any_function real_get(enum real_index index)
+CALLED_EARLY static inline any_function real_get(enum real_index index)
 {
     const any_function known = atomic_load_explicit(&real_functions[index], memory_order_relaxed);
     return __builtin_expect(known != NULL, 1) ? known : real_find(index);
