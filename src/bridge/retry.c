@@ -23,6 +23,13 @@ struct awaited {
     struct watch watch;
 };
 
+/* A call's descriptors, by the numbers that they have now. */
+struct descriptors {
+    const struct pollfd *fds;
+    struct awaited *all;
+    nfds_t n;
+};
+
 /* How many awaited numbers have been closed. After one, a number may have another file. */
 static ATOMIC(uint64_t) closes;
 
@@ -48,37 +55,38 @@ static void end_watches(struct awaited *all, nfds_t n)
     }
 }
 
-static int begin_watches(struct awaited *all, const struct pollfd *fds, nfds_t n)
+static int begin_watches(struct descriptors set)
 {
-    for (nfds_t i = 0; i < n; i++) {
-        all[i].watch.readiness = NULL;
-        const int error = fds[i].fd >= 0 ? watch_foreign(&all[i].watch, fds[i].fd) : 0;
+    for (nfds_t i = 0; i < set.n; i++) {
+        set.all[i].watch.readiness = NULL;
+        const int error = set.fds[i].fd >= 0 ? watch_foreign(&set.all[i].watch, set.fds[i].fd) : 0;
         if (error) {
-            end_watches(all, i);
+            end_watches(set.all, i);
             return error == -EBADF ? error : -ENOMEM;
         }
     }
     return 0;
 }
 
-static int await_edge(const struct bridge_retry *retry, const struct pollfd *fds,
-                      struct awaited *all)
+static int await_edge(const struct bridge_retry *retry, struct descriptors set)
 {
     struct twill_fiber *const self = wait_self();
-    if (retry->n == 1)
-        wait_prepare(self, WAIT_UNTIL_SIGNALLED, WAIT_DESCRIPTOR, (const void *)(intptr_t)fds->fd);
+    if (set.n == 1)
+        wait_prepare(self, WAIT_UNTIL_SIGNALLED, WAIT_DESCRIPTOR,
+                     (const void *)(intptr_t)set.fds->fd);
     else
-        wait_prepare(self, WAIT_UNTIL_SIGNALLED, WAIT_POLL, fds);
-    for (nfds_t i = 0; i < retry->n; i++) {
-        struct watch *const watch = &all[i].watch;
+        wait_prepare(self, WAIT_UNTIL_SIGNALLED, WAIT_POLL, set.fds);
+    for (nfds_t i = 0; i < set.n; i++) {
+        struct watch *const watch = &set.all[i].watch;
         if (watch->readiness)
-            readiness_add_waiter(watch->readiness, &watch->waiter, poll_events_of(&fds[i]), self);
+            readiness_add_waiter(watch->readiness, &watch->waiter, poll_events_of(&set.fds[i]),
+                                 self);
     }
     int error = 0;
-    if (retry_count_edges(fds, retry->n) == retry->edges || !wait_withdraw(self))
+    if (retry_count_edges(set.fds, set.n) == retry->edges || !wait_withdraw(self))
         error = wait_block_inline(self, WAIT_UNTIL_SIGNALLED, retry->deadline);
-    for (nfds_t i = 0; i < retry->n; i++) {
-        struct watch *const watch = &all[i].watch;
+    for (nfds_t i = 0; i < set.n; i++) {
+        struct watch *const watch = &set.all[i].watch;
         if (watch->readiness)
             readiness_remove_waiter(watch->readiness, &watch->waiter);
     }
@@ -86,14 +94,13 @@ static int await_edge(const struct bridge_retry *retry, const struct pollfd *fds
 }
 
 /* False if a close has moved the file to another number. */
-static bool attempt(struct bridge_retry *retry, const struct pollfd *fds, struct awaited *all,
-                    ssize_t *result)
+static bool attempt(struct bridge_retry *retry, struct descriptors set, ssize_t *result)
 {
-    struct awaited *const file = retry->keeps_file ? all : NULL;
+    struct awaited *const file = retry->keeps_file ? set.all : NULL;
     if (file)
         spin_lock(&file->lock);
-    const bool is_in_place = !file || file->fd == fds->fd;
-    retry->edges = retry_count_edges(fds, retry->n);
+    const bool is_in_place = !file || file->fd == set.fds->fd;
+    retry->edges = retry_count_edges(set.fds, set.n);
     if (is_in_place)
         *result = retry->attempt(retry, file ? file->fd : -1);
     if (file)
@@ -102,8 +109,7 @@ static bool attempt(struct bridge_retry *retry, const struct pollfd *fds, struct
 }
 
 /* False as `attempt` is. Every wait ends in an attempt, so that completion wins. */
-static bool watch_and_retry(struct bridge_retry *retry, const struct pollfd *fds,
-                            struct awaited *all, ssize_t *result)
+static bool watch_and_retry(struct bridge_retry *retry, struct descriptors set, ssize_t *result)
 {
     bool is_watched = false;
     uint64_t closes_before = 0;
@@ -113,20 +119,20 @@ static bool watch_and_retry(struct bridge_retry *retry, const struct pollfd *fds
         /* Pairs with retry_after_close: whoever has counted its edge sees its close. */
         const uint64_t closes_now = load_acquire(&closes);
         if (is_watched && closes_now != closes_before) {
-            end_watches(all, retry->n);
+            end_watches(set.all, set.n);
             is_watched = false;
         }
         closes_before = closes_now;
-        error = is_watched ? 0 : begin_watches(all, fds, retry->n);
+        error = is_watched ? 0 : begin_watches(set);
         if ((is_watched = !error))
-            error = await_edge(retry, fds, all);
+            error = await_edge(retry, set);
         const twill_time deadline = retry->deadline;
-        is_in_place = attempt(retry, fds, all, result);
+        is_in_place = attempt(retry, set, result);
         if (error == -ETIMEDOUT && retry->deadline > deadline)
             error = 0;
     } while (is_in_place && *result == -EAGAIN && !error);
     if (is_watched)
-        end_watches(all, retry->n);
+        end_watches(set.all, set.n);
     if (!is_in_place || *result != -EAGAIN)
         wait_put_back(wait_self(), error);
     else if (error != -ETIMEDOUT)
@@ -140,10 +146,11 @@ static ssize_t retry_on_copy(struct bridge_retry *retry, struct awaited *file)
     const struct pollfd copy = {.fd = file->fd, .events = retry->fds->events};
     if (copy.fd < 0)
         return -EBADF;
+    const struct descriptors set = {&copy, file, 1};
     ssize_t result = -EAGAIN;
-    (void)attempt(retry, &copy, file, &result);
+    (void)attempt(retry, set, &result);
     if (result == -EAGAIN)
-        (void)watch_and_retry(retry, &copy, file, &result);
+        (void)watch_and_retry(retry, set, &result);
     return result;
 }
 
@@ -181,7 +188,7 @@ ssize_t retry_run(struct bridge_retry *retry)
     for (nfds_t i = 0; i < n; i++)
         enter(&all[i], retry->fds[i].fd, retry->keeps_file);
     ssize_t result = -EAGAIN;
-    if (!watch_and_retry(retry, retry->fds, all, &result))
+    if (!watch_and_retry(retry, (struct descriptors){retry->fds, all, n}, &result))
         result = retry_on_copy(retry, all);
     for (nfds_t i = 0; i < n; i++)
         leave(&all[i]);

@@ -3,6 +3,9 @@
 #include <fcntl.h>
 #include <sys/socket.h>
 
+/* How long a call may hold its thread, if another has taken the input first. */
+#define HOLD_LIMIT (100 * TWILL_US)
+
 #define FIRST_PERIOD (8 * TWILL_MS)
 #define LONGEST_PERIOD TWILL_SEC
 
@@ -108,6 +111,14 @@ ssize_t call_run(struct call *call)
 ssize_t call_run_until(struct call *call, twill_time deadline)
 {
     return run(call, deadline);
+}
+
+ssize_t call_if_readable(int fd, struct system_call *call)
+{
+    ssize_t result = -EINTR;
+    while (result == -EINTR && poll_now(fd, POLLIN))
+        result = BRIDGE.call_briefly(make_system_call, call, HOLD_LIMIT);
+    return result == -EINTR ? -EAGAIN : result;
 }
 
 static ssize_t attempt_blocking(void *arg, int stop_signal)

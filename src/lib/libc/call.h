@@ -32,6 +32,9 @@ ssize_t call_run_until(struct call *call, twill_time deadline);
 /* For a call that has no form which cannot wait: a helper makes it, if it could. */
 ssize_t call_offload(struct call *call);
 
+/* The same in an attempt: makes it here if poll(2) says that fd has input, or gives -EAGAIN. */
+ssize_t call_if_readable(int fd, struct system_call *call);
+
 /* False also if it is not open. */
 bool is_in_blocking_mode(int fd);
 

@@ -4,9 +4,6 @@
 
 #include "call.h"
 
-/* How long an accept may hold its thread, if another process has taken the connection first. */
-#define ACCEPT_LIMIT (100 * TWILL_US)
-
 struct accepting {
     struct call call;
     struct system_call accept;
@@ -16,14 +13,7 @@ static ssize_t attempt_accept(struct call *call, int fd, bool may_block)
 {
     struct system_call *const accept = &((struct accepting *)call)->accept;
     accept->words[0] = fd;
-    if (may_block)
-        return make_system_call(accept, 0);
-    ssize_t result = -EINTR;
-    while (result == -EINTR) {
-        const bool is_ready = poll_now(fd, POLLIN);
-        result = is_ready ? BRIDGE.call_briefly(make_system_call, accept, ACCEPT_LIMIT) : -EAGAIN;
-    }
-    return result;
+    return may_block ? make_system_call(accept, 0) : call_if_readable(fd, accept);
 }
 
 static int accept_on(int fd, __SOCKADDR_ARG peer, socklen_t *length, int flags)

@@ -48,7 +48,7 @@ static ssize_t by_kind(struct transfer *transfer, const struct stat *status)
     case 0:
         /* An eventfd, a timerfd or the like. */
         if (!writes)
-            return transfer_on_pipe(transfer);
+            return transfer_on_counter(transfer);
         return fits_counter(transfer) ? make_system_call(plain, 0) : transfer_on_device(transfer);
     default:
         /* A read stays whole, and so in place, since others may share the position. */

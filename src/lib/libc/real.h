@@ -16,7 +16,7 @@
 #endif
 
 /* A second name, as for a 64-bit twin, which is the same function on these processors. */
-#define ALIAS(name, target) INTERPOSED __typeof__(name) name __attribute__((alias(#target)))
+#define ALIAS(name, target) INTERPOSED __typeof__(name)(name) __attribute__((alias(#target)))
 
 /* clang-format off */
 #define REAL_FUNCTIONS(X) \

@@ -16,9 +16,11 @@ static bool may_sleep(const struct timespec *time)
 /* Returns 0 or a negative errno. */
 static int sleep_until(twill_time deadline)
 {
+    void *const outer = BRIDGE.sight_begin();
     (void)twill_pin(TWILL_HERE);
     const int error = twill_sleep_until(deadline);
     twill_unpin();
+    BRIDGE.sight_end(outer);
     return error;
 }
 

@@ -11,11 +11,15 @@ static bool may_wait_for(int fd)
     return is_in_blocking_mode(fd) && RAW(SYS_fstat, fd, &status) == 0 && !S_ISREG(status.st_mode);
 }
 
-static ssize_t run(int one, int other, struct system_call *call)
+static ssize_t run(int to, int from, struct system_call *call)
 {
-    return with_errno(may_wait_for(one) || may_wait_for(other)
-                          ? offload(JOB_THAT_STOPS, make_system_call, call)
-                          : make_system_call(call, 0));
+    if (!may_wait_for(to) && !may_wait_for(from))
+        return with_errno(make_system_call(call, 0));
+    ssize_t result = offload(JOB_THAT_STOPS, make_system_call, call);
+    /* A signal ends these even if they need not wait, as when their helper has been preempted. */
+    if (result == -ECANCELED && poll_now(to, POLLOUT) && poll_now(from, POLLIN))
+        result = offload(JOB_THAT_STOPS, make_system_call, call);
+    return with_errno(result);
 }
 
 INTERPOSED ssize_t sendfile(int to, int from, off_t *at, size_t size)

@@ -1,5 +1,6 @@
 #include "transfer.h"
 
+#include <fcntl.h>
 #include <sys/ioctl.h>
 #include <sys/uio.h>
 
@@ -163,13 +164,47 @@ ssize_t transfer_on_socket(struct transfer *transfer)
     return count_or(transfer, call_run(call));
 }
 
-ssize_t transfer_on_pipe(struct transfer *transfer)
+/* A FIFO does not take RWF_NOWAIT, nor does any pipe before Linux 6.4 or under qemu-user. */
+static ssize_t transfer_without_waiting(struct transfer *transfer)
 {
     transfer->call.is_on_socket = false;
     transfer->call.attempt = attempt;
     const ssize_t result = count_or(transfer, call_run(&transfer->call));
-    /* A FIFO, or any pipe before Linux 6.4, does not take RWF_NOWAIT. Nor does qemu-user. */
-    return result == -EOPNOTSUPP || result == -ENOSYS ? transfer_on_device(transfer) : result;
+    return result == -ENOSYS ? -EOPNOTSUPP : result;
+}
+
+static ssize_t attempt_fifo_read(struct call *call, int fd, bool may_block)
+{
+    const struct msghdr *const message = ((struct transfer *)call)->message;
+    struct system_call *const read =
+        SYSTEM_CALL(SYS_readv, fd, message->msg_iov, message->msg_iovlen);
+    const long flags = RAW(SYS_fcntl, fd, F_GETFL);
+    if (may_block || flags < 0 || flags & O_NONBLOCK || (flags & O_ACCMODE) == O_WRONLY)
+        return make_system_call(read, 0);
+    ssize_t result = call_if_readable(fd, read);
+    if (result != -EAGAIN || (flags & O_ACCMODE) != O_RDONLY)
+        return result;
+    /* A FIFO that has never had a writer is at its end, and poll(2) does not say so. */
+    result = RAW(SYS_vmsplice, fd, message->msg_iov, message->msg_iovlen, SPLICE_F_NONBLOCK);
+    return result < 0 ? -EAGAIN : result;
+}
+
+/* Readers take no helper, or enough of them would leave none for the writers. */
+ssize_t transfer_on_pipe(struct transfer *transfer)
+{
+    const ssize_t result = transfer_without_waiting(transfer);
+    if (result != -EOPNOTSUPP)
+        return result;
+    if (transfer->call.writes)
+        return transfer_on_device(transfer);
+    transfer->call.attempt = attempt_fifo_read;
+    return call_run(&transfer->call);
+}
+
+ssize_t transfer_on_counter(struct transfer *transfer)
+{
+    const ssize_t result = transfer_without_waiting(transfer);
+    return result == -EOPNOTSUPP ? transfer_on_device(transfer) : result;
 }
 
 ssize_t transfer_on_device(struct transfer *transfer)

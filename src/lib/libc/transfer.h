@@ -19,6 +19,7 @@ struct transfer {
 /* These return a count or a negative errno. The first goes on from `moved`. */
 ssize_t transfer_on_socket(struct transfer *transfer);
 ssize_t transfer_on_pipe(struct transfer *transfer);
+ssize_t transfer_on_counter(struct transfer *transfer);
 ssize_t transfer_on_device(struct transfer *transfer);
 
 size_t vector_length(const struct iovec *vector, size_t count);
