@@ -9,3 +9,11 @@ target_link_libraries(twill_differential PRIVATE twill_test_support twill_intern
 foreach(name files full_disk streams)
     twill_add_test(differential/${name} ${name}_test.c LIBRARIES twill_differential)
 endforeach()
+
+# These make the C library's own calls, so they are linked as a user's program is.
+add_library(twill_differential_libc OBJECT libc/stage.c)
+target_link_libraries(twill_differential_libc PRIVATE twill_test_support twill::twill)
+twill_add_test(differential/libc_connections libc/connections_test.c
+    PUBLIC_API LIBRARIES twill_differential_libc twill::libc)
+twill_add_test(differential/libc_transfers libc/transfers_test.c libc/calls.c libc/peer.c
+    PUBLIC_API LIBRARIES twill_differential_libc twill::libc)
