@@ -86,7 +86,6 @@ void run_fibers(twill_fn fn, void *arg, size_t count)
 /* The callers are fibers, and one thread that comes once a fiber is in the initializer. */
 void race_to_call(void (*call)(), int failures)
 {
-    SKIP_IF(test_under_tsan(), "it has onces and guards of its own, which block the thread");
     run.attempts = run.arrived = 0;
     run.failures = failures;
     run.value = 0;
@@ -102,9 +101,13 @@ void race_to_call(void (*call)(), int failures)
     CHECK_EQ(run.attempts, failures + 1);
 }
 
+#define SKIP_UNDER_TSAN() \
+    SKIP_IF(test_under_tsan(), "it has a once and guards of its own, which block the thread")
+
 /* Each instance of these has statics of its own. */
 template <unsigned> void pthread_once_runs_once()
 {
+    SKIP_UNDER_TSAN();
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     race_to_call([] { CHECK_OK(pthread_once(&once, initialize)); }, 0);
 }
@@ -117,6 +120,7 @@ template <unsigned> void c11_call_once_runs_once()
 
 template <unsigned> void std_call_once_runs_each_callers_own_function_after_a_throw()
 {
+    SKIP_UNDER_TSAN();
     static std::once_flag once;
     race_to_call(
         [] {
@@ -135,6 +139,7 @@ template <unsigned> void std_call_once_runs_each_callers_own_function_after_a_th
 
 template <unsigned> void a_static_is_made_once_though_attempts_throw()
 {
+    SKIP_UNDER_TSAN();
     race_to_call(
         [] {
             static const int made = (initialize(), run.value);
@@ -156,7 +161,7 @@ struct LocksWhileUnwinding {
     }
 };
 
-int throw_and_lock(void *)
+int throw_and_lock(void * /*unused*/)
 {
     try {
         const LocksWhileUnwinding unwinder;
@@ -212,10 +217,10 @@ void in_runtime(const struct test *test)
 
 } // namespace
 
-#define ON(fn, workers)                                      \
-    {                                                        \
-#fn "/" #workers, fn < workers>, in_runtime, workers \
-    }
+/* clang-format off */
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): fn names a template */
+#define ON(fn, workers) {#fn "/" #workers, fn<workers>, in_runtime, workers}
+/* clang-format on */
 #define ON_1_2_AND_4(fn) ON(fn, 1), ON(fn, 2), ON(fn, 4)
 
 int main()
