@@ -131,12 +131,21 @@ static ssize_t count_or(const struct transfer *transfer, ssize_t result)
     return (ssize_t)transfer->moved;
 }
 
+static bool is_empty(const struct msghdr *message)
+{
+    return message->msg_iovlen == 0 || (message->msg_iov && message->msg_iovlen <= UIO_MAXIOV &&
+                                        vector_length(message->msg_iov, message->msg_iovlen) == 0);
+}
+
 /* Where a call that waits is more than a series of calls that do not. */
 static bool needs_the_kernel_to_wait(const struct transfer *transfer)
 {
     const struct msghdr *const message = transfer->message;
     if (transfer->call.writes)
         return transfer->flags & MSG_FASTOPEN;
+    /* TCP gives 0 for this however the wait ends. */
+    if (is_empty(message) && socket_option(transfer->call.fd, SO_TYPE) == SOCK_STREAM)
+        return true;
     if (transfer->flags & MSG_WAITALL)
         return transfer->flags & MSG_PEEK || message->msg_controllen > 0;
     return atomic_load_explicit(&has_low_water_marks, memory_order_relaxed) &&

@@ -114,9 +114,9 @@ static struct step choose_step(struct test_rng *rng, const struct link *link)
         step.ends_late = false;
         call->patience = step.ends_early ? PATIENCE_SHORT : call->patience;
     }
-    /* TCP ends a waiting read of no bytes with 0 even after a reset, and twill gives the error. */
-    if (kind == KIND_TCP && call->size == 0)
-        step.ends_late = false;
+    /* TCP gives 0 for a batch of no bytes however its wait ends, and twill gives the reason. */
+    if (kind == KIND_TCP && call->size == 0 && call->form == FORM_BATCH)
+        call->form = FORM_MESSAGE;
     /* The kernel drops an error that comes within a batch, and twill goes on past it. */
     if (call->action == ACTION_WRITE && call->form == FORM_BATCH &&
         (step.ends_early || step.ends_late || call->size > MOST_READ))
