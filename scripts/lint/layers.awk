@@ -54,7 +54,7 @@ reading_symbols {
     if ($3 ~ /^[Uvw]$/) {
         needer[++needs] = $1
         needed[needs] = $2
-    } else {
+    } else if (layer != "lib/libc") { # what it defines, others get from the C library
         definer[$2] = definer_within[library_of(layer), $2] = layer
     }
     next

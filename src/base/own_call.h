@@ -7,10 +7,16 @@
 
 #include <stdbool.h>
 
-/* These nest. */
+extern _Thread_local volatile unsigned own_call_depth __attribute__((tls_model("initial-exec")));
+
+/* These nest. They are out of line, since a caller could keep the address across a switch. */
 void own_call_begin(void);
 void own_call_end(void);
 
-bool own_call_is_under_way(void);
+/* For a function that does not switch before it asks. */
+static inline bool own_call_is_under_way(void)
+{
+    return own_call_depth > 0;
+}
 
 #endif

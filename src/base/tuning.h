@@ -170,6 +170,8 @@ enum { PREFETCHED_TOP_LINES = 6 };
 #define HELPER_IDLE_TIME (2 * TWILL_SEC)
 /* What a cancelled fiber's call gets on a helper, so that one which need not wait completes. */
 #define STOP_GRACE TWILL_MS
+/* Fibers whose turns, of a few system calls each, together outlast a local server's reply. */
+enum { CROWD_THAT_HIDES_A_REPLY = 16 };
 /* The most that one epoll_wait takes. The array is on the scheduler's stack. */
 enum { EVENTS_AT_ONCE = 128 };
 /* Of a woken fiber's stack: enough for the frames from the switch up to twill_read's caller. */

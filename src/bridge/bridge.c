@@ -53,6 +53,18 @@ static void give_way(void)
     (void)PINNED(budget_spend_slow(this_worker()));
 }
 
+static bool is_crowded(void)
+{
+    const struct worker *const worker = this_worker();
+    const struct tier *const tier = worker ? worker->queue.visit.tier : NULL;
+    return tier && tier->pinned_count >= CROWD_THAT_HIDES_A_REPLY;
+}
+
+static void yield(void)
+{
+    (void)PINNED(twill_yield());
+}
+
 static ssize_t retry(struct bridge_retry *call)
 {
     return PINNED(retry_run(call));
@@ -74,11 +86,11 @@ static enum bridge_tie tie(const void *lock, enum bridge_access access)
     return worker ? ties_add(worker, lock, access) : TIE_NONE;
 }
 
-static void untie(const void *lock)
+static bool untie(const void *lock)
 {
     struct worker *const worker = this_worker();
-    if (worker && worker->switching.ties && !own_call_is_under_way())
-        ties_remove(worker, lock);
+    return worker && worker->switching.ties && !own_call_is_under_way() &&
+           ties_remove(worker, lock);
 }
 
 /* It needs no pin: the tie brings the caller back. */
@@ -127,7 +139,9 @@ const struct bridge twill_libc_bridge = {
     .count_edges = retry_count_edges,
     .may_be_awaited = retry_may_await,
     .has_used_budget = has_used_budget,
+    .is_crowded = is_crowded,
     .give_way = give_way,
+    .yield = yield,
     .retry = retry,
     .before_close = retry_before_close,
     .after_close = retry_after_close,

@@ -62,8 +62,11 @@ struct bridge {
     bool (*may_be_awaited)(int fd);
     /* Charges the budget for a call that may never have to wait. If true, call give_way. */
     bool (*has_used_budget)(void);
+    /* Whether many fibers are ready to return from such calls on the caller's worker. */
+    bool (*is_crowded)(void);
 
     void (*give_way)(void);
+    void (*yield)(void);
 
     /* Gives the first other result of an attempt, -EAGAIN at the deadline, or why it cannot wait.
      */
@@ -82,7 +85,7 @@ struct bridge {
     /* See bridge/ties.h. A tie is made before the real lock is tried, and undone after its release.
      */
     enum bridge_tie (*tie)(const void *lock, enum bridge_access access);
-    void (*untie)(const void *lock);
+    bool (*untie)(const void *lock); /* false if the caller has none */
     /* For the newest tie: waits until it is not contested. Returns 0 or -ETIMEDOUT. */
     int (*await_lock)(twill_time deadline);
     /* For any caller: whether somebody else has a published tie to the lock. */

@@ -185,13 +185,15 @@ static ALWAYS_INLINE void undo(struct worker *worker, struct tie **link)
     worker->tie_pool.spare = tie;
 }
 
-void ties_remove(struct worker *worker, const void *lock)
+bool ties_remove(struct worker *worker, const void *lock)
 {
     struct tie **link = &worker->switching.ties;
     while (*link && (*link)->entry.key != (uintptr_t)lock)
         link = &(*link)->older;
-    if (likely(*link))
-        undo(worker, link);
+    if (unlikely(!*link))
+        return false;
+    undo(worker, link);
+    return true;
 }
 
 void ties_drop(struct worker *worker)

@@ -25,7 +25,7 @@
 
 /* These are in the bridge. `worker` is running the caller. */
 enum bridge_tie ties_add(struct worker *worker, const void *lock, enum bridge_access access);
-void ties_remove(struct worker *worker, const void *lock);
+bool ties_remove(struct worker *worker, const void *lock);
 int ties_await_newest(struct worker *worker, twill_time deadline);
 bool ties_has_own(const struct worker *worker, const void *lock);
 

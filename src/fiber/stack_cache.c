@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/race.h"
+
 bool stack_cache_fill(struct stack_cache *cache, struct stack_depot *depot, unsigned order)
 {
     struct stack_pile *const pile = &cache->piles[order - STACK_MIN_ORDER];
@@ -22,7 +24,9 @@ static void pile_cut(struct stack_cache *cache, struct stack_depot *depot, unsig
         return;
     const size_t given = pile->count - kept;
     stack_depot_give(depot, order, pile->stacks, given);
+    race_ignore_begin();
     memmove((void *)pile->stacks, (void *)(pile->stacks + given), kept * sizeof(struct stack *));
+    race_ignore_end();
     pile->count = kept;
 }
 

@@ -147,8 +147,8 @@ static inline bool is_taken(int error)
     return !error || error == EOWNERDEAD;
 }
 
-static inline int acquire_as_thread(enum bridge_access access, void *lock,
-                                    const struct timeout *timeout)
+__attribute__((always_inline)) static inline int
+acquire_as_thread(enum bridge_access access, void *lock, const struct timeout *timeout)
 {
     int error;
     if (timeout && !held_any())
@@ -161,7 +161,8 @@ static inline int acquire_as_thread(enum bridge_access access, void *lock,
 }
 
 /* With `timeout` NULL, it only tries. */
-static inline int acquire(enum bridge_access access, void *lock, const struct timeout *timeout)
+__attribute__((always_inline)) static inline int acquire(enum bridge_access access, void *lock,
+                                                         const struct timeout *timeout)
 {
     const enum bridge_tie tie = BRIDGE.tie(lock, access);
     if (tie == TIE_NONE)
@@ -182,8 +183,8 @@ static inline int after_unlock(const void *lock, int error)
 {
     if (error)
         return error;
-    held_remove(lock);
-    BRIDGE.untie(lock);
+    if (!BRIDGE.untie(lock))
+        held_remove(lock);
     return 0;
 }
 

@@ -152,6 +152,19 @@ static bool needs_the_kernel_to_wait(const struct transfer *transfer)
            socket_option(transfer->call.fd, SO_RCVLOWAT) > 1;
 }
 
+/*
+ * A receive that follows a send mostly finds nothing yet, and a wait takes several system calls. If
+ * a crowd is ready to run, the reply is likely to be there once they have.
+ */
+static void let_reply_come(const struct call *call)
+{
+    static _Thread_local int last_sent_on __attribute__((tls_model("initial-exec"))) = -1;
+    const bool awaits_reply = !call->writes && call->fd == last_sent_on;
+    last_sent_on = call->writes ? call->fd : -1;
+    if (awaits_reply && BRIDGE.is_crowded() && !must_not_switch())
+        BRIDGE.yield();
+}
+
 ssize_t transfer_on_socket(struct transfer *transfer)
 {
     struct call *const call = &transfer->call;
@@ -160,6 +173,7 @@ ssize_t transfer_on_socket(struct transfer *transfer)
     const int never_waits = call->writes ? MSG_DONTWAIT : MSG_DONTWAIT | MSG_ERRQUEUE | MSG_OOB;
     if (transfer->flags & never_waits)
         return move_first_part(transfer, call->fd, transfer->flags);
+    let_reply_come(call);
     if (needs_the_kernel_to_wait(transfer))
         return count_or(transfer, call_offload(call));
     if (call->writes && transfer->message->msg_name && transfer->message->msg_namelen > 0) {
