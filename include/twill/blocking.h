@@ -42,7 +42,8 @@ typedef struct twill_blocking_options {
  * If the caller is cancelled while fn runs, on_cancel(arg) is called once, on the calling fiber and
  * under a shield. It may wait. fn may be just starting or have just returned, so the hook must be
  * harmless then, and fn should look at twill_cancelled before it blocks. The hook sees no keys,
- * since the job has them. On a plain thread it is never called.
+ * since the job has them. On a plain thread it is never called. With a hook, even a fiber that has
+ * its own thread runs fn on a helper.
  */
 TWILL_API int twill_blocking_with(twill_fn fn, void *arg, const twill_blocking_options *options);
 
