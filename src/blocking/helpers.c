@@ -34,7 +34,7 @@ int helpers_start(struct scheduler *scheduler)
         return -ENOMEM;
     helpers->scheduler = scheduler;
     for (size_t kind = 0; kind < LANE_COUNT; kind++) {
-        if (!(helpers->lanes[kind] = lane_new(scheduler, kind == LANE_FILE))) {
+        if (!(helpers->lanes[kind] = lane_new(scheduler, (enum job_lane)kind))) {
             delete_helpers(helpers);
             return -ENOMEM;
         }

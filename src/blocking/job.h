@@ -7,7 +7,7 @@
 /* Each lane has helpers of its own, so that slow jobs hold up only their own kind. */
 enum job_lane { LANE_FILE, LANE_SYNC, LANE_LOOKUP, LANE_USER, LANE_LIBC, LANE_COUNT };
 
-/* In each lane of each runtime. */
+/* In each lane of each runtime. LANE_LIBC has no limit, as its jobs may wait for one another. */
 #define MAX_HELPERS 512U
 
 enum job_state { JOB_QUEUED, JOB_BEGUN, JOB_DONE, JOB_ABANDONED };

@@ -60,7 +60,7 @@ int job_thread_run(struct job *job, twill_time deadline)
         pthread_detach(thread);
         return -ETIMEDOUT; /* NOLINT(clang-analyzer-unix.Malloc): the thread frees it */
     }
-    pthread_join(thread, NULL);
+    thread_join(thread);
     free(shared);
     return 0;
 }

@@ -37,7 +37,8 @@ struct helper {
 struct lane {
     pthread_mutex_t lock;
     struct scheduler *scheduler; /* may be gone once the lane is closed */
-    bool has_short_jobs;
+    unsigned most_helpers;
+    bool has_short_jobs; /* most take less time than waking a thread */
     bool is_closed;
     struct list queue;
     struct list members;
@@ -52,14 +53,15 @@ struct lane {
 
 static void helper_main(void *arg);
 
-struct lane *lane_new(struct scheduler *scheduler, bool has_short_jobs)
+struct lane *lane_new(struct scheduler *scheduler, enum job_lane kind)
 {
     struct lane *const lane = memory_lines(sizeof *lane);
     if (!lane)
         return NULL;
     pthread_mutex_init(&lane->lock, NULL);
     lane->scheduler = scheduler;
-    lane->has_short_jobs = has_short_jobs;
+    lane->has_short_jobs = kind == LANE_FILE;
+    lane->most_helpers = kind == LANE_LIBC ? UINT32_MAX : MAX_HELPERS;
     lane->refs = 1;
     return lane;
 }
@@ -77,7 +79,7 @@ static void unref_and_unlock(struct lane *lane)
 static int start_helper(struct lane *lane)
 {
     ASSERT_MUTEX_LOCKED(&lane->lock);
-    if (lane->helpers == MAX_HELPERS)
+    if (lane->helpers == lane->most_helpers)
         return -EAGAIN;
     struct helper *const helper = memory_zeroed(1, sizeof *helper);
     if (!helper)
@@ -266,7 +268,7 @@ int lane_submit(struct lane *lane, struct job *job, enum wait_mode mode)
 static bool is_full(struct lane *lane)
 {
     ASSERT_MUTEX_LOCKED(&lane->lock);
-    return lane->searchers == 0 || lane->queued + lane->running > MAX_HELPERS;
+    return lane->searchers == 0 || lane->queued + lane->running > lane->most_helpers;
 }
 
 /* Drops the lock meanwhile. */
@@ -351,22 +353,20 @@ void lane_wake_all(struct lane *lane)
 
 void lane_close(struct lane *lane)
 {
-    struct host_thread *to_join[MAX_HELPERS];
-    size_t count = 0;
+    struct host_thread *to_join = NULL;
     pthread_mutex_lock(&lane->lock);
     DEBUG_ASSERT(lane->queued == 0);
     lane->is_closed = true;
     LIST_FOR_EACH (node, &lane->members) {
         struct helper *const helper = container_of(node, struct helper, member);
         if (!helper->is_in_job) {
-            to_join[count++] = helper->thread;
+            to_join = host_thread_chain(helper->thread, to_join);
             helper->thread = NULL;
         }
     }
     wake_idle_helpers(lane);
     unref_and_unlock(lane);
-    for (size_t i = 0; i < count; i++)
-        host_thread_join(to_join[i]);
+    host_thread_join_chain(to_join);
 }
 
 bool lane_has_jobs(struct lane *lane)

@@ -6,8 +6,8 @@
 
 struct lane;
 
-/* NULL if there is no memory. `has_short_jobs` if most take less time than waking a thread. */
-struct lane *lane_new(struct scheduler *scheduler, bool has_short_jobs);
+/* NULL if there is no memory. */
+struct lane *lane_new(struct scheduler *scheduler, enum job_lane kind);
 /* No job may have a waiter. Helpers in abandoned jobs go on, and the last frees the lane. */
 void lane_close(struct lane *lane);
 

@@ -10,7 +10,8 @@
  * published before it runs, so that a holder which relocks at once cannot starve it.
  *
  * So a fiber switches in a lock only if that lock has been held across a switch. That is never true
- * of an allocator's, whose thread-local state no other fiber may see half changed.
+ * of an allocator's, whose thread-local state no other fiber may see half changed. The one other
+ * case, a lock that a thread keeps for long, is in lib/libc/locks.c.
  *
  * A plain thread that waits for such a lock publishes those that it holds, for as long as it waits.
  * Otherwise a fiber could block on one of them the very worker that the thread is waiting for.

@@ -84,7 +84,7 @@ int dump_write(const struct registry_entry *runtime, int fd, const struct regist
     const int error = thread_start(&thread, dump_once, &dump);
     if (error)
         return error;
-    pthread_join(thread, NULL);
+    thread_join(thread);
     return dump.error;
 }
 

@@ -20,5 +20,5 @@ int ticker_start(struct ticker *ticker)
 void ticker_stop(struct ticker *ticker)
 {
     (void)parker_unpark(&ticker->stop);
-    pthread_join(ticker->thread, NULL);
+    thread_join(ticker->thread);
 }

@@ -16,7 +16,7 @@ void backoff_wait(struct backoff *backoff)
         cpu_pause_times(1U << backoff->step++);
     } else if (backoff->step < PAUSING_STEPS + YIELDING_STEPS) {
         backoff->step++;
-        sched_yield();
+        (void)SYSTEM_ONCE(sched_yield());
     } else {
         const struct timespec delay = clock_to_timespec(50 * TWILL_US);
         const long slack = clock_drop_slack();

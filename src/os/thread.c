@@ -17,6 +17,7 @@ struct host_thread {
     bool is_detached;
     bool has_children;
     struct parker has_returned;
+    struct host_thread *next_in_chain;
 };
 
 /* `before` may be NULL. */
@@ -61,6 +62,13 @@ static int start_sized(pthread_t *out, void *(*run)(void *), void *arg, size_t s
     const int error = start(out, &attributes, run, arg);
     pthread_attr_destroy(&attributes);
     return error;
+}
+
+void thread_join(pthread_t thread)
+{
+    own_call_begin();
+    pthread_join(thread, NULL);
+    own_call_end();
 }
 
 /* Looks at this thread's own children, and leaves their statuses for the program to collect. */
@@ -129,8 +137,23 @@ void host_thread_join(struct host_thread *thread)
     if (thread->has_children)
         pthread_detach(thread->id);
     else
-        pthread_join(thread->id, NULL);
+        thread_join(thread->id);
     free(thread);
+}
+
+struct host_thread *host_thread_chain(struct host_thread *thread, struct host_thread *chain)
+{
+    thread->next_in_chain = chain;
+    return thread;
+}
+
+void host_thread_join_chain(struct host_thread *chain)
+{
+    while (chain) {
+        struct host_thread *const first = chain;
+        chain = first->next_in_chain;
+        host_thread_join(first);
+    }
 }
 
 void host_thread_detach(struct host_thread *self)

@@ -16,6 +16,9 @@
  */
 int thread_start(pthread_t *out, void *(*run)(void *), void *arg);
 
+/* It blocks the calling thread, and never switches. */
+void thread_join(pthread_t thread);
+
 /*
  * A thread that runs the program's code, and so may start child processes. PR_SET_PDEATHSIG fires
  * when a child's parent thread ends, so once `run` has returned this one waits for its children.
@@ -29,6 +32,9 @@ int host_thread_start_sized(struct host_thread **out, void (*run)(void *), void 
                             size_t stack_size);
 /* Waits until `run` has returned, and until the thread is gone unless it has children. */
 void host_thread_join(struct host_thread *thread);
+/* For joining any number with no memory. A chain starts as NULL; this returns the longer one. */
+struct host_thread *host_thread_chain(struct host_thread *thread, struct host_thread *chain);
+void host_thread_join_chain(struct host_thread *chain);
 /* Called by the thread itself, if nobody is going to join it. */
 void host_thread_detach(struct host_thread *self);
 

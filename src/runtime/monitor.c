@@ -233,7 +233,7 @@ int monitor_start(struct scheduler *scheduler)
     if (monitor->has_thread && !monitor->has_returned)
         return 0;
     if (monitor->has_thread)
-        pthread_join(monitor->thread, NULL);
+        thread_join(monitor->thread);
     monitor->census.scheduler = scheduler;
     monitor->has_returned = false;
     monitor->period = WATCH_PERIOD / 2;
@@ -245,7 +245,7 @@ int monitor_start(struct scheduler *scheduler)
 void monitor_join(struct scheduler *scheduler)
 {
     if (scheduler->monitor && scheduler->monitor->has_thread)
-        pthread_join(scheduler->monitor->thread, NULL);
+        thread_join(scheduler->monitor->thread);
     if (scheduler->monitor)
         await_reporter(scheduler->monitor);
     free(scheduler->monitor);

@@ -50,7 +50,8 @@ int twill_scope_open(twill_scope **out, const twill_scope_options *options)
         !priority_is_valid(chosen.priority))
         return -EINVAL;
     struct worker *const worker = scheduling_point();
-    if (!calling_fiber())
+    const struct twill_fiber *const fiber = calling_fiber();
+    if (!fiber)
         return -EPERM;
     struct twill_fiber *const self = wait_self_on(worker);
     struct twill_scope *const scope = memory_alloc(sizeof *scope);
@@ -61,7 +62,7 @@ int twill_scope_open(twill_scope **out, const twill_scope_options *options)
         .cause = SCOPE_NOT_CANCELLED,
         .refs = 1,
         .opener = self,
-        .scheduler = calling_scheduler(),
+        .scheduler = fiber->scheduler,
         .priority = (uint8_t)chosen.priority,
         .shielded = self->shields > 0,
     };

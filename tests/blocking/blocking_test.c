@@ -187,7 +187,7 @@ static void a_full_lane_holds_up_no_other(void)
         CHECK_OK(sem_init(&lane_gate.passes, 0, 0));
         for (size_t i = 0; i < COUNT_OF(callers); i++)
             callers[i] = must_spawn_on(rt, occupy_lane, &full);
-        SPIN_UNTIL(lane_gate.arrived == MAX_HELPERS);
+        SPIN_UNTIL(lane_gate.arrived == MAX_HELPERS + (full == LANE_LIBC));
         CHECK_OK(twill_call(rt, use_other_lanes, &full));
         for (size_t i = 0; i < COUNT_OF(callers); i++)
             CHECK_OK(sem_post(&lane_gate.passes));

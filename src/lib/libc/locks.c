@@ -1,6 +1,7 @@
 /* Mutexes and read-write locks. bridge/ties.h says what it means for a fiber to hold one. */
 #include <pthread.h>
 
+#include "allocator.h"
 #include "caller.h"
 #include "held.h"
 
@@ -87,12 +88,14 @@ static bool always(void *unused)
 }
 
 /* Gives ETIMEDOUT at `until`. */
-static int take_until(const struct request *request, twill_time until)
+static int take_until(const struct request *request, twill_time until, bool gives_way)
 {
     const struct timespec when = timespec_of_ns(until);
-    if (request->access != ACCESS_READ_AFTER_WRITERS || !BRIDGE.is_tied_by_another(request->lock))
-        return take_real(request->access, request->lock, (struct timeout){CLOCK_MONOTONIC, &when});
     /* The writer that keeps us out may be a thread, waiting for readers that need this worker. */
+    gives_way |=
+        request->access == ACCESS_READ_AFTER_WRITERS && BRIDGE.is_tied_by_another(request->lock);
+    if (!gives_way)
+        return take_real(request->access, request->lock, (struct timeout){CLOCK_MONOTONIC, &when});
     const int error = try_real(request->access, request->lock);
     if (error != EBUSY)
         return error;
@@ -100,18 +103,23 @@ static int take_until(const struct request *request, twill_time until)
     return ETIMEDOUT;
 }
 
-static int contend_as_fiber(struct request request)
+/*
+ * A thread that has the lock may be waiting for a fiber that needs this worker. So after `patience`
+ * the caller sleeps between tries. That publishes its tie, and later fibers line up behind it.
+ */
+static int contend_as_fiber(struct request request, int64_t patience)
 {
     const struct timeout timeout = request.timeout;
     if (!timeout_is_valid(timeout))
         return EINVAL;
     const twill_time deadline =
         timeout.when ? deadline_on_clock(timeout.clock, timeout.when) : TWILL_FOREVER;
-    for (int64_t span = FIRST_BLOCK;; span = next_span(span)) {
+    for (int64_t span = FIRST_BLOCK;; patience -= span, span = next_span(span)) {
         if (BRIDGE.await_lock(deadline) != 0)
             return ETIMEDOUT;
         const twill_time next_look = twill_after(span);
-        const int error = take_until(&request, next_look < deadline ? next_look : deadline);
+        const int error = take_until(&request, next_look < deadline ? next_look : deadline,
+                                     patience <= 0 && !must_not_switch());
         /* Before Linux 5.14, a mutex with priority inheritance does not take that clock. */
         if (error == EINVAL)
             return take_as_asked(&request);
@@ -168,8 +176,12 @@ __attribute__((always_inline)) static inline int acquire(enum bridge_access acce
     if (tie == TIE_NONE)
         return acquire_as_thread(access, lock, timeout);
     int error = tie == TIE_CONTESTED ? EBUSY : try_real(access, lock);
-    if (error == EBUSY && timeout)
-        error = contend_as_fiber((struct request){access, lock, *timeout});
+    if (error == EBUSY && timeout) {
+        const int64_t patience = IS_CALLED_BY_ALLOCATOR() ? INT64_MAX
+                                 : tie == TIE_CONTESTED   ? FIRST_BLOCK
+                                                          : PATIENCE;
+        error = contend_as_fiber((struct request){access, lock, *timeout}, patience);
+    }
     if (is_taken(error))
         return error;
     BRIDGE.untie(lock);

@@ -35,7 +35,8 @@
     X(pthread_rwlock_wrlock) X(pthread_rwlock_trywrlock) X(pthread_rwlock_clockwrlock) \
     X(pthread_rwlock_unlock) \
     X(pthread_cond_wait) X(pthread_cond_clockwait) X(pthread_cond_signal) \
-    X(pthread_cond_broadcast) X(sem_wait) X(sem_clockwait)
+    X(pthread_cond_broadcast) X(sem_wait) X(sem_clockwait) \
+    X(syscall) X(pthread_barrier_wait) X(pthread_join) X(sched_yield)
 
 #define REAL_INDEX(name) REAL_##name,
 enum real_index { REAL_FUNCTIONS(REAL_INDEX) REAL_COUNT };

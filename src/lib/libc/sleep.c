@@ -3,7 +3,12 @@
 
 #include <twill/fiber.h>
 
+#include "allocator.h"
 #include "caller.h"
+
+/* How long a fiber that is already cancelled sleeps, or a loop that ignores the error would spin.
+ */
+#define CANCELLED_SLEEP TWILL_MS
 
 /* A sleep for no time is how some spinlocks wait, an allocator's among them, so it stays as it is.
  */
@@ -18,6 +23,12 @@ static int sleep_until(twill_time deadline)
 {
     void *const outer = BRIDGE.sight_begin();
     (void)twill_pin(TWILL_HERE);
+    if (twill_cancelled()) {
+        const twill_time soon = twill_after(CANCELLED_SLEEP);
+        twill_shield();
+        (void)twill_sleep_until(soon < deadline ? soon : deadline);
+        twill_unshield();
+    }
     const int error = twill_sleep_until(deadline);
     twill_unpin();
     BRIDGE.sight_end(outer);
@@ -35,7 +46,8 @@ static int sleep_for(const struct timespec *span, struct timespec *left)
 
 INTERPOSED int nanosleep(const struct timespec *span, struct timespec *left)
 {
-    return may_sleep(span) ? (int)with_errno(sleep_for(span, left)) : REAL(nanosleep)(span, left);
+    return may_sleep(span) && !IS_CALLED_BY_ALLOCATOR() ? (int)with_errno(sleep_for(span, left))
+                                                        : REAL(nanosleep)(span, left);
 }
 
 INTERPOSED int usleep(useconds_t us)

@@ -212,6 +212,11 @@ int model_thread_join(pthread_t thread, void **result)
     return 0;
 }
 
+void thread_join(pthread_t thread)
+{
+    (void)model_thread_join(thread, NULL);
+}
+
 void host_thread_join(struct host_thread *thread)
 {
     (void)model_thread_join((pthread_t)thread, NULL);
