@@ -150,15 +150,23 @@ static void a_batch_of_long_computations_gets_at_most_twice_the_workers(void)
     CHECK_LE(most_computing, 4);
 }
 
+/* None computes until all have begun, or the rest would wait as a batch that has yet to start. */
+enum { BATCH = 8 };
+static atomic_int begun;
+
 static int sleep_and_compute(void *unused)
 {
-    CHECK_OK(twill_sleep(TWILL_MS));
+    begun++;
+    do
+        CHECK_OK(twill_sleep(TWILL_MS));
+    while (begun < BATCH);
     return compute_until_released(unused);
 }
 
 static int block_and_compute(void *unused)
 {
-    usleep(30000);
+    for (begun++; begun < BATCH;)
+        usleep(10000);
     return compute_until_released(unused);
 }
 
@@ -184,7 +192,8 @@ static void timers_fire_beside_a_batch_that_timers_woke_or_that_first_blocked(vo
         get_stuck(runtime, do_nothing, 1, 0);
         twill_fiber *const napper = must_spawn_on(runtime, nap_once_stuck, &inside);
         CHECK_OK(twill_call(runtime, do_nothing, NULL));
-        get_stuck(runtime, inside == 4 ? sleep_and_compute : block_and_compute, 8, inside);
+        begun = 0;
+        get_stuck(runtime, inside == 4 ? sleep_and_compute : block_and_compute, BATCH, inside);
         CHECK_OK(must_join(napper));
         CHECK_EQ(stuck.inside, inside);
         release_stuck();

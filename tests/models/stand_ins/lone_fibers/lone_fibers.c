@@ -51,7 +51,8 @@ void lone_fiber_leave(void)
     const struct worker *const worker = this_worker();
     EXPECT(load_relaxed(&worker->current->parker.state) == 0);
     EXPECT(!verdict_is_open(&worker->current->verdict));
-    timer_disarm(&worker->current->stack->timeout.timer);
+    /* The checker does not see this file, and so would miss the load that is in line. */
+    timer_disarm_slow(&worker->current->stack->timeout.timer);
     worker_forget_thread();
 }
 
