@@ -3,6 +3,7 @@
 
 #include "core/sched/loads.h"
 #include "inspect/dumped.h"
+#include "runtime/runtime.h"
 #include "runtime/stuck.h"
 
 static twill_fiber *start_reader(twill_runtime *runtime, struct socket_pair *pair)
@@ -518,11 +519,23 @@ static int visit_each_worker(void *count)
     return 0;
 }
 
+/* A count that is too low would let a pause succeed early, but only by chance. */
+static void check_serving_count(struct scheduler *scheduler)
+{
+    uint32_t serving = 0;
+    CHECK_OK(pthread_mutex_lock(&scheduler->control));
+    for (uint32_t i = 0; i < scheduler_worker_slots(scheduler); i++)
+        serving += scheduler->workers[i]->thread.life == WORKER_SERVING;
+    CHECK_EQ(scheduler->serving, serving);
+    CHECK_OK(pthread_mutex_unlock(&scheduler->control));
+}
+
 static void spares_follow_a_resize_and_a_pause(void)
 {
     twill_runtime *const runtime = must_start_runtime(2);
     for (int workers = 3; workers <= 8; workers++) {
         get_stuck(runtime, block_in_kernel, workers + 1, workers + 1);
+        check_serving_count(&runtime->scheduler);
         if (workers % 2)
             CHECK_OK(twill_runtime_resize(runtime, (unsigned)workers));
         CHECK_EQ(twill_runtime_pause(runtime, twill_after(TWILL_MS)), -ETIMEDOUT);
