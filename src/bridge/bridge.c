@@ -53,13 +53,6 @@ static void give_way(void)
     (void)PINNED(budget_spend_slow(this_worker()));
 }
 
-static bool is_crowded(void)
-{
-    const struct worker *const worker = this_worker();
-    const struct tier *const tier = worker ? worker->queue.visit.tier : NULL;
-    return tier && tier->pinned_count >= CROWD_THAT_HIDES_A_REPLY;
-}
-
 static void yield(void)
 {
     (void)PINNED(twill_yield());
@@ -139,7 +132,7 @@ const struct bridge twill_libc_bridge = {
     .count_edges = retry_count_edges,
     .may_be_awaited = retry_may_await,
     .has_used_budget = has_used_budget,
-    .is_crowded = is_crowded,
+    .is_crowded = retry_is_crowded,
     .give_way = give_way,
     .yield = yield,
     .retry = retry,

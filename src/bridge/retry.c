@@ -47,9 +47,19 @@ uint64_t retry_count_edges(const struct pollfd *fds, nfds_t n)
     return edges;
 }
 
+bool retry_is_crowded(void)
+{
+    const struct worker *const worker = this_worker();
+    const struct tier *const tier = worker ? worker->queue.visit.tier : NULL;
+    return tier && tier->pinned_count >= CROWD_THAT_HIDES_A_REPLY;
+}
+
 static void end_watches(struct awaited *all, nfds_t n)
 {
+    /* In a crowd the next reply needs no wait, and its event would be collected in vain. */
+    const bool stays = n > 1 || !retry_is_crowded();
     for (nfds_t i = 0; i < n; i++) {
+        all[i].watch.stays = stays;
         if (all[i].watch.readiness)
             watch_end(&all[i].watch);
     }
@@ -59,7 +69,7 @@ static int begin_watches(struct descriptors set)
 {
     for (nfds_t i = 0; i < set.n; i++) {
         set.all[i].watch.readiness = NULL;
-        const int error = set.fds[i].fd >= 0 ? watch_foreign(&set.all[i].watch, set.fds[i].fd) : 0;
+        const int error = set.fds[i].fd >= 0 ? watch_borrowed(&set.all[i].watch, set.fds[i].fd) : 0;
         if (error) {
             end_watches(set.all, i);
             return error == -EBADF ? error : -ENOMEM;

@@ -48,9 +48,13 @@ void tier_push_pinned(struct tier *tier, struct twill_fiber *fiber)
 struct twill_fiber *tier_pop_pinned(struct tier *tier)
 {
     struct twill_fiber *const fiber = fiber_of_link(tier->pinned);
-    if (fiber) {
-        tier->pinned = fiber->link.next;
-        tier->pinned_count--;
+    if (!fiber)
+        return NULL;
+    tier->pinned = fiber->link.next;
+    /* As in prefetch.h, but a list shows only one step ahead. */
+    if (--tier->pinned_count >= COLD_QUEUE_LENGTH) {
+        fiber_prefetch_stack(fiber_of_link(tier->pinned));
+        __builtin_prefetch(tier->pinned->next);
     }
     return fiber;
 }

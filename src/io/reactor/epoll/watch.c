@@ -53,13 +53,6 @@ int watch_borrowed(struct watch *watch, int fd)
     return error ? error : join(watch, fd, true);
 }
 
-int watch_foreign(struct watch *watch, int fd)
-{
-    const int error = watch_borrowed(watch, fd);
-    watch->stays = true;
-    return error;
-}
-
 void watch_end_slow(struct watch *watch)
 {
     struct readiness *const readiness = watch->readiness;

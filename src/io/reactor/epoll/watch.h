@@ -10,7 +10,7 @@ struct watch {
     struct event_set *set;
     int borrowed_fd; /* or -1 */
     bool uses_poll_thread;
-    bool stays; /* a borrowed descriptor is left in the set */
+    bool stays; /* the caller may set it, to leave a borrowed descriptor in the set */
 };
 
 int watch_owned_slow(struct watch *watch, int fd);
@@ -30,9 +30,6 @@ static ALWAYS_INLINE int watch_owned(struct watch *watch, int fd, struct readine
 
 /* For a descriptor that has no handle. It leaves the set when its last watch ends. */
 int watch_borrowed(struct watch *watch, int fd);
-
-/* The same, but it stays in the set, for one that is likely to be awaited again. */
-int watch_foreign(struct watch *watch, int fd);
 
 /* After one of these has succeeded. */
 static ALWAYS_INLINE void watch_end(struct watch *watch)
