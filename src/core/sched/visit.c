@@ -24,7 +24,8 @@ static void end_visit(struct run_queue *queue)
     visit->tier = NULL;
     const uint64_t spent = MIN(worker->slice.read_at - visit->began, (uint64_t)LONGEST_CHARGE) + 1;
     shares_charge(&tier->shares, visit->source, spent);
-    shares_charge(&visit->tiers, visit->rank, spent * cost[visit->rank]);
+    if (run_queue_has_priorities(queue))
+        shares_charge(&visit->tiers, visit->rank, spent * cost[visit->rank]);
 
     if (queue->runs_children ||
         (queue->gate && deque_end(tier_deque(tier, SOURCE_FRESH)) != queue->floor))
@@ -191,8 +192,9 @@ static struct twill_fiber *visit_any_tier(struct run_queue *queue)
     run_queue_take_pinned(queue);
     if (queue->yielder)
         (void)run_queue_rank_for(queue, queue->yielder->priority);
-    uint32_t untried = run_queue_has_priorities(queue) ? BIT(RANKS) - 1 : BIT(RANK_NORMAL);
-    while (untried) {
+    if (!run_queue_has_priorities(queue))
+        return visit_tier_or_yielder(queue, RANK_NORMAL);
+    for (uint32_t untried = BIT(RANKS) - 1; untried;) {
         const enum rank rank = (enum rank)shares_first(&queue->visit.tiers, untried);
         struct twill_fiber *const fiber = visit_tier_or_yielder(queue, rank);
         if (fiber) {
