@@ -8,7 +8,7 @@ get_property(absent_addons GLOBAL PROPERTY TWILL_ABSENT_ADDONS)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/twill)
 
 list(TRANSFORM absent_addons REPLACE ".+" "PATTERN;\\0.h;EXCLUDE")
-install(DIRECTORY include/ TYPE INCLUDE FILES_MATCHING PATTERN *.h ${absent_addons})
+install(DIRECTORY include/ TYPE INCLUDE FILES_MATCHING PATTERN *.h PATTERN *.hpp ${absent_addons})
 install(FILES LICENSE TYPE DOC)
 # gdb loads the second copy by itself, if the library is installed in the prefix it was built for.
 install(FILES tools/gdb/twill_gdb.py DESTINATION ${CMAKE_INSTALL_DATADIR}/twill)

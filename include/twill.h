@@ -31,13 +31,16 @@
 
 #include <twill/base.h>
 #include <twill/blocking.h>
+#include <twill/broadcast.h>
 #include <twill/chan.h>
+#include <twill/deadline.h>
 #include <twill/debug.h>
 #include <twill/fiber.h>
 #include <twill/io.h>
 #include <twill/io_ops.h>
 #include <twill/locks.h>
 #include <twill/net.h>
+#include <twill/parallel.h>
 #include <twill/process.h>
 #include <twill/runtime.h>
 #include <twill/scope.h>

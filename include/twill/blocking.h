@@ -14,8 +14,8 @@ TWILL_BEGIN_DECLS
  * ends with it. Guards a lifetime. A plain thread, or a fiber with its own, just calls fn.
  *
  * The job acts for the calling fiber. It reads and sets that fiber's keys, and starts with its
- * shields. Once the fiber is cancelled, twill_cancelled says so in the job, and the job's twill
- * calls give -ECANCELED. In all else it is a plain thread.
+ * shields and its stretch's deadline. Once the fiber is cancelled, twill_cancelled says so in the
+ * job, and the job's twill calls give -ECANCELED. In all else it is a plain thread.
  *
  * Helpers belong to the caller's runtime, and have its signal mask, priority, CPUs and namespaces;
  * fn should leave those as it found them. They start on demand, and end after two idle seconds. A

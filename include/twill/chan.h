@@ -53,6 +53,12 @@ TWILL_API void twill_chan_free(twill_chan *chan);
 /** Returns how many items the channel holds. */
 TWILL_API size_t twill_chan_length(const twill_chan *chan);
 
+/** Returns how many items the channel can hold; 0 for a rendezvous. */
+TWILL_API size_t twill_chan_capacity(const twill_chan *chan);
+
+/** Tells whether the channel has been closed. It may still hold items. */
+TWILL_API bool twill_chan_is_closed(twill_chan *chan);
+
 /**
  * Returns how many wake-ups were issued and not yet observed. A sleeper whose operation was
  * completed for it has nothing left to observe, and does not count.

@@ -17,6 +17,7 @@ typedef struct twill_scope_options {
     twill_time deadline; /* cancels the children when it passes; default none */
     size_t limit;        /* spawn waits while this many children run; default none */
     int64_t priority;    /* of the children; default: that of whoever spawns each */
+    const char *name;    /* of each child that is given none, for reports; it is copied */
 } twill_scope_options;
 #define TWILL_SCOPE_OPTIONS(...) TWILL_MAKE_OPTIONS(twill_scope_options, __VA_ARGS__)
 
@@ -38,8 +39,8 @@ TWILL_API int twill_scope_open(twill_scope **out, const twill_scope_options *opt
 TWILL_API int twill_scope_spawn(twill_scope *scope, twill_fn fn, void *arg, twill_time deadline);
 
 /**
- * As twill_scope_spawn, with options, which fail as in twill_spawn_with. A priority there goes
- * before the scope's. Naming a runtime other than the opener's gives -EINVAL.
+ * As twill_scope_spawn, with options, which fail as in twill_spawn_with. A name or priority there
+ * goes before the scope's. Naming a runtime other than the opener's gives -EINVAL.
  */
 TWILL_API int twill_scope_spawn_with(twill_scope *scope, twill_fn fn, void *arg,
                                      const twill_fiber_options *options, twill_time deadline);

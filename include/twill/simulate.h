@@ -16,7 +16,7 @@ TWILL_BEGIN_DECLS
  * Runs fn as twill_run would, in a simulation, and returns its result.
  *
  * When nothing can run any more, it logs who waits for what, abandons the fibers and returns
- * -EDEADLK. That frees every channel, scope, stream and handle made during the run, and
+ * -EDEADLK. That frees every channel, broadcast, scope, stream and handle made during the run, and
  * resets the locks that those fibers waited for, or held in static storage.
  *
  * It also fails with -EINVAL, -ENOMEM, and -EBUSY on a thread that is already a worker.

@@ -168,6 +168,13 @@ enum { PREFETCHED_TOP_LINES = 6 };
 
 /* An idle helper ends after this long, which outlasts the gaps within a burst. */
 #define HELPER_IDLE_TIME (2 * TWILL_SEC)
+/* A parallel loop's aim for one range: a thousand times the cost of taking it, and within a slice.
+ */
+#define RANGE_TIME (25 * TWILL_US)
+/* For each taker, so that a range which turns out slow is still a small part of the whole. */
+enum { RANGES_AT_LEAST = 32 };
+/* A simulation has one worker, and with one taker would show no race between iterations. */
+enum { SIMULATED_TAKERS = 4 };
 /* What a cancelled fiber's call gets on a helper, so that one which need not wait completes. */
 #define STOP_GRACE TWILL_MS
 /* Fibers whose turns, of a few system calls each, together outlast a local server's reply. */

@@ -19,6 +19,7 @@ struct call {
     struct twill_fiber *caller;
     struct fiber_locals *locals;
     uint16_t shields;
+    struct stretch stretch;
     int errno_value;
     fp_modes modes;
 };
@@ -31,6 +32,7 @@ static void make_call(struct job *job)
     cancel_attach_agent(call->caller, &agent);
     thread->locals = call->locals;
     thread->shields = call->shields;
+    stretch_set(thread, call->stretch);
     const fp_modes helpers_own = fp_modes_get();
     fp_modes_set(call->modes);
     errno = call->errno_value;
@@ -75,6 +77,7 @@ static int run(twill_fn fn, void *arg, void (*on_cancel)(void *), enum wait_mode
         .caller = self,
         .locals = self->locals,
         .shields = self->shields,
+        .stretch = stretch_get(self),
         .errno_value = errno,
         .modes = fp_modes_get(),
     };

@@ -11,6 +11,7 @@
 #include "arch/context.h"
 #include "base/list.h"
 #include "base/tuning.h"
+#include "fiber/stretch.h"
 #include "lockfree/inbox.h"
 #include "lockfree/join_word.h"
 #include "lockfree/verdict.h"
@@ -23,6 +24,7 @@ enum wait_kind {
     WAIT_JOIN,
     WAIT_SEND,
     WAIT_RECV,
+    WAIT_BROADCAST,
     WAIT_SELECT,
     WAIT_MUTEX,
     WAIT_READ_LOCK,
@@ -123,6 +125,17 @@ struct twill_fiber {
 };
 
 static_assert(sizeof(struct twill_fiber) == (size_t)3 * CACHE_LINE, "a descriptor is three lines");
+
+/* A plain thread has no stack of twill's, in whose header to keep more. */
+struct thread_descriptor {
+    struct twill_fiber fiber;
+    struct stretch stretch;
+};
+
+static inline bool fiber_is_in_stretch(const struct twill_fiber *fiber)
+{
+    return unlikely(load_relaxed(&fiber->verdict.signals) & IN_STRETCH);
+}
 
 static inline bool fiber_is_thread(const struct twill_fiber *fiber)
 {

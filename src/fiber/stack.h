@@ -8,6 +8,7 @@
 #include <twill/stackless.h>
 
 #include "base/tuning.h"
+#include "fiber/stretch.h"
 #include "fiber/timer_node.h"
 #include "fiber/tools.h"
 
@@ -41,6 +42,7 @@ struct stack {
     unsigned valgrind_id;
     struct tools_stack tools;
     struct continuation continuation;
+    struct stretch stretch; /* only while its fiber has IN_STRETCH */
 };
 
 static inline size_t stack_usable_size(const struct stack *stack)

@@ -29,6 +29,7 @@ static const char *const waits[WAIT_KINDS] = {
     [WAIT_JOIN] = "waits to join fiber",
     [WAIT_SEND] = "waits to send on channel",
     [WAIT_RECV] = "waits to receive from channel",
+    [WAIT_BROADCAST] = "waits for a broadcast to subscriber",
     [WAIT_SELECT] = "waits in a select",
     [WAIT_MUTEX] = "waits to lock mutex",
     [WAIT_READ_LOCK] = "waits to read-lock",
@@ -83,7 +84,17 @@ void report_add_fiber(struct report *report, const struct snapshot *snapshot)
 
 static void add_cases(struct report *report, const struct snapshot *snapshot)
 {
-    static const char *const verbs[] = {"receive from", "send on", "read from", "write to", "poll"};
+    static const char *const verbs[CASE_OPS] = {
+        [TWILL_RECV] = "receive from",
+        [TWILL_SEND] = "send on",
+        [TWILL_READABLE] = "read from",
+        [TWILL_WRITABLE] = "write to",
+        [TWILL_POLLFD] = "poll",
+        [TWILL_FIBER_ENDS] = "see the end of fiber",
+        [TWILL_SCOPE_ENDS] = "see the end of scope",
+        [TWILL_SIGNAL] = "take a signal in set",
+        [TWILL_BROADCAST] = "get a broadcast to subscriber",
+    };
     struct selection selection;
     if (!safe_read(&selection, (uintptr_t)snapshot->object, sizeof selection))
         return;
@@ -94,7 +105,12 @@ static void add_cases(struct report *report, const struct snapshot *snapshot)
             !safe_read(&one, (uintptr_t)selection.cases + index * sizeof one, sizeof one) ||
             (size_t)one.op >= ARRAY_LENGTH(verbs))
             return;
-        text_printf(&report->text, " %s %s %p", n ? "or" : "to", verbs[one.op], (void *)one.chan);
+        text_printf(&report->text, " %s %s", n ? "or" : "to", verbs[one.op]);
+        uint64_t id;
+        if (one.op == TWILL_FIBER_ENDS && safe_read(&id, (uintptr_t)&one.fiber->id, sizeof id))
+            text_printf(&report->text, " %" PRIu64, id);
+        else
+            text_printf(&report->text, " %p", (void *)one.chan);
         if (one.op == TWILL_READABLE || one.op == TWILL_WRITABLE)
             handle_describe(&report->text, one.io, snapshot);
     }
@@ -181,11 +197,27 @@ void report_add_stack(struct report *report, const struct snapshot *snapshot)
     text_printf(&report->text, "\n");
 }
 
+static void add_stretch(struct report *report, const struct snapshot *snapshot)
+{
+    struct stretch stretch;
+    if (!snapshot->stretch || !safe_read(&stretch, snapshot->stretch, sizeof stretch) ||
+        stretch.deadline == TWILL_FOREVER)
+        return;
+    if (stretch.deadline <= report->now) {
+        text_printf(&report->text, "(past its deadline) ");
+        return;
+    }
+    text_printf(&report->text, "(deadline in ");
+    text_duration(&report->text, stretch.deadline - report->now);
+    text_printf(&report->text, ") ");
+}
+
 static void add_line(struct report *report, const struct snapshot *snapshot)
 {
     struct text *const text = &report->text;
     report_add_fiber(report, snapshot);
     text_printf(text, snapshot->is_cancelled ? " (cancelled) " : " ");
+    add_stretch(report, snapshot);
     if (snapshot->state == FIBER_WAITING) {
         report_add_wait(report, snapshot);
         if (!snapshot->stack_top)

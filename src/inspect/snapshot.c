@@ -23,6 +23,8 @@ READS_RACILY void snapshot_read(struct snapshot *snapshot, const struct twill_fi
     snapshot->serial = fiber->verdict.serial;
     snapshot->sp = (uintptr_t)load_relaxed(&fiber->context.sp);
     snapshot->stack_top = (uintptr_t)fiber->stack;
+    const bool has_stretch = snapshot->stack_top && fiber_is_in_stretch(fiber);
+    snapshot->stretch = has_stretch ? snapshot->stack_top + offsetof(struct stack, stretch) : 0;
     snapshot->stack_size = (size_t)1 << fiber->stack_order;
     const bool is_suspended =
         snapshot->sp || (!snapshot->stack_top && fiber->continuation == CONTINUATION_WAITING);
@@ -45,6 +47,10 @@ READS_RACILY static void read_thread(struct snapshot *snapshot, const struct twi
     snapshot->kind = waits ? (enum wait_kind)load_relaxed(&thread->wait_kind) : WAIT_KINDS;
     snapshot->object = waits ? load_relaxed(&thread->wait_object) : NULL;
     snapshot->since = waits ? load_relaxed(&thread->wait_since) : 0;
+    snapshot->stretch =
+        fiber_is_in_stretch(thread)
+            ? (uintptr_t)snapshot->agent.thread + offsetof(struct thread_descriptor, stretch)
+            : 0;
     snapshot->stack_top = snapshot->agent.stack_top;
     snapshot->stack_size = snapshot->agent.stack_size;
 }

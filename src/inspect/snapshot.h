@@ -16,6 +16,7 @@ struct snapshot {
     uintptr_t spawn_site;
     enum fiber_state state;
     bool is_cancelled;
+    uintptr_t stretch;  /* its address, if the fiber is in one */
     unsigned worker;    /* if it is running there */
     struct agent agent; /* a copy, if it is on its own thread */
     /* If it is waiting. */

@@ -1,16 +1,22 @@
 /*
- * Select's cases on handles and on borrowed descriptors. A select holds a handle only while it
- * looks at it, so a close never waits for one that sleeps, and may belong to a paused runtime.
+ * Select's cases on handles, borrowed descriptors and signals. A select holds a handle only while
+ * it looks at it, so a close never waits for one that sleeps, and may belong to a paused runtime.
  */
-#include "sync/select.h"
+#include <unistd.h>
+
+#include "io/environment.h"
 #include "io/poll.h"
+#include "io/process/signal.h"
 #include "io/reactor/epoll/watch.h"
 #include "io/ready.h"
+#include "os/system.h"
+#include "sync/select.h"
 
 struct descriptor_waiter {
     struct watch watch;
     bool is_queued;
     int error; /* why it could not be, if that is how the select ends */
+    int signal_fd;
 };
 
 static_assert(sizeof(struct descriptor_waiter) <= sizeof(union case_waiter), "it has to fit");
@@ -102,18 +108,60 @@ static enum case_state dequeue(twill_case *selected, union case_waiter *room)
 
 static void retain(twill_case *selected)
 {
-    if (selected->op != TWILL_POLLFD)
-        io_ref(selected->io);
+    io_ref(selected->io);
 }
 
 static void release(twill_case *selected)
 {
-    if (selected->op != TWILL_POLLFD)
-        io_unref(selected->io);
+    io_unref(selected->io);
+}
+
+/* A simulated server can keep its case for the signal that would stop it. */
+static bool attempt_signal(twill_case *selected)
+{
+    const int result = io_environment()->hides_kernel ? -EAGAIN : signal_take(selected->signals);
+    if (result != -EAGAIN)
+        selected->result = result;
+    return result != -EAGAIN;
+}
+
+/* It waits as a case on a borrowed descriptor, which lasts for this one wait. */
+static bool enqueue_signal(twill_case *selected, union case_waiter *room, struct twill_fiber *self)
+{
+    struct descriptor_waiter *const waiter = waiter_in(room);
+    *waiter = (struct descriptor_waiter){.signal_fd = -1};
+    if (io_environment()->hides_kernel)
+        return true;
+    if ((waiter->signal_fd = signal_open(selected->signals)) < 0) {
+        fail(waiter, self, waiter->signal_fd);
+        return false;
+    }
+    struct pollfd entry = {.fd = waiter->signal_fd, .events = POLLIN};
+    return enqueue(&(twill_case){.pollfd = &entry, .op = TWILL_POLLFD}, room, self);
+}
+
+static enum case_state dequeue_signal(twill_case *selected, union case_waiter *room)
+{
+    const enum case_state state = dequeue(selected, room);
+    if (waiter_in(room)->signal_fd >= 0)
+        (void)SYSTEM_ONCE(close(waiter_in(room)->signal_fd));
+    return state;
 }
 
 int twill_select(twill_case *cases, size_t n, twill_time deadline)
 {
-    static const struct case_kind descriptors = {retain, release, attempt, enqueue, dequeue};
-    return select_run(cases, n, deadline, &descriptors);
+    static const struct case_kind handles = {retain, release, attempt, enqueue, dequeue};
+    static const struct case_kind borrowed = {NULL, NULL, attempt, enqueue, dequeue};
+    static const struct case_kind signals = {NULL, NULL, attempt_signal, enqueue_signal,
+                                             dequeue_signal};
+    static const struct case_kind *const kinds[CASE_OPS] = {
+        [TWILL_READABLE] = &handles,
+        [TWILL_WRITABLE] = &handles,
+        [TWILL_POLLFD] = &borrowed,
+        [TWILL_FIBER_ENDS] = &fiber_end_cases,
+        [TWILL_SCOPE_ENDS] = &scope_end_cases,
+        [TWILL_SIGNAL] = &signals,
+        [TWILL_BROADCAST] = &broadcast_cases,
+    };
+    return select_run(cases, n, deadline, kinds);
 }

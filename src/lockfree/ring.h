@@ -235,6 +235,12 @@ static inline bool ring_stayed_blocked(struct ring *ring, enum ring_side side, u
            ring_following(ring, side, load_relaxed(&ring->head)) == mark;
 }
 
+static inline bool ring_is_closed(const struct ring *ring)
+{
+    /* Pairs with ring_close: whoever sees the close sees what came before it. */
+    return load_acquire(&ring->tail) & RING_CLOSED_BIT;
+}
+
 /* False if it was closed already. Ends in a fence. */
 static inline bool ring_close(struct ring *ring)
 {

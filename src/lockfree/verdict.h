@@ -18,6 +18,9 @@
 #define VERDICT_OPEN 4U
 #define VERDICT_SERIAL_STEP 8U
 
+/* No signal, but the waiter's own mark among them, so that its fast paths test one word. */
+#define IN_STRETCH 8U
+
 struct verdict {
     ATOMIC(uint32_t) ticket;  /* 0, or serial | VERDICT_OPEN | the signals that end this wait */
     ATOMIC(uint32_t) signals; /* raised and not yet consumed */

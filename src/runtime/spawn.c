@@ -63,12 +63,8 @@ static void launch(struct twill_fiber *fiber, const struct extras *extras)
 {
     if (extras->priority != TWILL_PRIORITY_INHERIT || !fiber->scope)
         fiber_set_priority(fiber, priority_from(extras->priority));
-    if (extras->name) {
-        fiber->needs_cleanup = true;
-        spin_lock(&fiber->lock);
-        fiber->name = extras->name;
-        spin_unlock(&fiber->lock);
-    }
+    if (extras->name)
+        fiber_set_name(fiber, extras->name);
     if (extras->own_thread)
         own_thread_launch(extras->own_thread, fiber);
     else

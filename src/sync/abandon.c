@@ -2,6 +2,7 @@
 
 #include <twill/locks.h>
 
+#include "sync/broadcast.h"
 #include "sync/permits.h"
 #include "sync/select.h"
 
@@ -19,6 +20,8 @@ void sync_abandon_object(void *object, enum wait_kind kind)
         chan_abandon(object);
     else if (kind == WAIT_SELECT)
         select_abandon(object);
+    else if (kind == WAIT_BROADCAST)
+        subscriber_abandon(object);
     else if (kind == WAIT_SEM)
         permits_abandon(object);
 }

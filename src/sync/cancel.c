@@ -48,7 +48,9 @@ static void cancel_children(struct twill_scope *work)
         LIST_FOR_EACH (node, &scope->children)
             mark_fiber(container_of(node, struct twill_fiber, sibling), &work);
         const struct list refused = wait_queue_win_all(&scope->awaiting_room);
+        const struct list selects = wait_queue_win_all(&scope->selects);
         spin_unlock(lock);
+        wait_queue_resume(selects);
         LIST_FOR_EACH (node, &refused)
             waiter_of_node(node)->fiber->outcome = -ECANCELED;
         wait_queue_resume(refused);
@@ -157,12 +159,15 @@ void twill_unshield(void)
     struct twill_fiber *const self = wait_self();
     if (self->shields == 0)
         fatal("twill_unshield: there is no shield to end");
-    if (--self->shields > 0 || list_is_empty(&self->open_scopes))
+    self->shields--;
+    if (fiber_is_in_stretch(self))
+        stretch_set(self, stretch_get(self));
+    if (self->shields > 0 || list_is_empty(&self->open_scopes))
         return;
     spin_lock(&self->lock);
     LIST_FOR_EACH (node, &self->open_scopes)
         container_of(node, struct twill_scope, opened)->shielded = false;
     spin_unlock(&self->lock);
-    if (wait_is_cancelled(self))
+    if (verdict_pending(&self->verdict, SIGNAL_CANCEL))
         cancel_fiber(self);
 }

@@ -9,8 +9,7 @@
 #include "os/backoff.h"
 #include "sync/cancel.h"
 
-/* The fiber is inside join_end, a few instructions from storing JOIN_ENDED. */
-static void await_last_store(const struct twill_fiber *fiber)
+void join_await_last_store(const struct twill_fiber *fiber)
 {
     struct backoff backoff = {0};
     while (!join_has_ended(&fiber->join))
@@ -31,7 +30,7 @@ static ALWAYS_INLINE int wait_once(struct worker *worker, struct twill_fiber *se
     const int error = wait_block_fenced(worker, self, mode, deadline);
     if (likely(!error) || join_withdraw(&fiber->join, &self->verdict))
         return error;
-    await_last_store(fiber);
+    join_await_last_store(fiber);
     return 0;
 }
 

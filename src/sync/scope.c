@@ -1,6 +1,7 @@
 #include "sync/scope.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/memory.h"
 #include "base/options.h"
@@ -19,14 +20,15 @@ struct room_waiter {
 
 static void time_out(struct timer *timer)
 {
-    cancel_scope(container_of(timer, struct twill_scope, timeout), -ETIMEDOUT);
+    struct twill_scope *const scope = container_of(timer, struct twill_scope, timeout);
+    cancel_scope(scope, scope->has_own_deadline ? -ETIMEDOUT : -ECANCELED);
 }
 
 static void set_deadline(struct worker *worker, struct twill_scope *scope, twill_time deadline)
 {
     const twill_time now = clock_now();
     if (deadline <= now) {
-        cancel_scope(scope, -ETIMEDOUT);
+        time_out(&scope->timeout);
         return;
     }
     scope->timeout.deadline = deadline;
@@ -54,9 +56,12 @@ int twill_scope_open(twill_scope **out, const twill_scope_options *options)
     if (!fiber)
         return -EPERM;
     struct twill_fiber *const self = wait_self_on(worker);
-    struct twill_scope *const scope = memory_alloc(sizeof *scope);
+    const size_t name_size = chosen.name ? strlen(chosen.name) + 1 : 0;
+    struct twill_scope *const scope = memory_alloc(sizeof *scope + name_size);
     if (!scope)
         return -ENOMEM;
+    const twill_time limit = stretch_deadline(self);
+    const twill_time deadline = chosen.deadline ? MIN(chosen.deadline, limit) : limit;
     *scope = (struct twill_scope){
         .limit = chosen.limit ? chosen.limit : SIZE_MAX,
         .cause = SCOPE_NOT_CANCELLED,
@@ -65,7 +70,10 @@ int twill_scope_open(twill_scope **out, const twill_scope_options *options)
         .scheduler = fiber->scheduler,
         .priority = (uint8_t)chosen.priority,
         .shielded = self->shields > 0,
+        .has_own_deadline = deadline == chosen.deadline,
     };
+    if (chosen.name)
+        scope->name = memcpy(scope + 1, chosen.name, name_size);
     race_release(scope);
     spin_lock(&self->lock);
     list_append(&self->open_scopes, &scope->opened);
@@ -73,8 +81,8 @@ int twill_scope_open(twill_scope **out, const twill_scope_options *options)
     spin_unlock(&self->lock);
     if (wait_is_cancelled(self))
         cancel_scope(scope, -ECANCELED);
-    if (chosen.deadline != 0 && chosen.deadline != TWILL_FOREVER)
-        set_deadline(worker, scope, chosen.deadline);
+    if (deadline != TWILL_FOREVER)
+        set_deadline(worker, scope, deadline);
     *out = scope;
     return 0;
 }
@@ -101,13 +109,17 @@ void sync_abandon_scopes(struct twill_fiber *fiber)
 static void give_up_place_and_unlock(struct twill_scope *scope, struct spinlock *lock)
 {
     struct list won = {NULL};
+    struct list selects = {NULL};
     struct waiter *const next = wait_queue_win_first(&scope->awaiting_room);
-    if (next)
+    if (next) {
         list_append(&won, &next->node);
-    else if (--scope->places == 0)
+    } else if (--scope->places == 0) {
         won = wait_queue_win_all(&scope->awaiting_end);
+        selects = wait_queue_win_all(&scope->selects);
+    }
     spin_unlock(lock);
     wait_queue_resume(won);
+    wait_queue_resume(selects);
 }
 
 static void on_pause(struct pause_hook *hook, int outcome)
@@ -175,6 +187,14 @@ static int take_place(struct twill_scope *scope, struct spinlock *lock, twill_ti
     return error;
 }
 
+static char *copy_name(const struct twill_scope *scope)
+{
+    race_acquire(scope);
+    char *const name = memory_copy_text(scope->name);
+    race_release(scope);
+    return name;
+}
+
 int scope_create_child(struct twill_scope *scope, struct fiber_plan *plan, twill_time deadline,
                        struct twill_fiber **out)
 {
@@ -187,9 +207,14 @@ int scope_create_child(struct twill_scope *scope, struct fiber_plan *plan, twill
     if (plan->stack_order == 0)
         plan->stack_order = scheduler->stack_order;
     plan->detached = true;
-    error = scope_is_cancelled(scope) ? -ECANCELED : fiber_create(scheduler, plan, true, out);
+    char *name = NULL;
+    if (unlikely(scope->name) && !(name = copy_name(scope)))
+        error = -ENOMEM;
+    else
+        error = scope_is_cancelled(scope) ? -ECANCELED : fiber_create(scheduler, plan, true, out);
     if (error) {
         give_up_place_and_unlock(scope, lock);
+        free(name);
         return error;
     }
     struct twill_fiber *const child = *out;
@@ -198,6 +223,8 @@ int scope_create_child(struct twill_scope *scope, struct fiber_plan *plan, twill
     fiber_set_priority(child, priority_from(scope->priority));
     list_append(&scope->children, &child->sibling);
     spin_unlock(lock);
+    if (unlikely(name))
+        fiber_set_name(child, name);
     return 0;
 }
 
@@ -215,9 +242,9 @@ void scope_leave(struct twill_fiber *child)
 {
     struct twill_scope *const scope = child->scope;
     struct spinlock *const lock = wait_queue_lock_for(scope);
+    race_release(scope);
     if (child->result < 0)
         cancel_scope(scope, child->result);
-    race_release(scope);
     child->scope = NULL;
     spin_lock(lock);
     list_remove(&scope->children, &child->sibling);

@@ -20,13 +20,16 @@ struct twill_scope {
     size_t limit;
     struct list awaiting_room;
     struct list awaiting_end;
+    struct list selects; /* that wait for its end or its cancellation */
     ATOMIC(int) cause;
-    ATOMIC(uint32_t) refs; /* the opener's, a cancellation's, and each waiter's for room */
+    ATOMIC(uint32_t) refs; /* the opener's, a cancellation's, each select's and each spawner's */
     struct twill_fiber *opener;
     struct scheduler *scheduler;
     struct list_node opened; /* in the opener's list */
     uint8_t priority;        /* as in its options */
     bool shielded;           /* under the opener's lock */
+    bool has_own_deadline;   /* and not that of its opener's stretch */
+    const char *name;        /* for its children; it lies in the same block */
     struct twill_scope *next_to_cancel;
     struct timer timeout;
 };

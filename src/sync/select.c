@@ -13,6 +13,7 @@
 #include "base/random.h"
 #include "core/sched/observe.h"
 #include "os/clock.h"
+#include "sync/broadcast.h"
 #include "sync/chan/buffered.h"
 #include "sync/chan/rendezvous.h"
 
@@ -38,7 +39,7 @@ static enum ring_side side_of(const twill_case *selected)
 static ALWAYS_INLINE bool attempt(const struct selection *selection, twill_case *selected)
 {
     if (!is_on_channel(selected))
-        return selection->descriptors->attempt(selected);
+        return selection->kinds[selected->op]->attempt(selected);
     const int result = chan_try_transfer(selected->chan, side_of(selected), selected->item);
     if (result == -ETIMEDOUT)
         return false;
@@ -50,7 +51,7 @@ static bool enqueue(const struct selection *selection, twill_case *selected,
                     union case_waiter *waiter, struct twill_fiber *self, bool has_lost)
 {
     if (!is_on_channel(selected))
-        return selection->descriptors->enqueue(selected, waiter, self);
+        return selection->kinds[selected->op]->enqueue(selected, waiter, self);
     chan_waiter_init(&waiter->chan, selected->item, 1, has_lost);
     /* A select has references to its channels, so it may be served while it still looks at them. */
     chan_waiter_allow_serving(&waiter->chan);
@@ -63,7 +64,7 @@ static enum case_state dequeue(const struct selection *selection, twill_case *se
                                union case_waiter *waiter)
 {
     if (!is_on_channel(selected))
-        return selection->descriptors->dequeue(selected, waiter);
+        return selection->kinds[selected->op]->dequeue(selected, waiter);
     const enum chan_answer answer = waiter->chan.answer;
     if (chan_waiter_is_done(&waiter->chan)) {
         race_acquire(selected->chan);
@@ -150,7 +151,7 @@ static bool stayed_blocked(const twill_case *selected, uint64_t since)
 
 /*
  * Returns the place in `order` of a case that may have been ready, or `live` if at one instant none
- * was. A descriptor keeps no history, so all that can be done is to ask it between the two passes.
+ * was. Other kinds keep no history, so all that can be done is to ask them between the two passes.
  */
 static uint32_t find_maybe_ready(const struct selection *selection)
 {
@@ -158,7 +159,7 @@ static uint32_t find_maybe_ready(const struct selection *selection)
         if (is_on_channel(nth(selection, n)))
             selection->waiters[n].mark = mark(nth(selection, n));
     }
-    for (uint32_t n = 0; selection->has_descriptors && n < selection->live; n++) {
+    for (uint32_t n = 0; selection->has_others && n < selection->live; n++) {
         if (!is_on_channel(nth(selection, n)) && attempt(selection, nth(selection, n)))
             return n;
     }
@@ -278,12 +279,14 @@ static NOINLINE int wait_or_give_up(struct selection selection, twill_time deadl
     return deadline == TWILL_NOWAIT ? give_up(&selection) : wait_for_any(&selection, deadline);
 }
 
-static NOINLINE void for_each_descriptor(twill_case *cases, uint32_t count,
-                                         void (*visit)(twill_case *))
+static NOINLINE void hold_others(const struct case_kind *const *kinds, twill_case *cases,
+                                 uint32_t count, bool retains)
 {
     for (uint32_t i = 0; i < count; i++) {
-        if (cases[i].chan && !is_on_channel(&cases[i]))
-            visit(&cases[i]);
+        const struct case_kind *const kind =
+            cases[i].chan && !is_on_channel(&cases[i]) ? kinds[cases[i].op] : NULL;
+        if (kind && kind->retain)
+            (retains ? kind->retain : kind->release)(&cases[i]);
     }
 }
 
@@ -302,21 +305,22 @@ static ALWAYS_INLINE int select_among(struct selection selection, twill_time dea
         const twill_case *const selected = &selection.cases[i];
         if (likely(is_on_channel(selected) && selected->item))
             continue;
-        if (selected->op < TWILL_RECV || selected->op > TWILL_POLLFD ||
-            (selected->chan && is_on_channel(selected)))
+        const bool needs_item = is_on_channel(selected) || selected->op == TWILL_BROADCAST;
+        if (selected->op < TWILL_RECV || selected->op >= CASE_OPS ||
+            (selected->chan && needs_item && !selected->item))
             return -EINVAL;
-        selection.has_descriptors |= !is_on_channel(selected);
+        selection.has_others |= !is_on_channel(selected);
     }
-    if (unlikely(selection.has_descriptors))
-        for_each_descriptor(selection.cases, selection.count, selection.descriptors->retain);
+    if (unlikely(selection.has_others))
+        hold_others(selection.kinds, selection.cases, selection.count, true);
     const int chosen = perform_one(&selection, deadline);
-    if (unlikely(selection.has_descriptors))
-        for_each_descriptor(selection.cases, selection.count, selection.descriptors->release);
+    if (unlikely(selection.has_others))
+        hold_others(selection.kinds, selection.cases, selection.count, false);
     return chosen;
 }
 
 static NOINLINE int select_among_many(twill_case *cases, size_t n, twill_time deadline,
-                                      const struct case_kind *descriptors)
+                                      const struct case_kind *const kinds[CASE_OPS])
 {
     union case_waiter *const waiters = memory_alloc(n * (sizeof *waiters + sizeof(uint16_t)));
     if (!waiters)
@@ -324,7 +328,7 @@ static NOINLINE int select_among_many(twill_case *cases, size_t n, twill_time de
     hook_object_created(waiters, free);
     uint16_t *const order = (uint16_t *)(void *)(waiters + n);
     const int chosen = select_among(
-        (struct selection){descriptors, cases, order, waiters, .count = (uint32_t)n}, deadline);
+        (struct selection){kinds, cases, order, waiters, .count = (uint32_t)n}, deadline);
     hook_object_freed(waiters);
     free(waiters);
     return chosen;
@@ -333,16 +337,19 @@ static NOINLINE int select_among_many(twill_case *cases, size_t n, twill_time de
 void select_abandon(const struct selection *selection)
 {
     for_each_channel(selection, chan_abandon);
+    for (uint32_t n = 0; n < selection->live; n++) {
+        if (nth(selection, n)->op == TWILL_BROADCAST)
+            subscriber_abandon(nth(selection, n)->subscriber);
+    }
 }
 
 STARTS_LINE int select_run(twill_case *cases, size_t n, twill_time deadline,
-                           const struct case_kind *descriptors)
+                           const struct case_kind *const kinds[CASE_OPS])
 {
     if (unlikely(!cases && n > 0) || unlikely(n > TWILL_MAX_CASES))
         return -EINVAL;
     if (unlikely(n > CASES_ON_STACK))
-        return select_among_many(cases, n, deadline, descriptors);
+        return select_among_many(cases, n, deadline, kinds);
     uint16_t order[CASES_ON_STACK];
-    return select_among((struct selection){descriptors, cases, order, .count = (uint32_t)n},
-                        deadline);
+    return select_among((struct selection){kinds, cases, order, .count = (uint32_t)n}, deadline);
 }

@@ -88,13 +88,14 @@ void fiber_assign_id(struct worker *worker, struct twill_fiber *fiber)
     store_relaxed(&fiber->id, ++worker->reserve.last_id);
 }
 
-static void drop_name(struct twill_fiber *fiber)
+void fiber_set_name(struct twill_fiber *fiber, char *name)
 {
     spin_lock(&fiber->lock);
-    char *const name = fiber->name;
-    fiber->name = NULL;
+    char *const old = fiber->name;
+    fiber->name = name;
     spin_unlock(&fiber->lock);
-    free(name);
+    fiber->needs_cleanup = true;
+    free(old);
 }
 
 void fiber_end_function(struct twill_fiber *fiber)
@@ -107,6 +108,8 @@ void fiber_end_function(struct twill_fiber *fiber)
     if (unlikely(worker && worker->switching.ties))
         worker->scheduler->hooks.drop_ties(worker);
     fiber->shields = 0;
+    if (fiber_is_in_stretch(fiber))
+        fetch_and(&fiber->verdict.signals, ~IN_STRETCH, RELAXED);
     if (fiber->stack)
         timer_disarm(&fiber->stack->timeout.timer);
 }
@@ -119,7 +122,7 @@ static void clean_up(struct twill_fiber *fiber)
     fiber->priority = 0;
     fiber->continuation = CONTINUATION_NONE;
     if (fiber->name)
-        drop_name(fiber);
+        fiber_set_name(fiber, NULL);
     fiber->needs_cleanup = false;
     fiber->final_errno = final_errno;
 }

@@ -22,6 +22,9 @@ struct fiber_plan {
  */
 void fiber_assign_id(struct worker *worker, struct twill_fiber *fiber);
 
+/* Takes a name that is on the heap, or NULL. For the fiber, or whoever has yet to launch it. */
+void fiber_set_name(struct twill_fiber *fiber, char *name);
+
 /* For a fiber with `needs_cleanup`. It may wait. False if it now does so with no stack. */
 bool fiber_finish(struct twill_fiber *fiber);
 

@@ -6,12 +6,12 @@
 /* The outcome of a wait that a signal ended, until the waiter finds out which. */
 #define SIGNALLED (-EINTR)
 
-static _Thread_local struct twill_fiber thread_self;
+static _Thread_local struct thread_descriptor thread_self;
 static _Thread_local struct idle_spin_history thread_spins;
 
 NOINLINE struct twill_fiber *wait_thread_self(void)
 {
-    return &thread_self;
+    return &thread_self.fiber;
 }
 
 twill_time wait_thread_clock(void)
@@ -28,10 +28,18 @@ void wait_signal(struct twill_fiber *fiber, uint32_t signal)
     wait_resume(fiber);
 }
 
+NOINLINE bool wait_is_cancelled_slow(const struct twill_fiber *self)
+{
+    if (!verdict_pending(&self->verdict, wait_heeded(self, WAIT_UNTIL_CANCELLED)))
+        return stretch_has_expired(self);
+    race_acquire(&self->verdict);
+    return true;
+}
+
 int wait_consume_signal(struct twill_fiber *self)
 {
     race_acquire(&self->verdict);
-    if (verdict_pending(&self->verdict, SIGNAL_CANCEL))
+    if (verdict_pending(&self->verdict, SIGNAL_CANCEL) || stretch_has_expired(self))
         return -ECANCELED;
     verdict_consume(&self->verdict, SIGNAL_INTERRUPT);
     return -EINTR;
@@ -80,7 +88,7 @@ static NOINLINE void block_thread(struct twill_fiber *self, twill_time deadline)
         (void)parker_park(&self->parker, TWILL_FOREVER);
 }
 
-int wait_block_slow(struct twill_fiber *self, enum wait_mode mode, twill_time deadline)
+static int block_until(struct twill_fiber *self, enum wait_mode mode, twill_time deadline)
 {
     const bool expired = deadline != TWILL_FOREVER && deadline <= clock_now();
     if (expired || verdict_pending(&self->verdict, wait_heeded(self, mode))) {
@@ -93,6 +101,13 @@ int wait_block_slow(struct twill_fiber *self, enum wait_mode mode, twill_time de
     else
         block_fiber(self, deadline);
     return wait_error(self);
+}
+
+int wait_block_slow(struct twill_fiber *self, enum wait_mode mode, twill_time deadline)
+{
+    const twill_time limit = mode == WAIT_GUARDED ? TWILL_FOREVER : stretch_deadline(self);
+    const int error = block_until(self, mode, MIN(deadline, limit));
+    return error == -ETIMEDOUT && limit < deadline ? -ECANCELED : error;
 }
 
 NOINLINE int wait_block(struct twill_fiber *self, enum wait_mode mode, twill_time deadline)

@@ -16,9 +16,11 @@
 #include "base/race.h"
 #include "core/sched/slice.h"
 #include "core/sched/switch.h"
+#include "core/wait/stretch.h"
 #include "core/wait/timeout.h"
 
-/* Which signals end a wait, unless the fiber is shielded. */
+/* Which signals end a wait, unless the fiber is shielded. A stretch's deadline counts as a cancel.
+ */
 enum wait_mode {
     WAIT_GUARDED = 0,
     WAIT_UNTIL_CANCELLED = SIGNAL_CANCEL,
@@ -47,12 +49,12 @@ static inline uint32_t wait_heeded(const struct twill_fiber *self, enum wait_mod
     return likely(self->shields == 0) ? (uint32_t)mode : 0;
 }
 
+bool wait_is_cancelled_slow(const struct twill_fiber *self);
+
 static inline bool wait_is_cancelled(const struct twill_fiber *self)
 {
-    if (likely(!verdict_pending(&self->verdict, SIGNAL_CANCEL)) || self->shields > 0)
-        return false;
-    race_acquire(&self->verdict);
-    return true;
+    return unlikely(verdict_pending(&self->verdict, SIGNAL_CANCEL | IN_STRETCH)) &&
+           wait_is_cancelled_slow(self);
 }
 
 /* For a call that ignores cancellation. It may switch, unless the deadline is TWILL_NOWAIT. */
@@ -133,7 +135,7 @@ static ALWAYS_INLINE int wait_block_fenced(struct worker *worker, struct twill_f
     /* If a far deadline has passed all the same, maintenance is overdue, and fires the timer. */
     if (unlikely(fiber_is_thread(self) || deadline < worker_clock(worker) + FAR_DEADLINE ||
                  (deadline != TWILL_FOREVER && worker->controlled) ||
-                 verdict_pending(&self->verdict, mode)))
+                 verdict_pending(&self->verdict, mode == WAIT_GUARDED ? 0 : mode | IN_STRETCH)))
         return wait_block_slow(self, mode, deadline);
     if (deadline != TWILL_FOREVER)
         timeout_set(worker, self, deadline);
@@ -187,7 +189,8 @@ void wait_signal(struct twill_fiber *fiber, uint32_t signal);
 /* True if a wait that began now would end at once, by cancellation or an interrupt. */
 static inline bool wait_is_signalled(const struct twill_fiber *self)
 {
-    return verdict_pending(&self->verdict, wait_heeded(self, WAIT_UNTIL_SIGNALLED)) != 0;
+    return verdict_pending(&self->verdict, wait_heeded(self, WAIT_UNTIL_SIGNALLED)) ||
+           (fiber_is_in_stretch(self) && stretch_has_expired(self));
 }
 
 /* For a fiber that is signalled. Cancellation goes first, and leaves an interrupt pending. */

@@ -1,81 +1,155 @@
-/* Signals and children. A descriptor says when to look, and a call that cannot wait takes them. */
-#include <sys/signalfd.h>
+/* Waiting for children. A pidfd says when to look, and a call that cannot wait reaps them. */
+#include "io/process/process.h"
+
+#include <stdlib.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <twill/process.h>
-
-#include "blocking/helpers.h"
 #include "io/await.h"
 #include "io/environment.h"
 #include "io/poll.h"
-#include "os/signals.h"
 #include "os/system.h"
 
-static int await_readable(int fd, enum wait_kind kind, const void *object, twill_time deadline)
+/* Linux 5.4 has this P_PIDFD, and glibc names it only from 2.36. */
+enum { BY_PIDFD = 3 };
+
+static int open_pidfd(pid_t pid)
 {
-    const int ready =
-        poll_until(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, kind, object, deadline);
-    return MIN(ready, 0);
+    return (int)SYSTEM(syscall(SYS_pidfd_open, pid, 0));
 }
 
-/* False of an empty set. Of the program's own threads, only the caller can be checked. */
-static bool program_blocks(const sigset_t *set)
+void process_init(struct twill_process *process, pid_t pid, bool leads_group)
 {
-    sigset_t none;
-    sigemptyset(&none);
-    sigset_t blocked = none;
-    pthread_sigmask(SIG_BLOCK, NULL, &blocked);
-    return !signals_include(&none, set) && signals_include(&blocked, set) &&
-           helpers_block_signals(set);
+    const int pidfd = open_pidfd(pid);
+    *process = (struct twill_process){.pid = pid,
+                                      .pidfd = pidfd,
+                                      .leads_group = leads_group,
+                                      .outcome = pidfd == -ESRCH ? -ECHILD : -EAGAIN};
 }
 
-static int take_signal(const sigset_t *set)
+static void close_pidfd(const struct twill_process *process)
 {
-    return (int)SYSTEM(sigtimedwait(set, NULL, &(struct timespec){0}));
+    if (process->pidfd >= 0)
+        (void)SYSTEM_ONCE(close(process->pidfd));
 }
 
-int twill_signal_wait(const sigset_t *set, twill_time deadline)
+/* Returns a status, -EAGAIN or -ECHILD. */
+static int reap_now(const struct twill_process *process)
 {
-    if (!set || !program_blocks(set))
-        return -EINVAL;
-    int result = io_enter_kernel(deadline);
-    if (result || (result = take_signal(set)) != -EAGAIN)
-        return result;
-    if (deadline == TWILL_NOWAIT)
-        return -ETIMEDOUT;
-    const int fd = (int)SYSTEM(signalfd(-1, set, SFD_NONBLOCK | SFD_CLOEXEC));
-    if (fd < 0)
-        return fd;
-    while ((result = await_readable(fd, WAIT_SIGNAL, set, deadline)) == 0 &&
-           (result = take_signal(set)) == -EAGAIN) {
+    /* If something else has reaped it, another child may have its id by now. */
+    const int flags = WEXITED | WNOHANG | WNOWAIT;
+    if (process->pidfd >= 0 &&
+        SYSTEM(waitid((idtype_t)BY_PIDFD, (id_t)process->pidfd, &(siginfo_t){0}, flags)) == -ECHILD)
+        return -ECHILD;
+    int status = 0;
+    const ssize_t reaped = SYSTEM(waitpid(process->pid, &status, WNOHANG));
+    return reaped > 0 ? status : reaped == 0 ? -EAGAIN : (int)reaped;
+}
+
+static int reap(struct twill_process *process)
+{
+    spin_lock(&process->lock);
+    if (process->outcome == -EAGAIN)
+        process->outcome = reap_now(process);
+    const int outcome = process->outcome;
+    spin_unlock(&process->lock);
+    return outcome;
+}
+
+/* Returns a status or an error. */
+static int await_and_reap(struct twill_process *process, twill_time deadline)
+{
+    const void *const object = (const void *)(uintptr_t)process->pid;
+    int outcome;
+    for (unsigned sleeps = 0, looks = 0; (outcome = reap(process)) == -EAGAIN; looks++) {
+        int error = looks == 0 && process->pidfd >= 0
+                        ? poll_for_input(process->pidfd, WAIT_CHILD, object, deadline)
+                        : -ENOTSUP;
+        /* For want of a pidfd or a way to watch it, or until a debugger has let the child go. */
+        if (error && error != -ETIMEDOUT && error != -ECANCELED && error != -EINTR)
+            error = io_back_off(NULL, &sleeps, deadline);
+        if (error)
+            return error;
     }
-    (void)SYSTEM_ONCE(close(fd));
-    return result;
+    return outcome;
 }
 
-/* Returns 0 at once where there is no pidfd to be had. */
-static int await_end(pid_t pid, twill_time deadline)
+static int give_status(int outcome, int *status)
 {
-    const void *const object = (const void *)(uintptr_t)pid;
-    const int fd = (int)SYSTEM(syscall(SYS_pidfd_open, pid, 0));
-    if (fd < 0)
-        return 0;
-    const int error = await_readable(fd, WAIT_CHILD, object, deadline);
-    (void)SYSTEM_ONCE(close(fd));
-    return error;
+    if (outcome >= 0 && status)
+        *status = outcome;
+    return MIN(outcome, 0);
 }
 
 int twill_child_wait(pid_t pid, int *status, twill_time deadline)
 {
-    int error = pid > 0 ? io_enter_kernel(deadline) : -EINVAL;
-    for (unsigned sleeps = 0, looks = 0; !error; looks++) {
-        const ssize_t reaped = SYSTEM(waitpid(pid, status, WNOHANG));
-        if (reaped != 0)
-            return (int)MIN(reaped, 0);
-        /* Later looks are for want of a pidfd, or until the child's debugger has let it go. */
-        error = looks == 0 ? await_end(pid, deadline) : io_back_off(NULL, &sleeps, deadline);
+    const int error = pid > 0 ? io_enter_kernel(deadline) : -EINVAL;
+    if (error)
+        return error;
+    struct twill_process process;
+    process_init(&process, pid, false);
+    const int outcome = await_and_reap(&process, deadline);
+    close_pidfd(&process);
+    return give_status(outcome, status);
+}
+
+static int send_signal(struct twill_process *process, int number)
+{
+    ssize_t error = -ESRCH;
+    spin_lock(&process->lock);
+    if (process->outcome == -EAGAIN && process->pidfd < 0)
+        error = SYSTEM(kill(process->pid, process->leads_group ? 0 : number));
+    else if (process->outcome == -EAGAIN)
+        error = SYSTEM(syscall(SYS_pidfd_send_signal, process->pidfd,
+                               process->leads_group ? 0 : number, NULL, 0));
+    /* That has shown the leader to be there, and so the group's id to be its own. */
+    if (!error && process->leads_group) {
+        const bool has_left = SYSTEM(getpgid(process->pid)) != process->pid;
+        error = SYSTEM(kill(-process->pid, number));
+        if (has_left)
+            error = SYSTEM(kill(process->pid, number));
     }
-    return error;
+    spin_unlock(&process->lock);
+    return (int)error;
+}
+
+int process_end(struct twill_process *process)
+{
+    (void)send_signal(process, SIGKILL);
+    twill_shield();
+    const int outcome = await_and_reap(process, TWILL_FOREVER);
+    twill_unshield();
+    return outcome;
+}
+
+int twill_process_wait(twill_process *process, int *status, twill_time deadline)
+{
+    if (!process)
+        return -EINVAL;
+    int outcome = io_enter_kernel(deadline);
+    if (!outcome)
+        outcome = await_and_reap(process, deadline);
+    if (outcome == -ECANCELED)
+        (void)process_end(process);
+    return give_status(outcome, status);
+}
+
+int twill_process_kill(twill_process *process, int number)
+{
+    return process ? send_signal(process, number) : -EINVAL;
+}
+
+pid_t twill_process_id(const twill_process *process)
+{
+    return process ? process->pid : -EINVAL;
+}
+
+void twill_process_free(twill_process *process)
+{
+    if (!process)
+        return;
+    (void)process_end(process);
+    close_pidfd(process);
+    free(process);
 }

@@ -205,6 +205,21 @@ size_t twill_chan_length(const twill_chan *chan)
     return chan ? chan_length(chan) : 0;
 }
 
+size_t twill_chan_capacity(const twill_chan *chan)
+{
+    return chan ? chan->ring.capacity : 0;
+}
+
+bool twill_chan_is_closed(twill_chan *chan)
+{
+    scheduling_point();
+    if (!chan ||
+        !(chan_is_rendezvous(chan) ? rendezvous_is_closed(chan) : ring_is_closed(&chan->ring)))
+        return false;
+    race_acquire(chan);
+    return true;
+}
+
 size_t twill_chan_wakes_pending(const twill_chan *chan)
 {
     return chan ? load_relaxed(&chan->wakes_pending) : 0;

@@ -186,3 +186,11 @@ bool rendezvous_close(struct twill_chan *chan)
     wake_for_close(senders);
     return was_open;
 }
+
+bool rendezvous_is_closed(struct twill_chan *chan)
+{
+    spin_lock(&chan->rendezvous.lock);
+    const bool is_closed = chan->rendezvous.closed;
+    spin_unlock(&chan->rendezvous.lock);
+    return is_closed;
+}

@@ -40,5 +40,6 @@ static inline bool rendezvous_may_be_ready(const struct twill_chan *chan, enum r
 }
 
 bool rendezvous_close(struct twill_chan *chan);
+bool rendezvous_is_closed(struct twill_chan *chan);
 
 #endif
