@@ -23,6 +23,7 @@ IDLING = Effort(7, 0.15)
 READS = Effort(11, 0.1)
 SERVING = Effort(7, 0.1)
 CLIENTS = Effort(7, 1)  # one request from each of thousands takes a tenth of a second
+AUDIENCE = Effort(11, 0.3)  # so that starting the subscribers is a small part
 SLOW = Effort(3, 0.1)  # a sample takes a second or more
 ONCE = Effort(1, 0.1)
 
@@ -158,6 +159,16 @@ def _parallel(counts: Sequence[int]) -> Iterator[Row]:
             yield Row("parallel", name, Run(name, workers), RUNTIMES, goals)
 
 
+def _service(counts: Sequence[int]) -> Iterator[Row]:
+    for workers in counts:
+        run = Run("broadcast", workers, 10_000, AUDIENCE)
+        yield Row("service", "broadcast/10000", run, ("tokio",), _ahead(workers, 1.5, 1.5))
+    for workers in counts[1:]:
+        for name, times in (("even-loop", 1 / 1.1), ("uneven-loop", 1.0)):
+            run = Run(name, workers, effort=HEADLINE)
+            yield Row("service", name, run, ("openmp",), _ahead(workers, times, times))
+
+
 def _crowd(workload: str, size: int) -> Run:
     return Run(workload, 2, size, SLOW)
 
@@ -275,6 +286,7 @@ def all_rows(extra_workers: Sequence[int] = ()) -> list[Row]:
         *_wake(),
         *_latency(),
         *_parallel(counts),
+        *_service(counts),
         *_timers(),
         *_memory(),
         *_idle_connections(),

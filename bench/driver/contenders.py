@@ -30,6 +30,7 @@ CONDA_GO = "go-nocgo=1.26"
 DEBIAN_CRATES = Path("/usr/share/cargo/registry")
 CMAKE_PEER_PACKAGES = {
     "boost": "libboost-fiber-dev",
+    "openmp": "a compiler with OpenMP",
     "libuv": "libuv1-dev",
     "liburing": "liburing-dev",
     TWILL_TLS: "libssl-dev",

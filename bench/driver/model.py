@@ -18,6 +18,7 @@ TITLES = {
     "boost": "Boost.Fiber",
     "pool": "locked pool",
     "atomics": "two atomics",
+    "openmp": "OpenMP",
     "epoll": "bare epoll",
     "libuv": "libuv",
     "liburing": "raw liburing",

@@ -52,6 +52,14 @@ uint64_t many_to_many_round(const struct bench *bench, uint64_t repeats);
 uint64_t select_round(const struct bench *bench, uint64_t repeats);
 uint64_t fan_out_round(const struct bench *bench, uint64_t repeats);
 
+/* broadcast.c */
+uint64_t broadcast_round(const struct bench *bench, uint64_t repeats);
+
+/* loops.c */
+void time_loops(struct bench *bench);
+uint64_t even_loop_round(const struct bench *bench, uint64_t repeats);
+uint64_t uneven_loop_round(const struct bench *bench, uint64_t repeats);
+
 /* locks.c */
 uint64_t mutex_round(const struct bench *bench, uint64_t repeats);
 uint64_t held_lock_round(const struct bench *bench, uint64_t repeats);

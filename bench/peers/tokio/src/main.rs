@@ -1,5 +1,6 @@
 //! Tokio's side of the workloads.
 
+mod broadcast;
 mod channels;
 mod connections;
 mod inboxes;
@@ -46,6 +47,7 @@ fn find_workload(name: &str) -> Option<(u64, fn(Sample))> {
         "pipeline" => (0, |s| time_task(s, channels::pipeline_round)),
         "many-to-many" => (4, |s| time_task(s, channels::many_to_many_round)),
         "fan-out" => (4, |s| time_task(s, channels::fan_out_round)),
+        "broadcast" => (10_000, |s| time_task(s, broadcast::broadcast_round)),
         "call" => (0, pool::run_call),
         "fiber-call" => (0, pool::run_task_call),
         "post" => (1, pool::run_post),
