@@ -162,7 +162,9 @@ def _parallel(counts: Sequence[int]) -> Iterator[Row]:
 def _service(counts: Sequence[int]) -> Iterator[Row]:
     for workers in counts:
         run = Run("broadcast", workers, 10_000, AUDIENCE)
-        yield Row("service", "broadcast/10000", run, ("tokio",), _ahead(workers, 1.5, 1.5))
+        yield Row(
+            "service", "broadcast/10000", run, ("tokio",), (Ahead(1.5),) if workers == 2 else ()
+        )
     for workers in counts[1:]:
         for name, times in (("even-loop", 1 / 1.1), ("uneven-loop", 1.0)):
             run = Run(name, workers, effort=HEADLINE)

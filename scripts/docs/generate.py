@@ -7,7 +7,8 @@ from manual import header_page, overview_page, page_name
 from reference import Reference
 
 # The order to read them in. A header that is not named here comes last.
-ORDER = "fiber time chan select scope locks runtime blocking io net stream process io_ops".split()
+ORDER = "fiber time deadline chan broadcast select scope parallel locks runtime blocking".split()
+ORDER += "io net stream process io_ops".split()
 ORDER += "tls dns debug simulate".split()
 
 

@@ -168,6 +168,8 @@ enum { PREFETCHED_TOP_LINES = 6 };
 
 /* An idle helper ends after this long, which outlasts the gaps within a burst. */
 #define HELPER_IDLE_TIME (2 * TWILL_SEC)
+/* Workers share these by their index. Every send takes the lock of each, at about 3 ns. */
+enum { BROADCAST_QUEUES = 8 };
 /* A parallel loop's aim for one range: a thousand times the cost of taking it, and within a slice.
  */
 #define RANGE_TIME (25 * TWILL_US)

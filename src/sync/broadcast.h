@@ -10,7 +10,8 @@
  * cold stack.
  */
 struct twill_subscriber {
-    struct waiter waiter; /* under the broadcast's lock; it names no fiber between waits */
+    struct waiter waiter; /* it names no fiber between waits */
+    struct broadcast_queue *queue;
     struct twill_broadcast *broadcast;
     uint64_t next; /* the number of the item that it wants */
 };
