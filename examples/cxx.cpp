@@ -1,110 +1,22 @@
 /*
  * cxx NUMBER...: twill from C++. Adds up the squares of its arguments, a fiber for each.
  *
- * A scope held by an object joins its children on every way out, and carries the first exception
- * back to the parent. Exceptions follow their fiber, so it may wait in a catch block, or in a
- * destructor during unwinding. The one rule is that an exception must not leave a fiber's function.
+ * The scope awaits its children on every way out. The first exception among them cancels the
+ * others, and travels through the scope's opener and twill::run to main.
  */
 #include <charconv>
 #include <cstdint>
 #include <cstdio>
-#include <deque>
 #include <exception>
-#include <functional>
 #include <mutex>
 #include <stdexcept>
 #include <string>
-#include <system_error>
 #include <vector>
 
-#include <twill.h>
+#include <twill.hpp>
 
 namespace
 {
-
-void check(int result)
-{
-    if (result < 0)
-        throw std::system_error(-result, std::generic_category());
-}
-
-// Works with std::lock_guard, and puts only the fiber to sleep.
-class Mutex
-{
-  public:
-    void lock()
-    {
-        twill_mutex_lock(&mutex_);
-    }
-    void unlock()
-    {
-        twill_mutex_unlock(&mutex_);
-    }
-
-  private:
-    twill_mutex mutex_{};
-};
-
-// Declare it after whatever its children use, so that it is destroyed first.
-class Scope
-{
-  public:
-    explicit Scope(std::size_t limit)
-    {
-        check(twill_scope_open(&scope_, TWILL_SCOPE_OPTIONS(.limit = limit)));
-    }
-    Scope(const Scope &) = delete;
-    Scope &operator=(const Scope &) = delete;
-
-    ~Scope()
-    {
-        twill_scope_cancel(scope_);
-        twill_scope_close(scope_);
-    }
-
-    // For the fiber that made the scope.
-    void spawn(std::function<void()> body)
-    {
-        Child &child = children_.emplace_back(Child{this, std::move(body)});
-        const int result = twill_scope_spawn(scope_, run_child, &child, TWILL_FOREVER);
-        if (result == -ECANCELED)
-            join(); // throws what cancelled the scope, if a child did
-        check(result);
-    }
-
-    // Waits for the children, and throws the first exception among them.
-    void join()
-    {
-        check(twill_scope_wait(scope_, TWILL_FOREVER));
-        if (failure_)
-            std::rethrow_exception(failure_);
-    }
-
-  private:
-    struct Child {
-        Scope *scope;
-        std::function<void()> body;
-    };
-
-    static int run_child(void *arg) noexcept
-    {
-        const Child &child = *static_cast<Child *>(arg);
-        try {
-            child.body();
-            return 0;
-        } catch (...) {
-            const std::lock_guard<Mutex> lock(child.scope->mutex_);
-            if (!child.scope->failure_)
-                child.scope->failure_ = std::current_exception();
-            return -ECANCELED; // any error cancels the siblings
-        }
-    }
-
-    twill_scope *scope_ = nullptr;
-    std::deque<Child> children_; // a deque, since each child holds a pointer into it
-    Mutex mutex_;
-    std::exception_ptr failure_;
-};
 
 std::int64_t square(const std::string &text)
 {
@@ -118,13 +30,13 @@ std::int64_t square(const std::string &text)
 
 std::int64_t sum_of_squares(const std::vector<std::string> &numbers)
 {
-    Mutex mutex;
+    twill::mutex mutex;
     std::int64_t sum = 0;
-    Scope scope(8);
+    twill::scope scope(TWILL_SCOPE_OPTIONS(.limit = 8)); // after what its children use
     for (const std::string &number : numbers) {
         scope.spawn([&] {
             const std::int64_t value = square(number);
-            const std::lock_guard<Mutex> lock(mutex);
+            const std::lock_guard lock(mutex);
             sum += value;
         });
     }
@@ -132,25 +44,18 @@ std::int64_t sum_of_squares(const std::vector<std::string> &numbers)
     return sum;
 }
 
-int print_sum(void *numbers) noexcept
+} // namespace
+
+int main(int argc, char **argv)
 {
     try {
-        const std::int64_t sum = sum_of_squares(*static_cast<std::vector<std::string> *>(numbers));
+        const std::vector<std::string> numbers(argv + 1, argv + argc);
+        const std::int64_t sum =
+            twill::run([&] { return sum_of_squares(numbers); }, TWILL_OPTIONS(.workers = 4));
         std::puts(std::to_string(sum).c_str());
         return 0;
     } catch (const std::exception &error) {
         std::fprintf(stderr, "cxx: %s\n", error.what());
         return 1;
     }
-}
-
-} // namespace
-
-int main(int argc, char **argv)
-{
-    std::vector<std::string> numbers(argv + 1, argv + argc);
-    const int result = twill_run(print_sum, &numbers, TWILL_OPTIONS(.workers = 4));
-    if (result < 0)
-        std::fprintf(stderr, "cxx: %s\n", twill_strerror(result));
-    return result == 0 ? 0 : 1;
 }

@@ -1,0 +1,131 @@
+/* Internal: the functions of a scope's children. */
+#ifndef TWILL_CXX_CHILDREN_HPP
+#define TWILL_CXX_CHILDREN_HPP
+
+#include <atomic>
+#include <cstddef>
+#include <utility>
+
+#include <twill/cxx/closure.hpp>
+#include <twill/cxx/failure.hpp>
+#include <twill/cxx/pool.hpp>
+
+namespace twill::detail
+{
+
+class child : public pooled<child>
+{
+  public:
+    template <typename Fn, typename From>
+    child(std::in_place_type_t<Fn> type, From &&fn, first_failure &failure)
+        : failure_(&failure), function_(type, std::forward<From>(fn))
+    {
+    }
+
+    template <typename Fn> static int run(void *arg) noexcept
+    {
+        child &self = *static_cast<child *>(arg);
+        first_failure *const failure = self.failure_.load(std::memory_order_relaxed);
+        const int result = failure->run([&self] { (void)self.function_.call<Fn>(); });
+        self.function_.destroy<Fn>();
+        self.end();
+        return result;
+    }
+
+    void end_unrun() noexcept
+    {
+        function_.destroy_unrun();
+        end();
+    }
+
+  private:
+    friend class children;
+
+    void end() noexcept
+    {
+        // Pairs with has_ended, or a sweep could free the child while its function is in use.
+        failure_.store(nullptr, std::memory_order_release);
+    }
+
+    [[nodiscard]] bool has_ended() const noexcept
+    {
+        return !failure_.load(std::memory_order_acquire);
+    }
+
+    child *next_ = nullptr;
+    std::atomic<first_failure *> failure_; // null once it has ended
+    closure function_;
+};
+
+/*
+ * A child that gets no stack never runs, so it cannot be left to free itself. Each stays on this
+ * list, and spawners sweep out those that have ended whenever the list has about doubled.
+ */
+class children
+{
+  public:
+    void add(child *added) noexcept
+    {
+        // Spawners that race here may lose counts, which only moves the next sweep.
+        const std::size_t left = adds_until_sweep_.load(std::memory_order_relaxed);
+        adds_until_sweep_.store(left > 0 ? left - 1 : least_adds, std::memory_order_relaxed);
+        if (left == 0)
+            sweep();
+        push(added, added);
+    }
+
+    /* For when no child is running. */
+    void clear() noexcept
+    {
+        for (child *next = take_all(); child *const each = next;) {
+            next = each->next_;
+            if (!each->has_ended())
+                each->end_unrun();
+            delete each;
+        }
+    }
+
+  private:
+    static constexpr std::size_t least_adds = 256; // bounds what a quiet scope keeps, to 16 KiB
+
+    void push(child *first, child *last) noexcept
+    {
+        last->next_ = first_.load(std::memory_order_relaxed);
+        // Pairs with take_all, which would otherwise see children half made.
+        while (!first_.compare_exchange_weak(last->next_, first, std::memory_order_release,
+                                             std::memory_order_relaxed)) {
+        }
+    }
+
+    child *take_all() noexcept
+    {
+        return first_.exchange(nullptr, std::memory_order_acquire);
+    }
+
+    [[gnu::noinline]] void sweep() noexcept
+    {
+        child *first = nullptr;
+        child *last = nullptr;
+        std::size_t kept = 0;
+        for (child *next = take_all(); child *const each = next;) {
+            next = each->next_;
+            if (each->has_ended()) {
+                delete each;
+                continue;
+            }
+            each->next_ = std::exchange(first, each);
+            if (kept++ == 0)
+                last = each;
+        }
+        if (last)
+            push(first, last);
+        adds_until_sweep_.store(kept + least_adds, std::memory_order_relaxed);
+    }
+
+    std::atomic<child *> first_{nullptr};
+    std::atomic<std::size_t> adds_until_sweep_{least_adds};
+};
+
+} // namespace twill::detail
+
+#endif
