@@ -6,46 +6,38 @@
 #include <cstddef>
 #include <utility>
 
-#include <twill/cxx/closure.hpp>
 #include <twill/cxx/failure.hpp>
 #include <twill/cxx/pool.hpp>
 
 namespace twill::detail
 {
 
-class child : public pooled<child>
+class child
 {
   public:
-    template <typename Fn, typename From>
-    child(std::in_place_type_t<Fn> type, From &&fn, first_failure &failure)
-        : failure_(&failure), function_(type, std::forward<From>(fn))
+    explicit child(first_failure &failure) noexcept : failure_(&failure)
     {
     }
+    virtual ~child() = default;
 
-    template <typename Fn> static int run(void *arg) noexcept
+    /* Destroys the function, whether or not it has run. From then on the child may be freed. */
+    void end() noexcept
     {
-        child &self = *static_cast<child *>(arg);
-        first_failure *const failure = self.failure_.load(std::memory_order_relaxed);
-        const int result = failure->run([&self] { (void)self.function_.call<Fn>(); });
-        self.function_.destroy<Fn>();
-        self.end();
-        return result;
+        destroy_function();
+        // Pairs with has_ended, or a sweep could free the child while its function is in use.
+        failure_.store(nullptr, std::memory_order_release);
     }
 
-    void end_unrun() noexcept
+  protected:
+    [[nodiscard]] first_failure &failure() const noexcept
     {
-        function_.destroy_unrun();
-        end();
+        return *failure_.load(std::memory_order_relaxed);
     }
 
   private:
     friend class children;
 
-    void end() noexcept
-    {
-        // Pairs with has_ended, or a sweep could free the child while its function is in use.
-        failure_.store(nullptr, std::memory_order_release);
-    }
+    virtual void destroy_function() noexcept = 0;
 
     [[nodiscard]] bool has_ended() const noexcept
     {
@@ -54,7 +46,36 @@ class child : public pooled<child>
 
     child *next_ = nullptr;
     std::atomic<first_failure *> failure_; // null once it has ended
-    closure function_;
+};
+
+template <typename Fn> class child_for final : public child, public pooled<child_for<Fn>>
+{
+  public:
+    template <typename From>
+    child_for(first_failure &first, From &&fn) : child(first), function_(std::forward<From>(fn))
+    {
+    }
+    ~child_for() override
+    {
+    }
+
+    static int run(void *arg) noexcept
+    {
+        child_for &self = *static_cast<child_for *>(arg);
+        const int result = self.failure().run([&self] { (void)std::move(self.function_)(); });
+        self.end();
+        return result;
+    }
+
+  private:
+    void destroy_function() noexcept override
+    {
+        function_.~Fn();
+    }
+
+    union { // it dies with the fiber, before the child does
+        Fn function_;
+    };
 };
 
 /*
@@ -80,13 +101,14 @@ class children
         for (child *next = take_all(); child *const each = next;) {
             next = each->next_;
             if (!each->has_ended())
-                each->end_unrun();
+                each->end();
             delete each;
         }
     }
 
   private:
-    static constexpr std::size_t least_adds = 256; // bounds what a quiet scope keeps, to 16 KiB
+    static constexpr std::size_t least_adds =
+        256; // bounds what a quiet scope keeps, to tens of KiB
 
     void push(child *first, child *last) noexcept
     {

@@ -2,102 +2,19 @@
 #ifndef TWILL_CXX_FIBER_HPP
 #define TWILL_CXX_FIBER_HPP
 
+#include <cstdint>
 #include <exception>
-#include <memory>
 #include <type_traits>
 #include <utility>
 
-#include <twill/cxx/closure.hpp>
 #include <twill/cxx/failure.hpp>
-#include <twill/cxx/pool.hpp>
+#include <twill/cxx/task.hpp>
 #include <twill/cxx/time.hpp>
+#include <twill/cxx/word.hpp>
 #include <twill/fiber.h>
 
 namespace twill
 {
-namespace detail
-{
-
-/*
- * What a fiber shares with its handle, which owns it. The fiber's C result says what is alive:
- * 0 the value, `threw` the failure, -ENOMEM the function (it never ran), and -ECANCELED nothing.
- */
-template <typename T> class task : public pooled<task<T>>
-{
-  public:
-    template <typename Fn, typename From>
-    task(std::in_place_type_t<Fn> type, From &&fn) : function_(type, std::forward<From>(fn))
-    {
-    }
-    ~task() // the union would delete a default one
-    {
-    }
-
-    template <typename Fn> static int run(void *arg) noexcept
-    {
-        task &self = *static_cast<task *>(arg);
-        const int result = run_caught(
-            [&self] {
-                if constexpr (std::is_void_v<T>)
-                    self.function_.template call<Fn>();
-                else
-                    ::new (std::addressof(self.value_)) T(self.function_.template call<Fn>());
-            },
-            [&self](const std::exception_ptr &failure) { ::new (&self.failure_) auto(failure); });
-        self.function_.template destroy<Fn>();
-        return result;
-    }
-
-    /* The rest each free the task. */
-
-    T finish(int result)
-    {
-        if (result != 0)
-            finish_by_throwing(result);
-        const auto end = [](task *self) { self->discard(0); };
-        const std::unique_ptr<task, decltype(end)> owner(this, end);
-        if constexpr (!std::is_void_v<T>)
-            return std::move(value_);
-    }
-
-    /* Returns the exception, if there is one. */
-    std::exception_ptr discard(int result) noexcept
-    {
-        const std::unique_ptr<task> owner(this);
-        if (result == 0) {
-            std::destroy_at(std::addressof(value_));
-        } else if (result == -ENOMEM) {
-            function_.destroy_unrun();
-        } else if (result == threw) {
-            std::exception_ptr failure = std::move(failure_);
-            std::destroy_at(&failure_);
-            return failure;
-        }
-        return nullptr;
-    }
-
-    [[noreturn, gnu::cold, gnu::noinline]] void finish_refused(int error)
-    {
-        discard(-ENOMEM);
-        throw_error(error);
-    }
-
-  private:
-    [[noreturn, gnu::cold, gnu::noinline]] void finish_by_throwing(int result)
-    {
-        if (const std::exception_ptr failure = discard(result))
-            std::rethrow_exception(failure);
-        throw_error(result);
-    }
-
-    union {
-        std::conditional_t<std::is_void_v<T>, char, T> value_;
-        std::exception_ptr failure_;
-    };
-    closure function_;
-};
-
-} // namespace detail
 
 /** Owns a fiber whose function returns T. Unless it is joined, destruction cancels and awaits it.
  */
@@ -111,19 +28,21 @@ template <typename T = void> class [[nodiscard]] fiber
     explicit fiber(Fn &&fn, const twill_fiber_options *options = nullptr)
     {
         using function = std::decay_t<Fn>;
-        auto *const task = new detail::task<T>(std::in_place_type<function>, std::forward<Fn>(fn));
-        const twill_fn run = detail::task<T>::template run<function>;
-        twill_fiber *handle; // not the member, so that a temporary can stay in registers
-        const int result = options ? twill_spawn_with(&handle, run, task, options)
-                                   : twill_spawn(&handle, run, task);
-        if (result != 0)
-            task->finish_refused(result);
-        handle_ = handle;
-        task_ = task;
+        if constexpr (detail::is_word_result<T> && detail::is_word_function<function>) {
+            void *const word = detail::to_word<function>(std::forward<Fn>(fn));
+            check(start(detail::run_word<T, function>, word, options));
+            outcome_ = reinterpret_cast<std::uintptr_t>(&detail::shared_lockers) + lockers_mark;
+        } else {
+            auto *const task =
+                new detail::task_for<T, function>(std::in_place, std::forward<Fn>(fn));
+            if (const int error = start(task->run, task, options))
+                task->finish_by_throwing(-ENOMEM, error); // as if it had ended unrun
+            outcome_ = reinterpret_cast<std::uintptr_t>(static_cast<detail::task<T> *>(task));
+        }
     }
 
     fiber(fiber &&other) noexcept
-        : handle_(std::exchange(other.handle_, nullptr)), task_(other.task_)
+        : handle_(std::exchange(other.handle_, nullptr)), outcome_(other.outcome_)
     {
     }
 
@@ -131,14 +50,14 @@ template <typename T = void> class [[nodiscard]] fiber
     {
         fiber old(std::move(other));
         std::swap(handle_, old.handle_);
-        std::swap(task_, old.task_);
+        std::swap(outcome_, old.outcome_);
         return *this;
     }
 
     ~fiber()
     {
         if (handle_)
-            stop(handle_, task_);
+            stop(handle_, outcome_);
     }
 
     /**
@@ -151,7 +70,11 @@ template <typename T = void> class [[nodiscard]] fiber
         int result;
         check(twill_join(handle_, &result, until.native_handle()));
         handle_ = nullptr;
-        return task_->finish(result);
+        if constexpr (detail::is_word_result<T>) {
+            if (outcome_ & lockers_mark)
+                return static_cast<T>(result >= 0 ? result : lockers_at(outcome_)->finish(result));
+        }
+        return task_at(outcome_)->finish(result);
     }
 
     void cancel() const noexcept
@@ -171,25 +94,51 @@ template <typename T = void> class [[nodiscard]] fiber
     }
 
   private:
+    static constexpr std::uintptr_t lockers_mark = 1;
+
+    static detail::lockers *lockers_at(std::uintptr_t outcome) noexcept
+    {
+        return reinterpret_cast<detail::lockers *>(outcome - lockers_mark);
+    }
+
+    static detail::task<T> *task_at(std::uintptr_t outcome) noexcept
+    {
+        return reinterpret_cast<detail::task<T> *>(outcome);
+    }
+
+    int start(twill_fn fn, void *arg, const twill_fiber_options *options) noexcept
+    {
+        twill_fiber *handle; // not the member, so that a temporary can stay in registers
+        const int error =
+            options ? twill_spawn_with(&handle, fn, arg, options) : twill_spawn(&handle, fn, arg);
+        if (error == 0)
+            handle_ = handle;
+        return error;
+    }
+
     [[gnu::cold, gnu::noinline]] static void stop(twill_fiber *handle,
-                                                  detail::task<T> *task) noexcept
+                                                  std::uintptr_t outcome) noexcept
     {
         int result = 0;
         twill_cancel(handle);
         if (twill_join(handle, &result, TWILL_FOREVER) != 0)
             detail::misuse("a fiber's handle was destroyed by that fiber, or during a join");
-        if (const std::exception_ptr failure = task->discard(result))
+        const std::exception_ptr failure = outcome & lockers_mark
+                                               ? lockers_at(outcome)->discard(result)
+                                               : task_at(outcome)->discard(result);
+        if (failure)
             detail::report_unseen("fiber", failure);
     }
 
     twill_fiber *handle_ = nullptr;
-    detail::task<T> *task_ = nullptr; // it means nothing without a handle
+    std::uintptr_t outcome_ = 0; // with a handle: its task, or the marked address of its lockers
 };
 
 /** Starts fn as a fiber whose type follows from fn's result. */
 template <typename Fn> auto spawn(Fn &&fn, const twill_fiber_options *options = nullptr)
 {
-    return fiber<detail::result_of<std::decay_t<Fn>>>(std::forward<Fn>(fn), options);
+    return fiber<std::decay_t<std::invoke_result_t<std::decay_t<Fn>>>>(std::forward<Fn>(fn),
+                                                                       options);
 }
 
 } // namespace twill

@@ -20,7 +20,7 @@ namespace twill::detail
 #ifdef TWILL_SANITIZED_
 inline constexpr std::size_t pool_bytes = 0;
 #else
-inline constexpr std::size_t pool_bytes = 256 * 1024; // for each thread and size
+inline constexpr std::size_t pool_bytes = 128 * 1024; // for each thread and size
 #endif
 
 /*
@@ -87,19 +87,27 @@ template <std::size_t Size> class pool
     static inline thread_local list list_{};
 };
 
+/* With malloc's word in front, each fills a power of two. */
+constexpr std::size_t block_size_for(std::size_t size)
+{
+    if (size <= 24)
+        return 24;
+    return size <= 56 ? 56 : 120;
+}
+
 /* As a base of T, it has `new T` use a pool. Large and over-aligned types go to the heap. */
 template <typename T> struct pooled {
     static void *operator new(std::size_t size)
     {
-        if constexpr (sizeof(T) <= 128)
-            return pool<(sizeof(T) <= 64 ? 64 : 128)>::take();
+        if constexpr (sizeof(T) <= block_size_for(sizeof(T)))
+            return pool<block_size_for(sizeof(T))>::take();
         else
             return ::operator new(size);
     }
     static void operator delete(void *memory) noexcept
     {
-        if constexpr (sizeof(T) <= 128)
-            pool<(sizeof(T) <= 64 ? 64 : 128)>::give(memory);
+        if constexpr (sizeof(T) <= block_size_for(sizeof(T)))
+            pool<block_size_for(sizeof(T))>::give(memory);
         else
             ::operator delete(memory);
     }

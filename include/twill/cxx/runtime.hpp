@@ -7,7 +7,6 @@
 #include <type_traits>
 #include <utility>
 
-#include <twill/cxx/closure.hpp>
 #include <twill/cxx/failure.hpp>
 #include <twill/cxx/owned.hpp>
 #include <twill/cxx/time.hpp>
@@ -19,9 +18,9 @@ namespace detail
 {
 
 /* Returns fn(), by way of a C call that runs a function elsewhere and waits for it. */
-template <typename Fn, typename Call> result_of<Fn> call_through(Fn &&fn, Call call)
+template <typename Fn, typename Call> auto call_through(Fn &&fn, Call call)
 {
-    using result = result_of<Fn>;
+    using result = std::decay_t<std::invoke_result_t<Fn>>;
     std::optional<std::conditional_t<std::is_void_v<result>, char, result>> value;
     std::exception_ptr failure;
     auto body = [&]() noexcept {

@@ -58,15 +58,14 @@ class scope
         using function = std::decay_t<Fn>;
         if (!handle_)
             detail::throw_error(-EINVAL);
-        auto *const child =
-            new detail::child(std::in_place_type<function>, std::forward<Fn>(fn), failure_);
+        auto *const child = new detail::child_for<function>(failure_, std::forward<Fn>(fn));
         children_.add(child);
-        const twill_fn run = detail::child::run<function>;
+        const twill_fn run = detail::child_for<function>::run;
         const twill_time when = until.native_handle();
         const int result = options ? twill_scope_spawn_with(handle_, run, child, options, when)
                                    : twill_scope_spawn(handle_, run, child, when);
         if (result != 0) {
-            child->end_unrun();
+            child->end();
             throw_refusal(result);
         }
     }
