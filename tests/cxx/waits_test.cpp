@@ -83,8 +83,8 @@ void a_move_that_could_throw_is_never_made()
     struct fragile : counted {
         fragile() = default;
         fragile(const fragile &) = default;
-        fragile(fragile && /*other*/) noexcept(
-            false) // NOLINT(*-noexcept-move-constructor, *-exception-escape)
+        // NOLINTNEXTLINE(bugprone-exception-escape, performance-noexcept-move-constructor)
+        fragile(fragile && /*other*/) noexcept(false)
         {
             throw failure("moved");
         }

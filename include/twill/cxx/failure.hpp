@@ -16,31 +16,24 @@ namespace twill::detail
 /* What C sees as the result of a function that threw anything but twill::cancelled. */
 inline constexpr int threw = -ENOTRECOVERABLE;
 
-/* Returns 0, -ECANCELED or `threw`. Cancellation is not kept, so it never hides a failure. */
-template <typename Body, typename Keep> int run_caught(Body body, Keep keep) noexcept
-{
-    try {
-        body();
-        return 0;
-    } catch (const cancelled &) {
-        return -ECANCELED;
-    } catch (...) {
-        keep(std::current_exception());
-        return threw;
-    }
-}
-
 /* The first exception among several fibers. Later ones are usually its consequences. */
 class first_failure
 {
   public:
+    /* Returns 0, -ECANCELED or `threw`. Cancellation is not kept, so it never hides a failure. */
     template <typename Body> int run(Body body) noexcept
     {
-        return run_caught(body, [this](const std::exception_ptr &failure) {
+        try {
+            body();
+            return 0;
+        } catch (const cancelled &) {
+            return -ECANCELED;
+        } catch (...) {
             const std::lock_guard<mutex> lock(mutex_);
             if (!first_)
-                first_ = failure;
-        });
+                first_ = std::current_exception();
+            return threw;
+        }
     }
 
     std::exception_ptr get() noexcept

@@ -24,7 +24,7 @@ template <typename T = void> class [[nodiscard]] fiber
     fiber() noexcept = default;
 
     /** Starts a fiber that calls its own copy of fn, and destroys that before it ends. */
-    template <typename Fn, typename = std::invoke_result_t<std::decay_t<Fn>>>
+    template <typename Fn, typename = std::enable_if_t<std::is_invocable_v<std::decay_t<Fn>>>>
     explicit fiber(Fn &&fn, const twill_fiber_options *options = nullptr)
     {
         using function = std::decay_t<Fn>;

@@ -68,15 +68,18 @@ template <typename T> class task
   protected:
     template <typename Fn> int keep_outcome_of(Fn &fn) noexcept
     {
-        const auto body = [&] {
+        try {
             if constexpr (std::is_void_v<T>)
                 (void)std::move(fn)();
             else
                 ::new (std::addressof(value_)) T(std::move(fn)());
-        };
-        return run_caught(body, [this](const std::exception_ptr &failure) {
-            ::new (&failure_) std::exception_ptr(failure);
-        });
+            return 0;
+        } catch (const cancelled &) {
+            return -ECANCELED;
+        } catch (...) {
+            ::new (&failure_) std::exception_ptr(std::current_exception());
+            return threw;
+        }
     }
 
   private:
