@@ -10,7 +10,10 @@ file(GLOB twill_sources CONFIGURE_DEPENDS twill/*.c)
 add_executable(twill_bench ${twill_sources})
 target_link_libraries(twill_bench PRIVATE bench_common twill::twill)
 
-set(twill_programs twill_bench)
+add_executable(twill_cxx_bench EXCLUDE_FROM_ALL twill/cxx/main.cpp)
+target_link_libraries(twill_cxx_bench PRIVATE bench_common twill::twill)
+
+set(twill_programs twill_bench twill_cxx_bench)
 if(TARGET twill::tls)
     add_executable(twill_tls_bench EXCLUDE_FROM_ALL twill/tls/main.c twill/servers.c twill/support.c)
     target_link_libraries(twill_tls_bench PRIVATE bench_common twill::tls)

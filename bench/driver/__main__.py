@@ -12,7 +12,8 @@ from pathlib import Path
 import record
 from catalog import all_rows, worker_counts, with_effort
 from chart import draw_chart
-from contenders import CLIENT, OUTPUT, TWILL_LIBC, TWILL_TLS, build_client, build_programs
+from contenders import CLIENT, OUTPUT, TWILL_CXX, TWILL_LIBC, TWILL_TLS
+from contenders import build_client, build_programs
 from model import TITLES, TWILL, Failed, Results, Row
 from published import format_markdown
 from sampling import take_samples
@@ -112,6 +113,8 @@ def measure(rows: Sequence[Row], options: argparse.Namespace) -> tuple[Results, 
         names.append(TWILL_TLS)
     if TWILL in wanted and any(row.run.libc for row in rows):
         names.append(TWILL_LIBC)
+    if TWILL in wanted and any(row.run.cxx for row in rows):
+        names.append(TWILL_CXX)
     programs = build_programs(names)
     versions = {TITLES[name]: built.version for name, built in programs.items() if built.version}
     if any(row.run.load for row in rows):

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from goals import Ahead, Bound, Flat, Speedup
-from model import NGINX, PLAIN, Effort, Goal, Load, Row, Run
+from model import FROM_C, NGINX, PLAIN, Effort, Goal, Load, Row, Run
 
 RUNTIMES = ("go", "tokio")
 FIBER_PEERS = ("go", "tokio", "boost")
@@ -32,6 +32,7 @@ OWN_STATE_NS = 4
 MOST_WORKERS = 1024  # that the programs accept
 
 STACKLESS_COST = 1.05
+CXX_COST = 1.1
 FLAT_POOL = 1.25
 FLAT_TIME = 1.5  # ten times the units no longer fit the caches
 FLAT_MEMORY = 1.1
@@ -169,6 +170,9 @@ def _service(counts: Sequence[int]) -> Iterator[Row]:
         for name, times in (("even-loop", 1 / 1.1), ("uneven-loop", 1.0)):
             run = Run(name, workers, effort=HEADLINE)
             yield Row("service", name, run, ("openmp",), _ahead(workers, times, times))
+    for name in ("spawn", "spawn-values", "scope", "ping-pong", "many-to-many"):
+        run = Run(name, 1, effort=HEADLINE, cxx=True)
+        yield Row("service", f"cxx/{name}", run, (FROM_C,), (Ahead(1 / CXX_COST),))
 
 
 def _crowd(workload: str, size: int) -> Run:

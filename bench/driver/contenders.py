@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from model import NGINX, PLAIN, TITLES, TWILL, Failed, Skipped
+from model import FROM_C, NGINX, PLAIN, TITLES, TWILL, Failed, Skipped
 
 ROOT = Path(__file__).resolve().parents[2]
 PEERS = ROOT / "bench" / "peers"
@@ -24,7 +24,12 @@ UNPACKED_NGINX = OUTPUT / "nginx" / "usr" / "sbin" / "nginx"  # by scripts/bench
 CLIENT = "client"  # built like a contender, and sends the latency group's requests to them all
 TWILL_TLS = "twill_tls"  # stands in for twill in the rows with TLS
 TWILL_LIBC = "twill_libc"  # and in those with libtwill-libc
-STAND_INS = {TWILL_TLS: "twill with TLS", TWILL_LIBC: "twill with libtwill-libc"}
+TWILL_CXX = "twill_cxx"  # and in those with <twill.hpp>
+STAND_INS = {
+    TWILL_TLS: "twill with TLS",
+    TWILL_LIBC: "twill with libtwill-libc",
+    TWILL_CXX: "twill from C++",
+}
 
 CONDA_GO = "go-nocgo=1.26"
 DEBIAN_CRATES = Path("/usr/share/cargo/registry")
@@ -157,6 +162,8 @@ def build_programs(names: Sequence[str]) -> dict[str, Program]:
         TWILL: lambda: _build_and_install(TWILL),
         TWILL_TLS: lambda: _build_and_install(TWILL_TLS),
         TWILL_LIBC: lambda: _build_and_install(TWILL_LIBC),
+        TWILL_CXX: lambda: _build_and_install(TWILL_CXX),
+        FROM_C: lambda: Program(_build_and_install(TWILL).path, ""),
         PLAIN: lambda: _build_and_install(PLAIN),
         "go": _build_go,
         "tokio": _build_tokio,

@@ -15,7 +15,7 @@ from xml.etree import ElementTree
 import record
 from catalog import all_rows, with_effort, worker_counts
 from chart import draw_chart
-from contenders import CLIENT, TWILL_LIBC, Program
+from contenders import CLIENT, TWILL_CXX, TWILL_LIBC, Program
 from goals import Flat
 from latency import percentiles
 from model import Effort, Failed, Results, Row, RowKey
@@ -246,6 +246,11 @@ class RunTest(unittest.TestCase):
         results, failures = self.sample(
             twill="exit 1", plain="echo ns 4", **{TWILL_LIBC: "echo ns 8"}
         )
+        self.assertEqual((results.lead(self.row), failures), (0.5, []))
+
+    def test_the_cxx_rows_run_the_cxx_program_beside_the_c_one(self) -> None:
+        self.row = ROWS["cxx/spawn", 1]
+        results, failures = self.sample(twill="exit 1", c="echo ns 4", **{TWILL_CXX: "echo ns 8"})
         self.assertEqual((results.lead(self.row), failures), (0.5, []))
 
     def test_a_crash_or_nonsense_fails_and_a_skip_does_not(self) -> None:

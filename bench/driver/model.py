@@ -9,6 +9,7 @@ from typing import Protocol
 TWILL = "twill"
 NGINX = "nginx"
 PLAIN = "plain"
+FROM_C = "c"
 
 # Every contender's name on the command line and in JSON, and its title in tables.
 TITLES = {
@@ -24,6 +25,7 @@ TITLES = {
     "liburing": "raw liburing",
     NGINX: "nginx",
     PLAIN: "without twill-libc",
+    FROM_C: "twill from C",
 }
 
 # Shown beside twill as a lower bound, but not a peer: it does not do the whole job.
@@ -68,6 +70,7 @@ class Run:
     idle_connections: int | None = None  # if set, it is a server and the driver connects to it
     tls: bool = False  # for the idle connections
     libc: bool = False  # twill's program is the one that is linked with libtwill-libc
+    cxx: bool = False  # twill's program is the one that is written with <twill.hpp>
     redis: bool = False  # the driver runs a server for `param` clients
     backend: str | None = None  # twill's TWILL_BACKEND
     load: Load | None = None  # if set, the workload is a latency probe

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from contenders import CLIENT, TWILL_LIBC, TWILL_TLS, Program
+from contenders import CLIENT, TWILL_CXX, TWILL_LIBC, TWILL_TLS, Program
 from idle import sample_idle
 from latency import sample_probe
 from model import TITLES, TWILL, Failed, Results, Row, Run, Skipped
@@ -119,6 +119,8 @@ def _program(cell: Cell, programs: dict[str, Program]) -> Path:
     name = cell.contender
     if name == TWILL and (cell.run.tls or cell.run.libc):
         name = TWILL_TLS if cell.run.tls else TWILL_LIBC
+    elif name == TWILL and cell.run.cxx:
+        name = TWILL_CXX
     if name not in programs:
         raise Skipped("it needs libtwill-tls" if cell.run.tls else "it needs hiredis")
     return programs[name].path

@@ -98,6 +98,43 @@ uint64_t spawn_round(const struct bench *bench, uint64_t repeats)
     return finished;
 }
 
+struct addition {
+    twill_fiber *fiber;
+    uint64_t base;
+    uint64_t offset;
+    uint64_t sum;
+};
+
+static int add(void *arg)
+{
+    struct addition *addition = arg;
+    addition->sum = addition->base + addition->offset;
+    return 0;
+}
+
+uint64_t spawn_values_round(const struct bench *bench, uint64_t repeats)
+{
+    const size_t count = bench->param;
+    struct addition *additions = bench_alloc(count, sizeof *additions);
+    uint64_t sum = 0;
+    for (uint64_t batch = 0; batch < repeats; batch++) {
+        for (size_t i = 0; i < count; i++) {
+            additions[i].base = batch * count;
+            additions[i].offset = i;
+            MUST(twill_spawn(&additions[i].fiber, add, &additions[i]));
+        }
+        for (size_t i = 0; i < count; i++) {
+            int result = 0;
+            MUST(twill_join(additions[i].fiber, &result, TWILL_FOREVER));
+            MUST(result);
+            sum += additions[i].sum;
+        }
+    }
+    free(additions);
+    bench_check(sum == bench_sum_below(repeats * count), "the results add up");
+    return repeats * count;
+}
+
 struct subtree {
     uint64_t first_leaf;
     uint64_t leaves;

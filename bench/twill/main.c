@@ -18,6 +18,7 @@ static const struct bench_workload workloads[] = {
     {"deep-waits", 0, time_on_fiber, deep_waits_round},
     {"yield", 16, time_on_fiber, yield_round},
     {"spawn", 1000, time_on_fiber, spawn_round},
+    {"spawn-values", 1000, time_on_fiber, spawn_values_round},
     {"skynet", 0, time_on_fiber, skynet_round},
     {"n-queens", 0, time_on_fiber, queens_round},
     {"scope", 100, time_on_fiber, scope_round},

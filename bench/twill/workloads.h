@@ -41,6 +41,7 @@ uint64_t short_connections_round(const struct bench *bench, uint64_t repeats);
 /* fibers.c */
 uint64_t yield_round(const struct bench *bench, uint64_t repeats);
 uint64_t spawn_round(const struct bench *bench, uint64_t repeats);
+uint64_t spawn_values_round(const struct bench *bench, uint64_t repeats);
 uint64_t skynet_round(const struct bench *bench, uint64_t repeats);
 uint64_t queens_round(const struct bench *bench, uint64_t repeats);
 uint64_t scope_round(const struct bench *bench, uint64_t repeats);
