@@ -47,6 +47,16 @@ check_headers() {
     return "$status"
 }
 
+# twill.hpp brings in all of include/twill/cxx, so one run covers whichever of them were chosen.
+check_cxx_header() {
+    local compiler status=0
+    for compiler in g++ clang++; do
+        $compiler -xc++ -std=c++17 -Iinclude -fsyntax-only -pedantic-errors -Wall -Wextra \
+            -Wconversion -Wshadow -Werror - <<<"#include <twill.hpp>" || status=1
+    done
+    return "$status"
+}
+
 check_python() {
     local status=0 folder
     flake8 --max-line-length 100 --extend-ignore E203 "$@" || status=1
@@ -65,6 +75,7 @@ tidy_files='\.(c|cpp)$'
 
 step format env --chdir="$CALLER_DIR" "$ROOT/dev" format --check "$@"
 step headers with_files '^include/.*\.h$' check_headers
+step "C++ header" with_files '^include/.*\.hpp$' check_cxx_header
 step shell with_files '\.sh$|^dev$|^\.ci/run$' shellcheck --external-sources \
     --source-path=scripts --source-path=SCRIPTDIR
 step python with_files '\.py$' check_python

@@ -22,7 +22,8 @@ class Failure(Exception):
 
 
 def compile_program(block: CodeBlock, libraries: Path, folder: Path) -> Path:
-    source, program = folder / "program.c", folder / "program"
+    is_cxx = block.info == "cpp"
+    source, program = folder / ("program.cpp" if is_cxx else "program.c"), folder / "program"
     source.write_text(f'#line {block.line + 1} "{block.place}"\n{block.text}', encoding="utf-8")
     addons = [
         f"-ltwill-{name}"
@@ -31,7 +32,8 @@ def compile_program(block: CodeBlock, libraries: Path, folder: Path) -> Path:
     ]
     if block.info == "c libc":
         addons += ["-Wl,--no-as-needed", "-ltwill-libc"]
-    command = ["cc", *WARNINGS, "-O2", "-fstack-clash-protection", "-pthread", "-Iinclude"]
+    compiler = ["c++", "-std=c++17"] if is_cxx else ["cc"]
+    command = [*compiler, *WARNINGS, "-O2", "-fstack-clash-protection", "-pthread", "-Iinclude"]
     command += [str(source), "-o", str(program), f"-L{libraries}", *addons, "-ltwill"]
     result = subprocess.run(command + [f"-Wl,-rpath,{libraries}"], capture_output=True, text=True)
     if result.returncode != 0:
@@ -102,14 +104,14 @@ def programs_in(page: Page) -> Iterator[tuple[CodeBlock, str | None]]:
     """Yields each program, and what the page says that it does."""
     blocks = page.code_blocks()
     for block, following in zip(blocks, [*blocks[1:], None]):
-        if block.info.split()[:1] == ["c"] and block.info != "c fragment":
+        if block.info.split()[:1] in (["c"], ["cpp"]) and block.info != "c fragment":
             wanted = "session" if block.info == "c server" else "output"
             yield block, following.text if following and following.info == wanted else None
 
 
 def try_program(block: CodeBlock, expected: str | None, libraries: Path) -> None:
-    if block.info not in ("c", "c libc", "c server", "c buggy"):
-        raise Failure("a C block is marked c, c libc, c server, c buggy or c fragment")
+    if block.info not in ("c", "c libc", "c server", "c buggy", "cpp"):
+        raise Failure("a C block is marked c, c libc, c server, c buggy or c fragment; C++, cpp")
     with tempfile.TemporaryDirectory(prefix="twill.") as folder:
         program = compile_program(block, libraries, Path(folder))
         if block.info == "c server":

@@ -5,7 +5,7 @@
 source "$(dirname "$0")/../../scripts/lib.sh"
 
 build_folder=$1 archive=$2 deb=${3:-}
-need_packages git make man-db
+need_packages g++ git make man-db
 make_scratch
 project=$SCRATCH/project
 addons=()
@@ -104,6 +104,13 @@ through_pkg_config() {
     LD_LIBRARY_PATH=$library_path check_programs "$out" "$1"
 }
 
+check_cxx_header() {
+    local flags
+    read -ra flags < <(pkg-config --cflags --libs twill)
+    quietly c++ -std=c++17 "$project/lambda.cpp" "${flags[@]}" -o "$SCRATCH/lambda"
+    LD_LIBRARY_PATH=$library_path "$SCRATCH/lambda" || die "the installed twill.hpp does not work"
+}
+
 check_manual() {
     [[ $(MANPATH=$1/share/man man --where twill_spawn) == */twill_fiber.3 ]] ||
         die "$1 has no manual page for twill_spawn"
@@ -121,6 +128,7 @@ use_prefix() {
 use_install() {
     quietly cmake --install "$build_folder" --prefix "$SCRATCH/prefix"
     use_prefix "cmake --install" "$SCRATCH/prefix"
+    PKG_CONFIG_PATH=$library_path/pkgconfig check_cxx_header
 }
 
 use_deb() {
