@@ -85,7 +85,7 @@ struct twill_fiber {
     /* These three mean something while the fiber waits. */
     ATOMIC(uint8_t) wait_kind;
     ATOMIC(const void *) wait_object;
-    OWN_LINE ATOMIC(twill_time) wait_since; /* the worker's last reading of the clock */
+    OWN_LINE ATOMIC(twill_time) wait_since; /* by the worker's clock; for a new one, its spawn */
 
     /* The rest of what a spawn and a join touch. */
     union {

@@ -164,11 +164,28 @@ struct twill_fiber *branches_take_oldest(struct tier *tier, enum source source, 
     return fiber;
 }
 
+/* Whether no stack of `forks` began with an older fiber than its first, when they last went by. */
+static bool first_fork_is_oldest(struct tier *tier)
+{
+    struct branches *const branches = &tier->branches;
+    struct deque *const forks = tier_deque(tier, SOURCE_FORKS);
+    if (deque_has_passed(forks, branches->lap_end)) {
+        branches->lap_end = deque_end(forks);
+        branches->oldest_in_last_lap = branches->oldest_in_lap;
+        branches->oldest_in_lap = TWILL_FOREVER;
+    }
+    /* A thief may have it by now: see prefetch.h. */
+    const struct twill_fiber *const first = deque_nth_oldest(forks, 0);
+    const twill_time spawned_at = first ? load_relaxed(&first->wait_since) : TWILL_FOREVER;
+    branches->oldest_in_lap = MIN(branches->oldest_in_lap, spawned_at);
+    return spawned_at <= branches->oldest_in_last_lap;
+}
+
 bool branches_resume_fork(struct tier *tier, twill_time now)
 {
     if (tier_length_of(tier, SOURCE_FRESH) == 0)
         store_relaxed(&tier->branches.fresh_forks, true);
-    const bool may_age = now >= tier->branches.forks_aging.due_at;
+    const bool may_age = first_fork_is_oldest(tier) && now >= tier->branches.forks_aging.due_at;
     void *fibers[LONGEST_BRANCH];
     const uint32_t count = take_branch(tier, SOURCE_FORKS, fibers, may_age ? 1 : LONGEST_BRANCH);
     const bool ages = may_age && count > 0 && goes_on(fibers[0]);

@@ -9,7 +9,9 @@
  *
  * Within a stack, *aging* starts the oldest fiber. If that *forks*, leaving several more, it has
  * opened another branch, which costs memory. Both stacks then go to `forks`, where they hold up no
- * others, and are aged only after a rest that grows each time. `fresh` has such a rest too.
+ * others, and are aged only after a rest that grows each time. `fresh` has such a rest too. The
+ * oldest fiber of all those stacks goes first, or the branches that aging opens would use up its
+ * turns.
  *
  * Only *forkers* bear those rests: fibers whose function has been seen to fork. Any other that is
  * found among them is a *stray*, and goes to `branches`, which is aged with no rest. Strays may be

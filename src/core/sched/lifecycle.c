@@ -191,6 +191,7 @@ void fiber_launch(struct twill_fiber *fiber)
         exceptions_notice_loads();
         if (unlikely(worker->observed))
             fiber_report_spawn(worker, fiber);
+        store_relaxed(&fiber->wait_since, worker_clock(worker));
         run_queue_push_new(&worker->queue, fiber);
         idle_offer_work(worker);
         return;

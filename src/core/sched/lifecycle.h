@@ -70,6 +70,7 @@ static ALWAYS_INLINE void fiber_spawn_fast(struct worker *worker, const struct f
     owner_add(&worker->reserve.credit, UINT32_MAX);
     if (likely(out))
         *out = fiber;
+    store_relaxed(&fiber->wait_since, worker_clock(worker));
     run_queue_push_new_into_room(&worker->queue, fiber);
 }
 

@@ -48,6 +48,10 @@ struct aging {
 struct branches {
     struct aging fresh_aging;
     struct aging forks_aging;
+    /* A lap of `forks` visits each of its stacks once. The times are when fibers were spawned. */
+    uint32_t lap_end;
+    twill_time oldest_in_lap;
+    twill_time oldest_in_last_lap;
     twill_time sift_at;
     /* Where `branches` ended after the last strays from `fresh`, and from a visit to `forks`. */
     uint32_t fresh_strays_end;

@@ -151,6 +151,44 @@ static void a_new_fiber_among_those_of_a_fork_join_does_not_wait_for_them(void)
     }
 }
 
+enum { OLDER_FORKERS = 9, NEWER_FORKERS = 2, TREE_DEPTH = 40 };
+
+/* The probe is a forker too, as it has the trees' function. */
+static int fork_twice_or_probe(void *depth)
+{
+    if (!depth)
+        return stop_counting(NULL);
+    int below = *(const int *)depth - 1;
+    if (below < 0 || loads.stop) {
+        take_step(LONG_STEP / 10);
+        return 0;
+    }
+    twill_fiber *const halves[] = {must_spawn(fork_twice_or_probe, &below),
+                                   must_spawn(fork_twice_or_probe, &below)};
+    return must_join(halves[1]) + must_join(halves[0]);
+}
+
+static int bury_a_forker(void *unused)
+{
+    int depth = TREE_DEPTH;
+    twill_fiber *fibers[OLDER_FORKERS + 1 + NEWER_FORKERS];
+    for (size_t i = 0; i < COUNT_OF(fibers); i++)
+        fibers[i] = must_spawn(fork_twice_or_probe, i == OLDER_FORKERS ? NULL : &depth);
+    count_from(0);
+    CHECK_OK(must_join(fibers[OLDER_FORKERS]));
+    CHECK_LE(loads.work, (OLDER_FORKERS + 1) * 128 * TWILL_MS);
+    loads.stop = true;
+    for (size_t i = 0; i < COUNT_OF(fibers); i++)
+        CHECK_OK(i == OLDER_FORKERS ? 0 : must_join(fibers[i]));
+    return do_nothing(unused);
+}
+
+static void a_forker_among_endless_trees_waits_one_rest_for_each_older_one(void)
+{
+    begin_loads();
+    CHECK_OK(must_join(must_spawn(bury_a_forker, NULL)));
+}
+
 static int call_for_three_slices(void *unused)
 {
     twill_mutex mutex = {0};
@@ -293,6 +331,7 @@ int main(void)
         FIBER_TEST(a_post_waits_for_a_few_turns, 1),
         FIBER_TEST(a_new_fiber_beneath_chains_or_a_fork_join_is_dug_out, 1),
         FIBER_TEST(a_new_fiber_among_those_of_a_fork_join_does_not_wait_for_them, 1),
+        FIBER_TEST(a_forker_among_endless_trees_waits_one_rest_for_each_older_one, 1),
         FIBER_TEST(a_small_fork_join_shares_the_worker_with_a_large_one, 1),
         FIBER_TEST(a_fiber_that_the_budget_stops_does_not_go_behind_those_that_yield, 1),
         FIBER_TEST(fairness_does_not_unfold_a_fork_join, 1),
