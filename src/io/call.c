@@ -67,8 +67,10 @@ static int admit(struct io_call *call, twill_time deadline)
         return -EBADF;
     if (call->io->kind != IO_CUSTOM && io_environment()->hides_kernel)
         return -ENOTSUP;
-    if (wait_enter_fast() || !this_worker())
+    if (wait_enter_fast())
         return 0;
+    if (!this_worker())
+        return wait_enter(deadline);
     io_call_detach(call);
     const int error = wait_enter(deadline);
     return io_call_reattach(call) ? -EBADF : error;
