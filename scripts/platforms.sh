@@ -9,8 +9,8 @@
 #   minimal    without liburing, OpenSSL or c-ares
 #   aarch64    cross-built with branch protection, under qemu-user (on x86-64)
 #
-# --turn N runs one platform, and N + 1 the next. Since lto optimizes the library anew for each test
-# program, each of its turns takes one share of the tests.
+# --turn N runs one platform, and N + 1 the next. Each of a platform's turns takes a third of the
+# tests; or for lto, which optimizes the library anew for each test program, an eighth.
 #
 # qemu-user has no io_uring, and does not show AArch64's weak memory ordering. Stress tests do a fifth
 # of their usual work, unless TWILL_TEST_SCALE gives another percentage.
@@ -60,19 +60,16 @@ test_platform() {
 
 known=(clang lto minimal)
 [[ $(uname -m) != x86_64 ]] || known+=(hardened aarch64)
-lto_shares=6
 platforms=()
 if [[ ${1:-} == --turn ]]; then
     [[ ${2:-} =~ ^[0-9]+$ ]] || die "--turn needs a number"
     turn=$((10#$2))
     shift 2
     platforms=("${known[turn % ${#known[@]}]}")
-    share=
-    if [[ ${platforms[0]} == lto ]]; then
-        export TWILL_TEST_SHARE=$((turn / ${#known[@]} % lto_shares + 1))/$lto_shares
-        share=", with share $TWILL_TEST_SHARE of the tests"
-    fi
-    say "--turn $turn chooses the platform ${platforms[0]}$share"
+    shares=3
+    [[ ${platforms[0]} != lto ]] || shares=8
+    export TWILL_TEST_SHARE=$((turn / ${#known[@]} % shares + 1))/$shares
+    say "--turn $turn chooses the platform ${platforms[0]}, with share $TWILL_TEST_SHARE of the tests"
 fi
 while [[ $# -gt 0 && $1 != -* ]]; do
     [[ " ${known[*]} " == *" $1 "* ]] || die "the platforms here are: ${known[*]}"

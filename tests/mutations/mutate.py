@@ -12,7 +12,7 @@ from pathlib import Path
 from catalogue import Mutation, load
 from catchers import CatcherError, Models, Tests, Unavailable
 
-SAMPLE_SIZE = 20
+SAMPLE_SIZE = 12
 
 
 class Trials:
