@@ -20,13 +20,6 @@ static const char usage[] =
 
 static sigset_t stop_signals;
 
-static int stop_on_signal(void *listener)
-{
-    if (twill_signal_wait(&stop_signals, TWILL_FOREVER) > 0)
-        twill_io_abort(listener);
-    return 0;
-}
-
 static int run(void *address)
 {
     struct kv_config config = {.capacity = (size_t)256 << 20, .patience = 30 * TWILL_SEC};
@@ -34,19 +27,20 @@ static int run(void *address)
     if (result < 0)
         return result;
     char bound[TWILL_ADDRESS_SIZE];
-    twill_fiber *stopper = NULL;
+    twill_case stops[] = {{.op = TWILL_FIBER_ENDS}, {.signals = &stop_signals, .op = TWILL_SIGNAL}};
     result = twill_io_local_address(config.listener, bound, sizeof bound);
     if (result == 0)
-        result = twill_spawn(&stopper, stop_on_signal, config.listener);
+        result = twill_spawn(&stops[0].fiber, kv_serve, &config);
     if (result == 0) {
         printf("listening on %s\n", bound);
         fflush(stdout);
-        result = kv_serve(&config);
-        twill_cancel(stopper);
-        (void)twill_join(stopper, NULL, TWILL_FOREVER);
+        if ((result = twill_select(stops, 2, TWILL_FOREVER)) >= 0)
+            result = stops[result].result;
+        twill_cancel(stops[0].fiber);
+        (void)twill_join(stops[0].fiber, NULL, TWILL_FOREVER);
     }
     (void)twill_close(config.listener);
-    return result == -EBADF ? 0 : result;
+    return result;
 }
 
 int main(int argc, char **argv)

@@ -34,16 +34,17 @@ static int read_request(const struct client *client, struct kv_request *request)
 /* Closing with input unread resets the connection, and the client might never see why. */
 static void refuse(const struct client *client, const char *why)
 {
-    const twill_time deadline = twill_after(client->patience);
-    if (twill_stream_printf(client->stream, deadline, "-ERR Protocol error: %s\r\n", why) < 0 ||
-        twill_stream_flush(client->stream, deadline) < 0 ||
-        twill_shutdown(client->io, SHUT_WR, deadline) < 0)
-        return;
-    const char *unread = NULL;
-    ssize_t size = 0;
-    while (twill_now() < deadline &&
-           (size = twill_stream_peek(client->stream, &unread, 1, deadline)) > 0)
-        (void)twill_stream_skip(client->stream, (size_t)size);
+    twill_stream *const stream = client->stream;
+    twill_deadline stretch;
+    twill_deadline_begin(&stretch, twill_after(client->patience));
+    if (twill_stream_printf(stream, TWILL_FOREVER, "-ERR Protocol error: %s\r\n", why) == 0 &&
+        twill_stream_flush(stream, TWILL_FOREVER) == 0 &&
+        twill_shutdown(client->io, SHUT_WR, TWILL_FOREVER) == 0) {
+        const char *unread = NULL;
+        for (ssize_t size = 0; (size = twill_stream_peek(stream, &unread, 1, TWILL_FOREVER)) > 0;)
+            (void)twill_stream_skip(stream, (size_t)size);
+    }
+    (void)twill_deadline_end(&stretch, 0);
 }
 
 static void converse(const struct client *client)
@@ -91,7 +92,7 @@ static int accept_clients(const struct kv_config *config, struct kv_store *store
         const int result = twill_accept(config->listener, &io, TWILL_FOREVER);
         if (result == 0)
             start_client(clients, (struct client){io, NULL, store, config->patience});
-        else if (result != -EMFILE && result != -ENFILE && result != -ENOMEM && result != -ENOBUFS)
+        else if (!twill_accept_may_retry(result))
             return result;
     }
 }
@@ -100,7 +101,8 @@ int kv_serve(void *config)
 {
     struct kv_store *const store = kv_store_new(((const struct kv_config *)config)->capacity);
     twill_scope *clients = NULL;
-    int result = store ? twill_scope_open(&clients, NULL) : -ENOMEM;
+    int result =
+        store ? twill_scope_open(&clients, TWILL_SCOPE_OPTIONS(.name = "client")) : -ENOMEM;
     if (result == 0) {
         result = accept_clients(config, store, clients);
         twill_scope_cancel(clients);

@@ -63,9 +63,12 @@ static int accept_clients(void *arg)
 {
     const struct proxy *const proxy = arg;
     twill_sem_release(&vacancies, (size_t)settings.connections);
-    while (twill_sem_acquire(&vacancies, 1, TWILL_FOREVER) == 0) {
+    int result = 0;
+    while ((result = twill_sem_acquire(&vacancies, 1, TWILL_FOREVER)) == 0) {
         twill_io *client = NULL;
-        int result = twill_accept(proxy->listener, &client, TWILL_FOREVER);
+        result = twill_accept(proxy->listener, &client, TWILL_FOREVER);
+        if (result < 0 && !twill_accept_may_retry(result))
+            break;
         if (result == 0)
             result = twill_scope_spawn(proxy->connections, serve, client, TWILL_FOREVER);
         if (result < 0) {
@@ -75,23 +78,25 @@ static int accept_clients(void *arg)
             twill_sem_release(&vacancies, 1);
         }
     }
-    return 0;
+    return result;
 }
 
-static int accept_until_signal(struct proxy *proxy)
+/* Returns 0 after a signal, or the listener's error. */
+static int accept_until_stopped(struct proxy *proxy)
 {
     char bound[TWILL_ADDRESS_SIZE];
-    twill_fiber *acceptor = NULL;
+    twill_case stops[] = {{.op = TWILL_FIBER_ENDS}, {.signals = &stop_signals, .op = TWILL_SIGNAL}};
     int result = twill_io_local_address(proxy->listener, bound, sizeof bound);
     if (result == 0)
-        result = twill_spawn(&acceptor, accept_clients, proxy);
+        result = twill_spawn(&stops[0].fiber, accept_clients, proxy);
     if (result < 0)
         return result;
     printf("listening on %s\n", bound);
     fflush(stdout);
-    result = twill_signal_wait(&stop_signals, TWILL_FOREVER);
-    twill_cancel(acceptor);
-    (void)twill_join(acceptor, NULL, TWILL_FOREVER);
+    if ((result = twill_select(stops, 2, TWILL_FOREVER)) >= 0)
+        result = stops[result].result;
+    twill_cancel(stops[0].fiber);
+    (void)twill_join(stops[0].fiber, NULL, TWILL_FOREVER);
     return result < 0 ? result : 0;
 }
 
@@ -99,12 +104,12 @@ static int run(void *unused)
 {
     (void)unused;
     struct proxy proxy = {NULL, NULL};
-    int result = twill_scope_open(&proxy.connections, NULL);
+    int result = twill_scope_open(&proxy.connections, TWILL_SCOPE_OPTIONS(.name = "relay"));
     if (result < 0)
         return result;
     result = twill_listen(&proxy.listener, settings.address);
     if (result == 0)
-        result = accept_until_signal(&proxy);
+        result = accept_until_stopped(&proxy);
     (void)twill_close(proxy.listener);
     if (result == 0) {
         puts("stopping");

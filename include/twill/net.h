@@ -45,6 +45,12 @@ TWILL_API int twill_listen_with(twill_io **out, const char *address,
 TWILL_API int twill_accept(twill_io *listener, twill_io **out, twill_time deadline);
 
 /**
+ * Tells whether an error of twill_accept is such a shortage, which passes. After any other but a
+ * timeout or an interrupt, the caller is cancelled or the listener has failed: end the loop.
+ */
+TWILL_API bool twill_accept_may_retry(int error);
+
+/**
  * Connects over TCP, with TCP_NODELAY set, or to a Unix stream socket.
  *
  * A name's addresses are raced as in RFC 8305: IPv6 and IPv4 in turn, the next starting when one

@@ -98,7 +98,7 @@ static bool is_clients_fault(int error)
            error == -EHOSTUNREACH || error == -ENETUNREACH;
 }
 
-static bool is_shortage(int error)
+bool twill_accept_may_retry(int error)
 {
     return error == -EMFILE || error == -ENFILE || error == -ENOMEM || error == -ENOBUFS;
 }
@@ -127,7 +127,7 @@ static int accept_socket(const struct io_call *call, twill_io **out, twill_time 
         return fd;
     const int error = fd < 0 ? fd : socket_wrap_connection(out, fd, listener->kind);
     store_relaxed(&listener->accepted_fd, error && fd >= 0 ? fd : -1);
-    listener->accept_fell_short = is_shortage(error);
+    listener->accept_fell_short = twill_accept_may_retry(error);
     return error;
 }
 
