@@ -56,7 +56,8 @@ struct observer {
     /* `kind` is the wait that would have been needed. */
     void (*lock_acquired)(struct worker *worker, void *lock, enum wait_kind kind);
     void (*lock_released)(struct worker *worker, void *lock);
-    /* `discard` frees the object whatever its state, and touches nothing else. */
+    /* `discard` frees the object whatever its state, and touches nothing that it does not keep
+     * alive. */
     void (*object_created)(struct worker *worker, void *object, void (*discard)(void *));
     void (*object_freed)(struct worker *worker, void *object);
 };

@@ -29,11 +29,17 @@ struct twill_broadcast {
     struct broadcast_queue queues[BROADCAST_QUEUES];
 };
 
-static void discard(void *block)
+/* Also how a simulation discards the owner's reference, in any order with the subscribers. */
+static void release(void *block)
 {
-    const struct twill_broadcast *const broadcast = block;
+    struct twill_broadcast *const broadcast = block;
+    race_release(&broadcast->refs);
+    /* Pairs with itself: the last to release frees after every other's use. */
+    if (fetch_sub(&broadcast->refs, 1, ACQ_REL) > 1)
+        return;
+    race_acquire(&broadcast->refs);
     free((void *)broadcast->ring.words);
-    free(block);
+    free(broadcast);
 }
 
 int twill_broadcast_new(twill_broadcast **out, size_t item_size, size_t capacity)
@@ -52,20 +58,9 @@ int twill_broadcast_new(twill_broadcast **out, size_t item_size, size_t capacity
     broadcast->ring.item_size = item_size;
     broadcast->ring.capacity = capacity;
     store_relaxed(&broadcast->refs, 1);
-    hook_object_created(broadcast, discard);
+    hook_object_created(broadcast, release);
     *out = broadcast;
     return 0;
-}
-
-static void release(struct twill_broadcast *broadcast)
-{
-    race_release(&broadcast->refs);
-    /* Pairs with itself: the last to release frees after every other's use. */
-    if (fetch_sub(&broadcast->refs, 1, ACQ_REL) > 1)
-        return;
-    race_acquire(&broadcast->refs);
-    hook_object_freed(broadcast);
-    discard(broadcast);
 }
 
 static void wake_subscribers(struct twill_broadcast *broadcast)
@@ -114,6 +109,7 @@ void twill_broadcast_free(twill_broadcast *broadcast)
     if (!broadcast)
         return;
     (void)announce(broadcast, NULL);
+    hook_object_freed(broadcast);
     release(broadcast);
 }
 
@@ -122,6 +118,12 @@ static uint64_t first_of_latest(const struct latest_ring *ring, size_t count)
 {
     const uint64_t written = latest_ring_written(ring);
     return written - MIN(written, MIN(count, ring->capacity));
+}
+
+static void delete_subscriber(void *subscriber)
+{
+    release(((struct twill_subscriber *)subscriber)->broadcast);
+    free(subscriber);
 }
 
 int twill_subscribe(twill_subscriber **out, twill_broadcast *broadcast, size_t backlog)
@@ -135,7 +137,7 @@ int twill_subscribe(twill_subscriber **out, twill_broadcast *broadcast, size_t b
     fetch_add(&broadcast->refs, 1, RELAXED);
     *subscriber = (struct twill_subscriber){.broadcast = broadcast,
                                             .next = first_of_latest(&broadcast->ring, backlog)};
-    hook_object_created(subscriber, free);
+    hook_object_created(subscriber, delete_subscriber);
     *out = subscriber;
     return 0;
 }
@@ -146,9 +148,8 @@ void twill_unsubscribe(twill_subscriber *subscriber)
         return;
     if (subscriber->waiter.fiber)
         fatal("twill_unsubscribe: a call is still waiting on the subscriber");
-    release(subscriber->broadcast);
     hook_object_freed(subscriber);
-    free(subscriber);
+    delete_subscriber(subscriber);
 }
 
 static bool is_closed(const struct twill_broadcast *broadcast)

@@ -93,6 +93,34 @@ static void use_channels_and_scopes(void)
     run(select_in_a_scope, 2);
 }
 
+static int add_range(void *sum, size_t begin, size_t end)
+{
+    atomic_fetch_add((atomic_int *)sum, (int)(end - begin));
+    return 0;
+}
+
+static int broadcast_and_loop(void *sum)
+{
+    twill_broadcast *broadcast;
+    twill_subscriber *subscriber;
+    twill_scope *scope;
+    PERSIST(twill_broadcast_new(&broadcast, sizeof(int), 2));
+    PERSIST(twill_subscribe(&subscriber, broadcast, 0));
+    twill_broadcast_free(broadcast);
+    twill_unsubscribe(subscriber);
+    PERSIST(twill_scope_open(&scope, TWILL_SCOPE_OPTIONS(.name = "child")));
+    PERSIST(twill_scope_spawn(scope, count_one, sum, TWILL_FOREVER));
+    PERSIST(twill_scope_close(scope));
+    PERSIST(twill_parallel_for(100, add_range, sum, NULL));
+    CHECK_EQ(*(atomic_int *)sum, 101);
+    return 0;
+}
+
+static void use_broadcasts_and_loops(void)
+{
+    run(broadcast_and_loop, 1);
+}
+
 static void count_destruction(void *counter)
 {
     count_one(counter);
@@ -141,6 +169,7 @@ int main(void)
         SWEEP(spawn_and_join),
         SWEEP(spawn_and_join_before_guard_advice),
         SWEEP(use_channels_and_scopes),
+        SWEEP(use_broadcasts_and_loops),
         SWEEP(use_keys),
         SWEEP(use_helpers),
     };

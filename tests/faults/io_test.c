@@ -231,6 +231,37 @@ static int await_signal_and_child(void *unused)
     return do_nothing(unused);
 }
 
+/* For a block that the library has allocated, and that is counted. */
+void __wrap_free(void *block);
+
+static int run_cat(void)
+{
+    twill_process_result result;
+    const int error = twill_process_run(
+        &result, (const char *const[]){"cat", NULL},
+        TWILL_PROCESS_OPTIONS(.input_data = "warp", .input_size = 4, .directory = "/"),
+        TWILL_FOREVER);
+    if (!error)
+        CHECK_TEXT(result.output, "warp");
+    __wrap_free(result.output);
+    __wrap_free(result.errors);
+    const int saved = errno;
+    CHECK_EQ(waitpid(-1, NULL, WNOHANG), -1);
+    errno = saved;
+    return error;
+}
+
+static int run_a_child(void *unused)
+{
+    PERSIST(run_cat());
+    return do_nothing(unused);
+}
+
+static void collect_a_childs_output(void)
+{
+    run(run_a_child);
+}
+
 static void use_signals_and_children(void)
 {
     run(await_signal_and_child);
@@ -263,6 +294,7 @@ int main(void)
         SWEEP_VARIANT(use_poll_and_transfer, EPOLL),
         SWEEP_VARIANT(use_files_and_pipes, EPOLL),
         SWEEP_VARIANT(use_signals_and_children, EPOLL),
+        SWEEP_VARIANT(collect_a_childs_output, EPOLL),
         SWEEP(wait_on_a_plain_thread),
     };
     return RUN_TESTS(tests);

@@ -127,6 +127,49 @@ static void each_fiber_says_what_it_waits_for(void)
     close_pipe();
 }
 
+static APART int listen_within_an_hour(void *subscriber)
+{
+    twill_deadline stretch;
+    twill_deadline_begin(&stretch, twill_after(3600 * TWILL_SEC));
+    return twill_deadline_end(&stretch,
+                              twill_subscriber_recv(subscriber, &(int){0}, TWILL_FOREVER));
+}
+
+static APART int watch_ends(void *cases)
+{
+    return twill_select(cases, 2, TWILL_FOREVER);
+}
+
+static void names_deadlines_broadcasts_and_ends_show(void)
+{
+    twill_broadcast *broadcast;
+    twill_subscriber *subscriber;
+    twill_scope *scope;
+    char name[] = "listener";
+    CHECK_OK(twill_broadcast_new(&broadcast, sizeof(int), 1));
+    CHECK_OK(twill_subscribe(&subscriber, broadcast, 0));
+    CHECK_OK(twill_scope_open(&scope, TWILL_SCOPE_OPTIONS(.name = name)));
+    name[0] = '?';
+    CHECK_OK(twill_scope_spawn(scope, listen_within_an_hour, subscriber, TWILL_FOREVER));
+    CHECK_OK(twill_scope_spawn_with(scope, sleep_for_ever, NULL, NAMED("its own"), TWILL_FOREVER));
+    twill_case cases[] = {{.scope = scope, .op = TWILL_SCOPE_ENDS},
+                          {.fiber = must_spawn(sleep_for_ever, NULL), .op = TWILL_FIBER_ENDS}};
+    twill_fiber *const watcher = must_spawn(watch_ends, cases);
+    YIELD_UNTIL(stats_of(twill_runtime_self()).fibers_waiting == 4);
+    const char *const text = dump_of(twill_runtime_self());
+    CHECK_CONTAINS(text, "\"listener\" (deadline in ");
+    CHECK_CONTAINS(text, ") waits for a broadcast to subscriber ");
+    CHECK_CONTAINS(text, "\"its own\" sleeps");
+    CHECK_CONTAINS(text, " see the end of scope 0x");
+    CHECK_CONTAINS(text, " see the end of fiber 4");
+    twill_scope_cancel(scope);
+    CHECK_OK(must_join(watcher));
+    CHECK_OK(twill_scope_close(scope));
+    twill_detach(cases[1].fiber);
+    twill_unsubscribe(subscriber);
+    twill_broadcast_free(broadcast);
+}
+
 static APART int spin(void *unused)
 {
     stuck++;
@@ -308,6 +351,7 @@ int main(void)
         TEST(a_process_that_is_not_dumpable_has_backtraces_and_wakes_no_sleeper),
         FIBER_TEST(a_crowd_is_grouped_by_its_stacks, 2),
         FIBER_TEST(each_fiber_says_what_it_waits_for, 1),
+        FIBER_TEST(names_deadlines_broadcasts_and_ends_show, 1),
         TEST(stuck_workers_show_where_they_are),
         TEST(dumps_and_stall_reports_interrupt_no_system_call),
         TEST(fibers_may_come_and_go_during_a_dump),

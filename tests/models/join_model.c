@@ -1,6 +1,8 @@
 /* A fiber's end against its join or detach. The descriptor is freed once, after its last use. */
 #include "sync/join.h"
 
+#include <twill/select.h>
+
 #include "base/memory.h"
 #include "core/wait/wait.h"
 #include "model.h"
@@ -71,6 +73,21 @@ static void a_timeout_races_the_end(void)
     EXPECT(model_live_blocks() == 0);
 }
 
+static void select_briefly_then_join(void)
+{
+    twill_case only = {.fiber = fiber, .op = TWILL_FIBER_ENDS};
+    const int chosen = twill_select(&only, 1, model_choose(2) ? model_deadline() : TWILL_FOREVER);
+    EXPECT(chosen == -ETIMEDOUT || (chosen == 0 && only.result == RESULT));
+    join_briefly_then_again_or_detach();
+}
+
+static void a_select_races_the_end(void)
+{
+    begin();
+    RUN_THREADS(end, select_briefly_then_join);
+    EXPECT(model_live_blocks() == 0);
+}
+
 static void whoever_comes_second_frees(void)
 {
     begin();
@@ -102,6 +119,7 @@ int main(int argc, char **argv)
     const struct model models[] = {
         MODEL(a_joiner_resumes_once, .threads = 2, .preemptions = 8),
         MODEL(a_timeout_races_the_end, .threads = 2, .preemptions = 5),
+        MODEL(a_select_races_the_end, .threads = 2, .preemptions = 3),
         MODEL(whoever_comes_second_frees, .threads = 2, .preemptions = 8),
         MODEL(a_cancelled_joiner_cancels_the_fiber, .threads = 3, .preemptions = 2),
     };

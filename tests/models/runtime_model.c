@@ -2,6 +2,8 @@
  * The whole runtime, through its public calls: real workers run real fibers on their own stacks.
  * An execution takes thousands of steps, so the search is random only.
  */
+#include <twill/select.h>
+
 #include "runtimes.h"
 
 enum { JOBS = 3 };
@@ -318,6 +320,8 @@ static int run_a_scope(void *arg)
     EXPECT(twill_scope_spawn(scope, await_go, arg, TWILL_FOREVER) == 0);
     const int refusal = twill_scope_spawn(scope, fail, arg, TWILL_FOREVER);
     EXPECT(refusal == 0 || refusal == -ECANCELED);
+    twill_case only = {.scope = scope, .op = TWILL_SCOPE_ENDS};
+    EXPECT(model_choose(2) || (twill_select(&only, 1, TWILL_FOREVER) == 0 && only.result == -EIO));
     return twill_scope_close(scope);
 }
 

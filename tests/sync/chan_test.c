@@ -249,9 +249,23 @@ static void freeing_a_channel_under_a_waiter_aborts(void)
     CHECK_ABORTS(free_under_a_receiver_in_a_runtime, "twill_chan_free");
 }
 
+static void a_channel_tells_its_capacity_and_whether_it_is_closed(void)
+{
+    for (size_t capacity = 0; capacity < 4; capacity++) {
+        twill_chan *const chan = must_make_chan(sizeof(int), capacity);
+        (void)twill_chan_send(chan, &(int){1}, TWILL_NOWAIT);
+        CHECK(!twill_chan_is_closed(chan));
+        CHECK_OK(twill_chan_close(chan));
+        CHECK(twill_chan_is_closed(chan));
+        CHECK_EQ(twill_chan_capacity(chan), capacity);
+        twill_chan_free(chan);
+    }
+}
+
 int main(void)
 {
     const struct test tests[] = {
+        TEST(a_channel_tells_its_capacity_and_whether_it_is_closed),
         TEST(capacity_is_exact_on_every_lap),
         FIBER_TEST(capacity_is_exact_on_every_lap, 1),
         FIBER_TEST(unaligned_items_of_any_size_arrive_whole, 1),

@@ -15,6 +15,7 @@ struct shared {
     twill_once once;
     twill_waitgroup group;
     twill_chan *chan;
+    twill_broadcast *broadcast;
     twill_runtime *runtime;
     int count;
 };
@@ -186,6 +187,64 @@ static void hand_over_by_events(struct shared *shared)
     count_one(shared);
 }
 
+static int count_and_broadcast(void *arg)
+{
+    count_one(arg);
+    return twill_broadcast_send(((struct shared *)arg)->broadcast, "news");
+}
+
+static int count_and_fail(void *arg)
+{
+    return count_one(arg) - EIO;
+}
+
+static int square_each(void *numbers, size_t begin, size_t end)
+{
+    for (size_t i = begin; i < end; i++)
+        ((int *)numbers)[i] *= ((int *)numbers)[i];
+    return 0;
+}
+
+static void hand_over_by_broadcasts_and_ends(struct shared *shared)
+{
+    twill_subscriber *subscriber;
+    MUST(twill_broadcast_new(&shared->broadcast, 5, 1) == 0);
+    MUST(twill_subscribe(&subscriber, shared->broadcast, 0) == 0);
+    MUST(twill_spawn(NULL, count_and_broadcast, shared) == 0);
+    MUST(twill_subscriber_recv(subscriber, (char[5]){0}, TWILL_FOREVER) == 0);
+    twill_broadcast_free(shared->broadcast);
+    twill_unsubscribe(subscriber);
+    count_one(shared);
+
+    twill_case end = {.fiber = start(count_one, shared), .op = TWILL_FIBER_ENDS};
+    MUST(twill_select(&end, 1, TWILL_FOREVER) == 0);
+    count_one(shared);
+    finish(end.fiber);
+
+    end.op = TWILL_SCOPE_ENDS;
+    MUST(twill_scope_open(&end.scope, TWILL_SCOPE_OPTIONS(.name = "child")) == 0);
+    MUST(twill_scope_spawn(end.scope, count_and_fail, shared, TWILL_FOREVER) == 0);
+    MUST(twill_select(&end, 1, TWILL_FOREVER) == 0 && end.result == -EIO);
+    count_one(shared);
+    MUST(twill_scope_close(end.scope) == -EIO);
+
+    int numbers[] = {1, 2, 3, 4};
+    MUST(twill_parallel_for(4, square_each, numbers, NULL) == 0 && numbers[3] == 16);
+}
+
+static int run_a_child(void *unused)
+{
+    twill_process_result result;
+    MUST(twill_process_run(
+             &result, (const char *const[]){"cat", NULL},
+             TWILL_PROCESS_OPTIONS(.input_data = "x", .input_size = 1, .directory = "/"),
+             TWILL_FOREVER) == 0);
+    MUST(strcmp(result.output, "x") == 0 && result.status == 0);
+    free(result.output);
+    free(result.errors);
+    return unused != NULL;
+}
+
 static int post_one(void *arg)
 {
     return twill_post(((struct shared *)arg)->runtime, count_one, arg, TWILL_FOREVER);
@@ -247,6 +306,8 @@ int sound(void *unused)
     for (size_t capacity = 0; capacity < 3; capacity++)
         use_channel(capacity);
     hand_over_by_events(&shared);
+    hand_over_by_broadcasts_and_ends(&shared);
+    crowd(run_a_child, NULL);
     use_executor(&shared);
     use_each_backend();
     MUST(twill_blocking(simulate_deadlocks, NULL) == 0);

@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "fiber/tools.h"
 #include "io/await.h"
 #include "io/environment.h"
 #include "io/poll.h"
@@ -16,7 +17,8 @@ enum { BY_PIDFD = 3 };
 
 static int open_pidfd(pid_t pid)
 {
-    return (int)SYSTEM(syscall(SYS_pidfd_open, pid, 0));
+    /* Valgrind 3.19 does not know this call, and prints a warning. */
+    return tools_include_valgrind() ? -ENOSYS : (int)SYSTEM(syscall(SYS_pidfd_open, pid, 0));
 }
 
 void process_init(struct twill_process *process, pid_t pid, bool leads_group)

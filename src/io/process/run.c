@@ -96,6 +96,7 @@ static int start(twill_process **out, struct exchange *exchange, const char *con
         if (!exchange->streams[stream].bytes)
             return -ENOMEM;
     }
+    options.size = sizeof options;
     options.input_data = NULL;
     options.input_size = options.output_limit = 0;
     if (!options.input)

@@ -155,6 +155,25 @@ static void a_shielded_wait_ignores_cancellation_and_interrupts(void)
     for_each_wait(check_shield);
 }
 
+static void check_stretch(struct scene *scene)
+{
+    twill_deadline stretch;
+    const twill_time deadline = twill_after(500 * TWILL_US);
+    twill_deadline_begin(&stretch, deadline);
+    CHECK_EQ(wait_forever_in(scene), -ECANCELED);
+    CHECK_GE(twill_now(), deadline);
+    CHECK_EQ(scene->kind->wait(scene, TWILL_NOWAIT), -ETIMEDOUT);
+    if (!scene->kind->needs_waiter)
+        scene->kind->grant(scene);
+    CHECK_EQ(twill_deadline_end(&stretch, wait_forever_in(scene)), -ETIMEDOUT);
+    CHECK_EQ(scene->kind->wait(scene, twill_after(0)), scene->kind->needs_waiter ? -ETIMEDOUT : 0);
+}
+
+static void a_stretchs_deadline_ends_a_wait_and_refuses_on_entry_until_the_stretch_ends(void)
+{
+    for_each_wait(check_stretch);
+}
+
 /* Whichever of two waiters the grant went to, it is cancelled before it can run. */
 static void check_grant_then_cancel(struct scene *scene, size_t victim)
 {
@@ -222,6 +241,8 @@ int main(void)
         FIBER_TEST(cancellation_refuses_on_entry_but_spares_nowait, 1),
         FIBER_TEST(an_interrupt_is_kept_until_a_call_has_to_wait_and_given_once, 1),
         FIBER_TEST(a_shielded_wait_ignores_cancellation_and_interrupts, 1),
+        TEST(a_stretchs_deadline_ends_a_wait_and_refuses_on_entry_until_the_stretch_ends),
+        FIBER_TEST(a_stretchs_deadline_ends_a_wait_and_refuses_on_entry_until_the_stretch_ends, 1),
         FIBER_TEST(a_grant_overtaken_by_cancellation_is_used_or_passed_on_once, 1),
         FIBER_TEST(a_grant_passes_over_cancelled_waiters_that_have_not_left_yet, 1),
     };

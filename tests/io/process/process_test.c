@@ -34,6 +34,51 @@ static void each_signal_goes_to_one_waiter(void)
     CHECK_EQ(twill_signal_wait(&set, TWILL_NOWAIT), SIGUSR1);
 }
 
+static int select_usr1_until(twill_time deadline)
+{
+    const sigset_t set = set_of(SIGUSR1);
+    twill_case only = {.signals = &set, .op = TWILL_SIGNAL};
+    const int error = twill_select(&only, 1, deadline);
+    return error ? error : only.result;
+}
+
+static int select_usr1(void *unused)
+{
+    (void)unused;
+    return select_usr1_until(twill_after(3600 * TWILL_SEC));
+}
+
+static void a_select_takes_a_signal_only_when_it_chooses_that_case(void)
+{
+    twill_fiber *const waiter = spawn_until_waiting(select_usr1, NULL);
+    CHECK_OK(kill(getpid(), SIGUSR1));
+    CHECK_EQ(must_join(waiter), SIGUSR1);
+    const int64_t descriptors = test_open_descriptors();
+    CHECK_EQ(select_usr1_until(twill_after(TWILL_MS)), -ETIMEDOUT);
+    CHECK_EQ(test_open_descriptors(), descriptors);
+
+    sigset_t set = set_of(SIGUSR1);
+    twill_case cases[] = {{.signals = &set, .op = TWILL_SIGNAL},
+                          {.chan = must_make_chan(1, 1), .op = TWILL_SEND, .item = &(char){0}}};
+    for (int round = 0; round < 20; round++) {
+        CHECK_OK(kill(getpid(), SIGUSR1));
+        const int chosen = twill_select(cases, 2, TWILL_FOREVER);
+        CHECK_EQ(twill_signal_wait(&set, TWILL_NOWAIT), chosen ? SIGUSR1 : -ETIMEDOUT);
+        CHECK_EQ(twill_chan_recv(cases[1].chan, &(char){0}, TWILL_NOWAIT), chosen ? 0 : -ETIMEDOUT);
+    }
+    twill_chan_free(cases[1].chan);
+    set = set_of(SIGUSR2);
+    CHECK_OK(twill_select(cases, 1, TWILL_FOREVER));
+    CHECK_EQ(cases[0].result, -EINVAL);
+}
+
+static void a_simulation_gets_no_signal(void)
+{
+    CHECK_OK(kill(getpid(), SIGUSR1));
+    CHECK_EQ(twill_simulate(select_usr1, NULL, 1), -ETIMEDOUT);
+    CHECK_EQ(select_usr1(NULL), SIGUSR1);
+}
+
 static void a_signal_that_the_program_has_not_blocked_is_refused_on_any_worker(void)
 {
     sigset_t set = set_of(SIGUSR2);
@@ -213,6 +258,8 @@ int main(void)
         TEST(a_program_run_from_a_fiber_inherits_no_descriptor),
         FIBER_TEST(each_signal_goes_to_one_waiter, 1),
         FIBER_TEST(each_signal_goes_to_one_waiter, 3),
+        FIBER_TEST(a_select_takes_a_signal_only_when_it_chooses_that_case, 1),
+        TEST(a_simulation_gets_no_signal),
         FIBER_TEST(a_signal_that_the_program_has_not_blocked_is_refused_on_any_worker, 2),
         TEST(a_signal_that_a_runtime_could_take_is_refused),
         FIBER_TEST(a_signal_that_a_job_under_way_could_take_is_refused, 1),

@@ -265,6 +265,18 @@ static void a_scopes_deadline_ends_each_with_ecanceled(void)
     for_each_row(check_deadline);
 }
 
+static void check_stretch(struct trial *trial)
+{
+    twill_deadline stretch;
+    twill_deadline_begin(&stretch, twill_after(TWILL_MS));
+    CHECK_EQ(twill_deadline_end(&stretch, make_call(trial)), -ETIMEDOUT);
+}
+
+static void a_stretchs_deadline_ends_each_with_ecanceled(void)
+{
+    for_each_row(check_stretch);
+}
+
 static void check_ready_call(struct trial *trial)
 {
     if (!can_be_released(trial))
@@ -349,6 +361,7 @@ int main(void)
         TEST_WITHOUT_SPARES(cancellation_ends_each_with_ecanceled, 1),
         TEST_WITHOUT_SPARES(an_interrupt_ends_each_with_eintr, 1),
         TEST_WITHOUT_SPARES(a_scopes_deadline_ends_each_with_ecanceled, 1),
+        TEST_WITHOUT_SPARES(a_stretchs_deadline_ends_each_with_ecanceled, 1),
         TEST_WITHOUT_SPARES(one_that_need_not_wait_succeeds_on_a_cancelled_fiber, 1),
         FIBER_TEST(each_returns_on_its_thread_under_load, 3),
         TEST_WITHOUT_SPARES(on_a_thread_of_its_own_each_is_cancelled_and_can_be_made_again, 1),

@@ -7,10 +7,13 @@
 #include "runtime/runtime.h"
 #include "sync/select.h"
 
-/* The models select on channels only. */
+/* The models select on no descriptor. */
 int twill_select(twill_case *cases, size_t n, twill_time deadline)
 {
-    return select_run(cases, n, deadline, NULL);
+    static const struct case_kind *const kinds[CASE_OPS] = {[TWILL_FIBER_ENDS] = &fiber_end_cases,
+                                                            [TWILL_SCOPE_ENDS] = &scope_end_cases,
+                                                            [TWILL_BROADCAST] = &broadcast_cases};
+    return select_run(cases, n, deadline, kinds);
 }
 
 WEAK int io_poller_start(struct scheduler *scheduler, const twill_options *options)
