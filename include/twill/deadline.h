@@ -3,10 +3,12 @@
  *
  * Once it has passed, the caller counts as cancelled until the stretch ends: its calls give
  * -ECANCELED, on entry too, and twill_cancelled is true. So code that cleans up after cancellation
- * needs no change. Scopes that are opened inside, and twill_blocking jobs, are bound by it as well.
+ * needs no change. It also cancels twill_blocking jobs, and the scopes that are opened or closed
+ * inside.
  *
  * Stretches nest, and the earliest deadline counts. A shield holds off the stretches around it, and
- * not those inside it, which is how to put a limit on cleaning up.
+ * not those inside it, which is how to put a limit on cleaning up. End a shield in the stretch that
+ * it began in.
  */
 #ifndef TWILL_DEADLINE_H
 #define TWILL_DEADLINE_H

@@ -48,8 +48,8 @@ typedef struct twill_process_options {
  *
  * Returns 0, -ENOENT if there is no such program, -EACCES or -ENOEXEC if it cannot be run, -ENOTDIR
  * if there is no such directory, -ENOTSUP for a handle such as TLS that is more than a descriptor,
- * -EINVAL for options that conflict, or an error of execve(2) or of a wait. After a failure there
- * is no child and no pipe.
+ * -EINVAL for options that conflict, or an error of execve(2) or of a wait. On a fiber it always
+ * has to wait. After a failure there is no child and no pipe.
  */
 TWILL_API int twill_process_start(twill_process **out, const char *const argv[],
                                   const twill_process_options *options, twill_time deadline);

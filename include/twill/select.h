@@ -1,5 +1,5 @@
 /*
- * Waiting for the first of several things.
+ * Waiting for the first of several things. A case is one of these:
  *
  *     op                on          is ready when                          and `result` is
  *     TWILL_RECV        chan        it has received into `item`            0 or -EPIPE
@@ -13,8 +13,8 @@
  *     TWILL_BROADCAST   subscriber  it has received into `item`            as twill_subscriber_recv
  *
  * A fiber's handle stays valid, and has yet to be joined. While the select waits it counts as the
- * fiber's one joiner, but it cancels nothing. A scope has yet to be closed. In a simulation no
- * signal ever comes.
+ * fiber's one joiner, but it cancels nothing. A scope has yet to be closed. A signal case costs
+ * several system calls in each select, and in a simulation is never ready.
  */
 #ifndef TWILL_SELECT_H
 #define TWILL_SELECT_H

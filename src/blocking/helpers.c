@@ -68,11 +68,14 @@ int helpers_run(struct job *job, enum wait_mode mode, twill_time deadline)
     if (deadline == TWILL_NOWAIT)
         return job_fail(job, -ETIMEDOUT);
     struct twill_fiber *const self = wait_self();
-    const bool may_time_out = job->discard && deadline != TWILL_FOREVER;
+    const twill_time limit = mode == WAIT_GUARDED ? TWILL_FOREVER : stretch_deadline(self);
+    const bool may_time_out = job->discard && MIN(deadline, limit) != TWILL_FOREVER;
     const struct twill_fiber *const fiber = calling_fiber();
     /* A fiber on its own thread needs a helper only so as to heed signals meanwhile. */
-    if (fiber_is_thread(self) && !(fiber && (job->stop || job->discard)))
-        return may_time_out ? job_thread_run(job, deadline) : run_here(job);
+    if (fiber_is_thread(self) && !(fiber && (job->stop || job->discard))) {
+        const int error = may_time_out ? job_thread_run(job, MIN(deadline, limit)) : run_here(job);
+        return error == -ETIMEDOUT && limit < deadline ? -ECANCELED : error;
+    }
     struct lane *const lane = fiber->scheduler->helpers->lanes[job->lane];
     job->waiter = self;
     const int error = lane_submit(lane, job, mode);

@@ -137,6 +137,13 @@ static inline bool fiber_is_in_stretch(const struct twill_fiber *fiber)
     return unlikely(load_relaxed(&fiber->verdict.signals) & IN_STRETCH);
 }
 
+/* For the fiber itself. */
+static inline void fiber_end_stretches(struct twill_fiber *fiber)
+{
+    if (fiber_is_in_stretch(fiber))
+        fetch_and(&fiber->verdict.signals, ~IN_STRETCH, RELAXED);
+}
+
 static inline bool fiber_is_thread(const struct twill_fiber *fiber)
 {
     return fiber->scheduler == NULL;

@@ -6,9 +6,9 @@
 
 #include "io/environment.h"
 #include "io/poll.h"
-#include "io/process/signal.h"
 #include "io/reactor/epoll/watch.h"
 #include "io/ready.h"
+#include "io/signal.h"
 #include "os/system.h"
 #include "sync/select.h"
 

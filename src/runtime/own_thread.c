@@ -81,6 +81,7 @@ static NOINLINE int act_for(struct twill_fiber *fiber)
 
     const int result = fiber->fn(fiber->arg);
 
+    fiber_end_stretches(thread);
     keys_destroy_values(thread);
     fiber_end_function(thread);
     own_thread_set_fiber(NULL);

@@ -13,7 +13,8 @@ struct loop {
     twill_range_fn fn;
     void *arg;
     size_t n;
-    size_t takers; /* 0 until the runtime is known */
+    size_t takers;       /* 0 until the runtime is known */
+    twill_time deadline; /* of the caller's stretch */
     const void *site;
     /* These order nothing: the scope does. */
     OWN_LINE ATOMIC(size_t) taken;
@@ -63,6 +64,15 @@ static int take_ranges(void *arg)
     return error;
 }
 
+/* The scope's timer could not fire while every worker is in a long range. */
+static int take_ranges_in_stretch(void *arg)
+{
+    const struct loop *const loop = arg;
+    if (loop->deadline != TWILL_FOREVER)
+        stretch_set(wait_self(), (struct stretch){loop->deadline, 1, 0});
+    return take_ranges(arg);
+}
+
 static int run_in_scope(void *arg)
 {
     struct loop *const loop = arg;
@@ -76,7 +86,7 @@ static int run_in_scope(void *arg)
         return error;
     /* Any one taker can do it all, so none is started after a failure, or once nothing is left. */
     for (size_t i = 0; i < loop->takers && !error && load_relaxed(&loop->taken) < loop->n; i++) {
-        struct fiber_plan plan = {take_ranges, loop, .spawn_site = loop->site};
+        struct fiber_plan plan = {take_ranges_in_stretch, loop, .spawn_site = loop->site};
         struct twill_fiber *taker;
         if (!(error = scope_create_child(scope, &plan, TWILL_FOREVER, &taker)))
             fiber_launch(taker);
@@ -93,7 +103,12 @@ int twill_parallel_for(size_t n, twill_range_fn fn, void *arg,
         return -EINVAL;
     if (n == 0)
         return 0;
-    struct loop loop = {fn, arg, n, chosen.limit, .site = __builtin_return_address(0)};
+    struct loop loop = {fn,
+                        arg,
+                        n,
+                        chosen.limit,
+                        stretch_deadline(wait_self()),
+                        .site = __builtin_return_address(0)};
     int error;
     if (chosen.runtime && !runtime_is_callers(chosen.runtime)) {
         error = twill_call(chosen.runtime, run_in_scope, &loop);

@@ -160,8 +160,10 @@ void twill_unshield(void)
     if (self->shields == 0)
         fatal("twill_unshield: there is no shield to end");
     self->shields--;
-    if (fiber_is_in_stretch(self))
+    if (fiber_is_in_stretch(self)) {
         stretch_set(self, stretch_get(self));
+        scopes_follow_stretch(self);
+    }
     if (self->shields > 0 || list_is_empty(&self->open_scopes))
         return;
     spin_lock(&self->lock);

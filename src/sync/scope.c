@@ -21,11 +21,16 @@ struct room_waiter {
 static void time_out(struct timer *timer)
 {
     struct twill_scope *const scope = container_of(timer, struct twill_scope, timeout);
-    cancel_scope(scope, scope->has_own_deadline ? -ETIMEDOUT : -ECANCELED);
+    cancel_scope(scope, scope->own_deadline <= scope->stretch_deadline ? -ETIMEDOUT : -ECANCELED);
 }
 
-static void set_deadline(struct worker *worker, struct twill_scope *scope, twill_time deadline)
+/* For the opener. */
+static void arm_timeout(struct twill_scope *scope)
 {
+    const twill_time deadline = MIN(scope->own_deadline, scope->stretch_deadline);
+    if (deadline == TWILL_FOREVER)
+        return;
+    struct worker *const worker = this_worker();
     const twill_time now = clock_now();
     if (deadline <= now) {
         time_out(&scope->timeout);
@@ -44,6 +49,29 @@ static void set_deadline(struct worker *worker, struct twill_scope *scope, twill
     idle_notify(scope->scheduler);
 }
 
+static void set_stretch_deadline(struct twill_scope *scope, twill_time deadline)
+{
+    if (deadline == scope->stretch_deadline)
+        return;
+    timer_disarm(&scope->timeout);
+    scope->stretch_deadline = deadline;
+    arm_timeout(scope);
+}
+
+void scopes_follow_stretch(struct twill_fiber *self)
+{
+    const uint32_t depth = stretch_get(self).depth;
+    const twill_time deadline = stretch_deadline(self);
+    LIST_FOR_EACH (node, &self->open_scopes) {
+        struct twill_scope *const scope = container_of(node, struct twill_scope, opened);
+        if (scope->stretch_depth > depth ||
+            (scope->stretch_depth == depth && deadline < scope->stretch_deadline)) {
+            scope->stretch_depth = depth;
+            set_stretch_deadline(scope, deadline);
+        }
+    }
+}
+
 int twill_scope_open(twill_scope **out, const twill_scope_options *options)
 {
     twill_scope_options chosen;
@@ -60,8 +88,6 @@ int twill_scope_open(twill_scope **out, const twill_scope_options *options)
     struct twill_scope *const scope = memory_alloc(sizeof *scope + name_size);
     if (!scope)
         return -ENOMEM;
-    const twill_time limit = stretch_deadline(self);
-    const twill_time deadline = chosen.deadline ? MIN(chosen.deadline, limit) : limit;
     *scope = (struct twill_scope){
         .limit = chosen.limit ? chosen.limit : SIZE_MAX,
         .cause = SCOPE_NOT_CANCELLED,
@@ -70,7 +96,9 @@ int twill_scope_open(twill_scope **out, const twill_scope_options *options)
         .scheduler = fiber->scheduler,
         .priority = (uint8_t)chosen.priority,
         .shielded = self->shields > 0,
-        .has_own_deadline = deadline == chosen.deadline,
+        .stretch_depth = stretch_get(self).depth,
+        .own_deadline = chosen.deadline ? chosen.deadline : TWILL_FOREVER,
+        .stretch_deadline = stretch_deadline(self),
     };
     if (chosen.name)
         scope->name = memcpy(scope + 1, chosen.name, name_size);
@@ -81,8 +109,7 @@ int twill_scope_open(twill_scope **out, const twill_scope_options *options)
     spin_unlock(&self->lock);
     if (wait_is_cancelled(self))
         cancel_scope(scope, -ECANCELED);
-    if (deadline != TWILL_FOREVER)
-        set_deadline(worker, scope, deadline);
+    arm_timeout(scope);
     *out = scope;
     return 0;
 }
@@ -304,6 +331,8 @@ int twill_scope_close(twill_scope *scope)
     if (scope->opener != self)
         return -EPERM;
     wait_enter_guarded(TWILL_FOREVER);
+    if (fiber_is_in_stretch(self))
+        set_stretch_deadline(scope, MIN(scope->stretch_deadline, stretch_deadline(self)));
     const int cause = await_end_and_seal(scope);
     race_acquire(scope);
     timer_disarm(&scope->timeout);

@@ -28,9 +28,12 @@ struct twill_scope {
     struct list_node opened; /* in the opener's list */
     uint8_t priority;        /* as in its options */
     bool shielded;           /* under the opener's lock */
-    bool has_own_deadline;   /* and not that of its opener's stretch */
     const char *name;        /* for its children; it lies in the same block */
     struct twill_scope *next_to_cancel;
+    /* The opener's, and changed only while the timer is disarmed. */
+    uint32_t stretch_depth;
+    twill_time own_deadline;
+    twill_time stretch_deadline;
     struct timer timeout;
 };
 
@@ -45,6 +48,9 @@ void scope_release(struct twill_scope *scope);
  */
 int scope_create_child(struct twill_scope *scope, struct fiber_plan *plan, twill_time deadline,
                        struct twill_fiber **out);
+
+/* Once a stretch or a shield has ended: the scopes opened in it get the deadline that holds now. */
+void scopes_follow_stretch(struct twill_fiber *self);
 
 /* For a child, as it ends. */
 void scope_leave(struct twill_fiber *child);

@@ -1,4 +1,5 @@
 /* Stretches with a deadline, against nesting, shields, scopes, jobs and real cancellation. */
+#include "blocking/helpers.h"
 #include "io/fixtures.h"
 #include "support/bodies.h"
 
@@ -131,6 +132,34 @@ static void it_binds_the_scopes_opened_inside_and_no_others(void)
     CHECK_OK(twill_scope_close(earlier));
 }
 
+static twill_scope *open_with_a_sleeper(void)
+{
+    twill_scope *scope;
+    CHECK_OK(twill_scope_open(&scope, NULL));
+    (void)twill_scope_spawn(scope, sleep_forever, NULL, TWILL_FOREVER);
+    return scope;
+}
+
+static void a_scope_follows_the_stretches_and_shields_that_end_around_it(void)
+{
+    twill_deadline outer;
+    twill_deadline inner;
+    twill_deadline_begin(&outer, SOON);
+    twill_shield();
+    twill_scope *scope = open_with_a_sleeper();
+    CHECK_EQ(twill_scope_wait(scope, twill_after(3 * TWILL_MS)), -ETIMEDOUT);
+    twill_unshield();
+    CHECK_OK(twill_scope_wait(scope, TWILL_FOREVER));
+    CHECK_EQ(twill_deadline_end(&outer, twill_scope_close(scope)), -ETIMEDOUT);
+
+    twill_deadline_begin(&inner, twill_after(20 * TWILL_MS));
+    scope = open_with_a_sleeper();
+    const bool was_in_time = twill_deadline_end(&inner, -ECANCELED) == -ECANCELED;
+    CHECK(twill_scope_wait(scope, twill_after(25 * TWILL_MS)) == -ETIMEDOUT || !was_in_time);
+    twill_deadline_begin(&outer, PAST);
+    CHECK_EQ(twill_deadline_end(&outer, twill_scope_close(scope)), -ETIMEDOUT);
+}
+
 static void release_job(void *semaphore)
 {
     twill_sem_release(semaphore, 1);
@@ -185,8 +214,22 @@ static int continue_out_of_a_stretch(void *io)
     return leave_a_stretch_open(NULL);
 }
 
+static void expect_no_cancellation(void *unused)
+{
+    CHECK_OK(is_cancelled(unused));
+}
+
+static int set_key_and_leave_a_stretch_open(void *key)
+{
+    CHECK_OK(twill_key_set(*(const twill_key *)key, key));
+    return leave_a_stretch_open(NULL);
+}
+
 static void one_that_is_left_open_ends_with_its_function(void)
 {
+    twill_key key;
+    CHECK_OK(twill_key_new(&key, expect_no_cancellation));
+    CHECK_OK(must_join(must_spawn(set_key_and_leave_a_stretch_open, &key)));
     CHECK_OK(must_join(must_spawn(leave_a_stretch_open, NULL)));
     CHECK_OK(must_join(must_spawn(is_cancelled, NULL)));
     CHECK_OK(twill_blocking(leave_a_stretch_open, NULL));
@@ -268,6 +311,36 @@ static void cancellation_ends_a_read_loop_in_a_job_and_on_an_own_thread(void)
     CHECK_OK(twill_close(endless));
 }
 
+static struct {
+    struct job job;
+    twill_sem released;
+    twill_sem discarded;
+} lookup;
+
+static void await_release(struct job *job)
+{
+    (void)job;
+    CHECK_OK(twill_sem_acquire(&lookup.released, 1, TWILL_FOREVER));
+}
+
+static void note_discarded(struct job *job)
+{
+    (void)job;
+    twill_sem_release(&lookup.discarded, 1);
+}
+
+/* As a name lookup is. */
+static void it_ends_the_wait_for_a_job_that_can_be_abandoned(void)
+{
+    lookup.job = (struct job){.run = await_release, .discard = note_discarded, .lane = LANE_LOOKUP};
+    twill_deadline stretch;
+    twill_deadline_begin(&stretch, SOON);
+    CHECK_EQ(helpers_run(&lookup.job, WAIT_UNTIL_SIGNALLED, TWILL_FOREVER), -ECANCELED);
+    CHECK_OK(twill_deadline_end(&stretch, 0));
+    twill_sem_release(&lookup.released, 1);
+    CHECK_OK(twill_sem_acquire(&lookup.discarded, 1, TWILL_FOREVER));
+}
+
 static int time_out_after_an_hour(void *unused)
 {
     twill_deadline stretch;
@@ -322,10 +395,12 @@ int main(void)
         EVERYWHERE(a_shield_holds_off_the_stretches_around_it_and_not_those_inside),
         EVERYWHERE(a_read_loop_ends_though_its_peer_keeps_sending),
         EVERYWHERE(it_ends_reads_and_writes_that_wait),
+        EVERYWHERE(it_ends_the_wait_for_a_job_that_can_be_abandoned),
         FIBER_TEST(cancellation_ends_a_read_loop_in_a_job_and_on_an_own_thread, 1),
         FIBER_TEST(real_cancellation_outlasts_a_stretch, 2),
         FIBER_TEST(it_binds_the_scopes_opened_inside_and_no_others, 2),
         OWN_THREAD_TEST(it_binds_the_scopes_opened_inside_and_no_others),
+        FIBER_TEST(a_scope_follows_the_stretches_and_shields_that_end_around_it, 1),
         FIBER_TEST(it_reaches_joins_calls_jobs_and_their_hooks, 1),
         OWN_THREAD_TEST(it_reaches_joins_calls_jobs_and_their_hooks),
         FIBER_TEST(one_that_is_left_open_ends_with_its_function, 1),

@@ -121,9 +121,20 @@ static int loop_for_days(void *unused)
     return twill_parallel_for((size_t)1 << 38, compute_each, unused, NULL);
 }
 
+static int compute_until_cancelled(void *unused, size_t begin, size_t end)
+{
+    while (begin < end && !twill_cancelled())
+        continue;
+    return do_nothing(unused) - ECANCELED;
+}
+
 static void a_stretchs_deadline_stops_it(void)
 {
     twill_deadline stretch;
+    twill_deadline_begin(&stretch, twill_after(2 * TWILL_MS));
+    CHECK_EQ(
+        twill_deadline_end(&stretch, twill_parallel_for(9, compute_until_cancelled, NULL, NULL)),
+        -ETIMEDOUT);
     twill_deadline_begin(&stretch, twill_after(2 * TWILL_MS));
     CHECK_EQ(twill_deadline_end(&stretch, loop_for_days(NULL)), -ETIMEDOUT);
 }

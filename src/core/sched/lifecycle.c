@@ -108,8 +108,7 @@ void fiber_end_function(struct twill_fiber *fiber)
     if (unlikely(worker && worker->switching.ties))
         worker->scheduler->hooks.drop_ties(worker);
     fiber->shields = 0;
-    if (fiber_is_in_stretch(fiber))
-        fetch_and(&fiber->verdict.signals, ~IN_STRETCH, RELAXED);
+    fiber_end_stretches(fiber);
     if (fiber->stack)
         timer_disarm(&fiber->stack->timeout.timer);
 }
@@ -117,6 +116,7 @@ void fiber_end_function(struct twill_fiber *fiber)
 static void clean_up(struct twill_fiber *fiber)
 {
     const int final_errno = errno;
+    fiber_end_stretches(fiber);
     fiber->scheduler->hooks.fiber_exit(fiber);
     fiber_end_function(fiber);
     fiber->priority = 0;

@@ -67,7 +67,9 @@ static int try_open(twill_io **out, const char *path, int flags, mode_t mode, tw
         .flags = flags,
         .mode = mode};
     memcpy(opening->path, path, path_size);
-    if (fiber_is_thread(wait_self()) && (deadline == TWILL_FOREVER || deadline == TWILL_NOWAIT))
+    const struct twill_fiber *const self = wait_self();
+    if (fiber_is_thread(self) &&
+        (deadline == TWILL_NOWAIT || MIN(deadline, stretch_deadline(self)) == TWILL_FOREVER))
         open_now(&opening->job);
     else if ((error = helpers_run(&opening->job, WAIT_UNTIL_SIGNALLED, deadline)) && may_abandon)
         return error; /* NOLINT(clang-analyzer-unix.Malloc): discarded */

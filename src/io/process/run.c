@@ -9,7 +9,7 @@
 
 #define DEFAULT_OUTPUT_LIMIT ((size_t)16 << 20)
 
-enum { STREAMS = 3, FIRST_ROOM = 4096 };
+enum { STREAMS = 3, CHILDS_END = STREAMS, FIRST_ROOM = 4096 };
 
 /* What a stream has given. There is always room for a 0 after it. */
 struct collected {
@@ -19,7 +19,9 @@ struct collected {
 };
 
 struct exchange {
-    twill_case pipes[STREAMS];         /* by the child's descriptor; one that has ended is NULL */
+    /* By the child's descriptor, and NULL once they have ended. The last is for the child. */
+    twill_case pipes[STREAMS + 1];
+    struct pollfd childs_end;
     struct collected streams[STREAMS]; /* likewise, but for its input */
     const char *input;
     size_t input_left;
@@ -71,7 +73,11 @@ static int exchange_until_end(struct exchange *exchange, twill_time deadline)
     if (exchange->input_left == 0)
         close_pipe(&pipes[STDIN_FILENO]);
     while (pipes[STDIN_FILENO].io || pipes[STDOUT_FILENO].io || pipes[STDERR_FILENO].io) {
-        const int stream = twill_select(pipes, STREAMS, deadline);
+        /* Something that the child has started may keep its input open, and never read it. */
+        const bool only_feeds = !pipes[STDOUT_FILENO].io && !pipes[STDERR_FILENO].io;
+        const int stream = twill_select(pipes, STREAMS + only_feeds, deadline);
+        if (stream == CHILDS_END)
+            return pipes[stream].result;
         if (stream < 0 || pipes[stream].result < 0)
             return stream < 0 ? stream : pipes[stream].result;
         const int more = stream == STDIN_FILENO ? feed(exchange)
@@ -105,7 +111,10 @@ static int start(twill_process **out, struct exchange *exchange, const char *con
         options.output_pipe = &exchange->pipes[STDOUT_FILENO].io;
     if (!options.errors && !options.errors_to_output)
         options.errors_pipe = &exchange->pipes[STDERR_FILENO].io;
-    return twill_process_start(out, argv, &options, deadline);
+    const int error = twill_process_start(out, argv, &options, deadline);
+    exchange->childs_end = (struct pollfd){.fd = error ? -1 : (*out)->pidfd, .events = POLLIN};
+    exchange->pipes[CHILDS_END] = (twill_case){.pollfd = &exchange->childs_end, .op = TWILL_POLLFD};
+    return error;
 }
 
 static void hand_over(const struct collected *stream, char **bytes, size_t *size)

@@ -125,6 +125,9 @@ static void three_full_pipes_do_not_deadlock(void)
     free_result(&result);
     /* Nor is it an error, or a SIGPIPE, if the child reads none of it. */
     check_run(COMMAND("true"), options, "", "", 0);
+    /* Nor if it leaves the pipe to a reader that never reads. This one ends with the test. */
+    check_run(SHELL("exec 3<&0; (while [ -e /proc/$PPID ]; do sleep 0.1; done) <&3 >&- 2>&- &"),
+              options, "", "", 0);
     free(input);
 }
 

@@ -1,6 +1,6 @@
 /* Signals. A descriptor says when to look, and a call that cannot wait takes them. */
-#ifndef TWILL_IO_PROCESS_SIGNAL_H
-#define TWILL_IO_PROCESS_SIGNAL_H
+#ifndef TWILL_IO_SIGNAL_H
+#define TWILL_IO_SIGNAL_H
 
 #include <signal.h>
 

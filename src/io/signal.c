@@ -1,4 +1,4 @@
-#include "io/process/signal.h"
+#include "io/signal.h"
 
 #include <sys/signalfd.h>
 #include <unistd.h>
