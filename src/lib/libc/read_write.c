@@ -10,7 +10,7 @@
 #include "files.h"
 #include "transfer.h"
 
-enum { AT_FILE_POSITION = -1, GUESSES = 1024, KMSG_MINOR = 11 };
+enum { GUESSES = 1024, KMSG_MINOR = 11 };
 
 /* Whether that number was last seen on something else than a socket. It only orders the tries. */
 static atomic_bool seems_no_socket[GUESSES];

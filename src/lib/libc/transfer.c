@@ -4,8 +4,6 @@
 #include <sys/ioctl.h>
 #include <sys/uio.h>
 
-enum { AT_FILE_POSITION = -1 };
-
 /* Until a program sets SO_RCVLOWAT, no socket has to be asked about it. */
 static atomic_bool has_low_water_marks;
 

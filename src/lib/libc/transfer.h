@@ -6,6 +6,9 @@
 
 #include "call.h"
 
+/* As an offset for preadv2 and pwritev2. */
+enum { AT_FILE_POSITION = -1 };
+
 /* Set `call.fd`, `call.writes` and `message`, and whichever of the next three apply. */
 struct transfer {
     struct call call;
