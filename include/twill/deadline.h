@@ -6,9 +6,9 @@
  * needs no change. It also cancels twill_blocking jobs, and the scopes that are opened or closed
  * inside.
  *
- * Stretches nest, and the earliest deadline counts. A shield holds off the stretches around it, and
- * not those inside it, which is how to put a limit on cleaning up. End a shield in the stretch that
- * it began in.
+ * As with cancellation, a TWILL_NOWAIT call is spared. Stretches nest, and the earliest deadline
+ * counts. A shield holds off the stretches around it, and not those inside it, which is how to put
+ * a limit on cleaning up. End a shield in the stretch that it began in.
  */
 #ifndef TWILL_DEADLINE_H
 #define TWILL_DEADLINE_H

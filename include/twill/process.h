@@ -117,6 +117,9 @@ TWILL_API int twill_child_wait(pid_t pid, int *status, twill_time deadline);
  * Waits for one of a set of signals sent to the process, and returns its number. The program blocks
  * the set before it starts any thread or runtime. If the caller or any runtime's threads could take
  * one of the signals, the result is -EINVAL.
+ *
+ * A runtime takes one descriptor for this at its first such wait, and keeps it. Only that wait, and
+ * those of threads, can fail with -EMFILE.
  */
 TWILL_API int twill_signal_wait(const sigset_t *set, twill_time deadline);
 

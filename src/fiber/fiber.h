@@ -42,7 +42,6 @@ enum wait_kind {
     WAIT_ACCEPT,
     WAIT_POLL,
     WAIT_FILE,
-    WAIT_SIGNAL,
     WAIT_CHILD,
     WAIT_CONNECT,
     WAIT_CLOSE,

@@ -47,7 +47,6 @@ static const char *const waits[WAIT_KINDS] = {
     [WAIT_ACCEPT] = "waits to accept on handle",
     [WAIT_POLL] = "waits to poll",
     [WAIT_FILE] = "waits for file",
-    [WAIT_SIGNAL] = "waits for a signal in set",
     [WAIT_CHILD] = "waits for child process",
     [WAIT_CONNECT] = "waits to connect",
     [WAIT_CLOSE] = "waits to close handle",

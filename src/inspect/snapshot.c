@@ -115,7 +115,9 @@ static void add(struct twill_fiber *fiber, void *arg)
         return;
     list->count++;
     spin_lock(&fiber->lock);
+    race_ignore_begin();
     snapshot->name = fiber->name ? memory_copy_text(fiber->name) : NULL;
+    race_ignore_end();
     if (fiber->agent && fiber->agent->is_own_thread) {
         snapshot->agent = *fiber->agent;
         read_thread(snapshot, fiber->agent->thread);

@@ -2,21 +2,17 @@
  * Select's cases on handles, borrowed descriptors and signals. A select holds a handle only while
  * it looks at it, so a close never waits for one that sleeps, and may belong to a paused runtime.
  */
-#include <unistd.h>
-
+#include "sync/select.h"
 #include "io/environment.h"
 #include "io/poll.h"
 #include "io/reactor/epoll/watch.h"
 #include "io/ready.h"
 #include "io/signal.h"
-#include "os/system.h"
-#include "sync/select.h"
 
 struct descriptor_waiter {
     struct watch watch;
     bool is_queued;
     int error; /* why it could not be, if that is how the select ends */
-    int signal_fd;
 };
 
 static_assert(sizeof(struct descriptor_waiter) <= sizeof(union case_waiter), "it has to fit");
@@ -62,6 +58,8 @@ static void fail(struct descriptor_waiter *waiter, struct twill_fiber *self, int
 
 static int watch_case(struct watch *watch, const twill_case *selected)
 {
+    if (selected->op == TWILL_SIGNAL)
+        return signal_watch(watch, selected->signals);
     if (selected->op == TWILL_POLLFD)
         return watch_borrowed(watch, selected->pollfd->fd);
     if (!io_hold(selected->io))
@@ -76,20 +74,21 @@ static bool enqueue(twill_case *selected, union case_waiter *room, struct twill_
     struct descriptor_waiter *const waiter = waiter_in(room);
     struct watch *const watch = &waiter->watch;
     const bool borrows = selected->op == TWILL_POLLFD;
+    const bool is_signal = selected->op == TWILL_SIGNAL;
     waiter->is_queued = false;
     waiter->error = 0;
-    if (borrows && selected->pollfd->fd < 0)
+    if (borrows ? selected->pollfd->fd < 0 : is_signal && io_environment()->hides_kernel)
         return true;
     const int error = watch_case(watch, selected);
     if (error) {
         fail(waiter, self, error);
         return false;
     }
-    const enum io_side side = selected->op == TWILL_READABLE ? SIDE_READ : SIDE_WRITE;
+    const enum io_side side = selected->op == TWILL_WRITABLE ? SIDE_WRITE : SIDE_READ;
     readiness_add_waiter(watch->readiness, &watch->waiter,
                          borrows ? poll_events_of(selected->pollfd) : events_of_side(side), self);
     waiter->is_queued = true;
-    return check(selected) == IO_NOT_READY;
+    return is_signal ? !signal_is_pending(selected->signals) : check(selected) == IO_NOT_READY;
 }
 
 static enum case_state dequeue(twill_case *selected, union case_waiter *room)
@@ -102,7 +101,10 @@ static enum case_state dequeue(twill_case *selected, union case_waiter *room)
     if (!waiter->is_queued)
         return CASE_WAITING;
     readiness_remove_waiter(waiter->watch.readiness, &waiter->watch.waiter);
-    watch_end(&waiter->watch);
+    if (selected->op == TWILL_SIGNAL)
+        signal_watch_end(&waiter->watch);
+    else
+        watch_end(&waiter->watch);
     return waiter->watch.waiter.is_woken ? CASE_READY : CASE_WAITING;
 }
 
@@ -125,35 +127,11 @@ static bool attempt_signal(twill_case *selected)
     return result != -EAGAIN;
 }
 
-/* It waits as a case on a borrowed descriptor, which lasts for this one wait. */
-static bool enqueue_signal(twill_case *selected, union case_waiter *room, struct twill_fiber *self)
-{
-    struct descriptor_waiter *const waiter = waiter_in(room);
-    *waiter = (struct descriptor_waiter){.signal_fd = -1};
-    if (io_environment()->hides_kernel)
-        return true;
-    if ((waiter->signal_fd = signal_open(selected->signals)) < 0) {
-        fail(waiter, self, waiter->signal_fd);
-        return false;
-    }
-    struct pollfd entry = {.fd = waiter->signal_fd, .events = POLLIN};
-    return enqueue(&(twill_case){.pollfd = &entry, .op = TWILL_POLLFD}, room, self);
-}
-
-static enum case_state dequeue_signal(twill_case *selected, union case_waiter *room)
-{
-    const enum case_state state = dequeue(selected, room);
-    if (waiter_in(room)->signal_fd >= 0)
-        (void)SYSTEM_ONCE(close(waiter_in(room)->signal_fd));
-    return state;
-}
-
 int twill_select(twill_case *cases, size_t n, twill_time deadline)
 {
     static const struct case_kind handles = {retain, release, attempt, enqueue, dequeue};
     static const struct case_kind borrowed = {NULL, NULL, attempt, enqueue, dequeue};
-    static const struct case_kind signals = {NULL, NULL, attempt_signal, enqueue_signal,
-                                             dequeue_signal};
+    static const struct case_kind signals = {NULL, NULL, attempt_signal, enqueue, dequeue};
     static const struct case_kind *const kinds[CASE_OPS] = {
         [TWILL_READABLE] = &handles,
         [TWILL_WRITABLE] = &handles,

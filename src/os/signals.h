@@ -42,6 +42,13 @@ static inline bool signals_include(const sigset_t *whole, const sigset_t *part)
     return true;
 }
 
+static inline bool signals_are_none(const sigset_t *set)
+{
+    sigset_t none;
+    sigemptyset(&none);
+    return signals_include(&none, set);
+}
+
 static inline void signals_add(sigset_t *set, const sigset_t *more)
 {
     for (int number = 1; number < NSIG; number++) {

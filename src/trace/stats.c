@@ -12,7 +12,7 @@ static void count_fiber(struct twill_fiber *fiber, void *arg)
     if (seen.state == FIBER_WAITING) {
         stats->fibers_waiting++;
         stats->fibers_in_blocking += seen.kind == WAIT_BLOCKING;
-        stats->fibers_in_io += seen.kind >= WAIT_READABLE && seen.kind != WAIT_SIGNAL;
+        stats->fibers_in_io += seen.kind >= WAIT_READABLE;
     }
     if (seen.stack_top)
         stats->stack_bytes += seen.stack_size;

@@ -194,7 +194,7 @@ void a_child_that_joins_its_scope_stops_the_process()
             scope.spawn([&] { scope.join(); });
         });
     };
-    CHECK_ABORTS(join_from_child, "by one of its children");
+    CHECK_ABORTS(join_from_child, "by a fiber that did not open it");
 }
 
 void the_end_of_a_scope_waits_and_throws()

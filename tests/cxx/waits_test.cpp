@@ -175,6 +175,9 @@ void deadlines_round_up_and_saturate()
 void only_the_stretch_that_ran_out_times_out()
 {
     CHECK_EQ(twill::within(1h, [] { return 4; }), 4);
+    twill::scope earlier;
+    earlier.spawn(wait_for_cancel);
+    CHECK_THROWS(twill::timed_out, twill::within(1ms, [&] { earlier.join(); }));
     CHECK_FAILS("other", twill::within(0s, [] { throw failure("other"); }));
     CHECK_THROWS(twill::timed_out, twill::within(1ms, [] {
                      CHECK_THROWS(twill::cancelled, twill::within(1h, wait_for_cancel));

@@ -14,7 +14,7 @@ REPLACED := $(addprefix src/, os/backoff.c os/cgroup.c os/clock.c os/cpus.c os/e
     core/sched/inherit.c core/sched/overflow.c)
 CORE := $(filter-out $(REPLACED), $(wildcard $(patsubst %, src/%/*.c, os fiber core/sched core/wait sync sync/chan runtime))) \
     src/base/errors.c src/base/own_call.c src/bridge/table.c src/bridge/ties.c src/bridge/wakes.c
-IO := $(filter-out %/uring.c %/adopt.c %/poll.c %/select.c %/transfer.c, \
+IO := $(filter-out %/uring.c %/adopt.c %/poll.c %/select.c %/signal.c %/transfer.c, \
     $(wildcard $(patsubst %, src/%/*.c, io io/reactor io/reactor/*)))
 CHECKER := $(wildcard $(HERE)/checker/*.c $(HERE)/checker/*.cpp $(HERE)/stand_ins/*.c) \
     src/arch/$(shell uname -m).S

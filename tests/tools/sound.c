@@ -1,11 +1,16 @@
 /* Correct code, in which plain data passes along every kind of order that twill gives. */
+#include <fcntl.h>
 #include <pthread.h>
 #include <setjmp.h>
+#include <stdatomic.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "user.h"
 
 enum { ROUNDS = 10 };
+
+__attribute__((weak)) void __tsan_acquire(void *address);
 
 struct shared {
     twill_mutex mutex;
@@ -232,6 +237,35 @@ static void hand_over_by_broadcasts_and_ends(struct shared *shared)
     MUST(twill_parallel_for(4, square_each, numbers, NULL) == 0 && numbers[3] == 16);
 }
 
+static int dump_and_tell(void *has_dumped)
+{
+    const int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    MUST(twill_dump(twill_runtime_self(), nowhere) == 0 && close(nowhere) == 0);
+    /* Relaxed, so that only twill orders the dump before the end of the fiber that it has named. */
+    atomic_store_explicit((atomic_bool *)has_dumped, true, memory_order_relaxed);
+    return 0;
+}
+
+static int end_after_the_dump(void *has_dumped)
+{
+    while (!atomic_load_explicit((atomic_bool *)has_dumped, memory_order_relaxed))
+        MUST(twill_sleep(TWILL_MS) == 0);
+    return 0;
+}
+
+static void dump_a_named_fiber(void)
+{
+    atomic_bool has_dumped = false;
+    twill_fiber *named;
+    twill_fiber *dumper;
+    MUST(twill_spawn_with(&named, end_after_the_dump, &has_dumped,
+                          TWILL_FIBER_OPTIONS(.name = "named")) == 0);
+    MUST(twill_spawn_with(&dumper, dump_and_tell, &has_dumped,
+                          TWILL_FIBER_OPTIONS(.own_thread = 1)) == 0);
+    finish(named);
+    finish(dumper);
+}
+
 static int run_a_child(void *unused)
 {
     twill_process_result result;
@@ -308,6 +342,8 @@ int sound(void *unused)
     hand_over_by_events(&shared);
     hand_over_by_broadcasts_and_ends(&shared);
     crowd(run_a_child, NULL);
+    if (__tsan_acquire)
+        dump_a_named_fiber();
     use_executor(&shared);
     use_each_backend();
     MUST(twill_blocking(simulate_deadlocks, NULL) == 0);

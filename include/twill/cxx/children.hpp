@@ -95,11 +95,13 @@ class children
         push(added, added);
     }
 
-    /* For when no child is running. */
-    void clear() noexcept
+    /* After a close. If that may have been refused, a child that has not ended is still running. */
+    void clear(bool may_be_open) noexcept
     {
         for (child *next = take_all(); child *const each = next;) {
             next = each->next_;
+            if (!each->has_ended() && may_be_open)
+                misuse("a scope was joined or destroyed by a fiber that did not open it");
             if (!each->has_ended())
                 each->end();
             delete each;
@@ -107,8 +109,8 @@ class children
     }
 
   private:
-    static constexpr std::size_t least_adds =
-        256; // bounds what a quiet scope keeps, to tens of KiB
+    // It bounds what a quiet scope keeps, to tens of KiB.
+    static constexpr std::size_t least_adds = 256;
 
     void push(child *first, child *last) noexcept
     {

@@ -45,7 +45,8 @@ class scope
 
     /**
      * Starts a child that calls its own copy of fn. It waits only while the scope is at its limit.
-     * Once the scope is cancelled, a child gets twill::cancelled, and anyone else gets the cause.
+     * Once the scope is cancelled, a child gets twill::cancelled, and anyone else the cause, if
+     * any.
      */
     template <typename Fn> void spawn(Fn &&fn, deadline until = forever)
     {
@@ -99,12 +100,9 @@ class scope
   private:
     int close() noexcept
     {
-        // twill_scope_close would refuse a child at once, and we would free what the others use.
-        if (twill_scope_wait(handle_, TWILL_FOREVER) != 0)
-            detail::misuse("a scope was joined or destroyed by one of its children");
         const int cause = twill_scope_close(handle_);
         handle_ = nullptr;
-        children_.clear();
+        children_.clear(cause == -EPERM);
         return cause;
     }
 

@@ -59,15 +59,20 @@ static int reap(struct twill_process *process)
     return outcome;
 }
 
+static int await_end(const struct twill_process *process, twill_time deadline)
+{
+    struct pollfd end = {.fd = process->pidfd, .events = POLLIN};
+    const int ready =
+        poll_until(&end, 1, WAIT_CHILD, (const void *)(uintptr_t)process->pid, deadline);
+    return MIN(ready, 0);
+}
+
 /* Returns a status or an error. */
 static int await_and_reap(struct twill_process *process, twill_time deadline)
 {
-    const void *const object = (const void *)(uintptr_t)process->pid;
     int outcome;
     for (unsigned sleeps = 0, looks = 0; (outcome = reap(process)) == -EAGAIN; looks++) {
-        int error = looks == 0 && process->pidfd >= 0
-                        ? poll_for_input(process->pidfd, WAIT_CHILD, object, deadline)
-                        : -ENOTSUP;
+        int error = looks == 0 && process->pidfd >= 0 ? await_end(process, deadline) : -ENOTSUP;
         /* For want of a pidfd or a way to watch it, or until a debugger has let the child go. */
         if (error && error != -ETIMEDOUT && error != -ECANCELED && error != -EINTR)
             error = io_back_off(NULL, &sleeps, deadline);

@@ -3,11 +3,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
+#include <unistd.h>
 
 #include "base/log.h"
 #include "base/memory.h"
 #include "io/reactor/epoll/poll_thread.h"
 #include "io/reactor/uring/uring_set.h"
+#include "os/system.h"
 
 static_assert(offsetof(struct io_poller, callbacks) == 0, "io_poller_of relies on it");
 
@@ -93,6 +95,7 @@ int io_poller_start(struct scheduler *scheduler, const twill_options *options)
                                         .rescue = flush,
                                         .retire = retire,
                                         .has_requests = has_requests};
+    poller->signal_fd = -1;
     write_why(poller, asked, is_by_variable);
     aio_prepare(&poller->aio, &poller->set, options->workers);
     scheduler->hooks.poller = &poller->callbacks;
@@ -112,6 +115,8 @@ void io_poller_stop(struct scheduler *scheduler)
         uring_set_delete(poller->urings);
     aio_destroy(&poller->aio);
     event_set_close(&poller->set);
+    if (poller->signal_fd >= 0)
+        (void)SYSTEM_ONCE(syscall(SYS_close, poller->signal_fd));
     free(poller);
     scheduler->hooks.poller = NULL;
 }

@@ -2,6 +2,8 @@
 #ifndef TWILL_IO_REACTOR_POLLER_H
 #define TWILL_IO_REACTOR_POLLER_H
 
+#include <signal.h>
+
 #include "core/sched/idle.h"
 #include "io/reactor/aio.h"
 #include "io/reactor/epoll/event_set.h"
@@ -13,6 +15,10 @@ struct io_poller {
     char why[160];
     struct event_set set;
     struct aio aio;
+    /* See io/signal.h. */
+    struct spinlock signal_lock;
+    int signal_fd; /* or -1 */
+    sigset_t signals;
 };
 
 struct io_counts {

@@ -1,5 +1,6 @@
 /* Signals, children and forks. */
 #include <spawn.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "io/fixtures.h"
@@ -70,6 +71,30 @@ static void a_select_takes_a_signal_only_when_it_chooses_that_case(void)
     set = set_of(SIGUSR2);
     CHECK_OK(twill_select(cases, 1, TWILL_FOREVER));
     CHECK_EQ(cases[0].result, -EINVAL);
+}
+
+static int await_hangup(void *unused)
+{
+    (void)unused;
+    const sigset_t set = set_of(SIGHUP);
+    return twill_signal_wait(&set, TWILL_FOREVER);
+}
+
+static void signals_come_with_no_descriptor_free_and_anothers_signal_costs_no_spin(void)
+{
+    CHECK_EQ(select_usr1_until(twill_after(TWILL_MS)), -ETIMEDOUT);
+    struct rlimit limit;
+    CHECK_OK(getrlimit(RLIMIT_NOFILE, &limit));
+    CHECK_OK(kill(getpid(), SIGUSR1));
+    /* Not 0, which poll(2) would hold its count of descriptors to. */
+    CHECK_OK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){3, limit.rlim_max}));
+    twill_fiber *const waiter = spawn_until_waiting(await_hangup, NULL);
+    CHECK_OK(twill_sleep(5 * TWILL_MS));
+    CHECK_LE(waiter->verdict.serial / VERDICT_SERIAL_STEP, 10);
+    CHECK_OK(kill(getpid(), SIGHUP));
+    CHECK_EQ(must_join(waiter), SIGHUP);
+    CHECK_EQ(select_usr1(NULL), SIGUSR1);
+    CHECK_OK(setrlimit(RLIMIT_NOFILE, &limit));
 }
 
 static void a_simulation_gets_no_signal(void)
@@ -246,9 +271,10 @@ static void the_child_of_a_fork_does_io_on_a_runtime_of_its_own(void)
 }
 
 /* Before main, so that no thread of the test's own is without it. */
-__attribute__((constructor)) static void block_usr1(void)
+__attribute__((constructor)) static void block_usr1_and_hup(void)
 {
-    const sigset_t set = set_of(SIGUSR1);
+    sigset_t set = set_of(SIGUSR1);
+    sigaddset(&set, SIGHUP);
     pthread_sigmask(SIG_BLOCK, &set, NULL);
 }
 
@@ -259,6 +285,7 @@ int main(void)
         FIBER_TEST(each_signal_goes_to_one_waiter, 1),
         FIBER_TEST(each_signal_goes_to_one_waiter, 3),
         FIBER_TEST(a_select_takes_a_signal_only_when_it_chooses_that_case, 1),
+        FIBER_TEST(signals_come_with_no_descriptor_free_and_anothers_signal_costs_no_spin, 1),
         TEST(a_simulation_gets_no_signal),
         FIBER_TEST(a_signal_that_the_program_has_not_blocked_is_refused_on_any_worker, 2),
         TEST(a_signal_that_a_runtime_could_take_is_refused),
