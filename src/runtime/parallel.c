@@ -44,8 +44,8 @@ static int take_ranges(void *arg)
     twill_time turn_began = now;
     int error = 0;
     for (size_t begin, count; !error && (count = take_range(loop, wanted, &begin)) > 0;) {
-        if ((error = twill_cancelled() ? -ECANCELED : loop->fn(loop->arg, begin, begin + count)) <
-            0)
+        error = twill_cancelled() ? -ECANCELED : loop->fn(loop->arg, begin, begin + count);
+        if (error < 0)
             break;
         done += count;
         const twill_time before = now;
@@ -103,11 +103,11 @@ int twill_parallel_for(size_t n, twill_range_fn fn, void *arg,
         return -EINVAL;
     if (n == 0)
         return 0;
-    struct loop loop = {fn,
-                        arg,
-                        n,
-                        chosen.limit,
-                        stretch_deadline(wait_self()),
+    struct loop loop = {.fn = fn,
+                        .arg = arg,
+                        .n = n,
+                        .takers = chosen.limit,
+                        .deadline = stretch_deadline(wait_self()),
                         .site = __builtin_return_address(0)};
     int error;
     if (chosen.runtime && !runtime_is_callers(chosen.runtime)) {

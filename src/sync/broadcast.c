@@ -74,12 +74,9 @@ static void wake_subscribers(struct twill_broadcast *broadcast)
     }
 }
 
-/* Adds an item, or with NULL closes. */
+/* Adds an item, or with NULL closes. It uses up a reference of the caller's. */
 static int announce(struct twill_broadcast *broadcast, const void *item)
 {
-    scheduling_point();
-    /* Whoever sees the change may free the broadcast while we are still waking the rest. */
-    fetch_add(&broadcast->refs, 1, RELAXED);
     race_release(broadcast);
     spin_lock(&broadcast->writer_lock);
     const bool is_open = !load_relaxed(&broadcast->is_closed);
@@ -94,23 +91,31 @@ static int announce(struct twill_broadcast *broadcast, const void *item)
     return is_open ? 0 : -EPIPE;
 }
 
+static int retain_and_announce(struct twill_broadcast *broadcast, const void *item)
+{
+    scheduling_point();
+    /* Whoever sees the change may free the broadcast while we are still waking the rest. */
+    fetch_add(&broadcast->refs, 1, RELAXED);
+    return announce(broadcast, item);
+}
+
 int twill_broadcast_send(twill_broadcast *broadcast, const void *item)
 {
-    return broadcast && item ? announce(broadcast, item) : -EINVAL;
+    return broadcast && item ? retain_and_announce(broadcast, item) : -EINVAL;
 }
 
 int twill_broadcast_close(twill_broadcast *broadcast)
 {
-    return broadcast ? announce(broadcast, NULL) : -EINVAL;
+    return broadcast ? retain_and_announce(broadcast, NULL) : -EINVAL;
 }
 
 void twill_broadcast_free(twill_broadcast *broadcast)
 {
     if (!broadcast)
         return;
-    (void)announce(broadcast, NULL);
+    scheduling_point();
     hook_object_freed(broadcast);
-    release(broadcast);
+    (void)announce(broadcast, NULL);
 }
 
 /* The number of the first among the latest `count` items, as far as they are kept. */

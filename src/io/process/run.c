@@ -22,7 +22,7 @@ struct exchange {
     /* By the child's descriptor, and NULL once they have ended. The last is for the child. */
     twill_case pipes[STREAMS + 1];
     struct pollfd childs_end;
-    struct collected streams[STREAMS]; /* likewise, but for its input */
+    struct collected streams[STREAMS]; /* by the child's descriptor; its input has none */
     const char *input;
     size_t input_left;
     size_t limit;

@@ -48,8 +48,11 @@ static void a_child_gets_its_arguments_environment_and_directory_as_given(void)
               "[a b][][$HOME;*'\n\xff]", "", 0);
     check_run(COMMAND("env"), TWILL_PROCESS_OPTIONS(.environment = COMMAND("A=b c")), "A=b c\n", "",
               0);
-    check_run(COMMAND("./bin/sh", "-c", "pwd"), TWILL_PROCESS_OPTIONS(.directory = "/"), "/\n", "",
+    const struct scratch scratch = new_scratch();
+    CHECK_OK(symlink("/bin/ls", scratch.path));
+    check_run(COMMAND("./item"), TWILL_PROCESS_OPTIONS(.directory = scratch.folder), "item\n", "",
               0);
+    delete_scratch(&scratch);
     check_run(SHELL("cat; echo 1; echo 2 >&2; exit 3"), NULL, "1\n", "2\n", 3);
     check_run(SHELL("echo 1; echo 2 >&2"), TWILL_PROCESS_OPTIONS(.errors_to_output = 1), "1\n2\n",
               "", 0);
