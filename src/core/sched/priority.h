@@ -16,7 +16,10 @@ static inline int priority_from(int64_t option)
 {
     if (option != TWILL_PRIORITY_INHERIT)
         return (int)option - TWILL_PRIORITY_NORMAL;
-    const struct twill_fiber *const self = calling_fiber();
+    /* The scheduler's own descriptor has the normal priority. */
+    const struct worker *const worker = this_worker();
+    const struct twill_fiber *const self = likely(worker) ? worker->current : own_thread_fiber();
+    ASSUME(!worker || self);
     return self ? self->priority : 0;
 }
 
