@@ -233,12 +233,15 @@ static int count_open_nodes(void *depth)
 
 static void fairness_does_not_unfold_a_fork_join(void)
 {
-    enum { DEPTH = 13 };
+    enum { DEPTH = 13, AGINGS_UNTIL_LONGEST_REST = 13 };
     for (int priority = TWILL_PRIORITY_LOW; priority <= TWILL_PRIORITY_HIGH; priority++) {
         CHECK_OK(twill_set_priority(priority));
         most_open_nodes = 0;
+        const twill_time began = twill_now();
         CHECK_OK(count_open_nodes(&(int){DEPTH}));
-        CHECK_LE(most_open_nodes, (1 << DEPTH) / 8);
+        /* Each aging opens at most one path. A slow run has time for more of them. */
+        const int64_t agings = AGINGS_UNTIL_LONGEST_REST + (twill_now() - began) / (128 * TWILL_MS);
+        CHECK_LE(most_open_nodes, (1 + agings) * DEPTH);
     }
 }
 
