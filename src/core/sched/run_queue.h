@@ -137,7 +137,8 @@ static inline bool run_queue_has_pinned(const struct run_queue *queue)
 /* In a tier that is not being visited, the stack in `fresh` is not the spawner's own. */
 static inline void run_queue_push_new(struct run_queue *queue, struct twill_fiber *fiber)
 {
-    if (likely(!queue->visit.tier || (int)queue->visit.rank == RANK_NORMAL - fiber->priority))
+    if (likely(!fiber->is_special && !run_queue_has_priorities(queue)) || !queue->visit.tier ||
+        (int)queue->visit.rank == RANK_NORMAL - fiber->priority)
         run_queue_push(queue, SOURCE_FRESH, fiber);
     else
         run_queue_push(queue, SOURCE_SPAWNED, fiber);
