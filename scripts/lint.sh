@@ -19,6 +19,8 @@ fi
 check_tidy() {
     local flags=(-Wno-unknown-warning-option -Qunused-arguments
         -Xclang -analyzer-config -Xclang "max-nodes=$analyzer_budget")
+    # A header that is read by itself uses few of its inline functions.
+    [[ " $* " != *".h "* ]] || flags+=(-Wno-unused-function)
     configure default || return
     # Each file's report comes whole, without the count of warnings hidden in system headers.
     # shellcheck disable=SC2016
