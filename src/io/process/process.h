@@ -6,6 +6,8 @@
 
 #include "os/spinlock.h"
 
+enum { STREAMS = 3 }; /* a child's input, output and errors */
+
 struct twill_process {
     pid_t pid;
     int pidfd; /* negative if none could be had, as under Valgrind */

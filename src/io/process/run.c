@@ -9,7 +9,7 @@
 
 #define DEFAULT_OUTPUT_LIMIT ((size_t)16 << 20)
 
-enum { STREAMS = 3, CHILDS_END = STREAMS, FIRST_ROOM = 4096 };
+enum { CHILDS_END = STREAMS, FIRST_ROOM = 4096 };
 
 /* What a stream has given. There is always room for a 0 after it. */
 struct collected {

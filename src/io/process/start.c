@@ -15,8 +15,6 @@
 #include "io/process/process.h"
 #include "os/system.h"
 
-enum { STREAMS = 3 };
-
 struct start {
     struct job job;
     const char *const *argv;
