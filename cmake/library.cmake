@@ -67,23 +67,36 @@ function(twill_add_library name export_name)
     set_property(GLOBAL APPEND PROPERTY TWILL_LIBRARIES ${name})
 endfunction()
 
-# twill_add_addon(<name> NEEDS <pkg-config module> DESCRIPTION <text>)
+# twill_add_addon(<name> NEEDS <pkg-config module>... [ADDONS <name>...] DESCRIPTION <text>)
 #
-# Makes libtwill-<name> from the current folder's sources if the module is there, and nothing if it
-# is not. Other folders can ask with if(TARGET twill::<name>). Its header is <twill/<name>.h>.
+# Makes libtwill-<name> from the sources below the current folder if the modules and the other add-ons
+# are there, and nothing if not. Other folders can ask with if(TARGET twill::<name>). Its headers are
+# <twill/<name>*.h>.
 function(twill_add_addon name)
-    cmake_parse_arguments(PARSE_ARGV 1 arg "" "NEEDS;DESCRIPTION" "")
+    cmake_parse_arguments(PARSE_ARGV 1 arg "" "DESCRIPTION" "NEEDS;ADDONS")
     string(TOUPPER ${name} key)
+    foreach(addon IN LISTS arg_ADDONS)
+        if(TARGET twill::${addon})
+            continue()
+        elseif(TWILL_WITH_${key} AND NOT TWILL_WITH_${key} STREQUAL "AUTO")
+            message(FATAL_ERROR "TWILL_WITH_${key} is on, but libtwill-${addon} is not built")
+        endif()
+        set(TWILL_WITH_${key} OFF)
+    endforeach()
     twill_find_optional(${key} "${arg_NEEDS}")
     if(NOT TWILL_HAVE_${key})
         set_property(GLOBAL APPEND PROPERTY TWILL_ABSENT_ADDONS ${name})
         return()
     endif()
-    file(GLOB sources CONFIGURE_DEPENDS *.c)
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
     twill_add_library(twill-${name} ${name}
         DESCRIPTION "${arg_DESCRIPTION}" SOURCES ${sources} USES ${key})
     target_link_libraries(twill-${name} PUBLIC twill)
     target_link_libraries(twill-${name}_static PUBLIC twill_static)
+    foreach(addon IN LISTS arg_ADDONS)
+        target_link_libraries(twill-${name} PUBLIC twill-${addon})
+        target_link_libraries(twill-${name}_static PUBLIC twill-${addon}_static)
+    endforeach()
     # A program's own run path does not serve its libraries' needs.
     set_property(TARGET twill-${name} APPEND PROPERTY INSTALL_RPATH $ORIGIN)
 endfunction()

@@ -26,6 +26,7 @@ twill_choice(TWILL_BUILD_BENCH "Build the benchmarks; AUTO follows BUILD_TESTING
 twill_choice(TWILL_WITH_URING "Build the io_uring backend, which needs liburing 2.3")
 twill_choice(TWILL_WITH_TLS "Build libtwill-tls, which needs OpenSSL 3")
 twill_choice(TWILL_WITH_DNS "Build libtwill-dns, which needs c-ares")
+twill_choice(TWILL_WITH_HTTP "Build libtwill-http, which needs libtwill-tls, nghttp2 and zlib")
 twill_choice(TWILL_LTO "Inline across the libraries' own files")
 option(TWILL_INSTALL "Install the libraries" ${PROJECT_IS_TOP_LEVEL})
 option(TWILL_CHECKS "Assert twill's own rules in the libraries, at a cost in speed" OFF)
@@ -47,15 +48,15 @@ endif()
 
 find_package(PkgConfig QUIET)
 
-# twill_find_optional(<URING|TLS|DNS> <module>)
+# twill_find_optional(<URING|TLS|DNS|HTTP> <modules>)
 #
-# Looks for a pkg-config module such as "liburing >= 2.3", as TWILL_WITH_<name> directs. Sets
+# Looks for a list of pkg-config modules such as "liburing >= 2.3", as TWILL_WITH_<name> directs. Sets
 # TWILL_HAVE_<name> and, if that is true, defines the target PkgConfig::TWILL_<name>.
 function(twill_find_optional name module)
     string(REPLACE " " "" spec "${module}")
     set(found OFF)
     if(TWILL_WITH_${name} AND PKG_CONFIG_FOUND)
-        pkg_check_modules(TWILL_${name} QUIET IMPORTED_TARGET GLOBAL "${spec}")
+        pkg_check_modules(TWILL_${name} QUIET IMPORTED_TARGET GLOBAL ${spec})
         if(TWILL_${name}_FOUND)
             set(found ON)
         endif()

@@ -31,6 +31,8 @@ if(TWILL_BUILD_TESTS)
     endif()
 endif()
 
-foreach(addon IN LISTS addons)
+# An add-on comes after those that it uses.
+list(REMOVE_ITEM addons lib/http)
+foreach(addon IN LISTS addons ITEMS lib/http)
     add_subdirectory(${addon})
 endforeach()

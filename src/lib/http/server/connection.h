@@ -1,0 +1,44 @@
+/*
+ * A client's connection. It has one fiber, which waits between requests with no stack. This record
+ * is then all else that it holds.
+ */
+#ifndef TWILL_HTTP_SERVER_CONNECTION_H
+#define TWILL_HTTP_SERVER_CONNECTION_H
+
+#include <twill/http.h>
+
+#include "lib/http/buffer.h"
+#include "lib/http/list.h"
+
+/* What a graceful stop does to the connection's fiber. */
+enum __attribute__((packed)) on_stop { STOP_INTERRUPTS, STOP_WAITS, STOP_CANCELS };
+
+struct connection {
+    struct link link; /* in its shard */
+    struct shard *shard;
+    const twill_http_server *server;
+    twill_io *io;
+    twill_fiber *fiber;
+    enum on_stop on_stop; /* this and the next are under the shard's lock */
+    bool is_interrupted;
+    bool is_new;     /* no request has come yet */
+    bool is_surplus; /* past max_connections */
+};
+
+/* A stop sets this, and then interrupts the fiber once, unless it runs an HTTP/1 handler. */
+bool connection_is_stopping(const struct connection *connection);
+
+/* Ends the output, and drops input for a short while, so that no reset destroys what was sent. */
+void connection_linger(struct connection *connection);
+
+/* Closes and frees it. It is the last thing that its fiber does. */
+void connection_end(struct connection *connection);
+
+/*
+ * Takes over a connection, on its fiber, whose input starts with HTTP/2's preface. It copies the
+ * input. The caller then returns, so this may have asked for a continuation; in the end it calls
+ * connection_end. The fiber is cancelled when the server stops without waiting.
+ */
+void h2_serve(struct connection *connection, const struct buffer *input);
+
+#endif

@@ -1,0 +1,28 @@
+/* A server: what its listeners and connections share. */
+#ifndef TWILL_HTTP_SERVER_SERVER_H
+#define TWILL_HTTP_SERVER_SERVER_H
+
+#include <stdatomic.h>
+
+#include <twill/http.h>
+
+#include "lib/http/h1/parser.h"
+#include "lib/http/pace.h"
+#include "lib/http/server/router.h"
+
+struct twill_http_server {
+    twill_http_server_options options; /* with the defaults filled in */
+    struct h1_limits h1_limits;
+    struct pace_limits pace_limits;
+    struct router router;
+    struct arena arena;       /* lasts as long as the server */
+    struct cleanup *cleanups; /* run when it is freed */
+    atomic_bool has_served;
+    atomic_size_t connection_count;
+
+    twill_mutex lock;         /* for these two */
+    twill_time stop_deadline; /* 0 until twill_http_stop */
+    struct service *services;
+};
+
+#endif
