@@ -3,6 +3,7 @@
 #define TWILL_HTTP_H
 
 #include <twill.h>
+#include <twill/http_client.h>
 #include <twill/http_fields.h>
 #include <twill/http_request.h>
 #include <twill/http_response.h>
