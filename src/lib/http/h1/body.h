@@ -6,13 +6,27 @@
 
 #include "lib/http/h1/parser.h"
 
+enum h1_body_state {
+    H1_BODY_ENDED,
+    H1_BODY_COUNTED,
+    H1_BODY_UNTIL_CLOSE,
+    H1_BODY_CHUNK_SIZE,
+    H1_BODY_CHUNK_DATA,
+    H1_BODY_CHUNK_END,
+    H1_BODY_TRAILERS,
+    H1_BODY_REFUSED,
+};
+
 struct h1_body {
     const struct h1_limits *limits;
     struct arena *arena;              /* for the trailers */
     const twill_http_field *trailers; /* never NULL */
     struct h1_refusal refusal;
     uint64_t left; /* of the body, or of the chunk */
-    int state;
+    enum h1_body_state state;
+    bool is_response;
+    size_t extension_room; /* bytes that chunk extensions may still take */
+    struct h1_scan scan;   /* of a chunk's line, or of the trailers */
 };
 
 void h1_body_start(struct h1_body *body, const struct h1_head *head, const struct h1_limits *limits,
@@ -20,8 +34,7 @@ void h1_body_start(struct h1_body *body, const struct h1_head *head, const struc
 
 bool h1_body_has_ended(const struct h1_body *body);
 
-/* Whether the rest is known to be in `input`, so that reading it needs no more of the connection.
- */
+/* Whether the rest is known to be in `input`. It does not look ahead through chunks. */
 bool h1_body_has_arrived(const struct h1_body *body, const struct buffer *input);
 
 /*

@@ -10,7 +10,7 @@
 
 struct h1_limits {
     size_t max_target;
-    size_t max_headers; /* and, apart, of trailers */
+    size_t max_headers; /* bytes of header lines, with any status line; and, apart, of trailers */
 };
 
 /* Why a message was refused. The text is static, and quotes nothing from the message. */
@@ -21,8 +21,12 @@ struct h1_refusal {
 
 /* How far an unfinished head has been searched. It is zero at first, and after each whole head. */
 struct h1_scan {
-    size_t searched;
-    size_t line_size;
+    size_t searched;    /* bytes of the lines after line_size */
+    size_t line_count;  /* whole lines in those */
+    size_t line_size;   /* of the request line with its end, once it is whole */
+    size_t method_size; /* so far, as is the next */
+    size_t target_size;
+    unsigned empty_lines; /* dropped from before the head */
 };
 
 /* Its text is in the arena. */
@@ -36,11 +40,13 @@ struct h1_head {
     int64_t length; /* of the body; TWILL_HTTP_UNKNOWN_LENGTH if chunked, or ended by a close */
     bool is_chunked;
     bool keeps_alive;
-    bool expects_continue;
+    bool expects_continue; /* only if a body is to come */
     struct h1_refusal refusal;
 };
 
-/* These take one head. They return 0, -EAGAIN for more input, -ENOMEM, or -EBADMSG with a refusal.
+/*
+ * These take one head. They return 0, -EAGAIN for more input, -ENOMEM, or -EBADMSG with a refusal.
+ * A response that can have no body has length 0, whatever its headers say.
  */
 int h1_take_request(struct buffer *input, struct h1_scan *scan, const struct h1_limits *limits,
                     struct arena *arena, struct h1_head *head);
