@@ -16,6 +16,7 @@ set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
 set(package_for_URING liburing-dev)
 set(package_for_TLS libssl-dev)
 set(package_for_DNS libc-ares-dev)
+set(package_for_HTTP "libnghttp2-dev, zlib1g-dev")
 set(CPACK_DEBIAN_PACKAGE_DEPENDS libc6-dev)
 # Loaded at run time, for the backtraces in dumps.
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS libdw1)

@@ -97,6 +97,7 @@ function(twill_add_addon name)
         target_link_libraries(twill-${name} PUBLIC twill-${addon})
         target_link_libraries(twill-${name}_static PUBLIC twill-${addon}_static)
     endforeach()
+    set_target_properties(twill-${name} PROPERTIES TWILL_ADDONS "${arg_ADDONS}")
     # A program's own run path does not serve its libraries' needs.
     set_property(TARGET twill-${name} APPEND PROPERTY INSTALL_RPATH $ORIGIN)
 endfunction()

@@ -3,7 +3,7 @@
 file(GLOB pages CONFIGURE_DEPENDS docs/man/*.3)
 get_property(absent_addons GLOBAL PROPERTY TWILL_ABSENT_ADDONS)
 foreach(addon IN LISTS absent_addons)
-    list(FILTER pages EXCLUDE REGEX "/twill_${addon}\\.3$")
+    list(FILTER pages EXCLUDE REGEX "/twill_${addon}(_[a-z_]+)?\\.3$")
 endforeach()
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${pages})
 

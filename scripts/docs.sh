@@ -23,7 +23,7 @@ check_manual_pages() {
 }
 
 need_package_lists build addons
-need_packages cmark-gfm groff-base
+need_packages cmark-gfm curl groff-base libjansson-dev
 quietly build strict-gcc
 mapfile -d '' files < <(project_files)
 

@@ -29,7 +29,7 @@ say "Made dist/${archive##*/}"
 # Building from the archive shows that it is complete.
 tar --extract --file="$archive" --directory="$SCRATCH"
 quietly cmake -S "$SCRATCH/$name" -B "$SCRATCH/build" -G Ninja --preset release \
-    -DCMAKE_INSTALL_PREFIX=/usr -DTWILL_WITH_TLS=ON -DTWILL_WITH_DNS=ON \
+    -DCMAKE_INSTALL_PREFIX=/usr -DTWILL_WITH_TLS=ON -DTWILL_WITH_DNS=ON -DTWILL_WITH_HTTP=ON \
     -DCMAKE_C_FLAGS="-ffile-prefix-map=$SCRATCH=."
 quietly cmake --build "$SCRATCH/build" --parallel "$JOBS"
 scripts/lint/exports.sh "$SCRATCH/build/lib"

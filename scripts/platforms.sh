@@ -6,7 +6,7 @@
 #   clang      clang, with warnings as errors
 #   lto        the tests optimized together with the library at link time
 #   hardened   branch protection, stack protection and fortified source (on x86-64)
-#   minimal    without liburing, OpenSSL or c-ares
+#   minimal    without liburing, OpenSSL, c-ares, nghttp2 or zlib
 #   aarch64    cross-built with branch protection, under qemu-user (on x86-64)
 #
 # --turn N runs one platform, and N + 1 the next. Each of a platform's turns takes a third of the

@@ -90,7 +90,8 @@ def related_pages(header: Header, headers: list[Header]) -> list[str]:
 
 def header_page(header: Header, headers: list[Header], is_addon: bool) -> str:
     names = list(dict.fromkeys([page_name(header), *header.calls]))
-    include, module = (header.path, f"twill-{header.stem}") if is_addon else ("twill.h", "twill")
+    addon = header.stem.partition("_")[0]  # <twill/http.h> includes every http_*.h
+    include, module = (f"twill/{addon}.h", f"twill-{addon}") if is_addon else ("twill.h", "twill")
     lines = opening(names, 3, header.summary, include, module)
     lines += prose(f"{header.text}\n\nThe rules in twill(7) hold for every call.")
     for entry in header.entries:

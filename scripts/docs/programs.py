@@ -8,13 +8,22 @@ import subprocess
 import tempfile
 import threading
 from pathlib import Path
-from typing import Iterator
+from typing import Callable, Iterator
 
 from pages import CodeBlock, Page
 
 PATIENCE = 60  # seconds
 WARNINGS = ["-Wall", "-Wextra", "-Werror"]
 ECHO = "> over two, under two\n< over two, under two\n"
+WRITTEN_ADDRESS = "127.0.0.1:8080"  # stands in a page for the one that the server is given
+MARKS = ("c", "c libc", "c server", "c http", "c buggy", "cpp")
+# What a program is linked with, by the header that it includes.
+LIBRARIES = {
+    "twill/dns.h": ["-ltwill-dns"],
+    "twill/tls.h": ["-ltwill-tls"],
+    "twill/http.h": ["-ltwill-http", "-ltwill-tls"],
+    "jansson.h": ["-ljansson"],
+}
 
 
 class Failure(Exception):
@@ -25,11 +34,8 @@ def compile_program(block: CodeBlock, libraries: Path, folder: Path) -> Path:
     is_cxx = block.info == "cpp"
     source, program = folder / ("program.cpp" if is_cxx else "program.c"), folder / "program"
     source.write_text(f'#line {block.line + 1} "{block.place}"\n{block.text}', encoding="utf-8")
-    addons = [
-        f"-ltwill-{name}"
-        for name in re.findall(r"#include <twill/(\w+)\.h>", block.text)
-        if (libraries / f"libtwill-{name}.so").exists()
-    ]
+    headers = re.findall(r"#include <(.+?)>", block.text)
+    addons = [flag for header in headers for flag in LIBRARIES.get(header, [])]
     if block.info == "c libc":
         addons += ["-Wl,--no-as-needed", "-ltwill-libc"]
     compiler = ["c++", "-std=c++17"] if is_cxx else ["cc"]
@@ -80,7 +86,30 @@ def converse(port: int, session: str) -> None:
                 raise Failure(f"it answered {reply!r} for {line!r}")
 
 
-def run_server(program: Path, session: str) -> None:
+def run_commands(port: int, session: str) -> None:
+    """Runs each "$ " line, which a backslash may continue, and compares the lines that follow."""
+    address = f"127.0.0.1:{port}"
+    before, *steps = re.split(r"(?m)^\$ ((?:.*\\\n)*.*)\n", session)
+    if before or not steps:
+        raise Failure('a session has to follow it, and to start with "$ "')
+    with tempfile.TemporaryDirectory(prefix="twill.") as folder:
+        for command, expected in zip(steps[::2], steps[1::2]):
+            result = subprocess.run(
+                ["bash", "-c", command.replace(WRITTEN_ADDRESS, address)],
+                cwd=folder,
+                env={**os.environ, "no_proxy": "*"},
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                text=True,
+                timeout=PATIENCE,
+            )
+            if result.returncode != 0:
+                raise Failure(f"{command} ended with status {result.returncode}:\n{result.stderr}")
+            if result.stdout.replace(address, WRITTEN_ADDRESS).rstrip() != expected.rstrip():
+                raise Failure(f"{command} printed something else:\n{result.stdout}")
+
+
+def run_server(program: Path, client: Callable[[int, str], None], session: str) -> None:
     command = [str(program), "127.0.0.1:0"]
     with subprocess.Popen(command, cwd=program.parent, stdout=subprocess.PIPE, text=True) as server:
         watchdog = threading.Timer(PATIENCE, server.kill)
@@ -91,7 +120,7 @@ def run_server(program: Path, session: str) -> None:
             port = re.fullmatch(r"listening on 127\.0\.0\.1:([1-9]\d*)\n", greeting)
             if not port:
                 raise Failure(f"it did not say where it listens, but {greeting!r}")
-            converse(int(port[1]), session)
+            client(int(port[1]), session)
             server.terminate()
             if server.wait() not in (0, -signal.SIGTERM):
                 raise Failure(f"it ended with status {server.returncode}")
@@ -105,17 +134,19 @@ def programs_in(page: Page) -> Iterator[tuple[CodeBlock, str | None]]:
     blocks = page.code_blocks()
     for block, following in zip(blocks, [*blocks[1:], None]):
         if block.info.split()[:1] in (["c"], ["cpp"]) and block.info != "c fragment":
-            wanted = "session" if block.info == "c server" else "output"
+            wanted = "session" if block.info in ("c server", "c http") else "output"
             yield block, following.text if following and following.info == wanted else None
 
 
 def try_program(block: CodeBlock, expected: str | None, libraries: Path) -> None:
-    if block.info not in ("c", "c libc", "c server", "c buggy", "cpp"):
-        raise Failure("a C block is marked c, c libc, c server, c buggy or c fragment; C++, cpp")
+    if block.info not in MARKS:
+        raise Failure(f"a C block is marked {', '.join(MARKS)} or c fragment")
     with tempfile.TemporaryDirectory(prefix="twill.") as folder:
         program = compile_program(block, libraries, Path(folder))
         if block.info == "c server":
-            run_server(program, expected or ECHO)
+            run_server(program, converse, expected or ECHO)
+        elif block.info == "c http":
+            run_server(program, run_commands, expected or "")
         elif block.info == "c buggy":
             run_to_its_bug(program)
         else:

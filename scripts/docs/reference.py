@@ -57,8 +57,8 @@ class Reference:
         parts = [
             f"<!-- {NOTICE} -->",
             "# Reference",
-            "`<twill.h>` includes every header but those of the TLS and DNS libraries. The same "
-            "text is\ninstalled as manual pages: try `man 7 twill` or `man twill_spawn`.",
+            "`<twill.h>` includes every header but those of the TLS, DNS and HTTP libraries. The "
+            "same text is\ninstalled as manual pages: try `man 7 twill` or `man twill_spawn`.",
             self.contents(),
             "## Rules",
             *self.prose(self.overview.text),

@@ -8,7 +8,7 @@ build_folder=$1 archive=$2 deb=${3:-}
 need_packages g++ git make man-db
 make_scratch
 project=$SCRATCH/project
-addons=()
+addons=(tls dns http)
 server=
 installed=
 
@@ -36,11 +36,8 @@ write_project() {
     awk '/^```/ && inside { exit } inside; /^```c( server)?$/ { inside = 1 }' README.md >"$project/server.c"
     [[ -s $project/server.c ]] || die "README.md has no C program"
     local addon
-    for addon in tls dns; do
-        if [[ -d src/lib/$addon ]]; then
-            addons+=("$addon")
-            write_addon_program "$addon"
-        fi
+    for addon in "${addons[@]}"; do
+        write_addon_program "$addon"
     done
 }
 
@@ -90,6 +87,8 @@ through_pkg_config() {
     out=$(mktemp -d -p "$SCRATCH")
     [[ $(pkg-config --cflags twill) == *-fstack-clash-protection* ]] ||
         die "pkg-config does not ask for stack probes"
+    [[ $(pkg-config --libs twill-http) == *-ltwill-tls* ]] ||
+        die "pkg-config does not bring libtwill-tls with libtwill-http"
     for name in server "${addons[@]}"; do
         module=twill-$name
         [[ $name != server ]] || module=twill
@@ -131,6 +130,17 @@ use_install() {
     PKG_CONFIG_PATH=$library_path/pkgconfig check_cxx_header
 }
 
+# Leaving out an add-on leaves out those that need it, with all their headers and manual pages.
+check_absent_addons() {
+    local strays
+    quietly cmake -S "$ROOT" -B "$SCRATCH/bare" -DBUILD_TESTING=OFF -DCMAKE_BUILD_TYPE=None \
+        -DTWILL_LTO=OFF -DTWILL_WITH_TLS=OFF -DTWILL_WITH_DNS=OFF
+    quietly cmake --build "$SCRATCH/bare" --parallel "$JOBS"
+    quietly cmake --install "$SCRATCH/bare" --prefix "$SCRATCH/bare-prefix"
+    strays=$(find "$SCRATCH/bare-prefix" -printf '%P\n' | grep -E 'tls|dns|http') || return 0
+    die "a build without add-ons installs $strays"
+}
+
 use_deb() {
     local package
     package=$(dpkg-deb --field "$deb" Package)
@@ -158,5 +168,6 @@ use_git() {
 
 write_project
 use_install
+check_absent_addons
 [[ -z $deb ]] || use_deb
 use_git

@@ -29,6 +29,11 @@ program() {
     docs programs "$libraries" page.md
 }
 
+# session TEXT: follows a server that only says where it is.
+session() {
+    program "c http" 'puts("listening on 127.0.0.1:9"); fflush(stdout);' "\`\`\`session\n$1\n\`\`\`"
+}
+
 call='TWILL_API int twill_a(void);'
 accepts "a documented call" with_header write "/** Does a. */\n$call"
 accepts "a current reference" docs current
@@ -53,3 +58,8 @@ refuses "a warning" "page.md:3:" program c 'int unused;'
 refuses "a failure" "status 3" program c 'return 3;'
 refuses "an unknown mark" "a C block is marked" program "c skip" ''
 refuses "a server that does not serve" "did not say where" program "c server" 'puts("hello");'
+
+accepts "commands that print what is shown" session '$ echo 127.0.0.1:8080 | \\\n  cut -d: -f2\n9\n$ true'
+refuses "a command that prints something else" "printed something else" session '$ echo a\nb'
+refuses "a command that fails" "status 3" session '$ exit 3'
+refuses "a session with no command" "has to follow" session 'curl'

@@ -26,7 +26,8 @@ check_links() {
     write_tree "$@"
     while IFS= read -r source; do
         object=build/src/CMakeFiles/twill_objects.dir/${source#src/}.o
-        [[ $source != src/lib/* ]] || object=build/${source%/*}/CMakeFiles/addon.dir/${source##*/}.o
+        [[ ! $source =~ ^(src/lib/[^/]+)/(.*) ]] ||
+            object=build/${BASH_REMATCH[1]}/CMakeFiles/addon.dir/${BASH_REMATCH[2]}.o
         mkdir -p "${object%/*}"
         cc -c "$source" -o "$object" || return
     done < <(find src -name '*.c')
@@ -53,6 +54,7 @@ accepts "a folder that is lower than its parent" check src/io/a.c '#include "io/
 accepts "a system header named like a layer" check src/base/a.h '#include <sync.h>'
 accepts "a library using the public API" check src/lib/tls/a.c '#include <twill/io.h>'
 accepts "a library using itself" check src/lib/tls/a.c '#include "lib/tls/b.h"'
+accepts "a library using its other folders" check src/lib/http/h1/a.c '#include "lib/http/h2/b.h"'
 
 refuses "a higher layer" "src/core/wait/a.c:1: core/wait may not use sync" \
     check src/core/wait/a.c '#include "sync/b.h"'
@@ -68,6 +70,8 @@ refuses "a relative path" "write this include as" check src/base/a.h '#include "
 refuses "a path from its own folder" "write this include as" check src/io/a.c '#include "net/b.h"'
 refuses "a library using internals" "lib/tls may not use base" \
     check src/lib/tls/a.c '#include "base/b.h"'
+refuses "a library's folder using another library" "lib/http may not use lib/tls" \
+    check src/lib/http/server/a.c '#include "lib/tls/b.h"'
 refuses "the core using a library" "io may not use lib/dns" check src/io/a.c '#include "lib/dns/b.h"'
 refuses "a public header using internals" "a public header may not use base" \
     check include/twill/a.h '#include "base/b.h"'
@@ -76,6 +80,7 @@ refuses "an unknown folder" "src/misc/a.c: this is in no layer" check src/misc/a
 accepts "a call to a lower layer" link sync core/wait helper
 accepts "a call to the system" check_links src/base/a.c "$(calls elsewhere)"
 accepts "a library's public call" link lib/tls runtime twill_spawn
+accepts "a public call to another library" link lib/http/server lib/tls twill_tls_server
 accepts "a library's own name, which the core has too" check_links \
     src/lib/tls/a.c "$(calls helper)" src/lib/tls/b.c "$(defines helper)" src/io/c.c "$(defines helper)"
 
@@ -85,6 +90,8 @@ refuses "a public call to a higher layer" "sync may not use runtime, which defin
     link sync runtime twill_spawn
 refuses "a call to a layer that stands level" "io/stream may not use io/net" link io/stream io/net helper
 refuses "a library's internal call" "lib/tls may not use base" link lib/tls base helper
+refuses "an internal call to another library" "lib/http may not use lib/tls" \
+    link lib/http/server lib/tls helper
 refuses "the core's call to a library" "sim may not use lib/dns" link sim lib/dns twill_lookup
 refuses "a weak reference to a variable" "base may not use os, which defines level" check_links \
     src/base/a.c 'extern int level __attribute__((weak)); int *at = &level;' src/os/b.c 'int level;'
