@@ -10,13 +10,15 @@
 #include "lib/http/buffer.h"
 #include "lib/http/list.h"
 
+struct service;
+
 /* What a graceful stop does to the connection's fiber. */
 enum __attribute__((packed)) on_stop { STOP_INTERRUPTS, STOP_WAITS, STOP_CANCELS };
 
 struct connection {
     struct link link; /* in its shard */
     struct shard *shard;
-    const twill_http_server *server;
+    twill_http_server *server;
     twill_io *io;
     twill_fiber *fiber;
     enum on_stop on_stop; /* this and the next are under the shard's lock */
@@ -24,6 +26,22 @@ struct connection {
     bool is_new;     /* no request has come yet */
     bool is_surplus; /* past max_connections */
 };
+
+/* Starts the fiber of a new client, or closes it. */
+void connection_start(struct service *service, twill_io *io);
+
+/* For a head that begins now. */
+twill_time connection_head_deadline(const struct connection *connection);
+
+/* On its own fiber. A stop's interrupt that is still pending is dropped, so no handler gets it. */
+void connection_set_on_stop(struct connection *connection, enum on_stop on_stop);
+
+/* The same in two steps. If the first returns true, unlock and then call the second. */
+bool connection_set_on_stop_locked(struct connection *connection, enum on_stop on_stop);
+void connection_drop_interrupt(void);
+
+/* With the lock held: does what on_stop says. */
+void connection_stop_locked(struct connection *connection);
 
 /* A stop sets this, and then interrupts the fiber once, unless it runs an HTTP/1 handler. */
 bool connection_is_stopping(const struct connection *connection);

@@ -49,6 +49,7 @@ struct response {
     int64_t length; /* that the handler promised, or TWILL_HTTP_UNKNOWN_LENGTH */
     uint64_t written;
     bool has_no_body; /* for HEAD, 204 or 304. The last two get no Content-Length either. */
+    bool is_whole;    /* sent by one call, so the handler is unlikely to read on */
     bool has_date;
     bool closes;     /* the handler asked for "Connection: close" */
     bool is_endless; /* so being cancelled is its proper end */
@@ -60,10 +61,19 @@ struct cleanup {
     void (*run)(struct cleanup *cleanup);
 };
 
+static inline void cleanups_run(struct cleanup **list)
+{
+    while (*list) {
+        struct cleanup *const cleanup = *list;
+        *list = cleanup->next;
+        cleanup->run(cleanup);
+    }
+}
+
 struct twill_http_request {
     /* The protocol sets these, and zeroes the rest. */
     const struct protocol *protocol;
-    const twill_http_server *server;
+    twill_http_server *server;
     twill_io *io;
     struct arena arena;
     const char *method;
@@ -78,7 +88,7 @@ struct twill_http_request {
     const twill_http_field *queries;
     struct field_list params;
     const struct route *route;
-    const char *allowed; /* with no route: the methods that would have had one, or NULL */
+    struct field_list allowed; /* the methods of routes that took the path, but not the method */
     size_t next_middleware;
     size_t max_body;
     struct buffer whole_body;
@@ -108,8 +118,17 @@ static inline void request_defer(twill_http_request *request, struct cleanup *cl
     request->cleanups = cleanup;
 }
 
+/* Ends the response as the handler's result asks. Returns what kept it from being sent, or 0. */
+int response_end(twill_http_request *request, int result);
+
 /* Sends a plain page that names the status and, unless it is NULL, the cause. */
 int response_send_error(twill_http_request *request, int status, const char *why);
+
+/* The same, with the status that stands for a handler's error. */
+int response_send_failure(twill_http_request *request, int error);
+
+/* Sends 404, or 405 if a route takes the path for another method. */
+int response_send_not_found(twill_http_request *request);
 
 /* For a response that goes on until one side leaves: a stop cancels it, and does not wait. */
 void response_make_endless(twill_http_request *request);

@@ -2,7 +2,7 @@
 #ifndef TWILL_HTTP_SERVER_ROUTER_H
 #define TWILL_HTTP_SERVER_ROUTER_H
 
-#include <twill/http.h>
+#include "lib/http/server/target.h"
 
 struct route {
     struct route *next; /* at the same node */
@@ -16,16 +16,15 @@ struct route {
 
 struct route_node {
     struct route *routes;
-    void *by_text; /* a search tree of nodes */
+    struct route_node **by_text; /* sorted */
+    size_t by_text_count;
     struct route_node *one_segment;
     struct route_node *rest;
-    const char *text;
-    size_t text_size;
+    struct span text;
 };
 
 struct middleware {
-    const char *prefix; /* with no slash at its end */
-    size_t prefix_size;
+    struct span prefix; /* with no slash at its end */
     twill_http_handler handler;
     void *arg;
 };
@@ -36,5 +35,8 @@ struct router {
     struct middleware *middleware;
     size_t middleware_count;
 };
+
+/* Sets the request's route and params, if a route takes it, and `allowed`. Returns 0 or -ENOMEM. */
+int router_match(const struct router *router, twill_http_request *request, struct span path);
 
 #endif

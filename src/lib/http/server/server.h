@@ -7,6 +7,7 @@
 #include <twill/http.h>
 
 #include "lib/http/h1/parser.h"
+#include "lib/http/list.h"
 #include "lib/http/pace.h"
 #include "lib/http/server/router.h"
 
@@ -19,10 +20,11 @@ struct twill_http_server {
     struct cleanup *cleanups; /* run when it is freed */
     atomic_bool has_served;
     atomic_size_t connection_count;
+    atomic_size_t cancelled_requests; /* that were meant to end by themselves */
 
     twill_mutex lock;         /* for these two */
     twill_time stop_deadline; /* 0 until twill_http_stop */
-    struct service *services;
+    struct link services;
 };
 
 #endif

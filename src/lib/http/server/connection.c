@@ -1,0 +1,117 @@
+#include "lib/http/server/connection.h"
+
+#include "lib/http/server/h1.h"
+#include "lib/http/server/service.h"
+
+/* Lingering ends when the client has been quiet for the first, and in any case after the second. */
+#define LINGER_QUIET TWILL_SEC
+#define LINGER_LONGEST (30 * TWILL_SEC)
+
+/* A client past max_connections gets only so long to ask, and hear why it is refused. */
+#define SURPLUS_TIMEOUT TWILL_SEC
+
+static void forget(struct connection *connection)
+{
+    struct shard *const shard = connection->shard;
+    struct service *const service = shard->service;
+    twill_mutex_lock(&shard->lock);
+    link_remove(&connection->link);
+    twill_mutex_unlock(&shard->lock);
+    if (!connection->is_surplus)
+        connection->server->connection_count--;
+    twill_detach(connection->fiber);
+    http_free(connection);
+    /* Pairs with stop_connections: either it sees the count, or we see that it is stopping. */
+    if (--service->connection_count == 0 && service->is_stopping)
+        twill_sem_release(&service->news, 1);
+    twill_waitgroup_done(&service->users);
+}
+
+void connection_end(struct connection *connection)
+{
+    twill_close(connection->io);
+    forget(connection);
+}
+
+twill_time connection_head_deadline(const struct connection *connection)
+{
+    const int64_t timeout = connection->server->options.header_timeout;
+    return twill_after(connection->is_surplus ? MIN(timeout, SURPLUS_TIMEOUT) : timeout);
+}
+
+void connection_start(struct service *service, twill_io *io)
+{
+    twill_http_server *const server = service->server;
+    struct connection *const connection = http_alloc(sizeof *connection);
+    twill_io *secured = io;
+    if (!connection || (service->tls && twill_tls_server(&secured, io, service->tls) != 0)) {
+        http_free(connection);
+        twill_close(io);
+        return;
+    }
+    struct shard *const shard = &service->shards[service->accepted++ % SHARD_COUNT];
+    *connection =
+        (struct connection){.shard = shard, .server = server, .io = secured, .is_new = true};
+    if ((connection->is_surplus = server->connection_count++ >= server->options.max_connections))
+        server->connection_count--;
+    service->connection_count++;
+    twill_waitgroup_add(&service->users, 1);
+    twill_mutex_lock(&shard->lock);
+    link_append(&shard->connections, &connection->link);
+    twill_mutex_unlock(&shard->lock);
+    if (twill_spawn_when_readable(&connection->fiber, secured, h1_serve, connection,
+                                  connection_head_deadline(connection)) != 0)
+        connection_end(connection);
+}
+
+bool connection_is_stopping(const struct connection *connection)
+{
+    return connection->shard->service->is_stopping;
+}
+
+void connection_stop_locked(struct connection *connection)
+{
+    if (connection->on_stop == STOP_CANCELS) {
+        twill_cancel(connection->fiber);
+    } else if (connection->on_stop == STOP_INTERRUPTS) {
+        connection->is_interrupted = true;
+        twill_interrupt(connection->fiber);
+    }
+}
+
+bool connection_set_on_stop_locked(struct connection *connection, enum on_stop on_stop)
+{
+    connection->on_stop = on_stop;
+    if (on_stop == STOP_CANCELS && connection_is_stopping(connection))
+        twill_cancel(connection->fiber);
+    const bool was_interrupted = connection->is_interrupted;
+    connection->is_interrupted = false;
+    return was_interrupted;
+}
+
+void connection_drop_interrupt(void)
+{
+    /* A wait may have taken it already. With one that is sure to be there, this does not sleep. */
+    twill_interrupt_self();
+    (void)twill_sleep(TWILL_SEC);
+}
+
+void connection_set_on_stop(struct connection *connection, enum on_stop on_stop)
+{
+    twill_mutex_lock(&connection->shard->lock);
+    const bool was_interrupted = connection_set_on_stop_locked(connection, on_stop);
+    twill_mutex_unlock(&connection->shard->lock);
+    if (was_interrupted)
+        connection_drop_interrupt();
+}
+
+void connection_linger(struct connection *connection)
+{
+    connection_set_on_stop(connection, STOP_WAITS);
+    const twill_time latest =
+        twill_after(connection->is_surplus ? SURPLUS_TIMEOUT : LINGER_LONGEST);
+    char dropped[4096];
+    ssize_t count = twill_shutdown(connection->io, SHUT_WR, latest) == 0;
+    for (twill_time now; count > 0 && (now = twill_now()) < latest;)
+        count = twill_read(connection->io, dropped, sizeof dropped, now + LINGER_QUIET);
+}

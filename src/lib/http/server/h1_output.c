@@ -1,0 +1,78 @@
+#include "lib/http/server/h1_output.h"
+
+#include <string.h>
+
+/* One TLS record's worth. */
+enum { MOST_BUFFERED = 16 * 1024 };
+
+static ssize_t write_parts(twill_io *io, const struct iovec *parts, int count, twill_time deadline)
+{
+    return count == 1 ? twill_write(io, parts->iov_base, parts->iov_len, deadline)
+                      : twill_writev(io, parts, count, deadline);
+}
+
+/* Returns a count above 0, or an error. The usual case reads no clock. */
+static ssize_t send_some(struct h1_output *output, const struct iovec *parts, int count)
+{
+    /* Trying again after a timeout matters too: the kernel wakes a writer only for a lot of room.
+     */
+    ssize_t sent = -ETIMEDOUT;
+    if (!pace_has_run_out(&output->pace, output->limits) &&
+        (sent = write_parts(output->io, parts, count, TWILL_NOWAIT)) == -ETIMEDOUT) {
+        sent =
+            write_parts(output->io, parts, count, pace_begin_wait(&output->pace, output->limits));
+        pace_end_wait(&output->pace);
+        if (sent == -ETIMEDOUT)
+            sent = write_parts(output->io, parts, count, TWILL_NOWAIT);
+    }
+    if (sent > 0)
+        pace_earn(&output->pace, output->limits, (size_t)sent);
+    return sent;
+}
+
+int h1_output_flush(struct h1_output *output)
+{
+    struct buffer *const buffer = &output->buffer;
+    while (buffer_size(buffer) > 0) {
+        const ssize_t sent =
+            send_some(output, &(struct iovec){buffer_data(buffer), buffer_size(buffer)}, 1);
+        if (sent < 0)
+            return (int)sent;
+        buffer_drop(buffer, (size_t)sent);
+    }
+    return 0;
+}
+
+static int write_through(struct h1_output *output, const void *bytes, size_t n, const char *tail)
+{
+    struct buffer *const buffer = &output->buffer;
+    struct iovec parts[] = {{buffer_data(buffer), buffer_size(buffer)},
+                            {(void *)bytes, n},
+                            {(void *)tail, strlen(tail)}};
+    while (parts[0].iov_len + parts[1].iov_len + parts[2].iov_len > 0) {
+        const ssize_t sent = send_some(output, parts, COUNT_OF(parts));
+        if (sent < 0)
+            return (int)sent;
+        size_t left = (size_t)sent;
+        buffer_drop(buffer, MIN(left, parts[0].iov_len));
+        for (struct iovec *part = parts; left > 0; part++) {
+            const size_t taken = MIN(left, part->iov_len);
+            *part = (struct iovec){(char *)part->iov_base + taken, part->iov_len - taken};
+            left -= taken;
+        }
+    }
+    return 0;
+}
+
+int h1_output_write(struct h1_output *output, const void *bytes, size_t n, const char *tail,
+                    bool flushes)
+{
+    struct buffer *const buffer = &output->buffer;
+    const size_t tail_size = strlen(tail);
+    const size_t size = n + tail_size;
+    if (buffer_size(buffer) + size > MOST_BUFFERED || (flushes && size > buffer_room(buffer)))
+        return write_through(output, bytes ? bytes : "", n, tail);
+    if (buffer_append(buffer, bytes, n) != 0 || buffer_append(buffer, tail, tail_size) != 0)
+        return -ENOMEM;
+    return flushes ? h1_output_flush(output) : 0;
+}

@@ -1,0 +1,25 @@
+/* What an HTTP/1 connection sends: buffered when small, and at the pace that the limits demand. */
+#ifndef TWILL_HTTP_SERVER_H1_OUTPUT_H
+#define TWILL_HTTP_SERVER_H1_OUTPUT_H
+
+#include <twill/io.h>
+
+#include "lib/http/buffer.h"
+#include "lib/http/pace.h"
+
+struct h1_output {
+    twill_io *io;
+    const struct pace_limits *limits;
+    struct pace pace;
+    struct buffer buffer;
+};
+
+/* What the client can take at once goes even if the caller is cancelled. The rest stays buffered.
+ */
+int h1_output_flush(struct h1_output *output);
+
+/* Adds n bytes and then the short text `tail`. After an error, some may be missing. */
+int h1_output_write(struct h1_output *output, const void *bytes, size_t n, const char *tail,
+                    bool flushes);
+
+#endif
