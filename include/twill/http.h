@@ -8,5 +8,6 @@
 #include <twill/http_request.h>
 #include <twill/http_response.h>
 #include <twill/http_server.h>
+#include <twill/http_websocket.h>
 
 #endif

@@ -87,7 +87,9 @@ static twill_time begin(twill_http_request *request)
 
 static bool end(twill_http_request *request, int result, twill_time began)
 {
-    if (twill_cancelled())
+    const bool is_cancelled = twill_cancelled();
+    request->result = is_cancelled ? -ECANCELED : result;
+    if (is_cancelled)
         wrap_up_cancelled(request, result, began);
     else
         wrap_up(request, result, began);

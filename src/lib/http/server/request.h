@@ -97,6 +97,7 @@ struct twill_http_request {
     const char *complaint; /* static text for the 4xx that the handler's error may lead to */
     struct local *locals;
     struct cleanup *cleanups;
+    int result; /* for the cleanups: the handler's, or -ECANCELED if it was cancelled */
     void *compressor; /* gzip.c's */
     struct response response;
 };
