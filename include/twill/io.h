@@ -78,12 +78,39 @@ TWILL_API ssize_t twill_writev(twill_io *io, const struct iovec *v, int n, twill
 TWILL_API ssize_t twill_transfer(twill_io *to, twill_io *from, size_t n, twill_time deadline);
 
 /**
+ * twill_transfer from an offset in a file, leaving its position alone. What is in the page cache is
+ * sent on the spot, and the rest by a helper thread. It gives -ENOTSUP, having moved nothing,
+ * unless `file` is a file and `to` is a stream socket or a pipe.
+ */
+TWILL_API ssize_t twill_sendfile(twill_io *to, twill_io *file, off_t at, size_t n,
+                                 twill_time deadline);
+
+/**
  * Opens a path as open(2) does, on a helper thread. It does not wait for a FIFO's other end: a read
  * waits for a writer, and opening to write gives -ENXIO if there is no reader. With O_CREAT or
  * O_TRUNC, an open that has begun runs to its end.
  */
 TWILL_API int twill_open(twill_io **out, const char *path, int flags, mode_t mode,
                          twill_time deadline);
+
+struct stat;
+
+/** How to open a file. Write TWILL_OPEN_OPTIONS(.beneath = "uploads"). */
+typedef struct twill_open_options {
+    size_t size;
+    const char *beneath; /* a folder that the path starts from, and must end in; default none */
+    struct stat *status; /* if not NULL, gets what fstat(2) says of the opened file */
+    mode_t mode;         /* for a new file */
+    unsigned try_cache;  /* nonzero: to read a file whose name is cached, use no helper thread */
+} twill_open_options;
+#define TWILL_OPEN_OPTIONS(...) TWILL_MAKE_OPTIONS(twill_open_options, __VA_ARGS__)
+
+/**
+ * twill_open with options. With `beneath`, it gives -EXDEV for a path that is absolute, or that
+ * leads out of the folder by ".." or a symbolic link, and -EINVAL for O_CREAT or O_NOFOLLOW.
+ */
+TWILL_API int twill_open_with(twill_io **out, const char *path, int flags,
+                              const twill_open_options *options, twill_time deadline);
 
 /** twill_read at an offset, leaving the file's position alone; -ESPIPE if io cannot seek. */
 TWILL_API ssize_t twill_pread(twill_io *io, void *buf, size_t n, off_t at, twill_time deadline);

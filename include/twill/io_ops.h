@@ -45,6 +45,11 @@ typedef struct twill_io_ops {
      * fiber with no stack asleep through input that is not for it. NULL returns 0.
      */
     int (*await_input)(void *state, twill_time deadline);
+    /*
+     * As `write`, and in its place where n > 1 buffers are left. The first is not empty. NULL has
+     * `write` called for each.
+     */
+    ssize_t (*writev)(void *state, const struct iovec *v, int n, twill_time deadline);
 } twill_io_ops;
 
 /**

@@ -11,11 +11,11 @@
 /* Returns an io_kind or an error. */
 static int kind_of(int fd, mode_t mode)
 {
-    const int flags = (int)SYSTEM(fcntl(fd, F_GETFL));
-    if (flags < 0)
-        return flags;
-    if (S_ISREG(mode) || S_ISBLK(mode) || S_ISDIR(mode) || (flags & O_PATH))
+    if (S_ISREG(mode) || S_ISBLK(mode) || S_ISDIR(mode))
         return IO_FILE;
+    const int flags = (int)SYSTEM(fcntl(fd, F_GETFL));
+    if (flags < 0 || (flags & O_PATH))
+        return flags < 0 ? flags : IO_FILE;
     if (!S_ISSOCK(mode))
         return S_ISFIFO(mode) ? IO_PIPE : IO_DEVICE;
     const int type = socket_option(fd, SO_TYPE);
@@ -35,15 +35,14 @@ static bool never_waits(const struct stat *status)
                                         device == makedev(1, 7) || device == makedev(1, 9));
 }
 
-static int adopt(twill_io **out, int fd, bool is_own)
+static int adopt(twill_io **out, int fd, bool is_own, struct stat *status)
 {
-    struct stat status;
-    int error = (int)SYSTEM(fstat(fd, &status));
-    const int kind = error ? error : kind_of(fd, status.st_mode);
+    int error = (int)SYSTEM(fstat(fd, status));
+    const int kind = error ? error : kind_of(fd, status->st_mode);
     twill_io *io;
     if ((error = kind < 0 ? kind : io_new(&io, fd, (enum io_kind)kind)))
         return error;
-    io->never_waits = never_waits(&status);
+    io->never_waits = never_waits(status);
     store_relaxed(&io->is_shared, !is_own);
     /* An epoll set may still have it from an earlier handle, and not report its end again. */
     store_relaxed(&io->readiness->reads_stop_early, true);
@@ -51,14 +50,14 @@ static int adopt(twill_io **out, int fd, bool is_own)
     return 0;
 }
 
-int io_adopt_own(twill_io **out, int fd)
+int io_adopt_own(twill_io **out, int fd, struct stat *status)
 {
-    return adopt(out, fd, true);
+    return adopt(out, fd, true, status ? status : &(struct stat){0});
 }
 
 int twill_io_adopt(twill_io **out, int fd)
 {
     if (!out)
         return -EINVAL;
-    return io_environment()->hides_kernel ? -ENOTSUP : adopt(out, fd, false);
+    return io_environment()->hides_kernel ? -ENOTSUP : adopt(out, fd, false, &(struct stat){0});
 }

@@ -18,7 +18,8 @@ struct io_environment {
     int (*listen)(twill_io **out, const char *address, const twill_listen_options *options);
     int (*bind)(twill_io **out, const char *address, const twill_listen_options *options);
     int (*connect)(twill_io **out, const char *address, twill_time deadline);
-    int (*open)(twill_io **out, const char *path, int flags, mode_t mode, twill_time deadline);
+    int (*open)(twill_io **out, const char *path, int flags, const twill_open_options *options,
+                twill_time deadline);
     /* Calls on descriptors, signals and children give -ENOTSUP, and no helper thread is used. */
     bool hides_kernel;
 };

@@ -12,7 +12,11 @@
 #include "base/tuning.h"
 #include "blocking/helpers.h"
 #include "io/reactor/poller.h"
+#include "os/file_cache.h"
 #include "os/system.h"
+
+/* The most that a fiber sends in one call, so that it holds its worker well under a millisecond. */
+#define LONGEST_CACHED_SEND ((size_t)1 << 20)
 
 struct file_job {
     struct job job;
@@ -73,6 +77,29 @@ ssize_t file_read_cached(twill_io *io, const struct operation *read, twill_time 
         return -EAGAIN;
     }
     return result == 0 && kernel_misreports_ends() ? -EAGAIN : file_result(result);
+}
+
+/* Reads up to n cached bytes, all into one small buffer, and keeps only their count. */
+static ssize_t read_and_drop(twill_io *io, off_t at, size_t n, twill_time deadline)
+{
+    char scratch[4096];
+    struct iovec vector[64];
+    struct operation read = {OP_READV, .vector = vector, .offset = at};
+    for (; n > 0 && read.length < ARRAY_LENGTH(vector); n -= vector[read.length++].iov_len)
+        vector[read.length] = (struct iovec){scratch, MIN(n, sizeof scratch)};
+    return file_read_cached(io, &read, deadline);
+}
+
+ssize_t file_count_cached(twill_io *io, off_t at, size_t n, twill_time deadline)
+{
+    if (fiber_is_thread(wait_self()))
+        return -EAGAIN;
+    n = MIN(n, LONGEST_CACHED_SEND);
+    /* Pages that the disk is still filling count as cached, so the last is also read. */
+    if (file_cache_has(io->fd, at, n) &&
+        (read_and_drop(io, at + (off_t)n - 1, 1, deadline) >= 0 || load_relaxed(&io->lacks_nowait)))
+        return (ssize_t)n;
+    return read_and_drop(io, at, n, deadline);
 }
 
 /* Few file systems can, and it may write only a part, so it is asked where nothing else will do. */

@@ -21,6 +21,12 @@ ssize_t file_call(twill_io *io, const struct operation *operation, struct io_cal
  */
 ssize_t file_read_cached(twill_io *io, const struct operation *read, twill_time deadline);
 
+/*
+ * How many of n > 0 bytes from an offset can be sent from the page cache: some, perhaps not all; 0
+ * at the end of the file; or an error, which is -EAGAIN if the first cannot, or nobody can tell.
+ */
+ssize_t file_count_cached(twill_io *io, off_t at, size_t n, twill_time deadline);
+
 /* -ETIMEDOUT is for the caller's deadline, so a network file system's or a device's is -EIO. */
 static inline ssize_t file_result(ssize_t result)
 {

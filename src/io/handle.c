@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/memory.h"
@@ -152,15 +153,21 @@ static void close_socket(struct closing *closing)
         interrupter_stop(&interrupter);
 }
 
+/* Closing a file may write it out, or free all its blocks if it has been deleted. */
+static bool close_may_wait(const twill_io *io)
+{
+    struct stat status;
+    return !io->closes_in_place || SYSTEM(fstat(io->fd, &status)) < 0 || status.st_nlink == 0;
+}
+
 static int close_descriptor(twill_io *io)
 {
     io_drop_staging(io);
     if (load_relaxed(&io->accepted_fd) >= 0)
         (void)SYSTEM_ONCE(close(load_relaxed(&io->accepted_fd)));
     watch_forget(io->fd, io->readiness, io_is_shared(io));
-    /* Closing a file may write it out, or free all its blocks. */
-    const bool needs_helper =
-        io->kind == IO_FILE && !fiber_is_thread(wait_self()) && !io_environment()->hides_kernel;
+    const bool needs_helper = io->kind == IO_FILE && !fiber_is_thread(wait_self()) &&
+                              !io_environment()->hides_kernel && close_may_wait(io);
     struct closing closing = {.job = {.run = close_now, .wait_kind = WAIT_CLOSE, .wait_object = io},
                               .fd = io->fd};
     if (io_is_socket(io))

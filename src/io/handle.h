@@ -55,6 +55,7 @@ struct twill_io {
     uint32_t interrupted_writer;       /* see writer_tag in read_write.c */
     ATOMIC(uint16_t) detached_writers; /* unfinished writes that a pause took the lock from */
     ATOMIC(uint8_t) stackless;         /* an enum stackless_use; layers use the lowest one's */
+    bool closes_in_place;              /* a file that is only read, opened with try_cache */
     /* To its memory: the owner's, a layer's, a stream's, and those of waiters with no hold. */
     ATOMIC(uint32_t) references;
     struct twill_fiber *closer;
@@ -65,8 +66,8 @@ static_assert(sizeof(struct twill_io) <= 120, "with the allocator's own word, it
 
 /* Owns fd on success. Returns 0 or -ENOMEM. */
 int io_new(twill_io **out, int fd, enum io_kind kind);
-/* twill_io_adopt, for a descriptor that twill has opened with O_NONBLOCK. */
-int io_adopt_own(twill_io **out, int fd);
+/* twill_io_adopt, for a descriptor that twill has opened with O_NONBLOCK. `status` may be NULL. */
+int io_adopt_own(twill_io **out, int fd, struct stat *status);
 void io_init(twill_io *io, int fd, enum io_kind kind, struct readiness *readiness);
 void io_drop_staging(twill_io *io);
 /* After a read of 0, which a FIFO also gives when it has yet to have a writer. */

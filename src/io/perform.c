@@ -34,7 +34,9 @@ static ssize_t attempt(const void *arg)
     case OP_ACCEPT:
         return SYSTEM_ONCE(accept4(fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC));
     default:
-        return SYSTEM_ONCE(sendfile(operation->sink->fd, fd, NULL, operation->length));
+        return SYSTEM_ONCE(sendfile(operation->sink->fd, fd,
+                                    at == AT_FILE_POSITION ? NULL : &(off_t){at},
+                                    operation->length));
     }
 }
 

@@ -47,12 +47,22 @@ static bool start(struct cursor *cursor, const struct iovec *vector, int count, 
     return true;
 }
 
-static ssize_t move_custom(twill_io *io, enum io_side side, struct iovec piece, twill_time deadline)
+static struct iovec rest_of_first(const struct cursor *cursor)
+{
+    return (struct iovec){(char *)cursor->vector->iov_base + cursor->skipped,
+                          cursor->vector->iov_len - cursor->skipped};
+}
+
+static ssize_t move_custom(twill_io *io, enum io_side side, const struct cursor *cursor,
+                           twill_time deadline)
 {
     const struct custom_io *const custom = custom_of(io);
+    const struct iovec piece = rest_of_first(cursor);
     ssize_t result = -ENOTSUP;
     if (side == SIDE_READ && custom->ops.read)
         result = custom->ops.read(custom->state, piece.iov_base, piece.iov_len, deadline);
+    else if (side == SIDE_WRITE && custom->ops.writev && cursor->count > 1 && cursor->skipped == 0)
+        result = custom->ops.writev(custom->state, cursor->vector, (int)cursor->count, deadline);
     else if (side == SIDE_WRITE && custom->ops.write)
         result = custom->ops.write(custom->state, piece.iov_base, piece.iov_len, deadline);
     return custom_result(io, result);
@@ -66,12 +76,6 @@ static NOINLINE ssize_t move_as_message(twill_io *io, enum io_side side,
     const struct operation operation = {side == SIDE_READ ? OP_RECVMSG : OP_SENDMSG,
                                         .message = &message};
     return operation_perform(io, &operation, deadline);
-}
-
-static struct iovec rest_of_first(const struct cursor *cursor)
-{
-    return (struct iovec){(char *)cursor->vector->iov_base + cursor->skipped,
-                          cursor->vector->iov_len - cursor->skipped};
 }
 
 /* What is left of a partly moved buffer goes alone, by way of *first. */
@@ -101,7 +105,7 @@ static ssize_t move_some(twill_io *io, enum io_side side, const struct cursor *c
         operation = (struct operation){side == SIDE_READ ? OP_RECV : OP_SEND,
                                        .buffer = first.iov_base, .length = first.iov_len};
     } else if (io->kind == IO_CUSTOM) {
-        return move_custom(io, side, first, deadline);
+        return move_custom(io, side, cursor, deadline);
     } else {
         operation = vector_operation(side, cursor, &first);
     }

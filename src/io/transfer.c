@@ -20,6 +20,7 @@ struct transfer {
     struct io_call source; /* has the pause hook, and the sink for its partner */
     struct io_call sink;
     size_t n;
+    off_t at;          /* in a file, which then needs no lock; or AT_FILE_POSITION */
     bool sink_is_full; /* as it was at `edges` */
     uint64_t edges;
 };
@@ -104,13 +105,23 @@ static ssize_t pass_staged(twill_io *to, twill_io *from, size_t n)
     return connection_result(to, SIDE_WRITE, result);
 }
 
-/* The helper detaches the call from both handles when it is done. */
+/* A helper, if it takes one, detaches the call from both handles when it is done. */
 static ssize_t send_file(struct transfer *transfer, twill_time deadline)
 {
-    const struct operation operation = {OP_SENDFILE, .sink = transfer->sink.io,
-                                        .length = transfer->n};
+    twill_io *const file = transfer->source.io;
+    struct operation operation = {OP_SENDFILE, .sink = transfer->sink.io, .length = transfer->n,
+                                  .offset = transfer->at};
+    if (transfer->at != AT_FILE_POSITION) {
+        const ssize_t cached = file_count_cached(file, transfer->at, transfer->n, deadline);
+        if (cached > 0) {
+            operation.length = (size_t)cached;
+            return operation_call(file, &operation);
+        }
+        if (cached != -EAGAIN)
+            return cached;
+    }
     io_call_forbid_detach(&transfer->source);
-    const ssize_t result = file_call(transfer->source.io, &operation, &transfer->source, deadline);
+    const ssize_t result = file_call(file, &operation, &transfer->source, deadline);
     io_call_allow_detach(&transfer->source);
     return result;
 }
@@ -143,9 +154,10 @@ static ssize_t attempt(struct transfer *transfer, twill_time deadline)
     const size_t n = transfer->n;
     if (io_is_aborted(to))
         return -EBADF;
-    if (!is_spliceable(to) || !(is_spliceable(from) || from->kind == IO_FILE))
+    const bool uses_position = transfer->at == AT_FILE_POSITION;
+    if (!is_spliceable(to) || !((is_spliceable(from) && uses_position) || from->kind == IO_FILE))
         return -ENOTSUP;
-    const int error = io_call_lock(&transfer->source, to, deadline);
+    const int error = uses_position ? io_call_lock(&transfer->source, to, deadline) : 0;
     if (error || n == 0)
         return error;
     if (from->kind == IO_FILE)
@@ -167,18 +179,30 @@ static ssize_t attempt_despite_pauses(struct transfer *transfer, twill_time dead
     return result;
 }
 
-ssize_t twill_transfer(twill_io *to, twill_io *from, size_t n, twill_time deadline)
+static ssize_t transfer_from(twill_io *to, twill_io *from, off_t at, size_t n, twill_time deadline)
 {
     if (!to || !from)
         return -EINVAL;
     struct transfer transfer = {
         .source = {.io = from, .side = SIDE_READ, .partner = &transfer.sink},
         .sink = {.io = to, .side = SIDE_WRITE},
-        .n = MIN(n, TRANSFER_PIECE_SIZE)};
+        .n = MIN(n, TRANSFER_PIECE_SIZE),
+        .at = at};
     ssize_t result = io_call_enter(&transfer.source, deadline);
     if (result == 0)
         result = attempt_despite_pauses(&transfer, deadline);
     io_call_end(&transfer.sink);
     io_call_end(&transfer.source);
     return result;
+}
+
+ssize_t twill_transfer(twill_io *to, twill_io *from, size_t n, twill_time deadline)
+{
+    return transfer_from(to, from, AT_FILE_POSITION, n, deadline);
+}
+
+ssize_t twill_sendfile(twill_io *to, twill_io *file, off_t at, size_t n, twill_time deadline)
+{
+    return at < 0 ? -EINVAL
+                  : transfer_from(to, file, at, MIN(n, (size_t)(INT64_MAX - at)), deadline);
 }

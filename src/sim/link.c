@@ -131,19 +131,34 @@ static ssize_t read_some(void *state, void *buf, size_t n, twill_time deadline)
     return (ssize_t)n;
 }
 
-static ssize_t write_some(void *state, const void *buf, size_t n, twill_time deadline)
+/* Returns how much went in, which stops at the end of the buffer. */
+static size_t put(struct end *to, struct iovec piece)
+{
+    const size_t at = to->sent % BUFFER_SIZE;
+    const size_t n = MIN(MIN(piece.iov_len, room_at(to)), BUFFER_SIZE - at);
+    if (n > 0)
+        memcpy(to->buffer + at, piece.iov_base, n);
+    to->sent += n;
+    return n;
+}
+
+static ssize_t write_vector(void *state, const struct iovec *v, int n, twill_time deadline)
 {
     struct end *const end = state;
     struct end *const to = end->peer;
     const int error = await_ready(end, TWILL_WRITABLE, deadline);
     if (error || to->peer_is_done || !to->io)
         return error ? error : -EPIPE;
-    const size_t at = to->sent % BUFFER_SIZE;
-    n = MIN(MIN(n, room_at(to)), BUFFER_SIZE - at);
-    memcpy(to->buffer + at, buf, n);
-    to->sent += n;
+    const size_t before = to->sent;
+    for (int i = 0; i < n && put(to, v[i]) == v[i].iov_len; i++) {
+    }
     schedule_arrival(to);
-    return (ssize_t)n;
+    return (ssize_t)(to->sent - before);
+}
+
+static ssize_t write_some(void *state, const void *buf, size_t n, twill_time deadline)
+{
+    return write_vector(state, &(struct iovec){(void *)buf, n}, 1, deadline);
 }
 
 static int shut_down(void *state, int how, twill_time deadline)
@@ -204,6 +219,7 @@ static const twill_io_ops ops = {
     .ready = is_ready,
     .abort = abort_end,
     .close = close_end,
+    .writev = write_vector,
 };
 
 /* The power of two is drawn first, so that early resets are as likely as late ones. */

@@ -293,10 +293,10 @@ static int refuse_bind(twill_io **out, const char *address, const twill_listen_o
     return -ENOTSUP;
 }
 
-static int refuse_open(twill_io **out, const char *path, int flags, mode_t mode,
-                       twill_time deadline)
+static int refuse_open(twill_io **out, const char *path, int flags,
+                       const twill_open_options *options, twill_time deadline)
 {
-    (void)out, (void)path, (void)flags, (void)mode, (void)deadline;
+    (void)out, (void)path, (void)flags, (void)options, (void)deadline;
     return -ENOTSUP;
 }
 

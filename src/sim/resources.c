@@ -103,12 +103,29 @@ void resources_object_created(struct worker *worker, void *object, void (*discar
                          by_address);
 }
 
-void resources_object_freed(struct worker *worker, void *object)
+static bool forget_object(struct worker *worker, void *object)
 {
     void **const objects = &simulation_of(worker)->resources.objects;
     void *const *const found = tfind(&(struct object){object, NULL}, objects, by_address);
     if (found)
         remove_entry(objects, *found, by_address);
+    return found != NULL;
+}
+
+void resources_object_freed(struct worker *worker, void *object)
+{
+    (void)forget_object(worker, object);
+}
+
+void twill_simulation_track(void *object, void (*discard)(void *object))
+{
+    if (caller_is_simulated() && object && discard)
+        resources_object_created(this_worker(), object, discard);
+}
+
+bool twill_simulation_untrack(void *object)
+{
+    return caller_is_simulated() && forget_object(this_worker(), object);
 }
 
 static void visit_hold(const void *node, VISIT moment, void *arg)
@@ -132,7 +149,9 @@ static void discard_object(void *entry)
 
 void resources_destroy(struct resources *resources, bool discards)
 {
-    tdestroy(resources->holds, free);
-    tdestroy(resources->objects, discards ? discard_object : free);
+    /* Emptied first, since a discard function may untrack its object. */
+    const struct resources old = *resources;
     *resources = (struct resources){NULL, NULL};
+    tdestroy(old.holds, free);
+    tdestroy(old.objects, discards ? discard_object : free);
 }

@@ -58,6 +58,37 @@ static void a_layer_is_a_handle_like_any_other(void)
     CHECK_OK(twill_close(pair.far));
 }
 
+/* It takes at most five bytes a call, and marks where each call began and of which kind it was. */
+static ssize_t gather(void *log, const struct iovec *v, int n, twill_time deadline)
+{
+    (void)deadline;
+    CHECK_GE(v->iov_len, 1);
+    char *const start = stpcpy(strchr(log, '\0'), n > 1 ? "*" : "-");
+    size_t taken = 0;
+    for (int i = 0; i < n; i++) {
+        for (size_t at = 0; at < v[i].iov_len && taken < 5; at++)
+            start[taken++] = ((const char *)v[i].iov_base)[at];
+    }
+    return (ssize_t)taken;
+}
+
+static ssize_t gather_one(void *log, const void *buf, size_t n, twill_time deadline)
+{
+    return gather(log, &(struct iovec){(void *)buf, n}, 1, deadline);
+}
+
+static void a_layer_with_writev_gets_whole_vectors(void)
+{
+    static const twill_io_ops ops = {.size = sizeof ops, .write = gather_one, .writev = gather};
+    char log[32] = "";
+    twill_io *io = NULL;
+    CHECK_OK(twill_io_new(&io, &ops, log, NULL));
+    const struct iovec v[] = {{"", 0}, {"ab", 2}, {NULL, 0}, {"cdefg", 5}, {"h", 1}, {"i", 1}};
+    CHECK_EQ(twill_writev(io, v, COUNT_OF(v), TWILL_FOREVER), 9);
+    CHECK_TEXT(log, "*abcde-fg*hi");
+    CHECK_OK(twill_close(io));
+}
+
 static void closing_drives_a_waiter_out_of_every_layer(void)
 {
     const struct pair pair = tcp_pair();
@@ -123,6 +154,7 @@ int main(void)
     const struct test tests[] = {
         FIBER_TEST(a_layer_is_a_handle_like_any_other, 1),
         TEST(a_layer_is_a_handle_like_any_other),
+        FIBER_TEST(a_layer_with_writev_gets_whole_vectors, 1),
         FIBER_TEST(closing_drives_a_waiter_out_of_every_layer, 2),
         FIBER_TEST(a_handle_with_no_descriptor_wakes_selects_and_can_be_aborted, 2),
     };

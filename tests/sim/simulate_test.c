@@ -343,6 +343,35 @@ static int abort_in_the_fourth_run(void *runs)
     return 0;
 }
 
+static void count_discard(void *count)
+{
+    CHECK(!twill_simulation_untrack(count));
+    ++*(int *)count;
+}
+
+/* Leaves the first count tracked, and deadlocks if the third says so. */
+static int track_two(void *arg)
+{
+    int *const counts = arg;
+    twill_simulation_track(&counts[0], count_discard);
+    twill_simulation_track(&counts[1], count_discard);
+    CHECK(twill_simulation_untrack(&counts[1]));
+    return counts[2] ? twill_sleep_until(TWILL_FOREVER) : 0;
+}
+
+static void tracked_objects_are_discarded_only_with_abandoned_fibers(void)
+{
+    int counts[3] = {0};
+    twill_simulation_track(&counts[1], count_discard);
+    CHECK(!twill_simulation_untrack(&counts[1]));
+    CHECK_OK(twill_simulate(track_two, counts, 1));
+    CHECK_EQ(counts[0], 0);
+    counts[2] = 1;
+    CHECK_EQ(twill_simulate(track_two, counts, 1), -EDEADLK);
+    CHECK_EQ(counts[0], 1);
+    CHECK_EQ(counts[1], 0);
+}
+
 static void a_crash_names_its_seed(void)
 {
     SKIP_IF(test_under_qemu(), "the program cannot start itself");
@@ -364,6 +393,7 @@ int main(int argc, char **argv)
         TEST(the_seed_alone_decides_the_run),
         TEST(another_process_gives_the_same_run),
         TEST(a_deadlock_leaves_nothing_behind),
+        TEST(tracked_objects_are_discarded_only_with_abandoned_fibers),
         TEST(a_deadlock_report_shows_the_cycle),
         TEST(polling_starves_neither_fibers_nor_time),
         TEST(a_run_without_end_is_cut_off_cleanly),

@@ -2,13 +2,21 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "base/options.h"
+#include "base/tuning.h"
 #include "blocking/helpers.h"
 #include "io/environment.h"
+#include "io/file/beneath.h"
 #include "io/file_call.h"
+#include "os/file_cache.h"
 #include "os/system.h"
+
+/* O_NONBLOCK, or a FIFO or a serial line would keep the thread until its other end came. */
+#define OWN_FLAGS (O_CLOEXEC | O_NONBLOCK | O_NOCTTY)
 
 struct opening {
     struct job job;
@@ -16,14 +24,16 @@ struct opening {
     mode_t mode;
     int error;
     twill_io *io;
+    struct stat status;
+    const char *beneath; /* after the path, or NULL */
     char path[];
 };
 
 /* A file keeps O_NONBLOCK only if the caller asked for it, since a few files heed it. */
-static int adopt_opened(twill_io **out, int fd, int asked_flags)
+static int adopt_opened(twill_io **out, int fd, int asked_flags, struct stat *status)
 {
     twill_io *io;
-    int error = io_adopt_own(&io, fd);
+    int error = io_adopt_own(&io, fd, status);
     if (error) {
         (void)SYSTEM_ONCE(close(fd));
         return error;
@@ -40,10 +50,12 @@ static int adopt_opened(twill_io **out, int fd, int asked_flags)
 static void open_now(struct job *job)
 {
     struct opening *const opening = container_of(job, struct opening, job);
-    /* O_NONBLOCK, or a FIFO or a serial line would keep the helper until its other end came. */
-    const int flags = opening->flags | O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
-    const int fd = (int)SYSTEM(open(opening->path, flags, opening->mode));
-    opening->error = fd < 0 ? (int)file_result(fd) : adopt_opened(&opening->io, fd, opening->flags);
+    const int flags = opening->flags | OWN_FLAGS;
+    const int fd = opening->beneath
+                       ? open_beneath(opening->beneath, opening->path, flags, opening->mode)
+                       : (int)SYSTEM(open(opening->path, flags, opening->mode));
+    opening->error = fd < 0 ? (int)file_result(fd)
+                            : adopt_opened(&opening->io, fd, opening->flags, &opening->status);
 }
 
 static void discard(struct job *job)
@@ -53,11 +65,13 @@ static void discard(struct job *job)
     free(opening);
 }
 
-static int try_open(twill_io **out, const char *path, int flags, mode_t mode, twill_time deadline)
+static int try_open(twill_io **out, const char *path, int flags, const twill_open_options *options,
+                    twill_time deadline)
 {
     int error = 0;
     const size_t path_size = strlen(path) + 1;
-    struct opening *const opening = memory_alloc(sizeof *opening + path_size);
+    const size_t folder_size = options->beneath ? strlen(options->beneath) + 1 : 0;
+    struct opening *const opening = memory_alloc(sizeof *opening + path_size + folder_size);
     if (!opening)
         return -ENOMEM;
     /* A call that reports failure must not go on to change a file. */
@@ -65,8 +79,10 @@ static int try_open(twill_io **out, const char *path, int flags, mode_t mode, tw
     *opening = (struct opening){
         .job = {.run = open_now, .discard = may_abandon ? discard : NULL, .wait_kind = WAIT_FILE},
         .flags = flags,
-        .mode = mode};
+        .mode = options->mode};
     memcpy(opening->path, path, path_size);
+    if (options->beneath)
+        opening->beneath = memcpy(opening->path + path_size, options->beneath, folder_size);
     const struct twill_fiber *const self = wait_self();
     if (fiber_is_thread(self) &&
         (deadline == TWILL_NOWAIT || MIN(deadline, stretch_deadline(self)) == TWILL_FOREVER))
@@ -75,24 +91,64 @@ static int try_open(twill_io **out, const char *path, int flags, mode_t mode, tw
         return error; /* NOLINT(clang-analyzer-unix.Malloc): discarded */
     if (!error && !(error = opening->error))
         *out = opening->io;
+    if (!error && options->status)
+        *options->status = opening->status;
     free(opening);
+    return error;
+}
+
+/* Gives -EAGAIN for whatever the kernel's cache of names cannot settle. */
+static int open_cached(twill_io **out, const char *path, int flags,
+                       const twill_open_options *options)
+{
+    if (!options->try_cache || (flags & (O_ACCMODE | O_CREAT | O_TRUNC | O_DIRECT)) != O_RDONLY)
+        return -EAGAIN;
+    const int fd = options->beneath
+                       ? open_beneath_cached(options->beneath, path, flags | OWN_FLAGS)
+                       : open_resolving(AT_FDCWD, path, flags | OWN_FLAGS, LOOKUP_IN_CACHE);
+    if (fd < 0)
+        return fd == -ENOENT || fd == -ENOTDIR ? fd : -EAGAIN;
+    const int error = adopt_opened(out, fd, flags, options->status);
+    if (!error) {
+        (*out)->closes_in_place = true;
+        store_relaxed(&(*out)->reads_before_flag_check, READS_FOR_EACH_FLAG_CHECK - 1);
+    }
+    return error;
+}
+
+static int check_beneath(const char *folder, const char *path, int flags)
+{
+    if (flags & (O_CREAT | O_NOFOLLOW))
+        return -EINVAL;
+    return !*folder || !*path ? -ENOENT : *path == '/' ? -EXDEV : 0;
+}
+
+int twill_open_with(twill_io **out, const char *path, int flags, const twill_open_options *options,
+                    twill_time deadline)
+{
+    twill_open_options complete;
+    if (!out || !path || !options_read(&complete, sizeof complete, sizeof complete, options))
+        return -EINVAL;
+    int error = complete.beneath ? check_beneath(complete.beneath, path, flags) : 0;
+    if (error)
+        return error;
+    const struct io_environment *const environment = io_environment();
+    if (environment->open)
+        return environment->open(out, path, flags, &complete, deadline);
+    if ((error = wait_enter(deadline)) ||
+        (error = open_cached(out, path, flags, &complete)) != -EAGAIN)
+        return error;
+    /* -EAGAIN is another process's lease, which the first try has begun to break, or no helper. */
+    unsigned sleeps = 0;
+    while ((error = try_open(out, path, flags, &complete, deadline)) == -EAGAIN &&
+           !(flags & O_NONBLOCK) && (error = io_back_off(NULL, &sleeps, deadline)) == 0) {
+    }
     return error;
 }
 
 int twill_open(twill_io **out, const char *path, int flags, mode_t mode, twill_time deadline)
 {
-    if (!out || !path)
-        return -EINVAL;
-    const struct io_environment *const environment = io_environment();
-    if (environment->open)
-        return environment->open(out, path, flags, mode, deadline);
-    int error = wait_enter(deadline);
-    /* -EAGAIN is another process's lease, which the first try has begun to break, or no helper. */
-    for (unsigned sleeps = 0; !error; error = io_back_off(NULL, &sleeps, deadline)) {
-        if ((error = try_open(out, path, flags, mode, deadline)) != -EAGAIN || (flags & O_NONBLOCK))
-            break;
-    }
-    return error;
+    return twill_open_with(out, path, flags, TWILL_OPEN_OPTIONS(.mode = mode), deadline);
 }
 
 int twill_fsync(twill_io *io, twill_time deadline)

@@ -59,7 +59,7 @@ static int make_pipe(twill_io **own_end, bool child_reads)
     if (error)
         return error;
     const int own = ends[child_reads];
-    if ((error = set_blocking(own, false)) || (error = io_adopt_own(own_end, own)))
+    if ((error = set_blocking(own, false)) || (error = io_adopt_own(own_end, own, NULL)))
         (void)SYSTEM_ONCE(close(own));
     const int copy = error ? error : copy_above_streams(ends[!child_reads]);
     (void)SYSTEM_ONCE(close(ends[!child_reads]));

@@ -19,7 +19,7 @@ enum operation_kind {
     OP_SENDMSG,
     OP_WRITEV,
     OP_FSYNC,
-    OP_SENDFILE, /* sink, length */
+    OP_SENDFILE, /* sink, length, offset */
 };
 
 struct operation {

@@ -1,9 +1,11 @@
 /* The TLS handle: it waits on the transport on behalf of an engine. */
 #include <stdlib.h>
+#include <string.h>
 
 #include <twill/fiber.h>
 #include <twill/io_ops.h>
 #include <twill/net.h>
+#include <twill/simulate.h>
 #include <twill/version.h>
 
 #include "lib/tls/closer.h"
@@ -116,11 +118,33 @@ static int connection_await_input(void *state, twill_time deadline)
     return got < 0 ? (int)got : 0;
 }
 
-static ssize_t seal(struct connection *connection, const void *buf, size_t n, twill_time deadline)
+/* OpenSSL takes a record's text in one piece, so short buffers are copied together first. */
+static ssize_t write_record(struct engine *engine, const struct iovec *v, int n)
+{
+    size_t size = 0;
+    for (int i = 0; i < n && size < RECORD_TEXT_SIZE; i++)
+        size += v[i].iov_len;
+    size = size < RECORD_TEXT_SIZE ? size : RECORD_TEXT_SIZE;
+    char *const text = size > v->iov_len ? malloc_keeping_errno(size) : NULL;
+    if (!text)
+        return engine_write(engine, v->iov_base, v->iov_len);
+    for (size_t filled = 0; filled < size; v++) {
+        const size_t part = v->iov_len < size - filled ? v->iov_len : size - filled;
+        if (part > 0)
+            memcpy(text + filled, v->iov_base, part);
+        filled += part;
+    }
+    const ssize_t sealed = engine_write(engine, text, size);
+    free(text);
+    return sealed;
+}
+
+static ssize_t seal(struct connection *connection, const struct iovec *v, int n,
+                    twill_time deadline)
 {
     for (bool has_fed = false;; has_fed = true) {
         const uint64_t seen = connection->receiver.fetched;
-        const ssize_t sealed = engine_write(&connection->engine, buf, n);
+        const ssize_t sealed = write_record(&connection->engine, v, n);
         if (has_fed)
             notify_if_readable(connection);
         if (sealed != ENGINE_WANTS_INPUT)
@@ -131,7 +155,7 @@ static ssize_t seal(struct connection *connection, const void *buf, size_t n, tw
     }
 }
 
-static ssize_t connection_write(void *state, const void *buf, size_t n, twill_time deadline)
+static ssize_t connection_writev(void *state, const struct iovec *v, int n, twill_time deadline)
 {
     struct connection *const connection = state;
     int result = establish(connection, deadline);
@@ -139,7 +163,7 @@ static ssize_t connection_write(void *state, const void *buf, size_t n, twill_ti
         result = sender_deliver(&connection->sender, deadline);
     if (result < 0)
         return result;
-    const ssize_t sealed = seal(connection, buf, n, deadline);
+    const ssize_t sealed = seal(connection, v, n, deadline);
     if (sealed < 0)
         return sealed;
     result = sender_deliver(&connection->sender, deadline);
@@ -150,6 +174,11 @@ static ssize_t connection_write(void *state, const void *buf, size_t n, twill_ti
     if (result == -EINTR)
         twill_interrupt_self();
     return sealed;
+}
+
+static ssize_t connection_write(void *state, const void *buf, size_t n, twill_time deadline)
+{
+    return connection_writev(state, &(struct iovec){(void *)buf, n}, 1, deadline);
 }
 
 /* close_notify has told the peer, so it is no error if the transport cannot be shut down. */
@@ -209,6 +238,7 @@ static int close_gracefully(struct connection *connection)
 static int connection_close(void *state)
 {
     struct connection *const connection = state;
+    (void)twill_simulation_untrack(connection);
     /* A close cannot be tried again, so its close_notify does not count on the heap. */
     char alert[ALERT_SIZE];
     struct block room = {.bytes = alert, .capacity = sizeof alert};
@@ -228,7 +258,19 @@ static const twill_io_ops ops = {
     .ready = connection_ready,
     .close = connection_close,
     .await_input = connection_await_input,
+    .writev = connection_writev,
 };
+
+/* For a simulation that has abandoned the connection's users and its flusher. */
+static void connection_discard(void *state)
+{
+    struct connection *const connection = state;
+    free(connection->sender.token);
+    block_free(connection->sender.block);
+    block_free(connection->receiver.block);
+    engine_destroy(&connection->engine);
+    free(connection);
+}
 
 static int connection_new(twill_io **out, twill_io *transport, twill_tls_config *config,
                           bool is_client, const char *host)
@@ -245,6 +287,7 @@ static int connection_new(twill_io **out, twill_io *transport, twill_tls_config 
         .sender = {.engine = &connection->engine, .transport = transport},
         .receiver = {.engine = &connection->engine, .transport = transport},
     };
+    twill_simulation_track(connection, connection_discard);
     int result = engine_init(&connection->engine, config, is_client, host);
     if (result == 0)
         result = twill_io_new(&connection->handle, &ops, connection, transport);

@@ -7,7 +7,9 @@ static int read_block(struct receiver *receiver, twill_time deadline)
     struct block *const block = block_new(RECORD_SIZE);
     if (!block)
         return -ENOMEM;
+    receiver->block = block;
     const ssize_t got = twill_read(receiver->transport, block->bytes, block->capacity, deadline);
+    receiver->block = NULL;
     receiver->was_full = got == (ssize_t)block->capacity;
     if (got > 0)
         block->end = (size_t)got;

@@ -15,6 +15,7 @@
 struct receiver {
     struct engine *engine;
     twill_io *transport;
+    struct block *block;    /* what the lock's holder is reading into, or NULL */
     twill_mutex entry_lock; /* held while waiting for `lock`, so its holder cannot barge back in */
     twill_mutex lock;       /* guards `was_full`, and is held while waiting for the transport */
     _Atomic uint64_t fetched;      /* bytes, and one for the end */

@@ -198,6 +198,47 @@ static void an_ssl_that_the_program_keeps_outlives_its_handle(void)
     SSL_free(ssl);
 }
 
+static void a_vector_fills_whole_records(void)
+{
+    const struct pair pair = connected();
+    enum { SIZE = 20000, RECORD = 16384 };
+    static char bytes[SIZE], got[SIZE];
+    fill_with_sequence(bytes, SIZE, 0);
+    const struct iovec v[] = {{bytes, 100}, {NULL, 0}, {bytes + 100, SIZE - 100}};
+    CHECK_EQ(twill_writev(pair.client, v, COUNT_OF(v), TWILL_FOREVER), SIZE);
+    /* A read gives one record at most. */
+    CHECK_EQ(twill_read(pair.server, got, SIZE, TWILL_FOREVER), RECORD);
+    hear_bytes(pair.server, got + RECORD, SIZE - RECORD);
+    CHECK_OK(memcmp(bytes, got, SIZE));
+    pair_close(&pair);
+}
+
+static int hear_nothing(void *io)
+{
+    return hear_end(io);
+}
+
+static int deadlock_over_tls(void *config)
+{
+    char address[TWILL_ADDRESS_SIZE];
+    twill_io *const listener = listen_on_loopback(address);
+    twill_io *client = NULL, *accepted = NULL, *server = NULL;
+    CHECK_OK(twill_tls_client(&client, dial(address), config, "good.test"));
+    CHECK_OK(twill_accept(listener, &accepted, TWILL_FOREVER));
+    CHECK_OK(twill_tls_server(&server, accepted, config));
+    CHECK_OK(twill_spawn(NULL, hear_nothing, server));
+    return hear_end(client);
+}
+
+/* LeakSanitizer is the judge. */
+static void a_deadlocked_simulation_frees_its_connections(void)
+{
+    twill_tls_config *config = NULL;
+    CHECK_OK(twill_tls_config_new(&config, TRUSTING(.certificate_file = "good.pem"), NULL, 0));
+    CHECK_EQ(twill_simulate(deadlock_over_tls, config, 1), -EDEADLK);
+    twill_tls_config_free(config);
+}
+
 int main(void)
 {
     const struct test tests[] = {
@@ -209,6 +250,8 @@ int main(void)
         FIBER_TEST(close_is_clean_if_the_rest_can_go_at_once, 1),
         FIBER_TEST(waiting_calls_obey_cancellation_interrupts_and_close, 1),
         FIBER_TEST(select_sees_bytes_that_tls_holds, 1),
+        FIBER_TEST(a_vector_fills_whole_records, 1),
+        TEST(a_deadlocked_simulation_frees_its_connections),
         FIBER_TEST(a_change_of_keys_goes_unnoticed, 1),
         FIBER_TEST(an_ssl_that_the_program_keeps_outlives_its_handle, 1),
     };
