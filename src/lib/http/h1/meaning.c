@@ -144,8 +144,7 @@ static const char *skip_host_name(const char *at)
     }
 }
 
-/* A host with an optional port, or nothing at all. */
-static bool is_authority(const char *text)
+bool h1_is_authority(const char *text)
 {
     const char *at;
     if (*text == '[') {
@@ -180,7 +179,7 @@ static int read_absolute_target(struct h1_head *head, char *target, bool is_opti
     /* The host moves over the scheme, which makes room for its NUL and for a missing slash. */
     memmove(target, authority, size);
     target[size] = '\0';
-    if (size == 0 || !is_authority(target))
+    if (size == 0 || !h1_is_authority(target))
         return malformed(head, "the target's host is malformed");
     if (*path != '/') {
         path--;
@@ -211,7 +210,7 @@ int h1_interpret_request(struct h1_head *head, char *target)
         return malformed(head, "Host is repeated");
     if (summary.host_count == 0 && head->minor_version > 0)
         return malformed(head, "Host is missing");
-    if (!is_authority(summary.host))
+    if (!h1_is_authority(summary.host))
         return malformed(head, "Host is malformed");
     head->host = summary.host;
     if (read_target(head, target) < 0 || read_framing(head, &summary) < 0)

@@ -53,4 +53,7 @@ int h1_take_request(struct buffer *input, struct h1_scan *scan, const struct h1_
 int h1_take_response(struct buffer *input, struct h1_scan *scan, const struct h1_limits *limits,
                      bool answers_head, struct arena *arena, struct h1_head *head);
 
+/* Whether it is a host with an optional port, or nothing at all. */
+bool h1_is_authority(const char *text);
+
 #endif

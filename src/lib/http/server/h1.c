@@ -14,8 +14,6 @@ enum { INPUT_ROOM = 4096, OUTPUT_ROOM = 4096, ARENA_WORDS = 256 };
 
 static const char h2_preface_start[] = "PRI * HTTP/2.0\r\n";
 
-__attribute__((weak)) void h2_serve(struct connection *connection, const struct buffer *input);
-
 enum next {
     NEXT_REQUEST,
     NEXT_IDLE,
@@ -29,7 +27,7 @@ enum next {
 static bool may_be_http_2(const struct h1_session *session)
 {
     const size_t size = MIN(buffer_size(&session->input), sizeof h2_preface_start - 1);
-    return session->connection->is_new && h2_serve &&
+    return session->connection->is_new &&
            memcmp(buffer_data(&session->input), h2_preface_start, size) == 0;
 }
 
