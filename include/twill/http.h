@@ -4,7 +4,10 @@
 
 #include <twill.h>
 #include <twill/http_client.h>
+#include <twill/http_events.h>
 #include <twill/http_fields.h>
+#include <twill/http_files.h>
+#include <twill/http_gzip.h>
 #include <twill/http_request.h>
 #include <twill/http_response.h>
 #include <twill/http_server.h>

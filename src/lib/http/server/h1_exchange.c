@@ -203,6 +203,13 @@ static int send_body(twill_http_request *request, const void *buf, size_t n)
     return error ? error : unlock(session, add_body(session, buf, n));
 }
 
+static int send_file(twill_http_request *request, twill_io *file, off_t at, size_t n)
+{
+    struct h1_session *const session = h1_session_of(request);
+    const int error = session->is_chunked ? -ENOTSUP : lock(session);
+    return error ? error : unlock(session, h1_output_send_file(&session->output, file, at, n));
+}
+
 static int add_end(struct h1_session *session, const void *buf, size_t n)
 {
     /* While more requests are here, their responses can share a system call. */
@@ -262,6 +269,7 @@ static int upgrade(twill_http_request *request, const char *to, struct upgraded 
 const struct protocol h1_protocol = {.read = read_body,
                                      .send_head = send_head,
                                      .send_body = send_body,
+                                     .send_file = send_file,
                                      .flush = flush,
                                      .finish = finish,
                                      .cancel_on_stop = cancel_on_stop,

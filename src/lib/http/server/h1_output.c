@@ -2,8 +2,12 @@
 
 #include <string.h>
 
+#include <twill/net.h>
+
 /* One TLS record's worth. */
 enum { MOST_BUFFERED = 16 * 1024 };
+/* Copying a shorter file costs less than the further system calls. */
+enum { LEAST_FOR_SENDFILE = 16 * 1024 };
 
 static ssize_t write_parts(twill_io *io, const struct iovec *parts, int count, twill_time deadline)
 {
@@ -75,4 +79,48 @@ int h1_output_write(struct h1_output *output, const void *bytes, size_t n, const
     if (buffer_append(buffer, bytes, n) != 0 || buffer_append(buffer, tail, tail_size) != 0)
         return -ENOMEM;
     return flushes ? h1_output_flush(output) : 0;
+}
+
+/* With MSG_MORE, the kernel holds the head back for the file's first packet. */
+static int send_before_file(struct h1_output *output)
+{
+    struct buffer *const buffer = &output->buffer;
+    if (buffer_size(buffer) == 0)
+        return 0;
+    const struct msghdr head = {
+        .msg_iov = &(struct iovec){buffer_data(buffer), buffer_size(buffer)}, .msg_iovlen = 1};
+    const ssize_t sent = twill_sendmsg(output->io, &head, MSG_MORE, TWILL_NOWAIT);
+    if (sent < 0 && sent != -ETIMEDOUT)
+        return (int)sent;
+    buffer_drop(buffer, (size_t)MAX(sent, 0));
+    return h1_output_flush(output);
+}
+
+/* As send_some, but never with TWILL_NOWAIT, which would refuse a file that is not cached. */
+static ssize_t send_some_of_file(struct h1_output *output, twill_io *file, off_t at, size_t n)
+{
+    if (pace_has_run_out(&output->pace, output->limits))
+        return -ETIMEDOUT;
+    const twill_time deadline = pace_begin_wait(&output->pace, output->limits);
+    ssize_t sent = twill_sendfile(output->io, file, at, n, deadline);
+    pace_end_wait(&output->pace);
+    if (sent == -ETIMEDOUT)
+        sent = twill_sendfile(output->io, file, at, n, deadline);
+    if (sent > 0)
+        pace_earn(&output->pace, output->limits, (size_t)sent);
+    return sent == 0 ? -ENODATA : sent;
+}
+
+int h1_output_send_file(struct h1_output *output, twill_io *file, off_t at, size_t n)
+{
+    const int error = n < LEAST_FOR_SENDFILE ? -ENOTSUP : send_before_file(output);
+    if (error)
+        return error;
+    for (size_t done = 0; done < n;) {
+        const ssize_t sent = send_some_of_file(output, file, at + (off_t)done, n - done);
+        if (sent < 0)
+            return sent == -ENOTSUP && done > 0 ? -EIO : (int)sent;
+        done += (size_t)sent;
+    }
+    return 0;
 }

@@ -22,4 +22,8 @@ int h1_output_flush(struct h1_output *output);
 int h1_output_write(struct h1_output *output, const void *bytes, size_t n, const char *tail,
                     bool flushes);
 
+/* Sends what is buffered, and then n > 0 bytes of a file. After -ENOTSUP, none of those has gone.
+ */
+int h1_output_send_file(struct h1_output *output, twill_io *file, off_t at, size_t n);
+
 #endif

@@ -97,7 +97,7 @@ struct twill_http_request {
     const char *complaint; /* static text for the 4xx that the handler's error may lead to */
     struct local *locals;
     struct cleanup *cleanups;
-    int result; /* for the cleanups: the handler's, or -ECANCELED if it was cancelled */
+    int result;       /* for the cleanups: the handler's, or -ECANCELED if it was cancelled */
     void *compressor; /* gzip.c's */
     struct response response;
 };
@@ -118,6 +118,12 @@ static inline void request_defer(twill_http_request *request, struct cleanup *cl
     cleanup->next = request->cleanups;
     request->cleanups = cleanup;
 }
+
+/*
+ * Adds a header unless the response has one of that name. The texts are valid, and last as long as
+ * the request. Returns 0, -ENOMEM or -EALREADY.
+ */
+int response_default_header(twill_http_request *request, const char *name, const char *value);
 
 /* Ends the response as the handler's result asks. Returns what kept it from being sent, or 0. */
 int response_end(twill_http_request *request, int result);

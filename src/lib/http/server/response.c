@@ -36,6 +36,16 @@ int twill_http_add_header(twill_http_request *request, const char *name, const c
     return error;
 }
 
+int response_default_header(twill_http_request *request, const char *name, const char *value)
+{
+    struct field_list *const headers = &request->response.headers;
+    if (request->response.state != RESPONSE_UNBEGUN)
+        return -EALREADY;
+    if (fields_first(field_list_fields(headers), name))
+        return 0;
+    return field_list_add(headers, &request->arena, name, value);
+}
+
 static int begin(twill_http_request *request, int status, const char *type, int64_t length,
                  bool is_whole)
 {
