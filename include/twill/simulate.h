@@ -24,14 +24,21 @@ TWILL_BEGIN_DECLS
 TWILL_API int twill_simulate(twill_fn fn, void *arg, uint64_t seed);
 
 /**
- * Has discard(object) called if the caller's simulation abandons its fibers. Outside a simulation
- * it does nothing. Objects are discarded in no set order, so `discard` must not wait, nor use or
- * free any other that is tracked, as twill's own are. With no memory, the run ends in -ENOMEM.
+ * Has discard(object) called if the caller's host crashes or exits, or its simulation is abandoned.
+ * Outside a simulation it does nothing. Objects are discarded in no set order, so `discard` must
+ * not wait, nor use or free any other that is tracked, as twill's own are. With no memory, the run
+ * ends in -ENOMEM.
  */
 TWILL_API void twill_simulation_track(void *object, void (*discard)(void *object));
 
 /** Undoes twill_simulation_track, before an object is freed. Returns whether it was tracked. */
 TWILL_API bool twill_simulation_untrack(void *object);
+
+/** Adds a line, formatted as by printf, to a failing run's timeline. Otherwise it does nothing. */
+TWILL_API void twill_simulation_note(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/** Returns 64 random bits: from the seed in a simulation, and otherwise from the kernel. */
+TWILL_API uint64_t twill_random(void);
 
 /** What to explore. Write TWILL_EXPLORE_OPTIONS(.seeds = 10000). */
 typedef struct twill_explore_options {

@@ -22,6 +22,12 @@ typedef int64_t twill_time;
 /** Returns the current time. */
 TWILL_API twill_time twill_now(void);
 
+/**
+ * Returns the ns since 1970 by the wall clock, which can jump, and so is not for deadlines. In a
+ * simulation it is the clock of the caller's host.
+ */
+TWILL_API int64_t twill_wall_time(void);
+
 /** Returns the deadline ns from now. It saturates at TWILL_FOREVER; a negative ns has expired. */
 TWILL_API twill_time twill_after(int64_t ns);
 

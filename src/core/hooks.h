@@ -60,6 +60,8 @@ struct observer {
      * alive. */
     void (*object_created)(struct worker *worker, void *object, void (*discard)(void *));
     void (*object_freed)(struct worker *worker, void *object);
+    /* Posts and calls skip their queue, in which they would belong to no simulated host. */
+    bool spawns_posts;
 };
 
 struct hooks {

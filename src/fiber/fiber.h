@@ -46,6 +46,7 @@ enum wait_kind {
     WAIT_CONNECT,
     WAIT_CLOSE,
     WAIT_DESCRIPTOR,
+    WAIT_HOST,
     WAIT_KINDS
 };
 

@@ -51,6 +51,7 @@ static const char *const waits[WAIT_KINDS] = {
     [WAIT_CONNECT] = "waits to connect",
     [WAIT_CLOSE] = "waits to close handle",
     [WAIT_DESCRIPTOR] = "waits for descriptor",
+    [WAIT_HOST] = "waits for host",
 };
 
 bool report_begin(struct report *report, struct scheduler *scheduler,
@@ -135,6 +136,9 @@ void report_add_wait(struct report *report, const struct snapshot *snapshot)
         text_printf(text, " %" PRIu64, snapshot->target);
     } else if (snapshot->kind == WAIT_CHILD || snapshot->kind == WAIT_DESCRIPTOR) {
         text_printf(text, " %" PRIuPTR, (uintptr_t)snapshot->object);
+    } else if (snapshot->kind == WAIT_HOST) {
+        /* The object is its name, and only the simulation's own thread can be asking. */
+        text_printf(text, " %s", (const char *)snapshot->object);
     } else if (snapshot->kind == WAIT_SELECT) {
         add_cases(report, &latest);
     } else if (snapshot->kind == WAIT_CONNECT) {

@@ -7,6 +7,7 @@
 #include <twill/fiber.h>
 
 #include "core/sched/lifecycle.h"
+#include "core/sched/observe.h"
 #include "core/sched/priority.h"
 #include "runtime/runtime.h"
 #include "sync/cancel.h"
@@ -56,12 +57,20 @@ static int enqueue(struct twill_runtime *runtime, const struct post *post, twill
     return error;
 }
 
+static bool skips_queue(void)
+{
+    const struct observer *const controller = controller_of_caller();
+    return controller && controller->spawns_posts;
+}
+
 int twill_post(twill_runtime *rt, twill_fn fn, void *arg, twill_time deadline)
 {
     if (!rt || !fn)
         return -EINVAL;
     if (runtime_is_out_of_reach(rt))
         return -ENOTSUP;
+    if (skips_queue())
+        return wait_enter(deadline) ? -ECANCELED : twill_spawn(NULL, fn, arg);
     struct scheduler *const scheduler = &rt->scheduler;
     /* Even one of the runtime's own fibers counts as an outside call, so that both end alike. */
     if (runtime_is_callers(rt))
@@ -91,10 +100,14 @@ int twill_call(twill_runtime *rt, twill_fn fn, void *arg)
     fiber_set_priority(fiber, priority_from(TWILL_PRIORITY_INHERIT));
     if (wait_is_cancelled(wait_self()))
         cancel_fiber(fiber);
-    fiber_report_spawn(is_inside ? this_worker() : NULL, fiber);
-    twill_shield();
-    (void)enqueue(rt, &(struct post){NULL, fiber, NULL}, TWILL_FOREVER);
-    twill_unshield();
+    if (skips_queue()) {
+        fiber_launch(fiber);
+    } else {
+        fiber_report_spawn(is_inside ? this_worker() : NULL, fiber);
+        twill_shield();
+        (void)enqueue(rt, &(struct post){NULL, fiber, NULL}, TWILL_FOREVER);
+        twill_unshield();
+    }
     if (!is_inside)
         scheduler_release(scheduler, LIVE_OUTSIDE_CALL);
 
@@ -102,6 +115,7 @@ int twill_call(twill_runtime *rt, twill_fn fn, void *arg)
     race_acquire(fiber);
     const int result = fiber->result;
     const int final_errno = fiber->final_errno;
+    hook_object_freed(fiber);
     fiber_free(this_worker(), fiber);
     errno = final_errno;
     return result;

@@ -57,6 +57,7 @@ int network_wait(struct twill_fiber **waiter, enum wait_kind kind, const twill_i
     wait_prepare(self, WAIT_UNTIL_SIGNALLED, kind, io);
     const int error = wait_block(self, WAIT_UNTIL_SIGNALLED, deadline);
     *waiter = NULL;
+    wait_stop_if_crashed(error);
     return error;
 }
 

@@ -28,9 +28,14 @@ void random_queue_destroy(struct random_queue *queue)
     free(queue->heap);
 }
 
+static void set_priority(struct twill_fiber *fiber, uint64_t priority)
+{
+    fiber->observer_note = (priority & ~NOTE_HOST_MASK) | (fiber->observer_note & NOTE_HOST_MASK);
+}
+
 void random_queue_set_priority(struct random_queue *queue, struct twill_fiber *fiber)
 {
-    fiber->observer_note = random_next(&queue->random) | LEAST_FIRST_PRIORITY;
+    set_priority(fiber, random_next(&queue->random) | LEAST_FIRST_PRIORITY);
 }
 
 bool random_queue_reserve(struct random_queue *queue)
@@ -91,6 +96,37 @@ struct twill_fiber *random_queue_take(struct random_queue *queue)
     for (size_t i = 0; i < MAX_CHANGE_POINTS; i++)
         demotes |= queue->steps == queue->change_points[i];
     if (demotes)
-        fiber->observer_note = --queue->lowest;
+        set_priority(fiber, queue->lowest -= NOTE_HOST_MASK + 1);
     return fiber;
+}
+
+/* Adds the candidates anew, but for `taken` and those of `host`. Either may match none. */
+static void rebuild_without(struct random_queue *queue, const struct twill_fiber *taken,
+                            uint64_t host)
+{
+    const size_t count = queue->count;
+    queue->count = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct candidate candidate = queue->heap[i];
+        if (candidate.fiber != taken && (candidate.fiber->observer_note & NOTE_HOST_MASK) != host)
+            random_queue_add(queue, candidate);
+    }
+}
+
+struct twill_fiber *random_queue_take_woken(struct random_queue *queue, uint16_t host)
+{
+    struct twill_fiber *taken = NULL;
+    for (size_t i = 0; i < queue->count; i++) {
+        struct twill_fiber *const fiber = queue->heap[i].fiber;
+        if (queue->heap[i].mid_call && (!taken || (fiber->observer_note & NOTE_HOST_MASK) == host))
+            taken = fiber;
+    }
+    if (taken)
+        rebuild_without(queue, taken, UINT64_MAX);
+    return taken;
+}
+
+void random_queue_remove_host(struct random_queue *queue, uint16_t host)
+{
+    rebuild_without(queue, NULL, host);
 }

@@ -3,12 +3,14 @@
  * and PCT (Burckhardt, Kothari, Musuvathi and Nagarakatte, 2010), where the fiber of highest
  * priority runs, and at a few random steps the running one drops to the lowest.
  *
- * A fiber's priority is its observer_note.
+ * A fiber's priority is its observer_note, whose low bits are the index of its host.
  */
 #ifndef TWILL_SIM_RANDOM_QUEUE_H
 #define TWILL_SIM_RANDOM_QUEUE_H
 
 #include "fiber/fiber.h"
+
+#define NOTE_HOST_MASK UINT64_C(0xffff)
 
 enum { MAX_CHANGE_POINTS = 3 };
 
@@ -40,6 +42,9 @@ void random_queue_add(struct random_queue *queue, struct candidate candidate);
 
 /* Takes one step. There must be a candidate. */
 struct twill_fiber *random_queue_take(struct random_queue *queue);
+/* Takes one that is in mid-call, by preference of that host; or gives NULL. It is not a step. */
+struct twill_fiber *random_queue_take_woken(struct random_queue *queue, uint16_t host);
+void random_queue_remove_host(struct random_queue *queue, uint16_t host);
 /* Takes the last candidate, to empty the queue. */
 struct candidate random_queue_pop(struct random_queue *queue);
 

@@ -7,10 +7,14 @@
 #include "base/memory.h"
 #include "core/sched/observe.h"
 #include "sim/simulation.h"
+#include "sync/abandon.h"
 
 struct object {
     void *address;
     void (*discard)(void *);
+    void (*close)(void *); /* of a new orphan */
+    struct list *owner;    /* a host's objects, or the orphans */
+    struct list_node node;
 };
 
 struct bound_search {
@@ -75,7 +79,8 @@ static void remove_entry(void **tree, void *entry, int (*compare)(const void *, 
 void resources_lock_acquired(struct worker *worker, void *lock, enum wait_kind kind)
 {
     struct simulation *const simulation = simulation_of(worker);
-    const struct hold model = {lock, load_relaxed(&worker->current->id), kind, 0};
+    const struct hold model = {lock, load_relaxed(&worker->current->id), kind, 0,
+                               ++simulation->resources.holds_taken};
     struct hold *const hold = find_or_insert(simulation, &simulation->resources.holds, &model,
                                              sizeof model, by_lock_then_holder);
     if (hold)
@@ -95,21 +100,115 @@ void resources_lock_released(struct worker *worker, void *lock)
         remove_entry(&resources->holds, hold, by_lock_then_holder);
 }
 
-void resources_object_created(struct worker *worker, void *object, void (*discard)(void *))
+struct holder_search {
+    uint64_t holder;
+    struct hold *found;
+};
+
+static void match_holder(const void *node, VISIT moment, void *arg)
 {
-    struct simulation *const simulation = simulation_of(worker);
-    const struct object model = {object, discard};
-    (void)find_or_insert(simulation, &simulation->resources.objects, &model, sizeof model,
-                         by_address);
+    struct holder_search *const search = arg;
+    struct hold *const hold = *(struct hold *const *)node;
+    (void)moment;
+    /* By order of taking, since addresses may differ between two runs of a seed. */
+    if (hold->holder == search->holder && (!search->found || hold->order > search->found->order))
+        search->found = hold;
 }
 
-static bool forget_object(struct worker *worker, void *object)
+void resources_unlock_all(struct resources *resources, const struct twill_fiber *fiber)
 {
-    void **const objects = &simulation_of(worker)->resources.objects;
-    void *const *const found = tfind(&(struct object){object, NULL}, objects, by_address);
-    if (found)
-        remove_entry(objects, *found, by_address);
-    return found != NULL;
+    for (;;) {
+        struct holder_search search = {load_relaxed(&fiber->id), NULL};
+        twalk_r(resources->holds, match_holder, &search);
+        if (!search.found)
+            return;
+        for (; search.found->times > 0; search.found->times--)
+            sync_unlock_abandoned(search.found->lock, search.found->kind);
+        remove_entry(&resources->holds, search.found, by_lock_then_holder);
+    }
+}
+
+static struct object *find_object(const struct resources *resources, void *address)
+{
+    void *const *const found =
+        tfind(&(struct object){.address = address}, &resources->objects, by_address);
+    return found ? *found : NULL;
+}
+
+static void set_owner(struct object *object, struct list *owner)
+{
+    if (object->owner)
+        list_remove(object->owner, &object->node);
+    if ((object->owner = owner))
+        list_append(owner, &object->node);
+}
+
+static void remove_object(struct resources *resources, struct object *object)
+{
+    set_owner(object, NULL);
+    remove_entry(&resources->objects, object, by_address);
+}
+
+void resources_add(struct twill_host *host, void *address, void (*discard)(void *))
+{
+    struct simulation *const simulation = host->simulation;
+    const struct object model = {.address = address};
+    struct object *const object = find_or_insert(simulation, &simulation->resources.objects, &model,
+                                                 sizeof model, by_address);
+    if (object) {
+        object->discard = discard;
+        set_owner(object, &host->objects);
+    }
+}
+
+/* A discard function may forget any object, its own too. */
+static void discard_list(struct resources *resources, struct list *list)
+{
+    while (!list_is_empty(list)) {
+        struct object *const object = container_of(list->first->prev, struct object, node);
+        const struct object copy = *object;
+        remove_object(resources, object);
+        copy.discard(copy.address);
+    }
+}
+
+void resources_discard_all(struct twill_host *host)
+{
+    discard_list(&host->simulation->resources, &host->objects);
+}
+
+void resources_orphan(struct twill_host *host, void *address, void (*close)(void *))
+{
+    struct resources *const resources = &host->simulation->resources;
+    struct object *const object = find_object(resources, address);
+    if (object && object->owner == &host->objects) {
+        object->close = close;
+        set_owner(object, &resources->orphans);
+    }
+}
+
+void resources_close_orphans(struct resources *resources)
+{
+    LIST_FOR_EACH (node, &resources->orphans) {
+        struct object *const object = container_of(node, struct object, node);
+        if (object->close)
+            object->close(object->address);
+        object->close = NULL;
+    }
+}
+
+void resources_object_created(struct worker *worker, void *object, void (*discard)(void *))
+{
+    resources_add(simulation_of(worker)->current, object, discard);
+}
+
+static bool forget_object(struct worker *worker, void *address)
+{
+    struct resources *const resources = &simulation_of(worker)->resources;
+    struct object *const object = find_object(resources, address);
+    if (object)
+        remove_object(resources, object);
+    return object != NULL;
 }
 
 void resources_object_freed(struct worker *worker, void *object)
@@ -149,9 +248,10 @@ static void discard_object(void *entry)
 
 void resources_destroy(struct resources *resources, bool discards)
 {
+    discard_list(resources, &resources->orphans);
     /* Emptied first, since a discard function may untrack its object. */
     const struct resources old = *resources;
-    *resources = (struct resources){NULL, NULL};
+    *resources = (struct resources){.holds = NULL};
     tdestroy(old.holds, free);
     tdestroy(old.objects, discards ? discard_object : free);
 }

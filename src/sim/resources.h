@@ -1,12 +1,15 @@
 /*
  * The locks that a simulation's fibers hold, and the objects that they have made: a deadlock report
- * names the holders, and an abandoned run frees the objects. Zero is empty.
+ * names the holders, a crash frees its host's objects, and an abandoned run frees all. Zero is
+ * empty.
  */
 #ifndef TWILL_SIM_RESOURCES_H
 #define TWILL_SIM_RESOURCES_H
 
 #include "fiber/fiber.h"
 
+struct simulation;
+struct twill_host;
 struct worker;
 
 struct hold {
@@ -14,12 +17,14 @@ struct hold {
     uint64_t holder; /* a fiber's id; it may have ended */
     enum wait_kind kind;
     size_t times;
+    uint64_t order; /* in which it was taken */
 };
 
-/* Two search trees. */
 struct resources {
-    void *holds;
+    void *holds; /* two search trees */
     void *objects;
+    uint64_t holds_taken;
+    struct list orphans; /* objects that have outlived their host, and are freed with the run */
 };
 
 /* The holder with the least id that is at least `from`, or NULL. */
@@ -27,7 +32,18 @@ const struct hold *resources_holder(const struct resources *resources, const voi
                                     uint64_t from);
 void resources_for_each_hold(const struct resources *resources, void (*visit)(const struct hold *));
 
-/* With `discards`, the objects are freed too. */
+/* Lets go of the locks that a crashed fiber holds. */
+void resources_unlock_all(struct resources *resources, const struct twill_fiber *fiber);
+
+/* Adds an object, or moves it to another host. Those of "main" outlast every crash. */
+void resources_add(struct twill_host *host, void *object, void (*discard)(void *));
+void resources_discard_all(struct twill_host *host);
+
+/* Does nothing unless the host has the object. `close` may be NULL, and is for the second call. */
+void resources_orphan(struct twill_host *host, void *object, void (*close)(void *));
+void resources_close_orphans(struct resources *resources);
+
+/* With `discards`, all objects are freed too, and not only the orphans. */
 void resources_destroy(struct resources *resources, bool discards);
 
 /* The observer's entries: see core/hooks.h. */

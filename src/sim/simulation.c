@@ -9,6 +9,7 @@
 #include "core/wait/wait.h"
 #include "os/clock.h"
 #include "runtime/runtime.h"
+#include "sim/crash.h"
 
 /* After this many steps with no idling, each takes STEP_TIME, so a polling loop sees time pass. */
 #define FREE_STEPS 10000U
@@ -16,8 +17,10 @@
 
 static void spawned(struct observer *observer, struct worker *worker, struct twill_fiber *fiber)
 {
+    struct simulation *const simulation = container_of(observer, struct simulation, observer);
     (void)worker;
-    random_queue_set_priority(&container_of(observer, struct simulation, observer)->queue, fiber);
+    host_note_spawn(simulation, fiber);
+    random_queue_set_priority(&simulation->queue, fiber);
 }
 
 static void turn_begins(struct observer *observer, struct worker *worker, struct twill_fiber *fiber)
@@ -25,6 +28,7 @@ static void turn_begins(struct observer *observer, struct worker *worker, struct
     struct simulation *const simulation = container_of(observer, struct simulation, observer);
     (void)worker;
     simulation->last_run = fiber;
+    simulation->current = host_of(&simulation->hosts, fiber);
     if (fiber == simulation->new_post)
         simulation->new_post = NULL;
 }
@@ -129,8 +133,17 @@ static struct twill_fiber *choose(struct observer *observer, struct worker *work
 {
     struct simulation *const simulation = container_of(observer, struct simulation, observer);
     struct random_queue *const queue = &simulation->queue;
+    /* Its descriptor may be free, but nothing can have reused it yet. */
+    if (simulation->last_run && join_has_ended(&simulation->last_run->join))
+        host_note_end(simulation->current);
     for (;;) {
         gather_fibers(simulation, worker);
+        if (!list_is_empty(&simulation->hosts.stopping)) {
+            struct twill_fiber *const first = crash_continue(simulation, worker);
+            if (first)
+                return first;
+            continue;
+        }
         gather_timers(simulation, worker);
         if (queue->count == 0) {
             if (!idle(simulation, worker))
@@ -161,6 +174,8 @@ static int run_first_fiber(void *arg)
 static void await_other_fibers(struct worker *worker, struct twill_fiber *self)
 {
     struct simulation *const simulation = simulation_of(worker);
+    simulation->is_over = true;
+    hosts_crash_all(simulation);
     if (self->result != 0 || !simulation->options->forbid_leaks)
         return;
     simulation->waiting_main = self;
@@ -194,6 +209,12 @@ int simulation_run(twill_fn fn, void *arg, uint64_t seed, const twill_explore_op
     simulation->network.random = random_next(&simulation->queue.random);
     simulation->network.reset_percent = options->reset_percent;
     timer_wheel_init(&simulation->due);
+    if (hosts_open(simulation) != 0) {
+        hosts_close(&simulation->hosts);
+        free(simulation);
+        return -ENOMEM;
+    }
+    simulation->current = simulation->hosts.all[0];
 
     clock_set_virtual(&simulation->now);
     const int result = runtime_run(run_first_fiber, simulation,
@@ -204,6 +225,7 @@ int simulation_run(twill_fn fn, void *arg, uint64_t seed, const twill_explore_op
 
     const int error = simulation->error;
     resources_destroy(&simulation->resources, false);
+    hosts_close(&simulation->hosts);
     random_queue_destroy(&simulation->queue);
     free(simulation);
     return error ? error : result;

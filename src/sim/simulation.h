@@ -10,6 +10,8 @@
 #include <twill/simulate.h>
 
 #include "core/sched/worker.h"
+#include "sim/host.h"
+#include "sim/journal.h"
 #include "sim/network.h"
 #include "sim/random_queue.h"
 #include "sim/resources.h"
@@ -26,7 +28,8 @@ struct simulation {
     void *arg;
     uint64_t seed;
     const twill_explore_options *options;
-    int error; /* takes the place of fn's result */
+    int error;    /* takes the place of fn's result */
+    bool is_over; /* the first fiber has returned */
     twill_time now;
     uint64_t steps_at_last_idle;
     struct random_queue queue;
@@ -34,7 +37,11 @@ struct simulation {
     struct twill_fiber *last_run;
     struct twill_fiber *new_post; /* taken but not begun; posts begin in order, so one at a time */
     struct twill_fiber
-        *waiting_main; /* the first fiber, while forbid_leaks has it await the rest */
+        *waiting_main;       /* the first fiber, while forbid_leaks has it await the rest */
+    struct journal *journal; /* or NULL */
+    struct hosts hosts;
+    struct twill_host *current;  /* of the fiber that runs, or ran last */
+    struct twill_host *starting; /* whose main fiber is being launched */
     struct resources resources;
     struct network network;
     struct timer_wheel due; /* a timer's deadline here is only its place in a random order */

@@ -3,6 +3,7 @@
 #include <twill/locks.h>
 
 #include "sync/broadcast.h"
+#include "sync/mutex.h"
 #include "sync/permits.h"
 #include "sync/select.h"
 
@@ -24,4 +25,14 @@ void sync_abandon_object(void *object, enum wait_kind kind)
         subscriber_abandon(object);
     else if (kind == WAIT_SEM)
         permits_abandon(object);
+}
+
+void sync_unlock_abandoned(void *lock, enum wait_kind kind)
+{
+    if (kind == WAIT_MUTEX)
+        mutex_unlock_abandoned(lock);
+    else if (kind == WAIT_ONCE)
+        once_abandon_run(lock);
+    else
+        rwlock_unlock_abandoned(lock, kind);
 }

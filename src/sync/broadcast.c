@@ -29,7 +29,8 @@ struct twill_broadcast {
     struct broadcast_queue queues[BROADCAST_QUEUES];
 };
 
-/* Also how a simulation discards the owner's reference, in any order with the subscribers. */
+static void discard(void *broadcast);
+
 static void release(void *block)
 {
     struct twill_broadcast *const broadcast = block;
@@ -58,7 +59,7 @@ int twill_broadcast_new(twill_broadcast **out, size_t item_size, size_t capacity
     broadcast->ring.item_size = item_size;
     broadcast->ring.capacity = capacity;
     store_relaxed(&broadcast->refs, 1);
-    hook_object_created(broadcast, release);
+    hook_object_created(broadcast, discard);
     *out = broadcast;
     return 0;
 }
@@ -89,6 +90,12 @@ static int announce(struct twill_broadcast *broadcast, const void *item)
         wake_subscribers(broadcast);
     release(broadcast);
     return is_open ? 0 : -EPIPE;
+}
+
+/* How a simulation gives up the owner's reference, in any order with the subscribers'. */
+static void discard(void *broadcast)
+{
+    (void)announce(broadcast, NULL);
 }
 
 static int retain_and_announce(struct twill_broadcast *broadcast, const void *item)
@@ -247,8 +254,10 @@ int twill_subscriber_recv(twill_subscriber *subscriber, void *item, twill_time d
         return -EINVAL;
     int result = likely(wait_enter_fast()) ? 0 : wait_enter(deadline);
     while (!result && (result = take(subscriber, item)) == -ETIMEDOUT && deadline != TWILL_NOWAIT) {
-        if (unlikely(result = wait_once(subscriber, deadline)))
+        if (unlikely(result = wait_once(subscriber, deadline))) {
+            wait_stop_if_crashed(result);
             break;
+        }
     }
     return result;
 }

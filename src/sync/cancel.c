@@ -108,6 +108,25 @@ void cancel_everything(struct scheduler *scheduler)
     cancel_children(work);
 }
 
+struct selection_walk {
+    bool (*matches)(const struct twill_fiber *);
+    struct twill_scope *work;
+};
+
+static void mark_if_matching(struct twill_fiber *fiber, void *arg)
+{
+    struct selection_walk *const walk = arg;
+    if (walk->matches(fiber))
+        mark_fiber(fiber, &walk->work);
+}
+
+void cancel_matching(struct scheduler *scheduler, bool (*matches)(const struct twill_fiber *))
+{
+    struct selection_walk walk = {matches, NULL};
+    scheduler_for_each_fiber(scheduler, mark_if_matching, &walk);
+    cancel_children(walk.work);
+}
+
 void cancel_if_ending(struct twill_fiber *fiber)
 {
     /* Pairs with the fence in cancel_everything: either that finds the fiber, or we see its flag.

@@ -21,6 +21,9 @@ void cancel_scope(struct twill_scope *scope, int cause);
 /* Cancels every fiber of a scheduler, and every one that it starts from now on. */
 void cancel_everything(struct scheduler *scheduler);
 
+/* Cancels those of a scheduler's fibers that `matches` picks. */
+void cancel_matching(struct scheduler *scheduler, bool (*matches)(const struct twill_fiber *));
+
 /* For a new fiber that no worker is going to start, and that cancel_everything may have missed. */
 void cancel_if_ending(struct twill_fiber *fiber);
 

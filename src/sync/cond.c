@@ -179,6 +179,7 @@ int twill_cond_wait(twill_cond *c, twill_mutex *m, twill_time deadline)
     wait_queue_append(&cond->queue, &waiter.queued, wait_self());
     store_relaxed(&cond->may_have_waiters, true);
     error = await_signal(&waiter, lock, m, deadline);
+    wait_stop_if_crashed(error);
     if (waiter.was_listed)
         relock_after_signal(&waiter, lock, m);
     else

@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "core/sched/lifecycle.h"
+#include "core/sched/observe.h"
 #include "core/wait/wait.h"
 #include "os/backoff.h"
 #include "sync/cancel.h"
@@ -28,8 +29,12 @@ static ALWAYS_INLINE int wait_once(struct worker *worker, struct twill_fiber *se
         return met == JOIN_ENDED ? 0 : -EINVAL;
     }
     const int error = wait_block_fenced(worker, self, mode, deadline);
-    if (likely(!error) || join_withdraw(&fiber->join, &self->verdict))
+    if (likely(!error))
+        return 0;
+    if (join_withdraw(&fiber->join, &self->verdict)) {
+        wait_stop_if_crashed(error);
         return error;
+    }
     join_await_last_store(fiber);
     return 0;
 }
@@ -72,6 +77,7 @@ static NOINLINE int join_slow(twill_fiber *fiber, int *result, twill_time deadli
     race_acquire(fiber);
     if (result)
         *result = fiber->result;
+    hook_object_freed(fiber);
     fiber_free(this_worker(), fiber);
     return 0;
 }
@@ -92,6 +98,7 @@ STARTS_LINE int twill_join(twill_fiber *fiber, int *result, twill_time deadline)
 void twill_detach(twill_fiber *fiber)
 {
     struct worker *const worker = scheduling_point();
+    hook_object_freed(fiber);
     const uintptr_t met = fiber ? join_detach(&fiber->join) : JOIN_RUNNING;
     if (met == JOIN_ENDED)
         fiber_free(worker, fiber);

@@ -89,6 +89,13 @@ void mutex_end_wait(struct mutex_attempt *attempt, int error)
 {
     if (!pause_hook_pop(wait_self(), &attempt->hook) && error)
         on_pause(&attempt->hook, error);
+    wait_stop_if_crashed(error);
+}
+
+void mutex_unlock_abandoned(twill_mutex *mutex)
+{
+    race_release(mutex);
+    unlock(mutex);
 }
 
 static NOINLINE int lock_slow(struct mutex_word *word, enum wait_mode mode, twill_time deadline)

@@ -33,4 +33,7 @@ void mutex_end_wait(struct mutex_attempt *attempt, int error);
 /* twill_mutex_unlock without its scheduling point, so it never switches. */
 void mutex_release(twill_mutex *mutex);
 
+/* See sync_unlock_abandoned. */
+void mutex_unlock_abandoned(twill_mutex *mutex);
+
 #endif

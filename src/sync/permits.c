@@ -144,7 +144,14 @@ static int sleep_for(struct permits *permits, const struct permit_request *reque
         waiter.woken = false;
     }
     leave_and_unlock(&waiter, lock);
+    wait_stop_if_crashed(error);
     return error;
+}
+
+void permits_give_abandoned(struct permits *permits, int64_t count, int64_t bias)
+{
+    race_release(permits);
+    give(permits, &(struct permit_release){count, bias, INT64_MIN, INT64_MAX, NULL});
 }
 
 NOINLINE void permits_give(struct permits *permits, const struct permit_release *release)

@@ -50,6 +50,7 @@ void permits_give(struct permits *permits, const struct permit_release *release)
 
 /* See sync/abandon.h. */
 void permits_abandon(struct permits *permits);
+void permits_give_abandoned(struct permits *permits, int64_t count, int64_t bias);
 
 static inline int64_t permits_available(int64_t state, int64_t bias)
 {

@@ -2,6 +2,7 @@
 #include <twill/locks.h>
 
 #include "core/sched/observe.h"
+#include "sync/abandon.h"
 #include "sync/permits.h"
 
 /* More than there can be readers, so that no permits left always means a writer. */
@@ -70,6 +71,11 @@ int twill_rwlock_write_until(twill_rwlock *l, twill_time deadline)
 {
     const int error = l ? wait_enter(deadline) : -EINVAL;
     return error ? error : acquire(l, WAIT_WRITE_LOCK, WAIT_UNTIL_SIGNALLED, deadline);
+}
+
+void rwlock_unlock_abandoned(twill_rwlock *lock, enum wait_kind kind)
+{
+    permits_give_abandoned(permits_of(lock), count_for(kind), ALL);
 }
 
 void twill_rwlock_read_unlock(twill_rwlock *l)

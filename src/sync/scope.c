@@ -209,8 +209,10 @@ static int take_place(struct twill_scope *scope, struct spinlock *lock, twill_ti
     int error = try_for_place(scope);
     if (unlikely(error == -EAGAIN))
         error = await_place(scope, lock, deadline);
-    if (error)
+    if (error) {
         spin_unlock(lock);
+        wait_stop_if_crashed(error);
+    }
     return error;
 }
 

@@ -238,6 +238,8 @@ static int wait_once(const struct selection *selection, twill_time deadline, int
             is_done = state == CASE_DONE;
         }
     }
+    if (unlikely(error == WAIT_CRASHED))
+        return error;
     /* The case that woke us goes first, so its channel's wake is never spent on another. */
     if (winner != NO_CASE && (is_done || attempt(selection, &selection->cases[winner])))
         return winner;
@@ -316,6 +318,7 @@ static ALWAYS_INLINE int select_among(struct selection selection, twill_time dea
     const int chosen = perform_one(&selection, deadline);
     if (unlikely(selection.has_others))
         hold_others(selection.kinds, selection.cases, selection.count, false);
+    wait_stop_if_crashed(chosen);
     return chosen;
 }
 

@@ -113,11 +113,8 @@ void fiber_end_function(struct twill_fiber *fiber)
         timer_disarm(&fiber->stack->timeout.timer);
 }
 
-static void clean_up(struct twill_fiber *fiber)
+static void put_to_rest(struct twill_fiber *fiber, int final_errno)
 {
-    const int final_errno = errno;
-    fiber_end_stretches(fiber);
-    fiber->scheduler->hooks.fiber_exit(fiber);
     fiber_end_function(fiber);
     fiber->priority = 0;
     fiber->continuation = CONTINUATION_NONE;
@@ -125,6 +122,27 @@ static void clean_up(struct twill_fiber *fiber)
         fiber_set_name(fiber, NULL);
     fiber->needs_cleanup = false;
     fiber->final_errno = final_errno;
+}
+
+static void clean_up(struct twill_fiber *fiber)
+{
+    const int final_errno = errno;
+    fiber_end_stretches(fiber);
+    fiber->scheduler->hooks.fiber_exit(fiber);
+    put_to_rest(fiber, final_errno);
+}
+
+void fiber_abandon(struct worker *worker, struct twill_fiber *fiber, int result)
+{
+    ASSERT_IN_SCHEDULER(worker);
+    (void)context_take(&fiber->context);
+    fiber->stack = NULL;
+    free(fiber->locals);
+    fiber->locals = NULL;
+    put_to_rest(fiber, 0);
+    fiber->result = result;
+    race_release(fiber);
+    fiber_publish_end(worker, fiber);
 }
 
 NOINLINE bool fiber_finish(struct twill_fiber *fiber)

@@ -34,6 +34,12 @@ void fiber_end_function(struct twill_fiber *fiber);
 /* On the scheduler's stack: ends a fiber that has not begun, with the result -ENOMEM. */
 void fiber_drop(struct worker *worker, struct twill_fiber *fiber);
 
+/*
+ * On the scheduler's stack: ends a fiber that will never run again, and runs none of its code. Its
+ * stack, its scopes and its wait have been taken care of.
+ */
+void fiber_abandon(struct worker *worker, struct twill_fiber *fiber, int result);
+
 /* These give places in the live count back to the scheduler. */
 void credit_return_all(struct worker *worker);
 void credit_return_excess(struct worker *worker);

@@ -61,5 +61,7 @@ int wait_queue_wait(struct list *queue, struct spinlock *lock, enum wait_mode mo
     struct waiter waiter;
     wait_prepare(self, mode, kind, object);
     wait_queue_append(queue, &waiter, self);
-    return block_queued(queue, lock, &waiter, mode, deadline);
+    const int error = block_queued(queue, lock, &waiter, mode, deadline);
+    wait_stop_if_crashed(error);
+    return error;
 }

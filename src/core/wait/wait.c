@@ -1,5 +1,6 @@
 #include "core/wait/wait.h"
 
+#include "base/log.h"
 #include "os/clock.h"
 #include "os/idle_spin.h"
 
@@ -108,6 +109,13 @@ int wait_block_slow(struct twill_fiber *self, enum wait_mode mode, twill_time de
     const twill_time limit = mode == WAIT_GUARDED ? TWILL_FOREVER : stretch_deadline(self);
     const int error = block_until(self, mode, MIN(deadline, limit));
     return error == -ETIMEDOUT && limit < deadline ? -ECANCELED : error;
+}
+
+NOINLINE void wait_stop_for_good(void)
+{
+    struct worker *const worker = this_worker();
+    (void)switch_away(worker, worker->current);
+    fatal("a fiber of a crashed host was resumed");
 }
 
 NOINLINE int wait_block(struct twill_fiber *self, enum wait_mode mode, twill_time deadline)

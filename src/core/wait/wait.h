@@ -160,6 +160,19 @@ static ALWAYS_INLINE int wait_block_inline(struct twill_fiber *self, enum wait_m
 /* Returns -ETIMEDOUT, -ECANCELED or -EINTR; or, if a waker won, the `outcome` that it left. */
 int wait_block(struct twill_fiber *self, enum wait_mode mode, twill_time deadline);
 
+/* The outcome of a wait whose simulated host has crashed: see sim/crash.c. */
+#define WAIT_CRASHED (-EOWNERDEAD)
+
+_Noreturn void wait_stop_for_good(void);
+
+/* For each kind of wait that a simulation has, once it has taken its node back and holds nothing.
+ */
+static inline void wait_stop_if_crashed(ssize_t error)
+{
+    if (unlikely(error == WAIT_CRASHED))
+        wait_stop_for_good();
+}
+
 /*
  * Ends a prepared wait without sleeping. False if somebody won it first; the caller must then
  * wait_block all the same, to take the resume that is on its way.

@@ -297,6 +297,7 @@ NOINLINE ssize_t buffered_wait_slow(struct buffered_sleeper *sleeper, int error)
     }
     for (; refs > 0; refs--)
         chan_release(chan);
+    wait_stop_if_crashed(moved);
     return moved;
 }
 

@@ -186,17 +186,22 @@ ssize_t twill_chan_recv_many(twill_chan *chan, void *items, size_t n, twill_time
     return transfer_many(chan, RING_RECV, items, n, deadline);
 }
 
-int twill_chan_close(twill_chan *chan)
+int chan_close(struct twill_chan *chan)
 {
-    if (!chan)
-        return -EINVAL;
-    scheduling_point();
     /* Whoever sees the close may free the channel while we are still waking the rest. */
     chan_retain(chan);
     race_release(chan);
     const bool was_open = chan_is_rendezvous(chan) ? rendezvous_close(chan) : buffered_close(chan);
     chan_release(chan);
     return was_open ? 0 : -EPIPE;
+}
+
+int twill_chan_close(twill_chan *chan)
+{
+    if (!chan)
+        return -EINVAL;
+    scheduling_point();
+    return chan_close(chan);
 }
 
 size_t twill_chan_length(const twill_chan *chan)

@@ -155,6 +155,9 @@ static inline bool chan_may_have_item(const struct twill_chan *chan)
 void chan_retain(struct twill_chan *chan);
 void chan_release(struct twill_chan *chan);
 
+/* twill_chan_close, which does not switch even in a simulation. */
+int chan_close(struct twill_chan *chan);
+
 /*
  * For the pause hook of a send or a receive. A close skips a sleeper that was set aside, and the
  * channel may then be freed, so that sleeper is given a reference, to release when its call ends.

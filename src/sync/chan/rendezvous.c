@@ -115,6 +115,7 @@ static ALWAYS_INLINE ssize_t await_partner(struct twill_chan *chan, enum ring_si
     (void)pause_hook_pop(self, &hook);
     if (unlikely(!chan_waiter_is_done(&waiter))) {
         rendezvous_dequeue(chan, side, &waiter);
+        wait_stop_if_crashed(error);
         return error;
     }
     race_acquire(chan);
