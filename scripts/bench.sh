@@ -22,28 +22,10 @@
 # The variable GO names the Go command. bench/README.md describes the workloads.
 source "$(dirname "$0")/lib.sh"
 
-# Unpacked and not installed, since the package would start a web server, now and at every boot.
-# The program is in nginx on some releases, and in nginx-light on others.
-unpack_nginx() {
-    local folder=$ROOT/build/bench/nginx package
-    [[ ! -x $folder/usr/sbin/nginx ]] && have apt-get || return 0
-    say "Unpacking nginx into build/bench/nginx" >&2
-    make_scratch
-    if ! env --chdir="$SCRATCH" apt-get -qq download nginx nginx-light 2>/dev/null; then
-        as_root apt-get -qq update >&2 || true
-        quietly env --chdir="$SCRATCH" apt-get -qq download nginx nginx-light ||
-            die "could not download nginx"
-    fi
-    mkdir -p "$folder"
-    for package in "$SCRATCH"/*.deb; do
-        dpkg-deb --extract "$package" "$folder"
-    done
-}
-
 if [[ ${1:-} == --install-peers ]]; then
     shift
     need_package_lists bench
-    (unpack_nginx) # in a subshell, whose exit removes the downloads
+    unpack_nginx
 fi
 
 # Once set up, go straight to the driver, which rebuilds only what its rows need.

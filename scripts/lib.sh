@@ -39,6 +39,29 @@ make_scratch() {
     trap 'rm -rf "$SCRATCH"' EXIT
 }
 
+# Unpacked and not installed, since the package would start a web server, now and at every boot.
+# The program is in nginx on some releases, and in nginx-light on others.
+unpack_nginx() ( # in a subshell, whose exit removes the downloads
+    local folder=$ROOT/build/bench/nginx package
+    [[ ! -x $folder/usr/sbin/nginx ]] && have apt-get || return 0
+    say "Unpacking nginx into build/bench/nginx" >&2
+    make_scratch
+    if ! env --chdir="$SCRATCH" apt-get -qq download nginx nginx-light 2>/dev/null; then
+        as_root apt-get -qq update >&2 || true
+        quietly env --chdir="$SCRATCH" apt-get -qq download nginx nginx-light ||
+            die "could not download nginx"
+    fi
+    mkdir -p "$folder"
+    for package in "$SCRATCH"/*.deb; do
+        dpkg-deb --extract "$package" "$folder"
+    done
+)
+
+# want_nginx: for the HTTP client's tests, which are skipped without it.
+want_nginx() {
+    have nginx || [[ -x /usr/sbin/nginx ]] || unpack_nginx || true
+}
+
 # project_files: prints the path of each of the project's files, ended by NUL. An unpacked source
 # archive has no repository to ask.
 project_files() {

@@ -17,6 +17,7 @@ if [[ ${1:-} == asan || ${1:-} == tsan ]]; then
 fi
 
 need_package_lists build addons test clang
+want_nginx
 export UBSAN_OPTIONS=print_stacktrace=1:${UBSAN_OPTIONS:-}
 export TSAN_OPTIONS=halt_on_error=1:${TSAN_OPTIONS:-}
 for preset in "${presets[@]}"; do

@@ -8,4 +8,5 @@
 source "$(dirname "$0")/lib.sh"
 
 need_package_lists build addons test
+want_nginx
 run_tests default "$@"

@@ -27,3 +27,7 @@ foreach(test IN LISTS tests)
         twill_add_test(${name} ${test} PUBLIC_API LIBRARIES twill_http_test_helpers)
     endif()
 endforeach()
+
+# Where scripts/lib.sh puts nginx on a system that has none.
+target_compile_definitions(lib_http_client_nginx_test
+    PRIVATE UNPACKED_NGINX="${twill_SOURCE_DIR}/build/bench/nginx/usr/sbin/nginx")

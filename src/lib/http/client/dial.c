@@ -46,6 +46,24 @@ static int secure(twill_http_response *fetch, twill_io **io, twill_tls_config *c
     return 0;
 }
 
+static int start_http(twill_http_response *fetch, twill_io *io, bool is_h2,
+                      struct client_connection **out)
+{
+    const size_t max_headers = fetch->client->options.max_headers;
+    if (!is_h2)
+        return h1_client_new(out, io, max_headers);
+    const char *why = NULL;
+    const int result = h2_client_new(out, io, max_headers, fetch->deadline, &why);
+    if (result == 0)
+        return 0;
+    /* In TLS 1.3 a refusal of our certificate comes after the handshake, and is the real cause. */
+    char byte;
+    const bool tls_failed = twill_tls_ssl(io) && twill_read(io, &byte, 1, TWILL_NOWAIT) == -EPROTO;
+    const int error = tls_failed ? -EPROTO : result;
+    return fetch_fail(fetch, error, "cannot start HTTP/2 with %s: %s", fetch->url.authority,
+                      why && !tls_failed ? why : twill_tls_error(io, error));
+}
+
 int fetch_dial(twill_http_response *fetch, bool offers_h2, struct client_connection **out,
                bool *is_h2)
 {
@@ -59,11 +77,10 @@ int fetch_dial(twill_http_response *fetch, bool offers_h2, struct client_connect
     if ((result = connect_to_origin(fetch, &io)) < 0)
         return result;
     if (config)
-        result = secure(fetch, &io, config, false);
-    (void)offers_h2;
-    *is_h2 = false;
+        result = secure(fetch, &io, config, offers_h2);
+    *is_h2 = offers_h2 && (!config || strcmp(twill_tls_protocol(io), "h2") == 0);
     if (result == 0)
-        result = h1_client_new(out, io, fetch->client->options.max_headers);
+        result = start_http(fetch, io, *is_h2, out);
     if (result < 0)
         client_abandon(io);
     return result;

@@ -96,9 +96,10 @@ static int get_connection(twill_http_response *fetch, bool wants_fresh,
             result = fetch_dial(fetch, claim.runtime != NULL, &claim.connection, &is_h2);
             pool_dialled(pool, &claim, is_h2);
         }
-        *out = claim.connection;
-        if (!fetch->is_reused || seems_good(fetch, &claim, now))
+        if (!fetch->is_reused || seems_good(fetch, &claim, now)) {
+            *out = claim.connection;
             return result;
+        }
         pool_release(pool, claim.connection);
     }
 }
@@ -134,7 +135,7 @@ int fetch_send(twill_http_response *fetch)
     for (int attempt = 1;; attempt++) {
         struct client_connection *connection = NULL;
         int result = get_connection(fetch, was_repeated, &connection);
-        if (result < 0)
+        if (!connection)
             return result;
         const char *doing = NULL;
         result = try_exchange(fetch, connection, &doing);

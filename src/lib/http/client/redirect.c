@@ -21,9 +21,8 @@ bool redirect_applies(const twill_http_response *fetch)
 
 static bool describes_body(const char *name)
 {
-    static const char prefix[] = "content-";
-    return span_is(name, strnlen(name, sizeof prefix - 1), prefix) || same_name(name, "digest") ||
-           same_name(name, "expect") || same_name(name, "trailer");
+    return span_is(name, strnlen(name, strlen("content-")), "content-") ||
+           same_name(name, "digest") || same_name(name, "expect") || same_name(name, "trailer");
 }
 
 /* A secret can go by any name, so only headers that are known to hold none may leave the origin. */

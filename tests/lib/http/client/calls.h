@@ -35,6 +35,20 @@ static inline twill_http_client *must_make_client(const twill_http_client_option
     return client;
 }
 
+/* The ways to speak to a server. A program that tries them defines run_one_way. */
+enum { TLS = 1, H2 = 2 };
+#define WAY(fn, name_, way) \
+    ((struct test){.name = #fn name_, .body = (fn), .wrapper = run_one_way, .parameter = (way)})
+#define EACH_WAY(fn) \
+    WAY(fn, "/h1", 0), WAY(fn, "/h1+tls", TLS), WAY(fn, "/h2", H2), WAY(fn, "/h2+tls", H2 | TLS)
+
+static inline twill_http_client *make_client_for(unsigned way, size_t max_per_origin)
+{
+    const int with_h2 = way & TLS ? TWILL_HTTP2_IF_OFFERED : TWILL_HTTP2_PRIOR_KNOWLEDGE;
+    return must_make_client(CLIENT(.trust_file = "ca.pem", .max_per_origin = max_per_origin,
+                                   .http2 = way & H2 ? with_h2 : TWILL_HTTP2_NEVER));
+}
+
 static inline twill_http_fetch_options with_why(const twill_http_fetch_options *options, char *why)
 {
     twill_http_fetch_options copy = options ? *options : *FETCH(.method = NULL);
@@ -55,14 +69,14 @@ static inline twill_http_response *must_fetch(twill_http_client *client, const c
 }
 
 /* Frees the response. */
-static inline void expect_answer(twill_http_response *response, int status, const char *text)
+static inline void expect_answer(twill_http_response *response, int status, const char *expected)
 {
     const char *body = NULL;
     const ssize_t size = twill_http_response_read_all(response, &body);
     CHECK_TEXT(twill_http_response_error(response), "");
     CHECK_EQ(twill_http_response_status(response), status);
-    CHECK_TEXT(body, text);
-    CHECK_EQ(size, strlen(text));
+    CHECK_TEXT(body, expected);
+    CHECK_EQ(size, strlen(expected));
     twill_http_response_free(response);
 }
 

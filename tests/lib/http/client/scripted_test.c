@@ -242,7 +242,8 @@ static void redirects_are_bounded_and_stay_with_http(void)
 static void no_credential_follows_a_redirect_to_another_origin(void)
 {
     static struct script other;
-    static char away[JOINED_ROOM], back[JOINED_ROOM];
+    static char away[JOINED_ROOM];
+    static char back[JOINED_ROOM];
     SERVE(MOVED(302, "/same"), away, OK);
     SCRIPT_START(&other, back);
     (void)snprintf(away, sizeof away, MOVED(307, "%.100s"), other.url);
