@@ -23,8 +23,9 @@ struct connection {
     twill_fiber *fiber;
     enum on_stop on_stop; /* this and the next are under the shard's lock */
     bool is_interrupted;
-    bool is_new;     /* no request has come yet */
-    bool is_surplus; /* past max_connections */
+    bool is_new;               /* no request has come yet */
+    bool is_surplus;           /* past max_connections */
+    unsigned char empty_lines; /* since the last request, as each renews the idle timeout */
 };
 
 /* Starts the fiber of a new client, or closes it. */

@@ -47,7 +47,7 @@ static int status_of(const twill_http_request *request, int error)
 {
     switch (error) {
     case -EBADMSG:
-        return 400;
+        return request->trailers_were_too_large ? 431 : 400;
     case -EMSGSIZE:
         return 413;
     case -EMEDIUMTYPE:

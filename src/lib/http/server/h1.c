@@ -31,13 +31,6 @@ static bool may_be_http_2(const struct h1_session *session)
            memcmp(buffer_data(&session->input), h2_preface_start, size) == 0;
 }
 
-/* Some clients send one after a body. It is no start of a request, so it must not be hurried. */
-static bool is_blank_line(const struct buffer *input)
-{
-    return buffer_size(input) <= 2 &&
-           memcmp(buffer_data(input), &"\r\n"[2 - buffer_size(input)], buffer_size(input)) == 0;
-}
-
 /* Sends what is buffered, and ends the duty. */
 static int pause_serving(struct h1_session *session)
 {
@@ -87,7 +80,7 @@ static enum next refuse(struct h1_session *session, int status, const char *why)
 static enum next read_head(struct h1_session *session)
 {
     const bool follows_request = !session->connection->is_new;
-    struct h1_scan scan = {0};
+    struct h1_scan scan = {.empty_lines = session->connection->empty_lines};
     twill_time deadline = 0;
     int error;
     do {
@@ -97,13 +90,18 @@ static enum next read_head(struct h1_session *session)
                                     &session->request.arena, &session->head);
         else if (buffer_size(&session->input) >= sizeof h2_preface_start - 1)
             return NEXT_HTTP_2;
-        if (error == -EAGAIN && follows_request && is_blank_line(&session->input))
+        /* Some clients send an empty line after a body. That starts no request. */
+        session->connection->empty_lines = (unsigned char)scan.empty_lines;
+        if (error == -EAGAIN && follows_request && buffer_size(&session->input) == 0)
             return NEXT_IDLE;
     } while (error == -EAGAIN && !(error = read_more_of_head(session, &deadline)));
     if (!error)
         return NEXT_REQUEST;
-    if (error == -EBADMSG)
+    /* If it got as far as a method, and that is HEAD, the refusal has no body. */
+    if (error == -EBADMSG) {
+        session->request.method = session->head.method;
         return refuse(session, session->head.refusal.status, session->head.refusal.why);
+    }
     if (error == -ETIMEDOUT && deadline)
         return refuse(session, 408, "the request's head came too slowly");
     if (error == -ENODATA)

@@ -71,8 +71,12 @@ static ssize_t read_body(twill_http_request *request, void *buf, size_t n)
         count = wait_for_body(session, buf, n);
     if (count > 0)
         pace_earn(&session->body_pace, &request->server->pace_limits, (size_t)count);
-    if (count == -EBADMSG)
+    if (count == -EBADMSG) {
         request->complaint = body->refusal.why;
+        request->trailers_were_too_large = body->refusal.status == 431;
+    }
+    /* A body that is here needs no asking for, and a 100 must not follow the watcher's probe. */
+    session->owes_continue &= !h1_body_has_ended(body);
     request->body_was_late |= count == -ETIMEDOUT;
     session->keeps_alive &= count != -EBADMSG && count != -ETIMEDOUT;
     request->trailers = body->trailers;

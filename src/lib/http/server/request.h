@@ -94,6 +94,7 @@ struct twill_http_request {
     struct buffer whole_body;
     bool has_whole_body;
     bool body_was_late;
+    bool trailers_were_too_large;
     const char *complaint; /* static text for the 4xx that the handler's error may lead to */
     struct local *locals;
     struct cleanup *cleanups;
