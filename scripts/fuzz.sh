@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
-# Fuzz the address parser and the key-value example's parser, under ASan and UBSan.
+# Fuzz the parsers of addresses, of HTTP and of the key-value example, under ASan and UBSan.
 #
 # usage: ./dev fuzz [--seconds N] [--seed S] [--ci]
 #
 # Each parser gets 60 seconds unless told otherwise, and its corpus grows in build/fuzz. With --ci
 # each gets a fixed number of inputs, from a fixed seed and the checked-in samples alone. An input
-# that fails is saved in build/fuzz; give it to build/fuzz/address or build/fuzz/kv to repeat it.
+# that fails is saved in build/fuzz; give it to the parser's program there to repeat it.
 source "$(dirname "$0")/lib.sh"
 
 length=-max_total_time=60
@@ -50,4 +50,7 @@ fuzz() {
 need_package_lists clang
 step address fuzz address "$(find src/io -name address.c)" src/base/errors.c
 step kv fuzz kv examples/kv/protocol.c
+http=(tests/fuzz/http_support.c src/lib/http/{arena,buffer,fields}.c src/lib/http/h1/*.c)
+step http1 fuzz http1 "${http[@]}" tests/lib/http/h1/transcript.c
+step form fuzz form "${http[@]}" src/lib/http/server/{form_decoder,target}.c
 finish_steps

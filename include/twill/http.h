@@ -7,6 +7,7 @@
 #include <twill/http_events.h>
 #include <twill/http_fields.h>
 #include <twill/http_files.h>
+#include <twill/http_form.h>
 #include <twill/http_gzip.h>
 #include <twill/http_request.h>
 #include <twill/http_response.h>

@@ -31,3 +31,7 @@ endforeach()
 # Where scripts/lib.sh puts nginx on a system that has none.
 target_compile_definitions(lib_http_client_nginx_test
     PRIVATE UNPACKED_NGINX="${twill_SOURCE_DIR}/build/bench/nginx/usr/sbin/nginx")
+target_compile_definitions(lib_http_h1_differential_test
+    PRIVATE DIFFERENTIAL_SCRIPT="${CMAKE_CURRENT_SOURCE_DIR}/h1/differential.py")
+target_link_options(lib_http_server_h1_no_memory_test
+    PRIVATE LINKER:--wrap=http_alloc,--wrap=http_calloc,--wrap=http_free)
