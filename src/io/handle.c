@@ -157,7 +157,9 @@ static void close_socket(struct closing *closing)
 static bool close_may_wait(const twill_io *io)
 {
     struct stat status;
-    return !io->closes_in_place || SYSTEM(fstat(io->fd, &status)) < 0 || status.st_nlink == 0;
+    if (io->closing != CLOSE_HERE_UNLESS_DELETED)
+        return io->closing == CLOSE_ON_HELPER;
+    return SYSTEM(fstat(io->fd, &status)) < 0 || status.st_nlink == 0;
 }
 
 static int close_descriptor(twill_io *io)

@@ -24,6 +24,13 @@ enum __attribute__((packed)) io_kind {
     IO_CUSTOM, /* made by twill_io_new */
 };
 
+/* A file that was opened with try_cache is only read, and a small one has few blocks to free. */
+enum __attribute__((packed)) file_closing {
+    CLOSE_ON_HELPER,
+    CLOSE_HERE_UNLESS_DELETED,
+    CLOSE_HERE
+};
+
 /* See io/stackless.c. */
 enum stackless_use { STACKLESS_FREE, STACKLESS_TAKEN, STACKLESS_PUBLISHING };
 
@@ -55,7 +62,7 @@ struct twill_io {
     uint32_t interrupted_writer;       /* see writer_tag in read_write.c */
     ATOMIC(uint16_t) detached_writers; /* unfinished writes that a pause took the lock from */
     ATOMIC(uint8_t) stackless;         /* an enum stackless_use; layers use the lowest one's */
-    bool closes_in_place;              /* a file that is only read, opened with try_cache */
+    enum file_closing closing;
     /* To its memory: the owner's, a layer's, a stream's, and those of waiters with no hold. */
     ATOMIC(uint32_t) references;
     struct twill_fiber *closer;

@@ -16,7 +16,8 @@ int open_resolving(int folder, const char *path, int flags, unsigned lookup)
     const struct {
         uint64_t flags, mode, resolve;
     } how = {(unsigned)flags, 0, lookup};
-    const int fd = (int)SYSTEM(syscall(CALL_OPENAT2, folder, path, &how, sizeof how));
+    const int fd =
+        (int)SYSTEM_REPEAT(SYSTEM_RAW_ONCE(CALL_OPENAT2, folder, path, &how, sizeof how));
     if (fd == -ENOSYS)
         store_relaxed(&is_missing, true);
     return fd;
@@ -33,7 +34,7 @@ bool file_cache_has(int fd, off_t at, size_t n)
     struct {
         uint64_t cached, others[4];
     } pages = {0};
-    if (SYSTEM(syscall(CALL_CACHESTAT, fd, &range, &pages, 0)) == -ENOSYS)
+    if (SYSTEM_RAW_ONCE(CALL_CACHESTAT, fd, &range, &pages, 0) == -ENOSYS)
         store_relaxed(&is_missing, true);
     const uint64_t page_size = (uint64_t)getpagesize();
     return pages.cached > (range.offset + n - 1) / page_size - range.offset / page_size;

@@ -18,6 +18,8 @@
 /* O_NONBLOCK, or a FIFO or a serial line would keep the thread until its other end came. */
 #define OWN_FLAGS (O_CLOEXEC | O_NONBLOCK | O_NOCTTY)
 
+enum { SMALL_FILE = 256 * 1024 };
+
 struct opening {
     struct job job;
     int flags;
@@ -108,9 +110,10 @@ static int open_cached(twill_io **out, const char *path, int flags,
                        : open_resolving(AT_FDCWD, path, flags | OWN_FLAGS, LOOKUP_IN_CACHE);
     if (fd < 0)
         return fd == -ENOENT || fd == -ENOTDIR ? fd : -EAGAIN;
-    const int error = adopt_opened(out, fd, flags, options->status);
+    struct stat *const status = options->status ? options->status : &(struct stat){0};
+    const int error = adopt_opened(out, fd, flags, status);
     if (!error) {
-        (*out)->closes_in_place = true;
+        (*out)->closing = status->st_size <= SMALL_FILE ? CLOSE_HERE : CLOSE_HERE_UNLESS_DELETED;
         store_relaxed(&(*out)->reads_before_flag_check, READS_FOR_EACH_FLAG_CHECK - 1);
     }
     return error;

@@ -1,11 +1,16 @@
 #include "lib/http/date.h"
 
-#include <stdio.h>
 #include <string.h>
 
 #include "lib/http/memory.h"
 
 #define LAST_SECOND_OF_9999 ((time_t)253402300799)
+
+static void put_digits(char *text, size_t count, int number)
+{
+    for (; count > 0; number /= 10)
+        text[--count] = (char)('0' + number % 10);
+}
 
 void date_format(char *text, time_t when)
 {
@@ -15,12 +20,15 @@ void date_format(char *text, time_t when)
     const time_t clamped = MIN(MAX(when, 0), LAST_SECOND_OF_9999);
     struct tm parts;
     gmtime_r(&clamped, &parts);
-    char whole[80];
-    (void)snprintf(whole, sizeof whole, "%.3s, %02d %.3s %04d %02d:%02d:%02d GMT",
-                   &days[3 * (size_t)parts.tm_wday], parts.tm_mday,
-                   &months[3 * (size_t)parts.tm_mon], parts.tm_year + 1900, parts.tm_hour,
-                   parts.tm_min, parts.tm_sec);
-    memcpy(text, whole, DATE_LENGTH);
+    static const char layout[DATE_LENGTH + 1] = "Www, dd Mmm yyyy hh:mm:ss GMT";
+    memcpy(text, layout, DATE_LENGTH);
+    memcpy(text, &days[3 * (size_t)parts.tm_wday], 3);
+    put_digits(text + 5, 2, parts.tm_mday);
+    memcpy(text + 8, &months[3 * (size_t)parts.tm_mon], 3);
+    put_digits(text + 12, 4, parts.tm_year + 1900);
+    put_digits(text + 17, 2, parts.tm_hour);
+    put_digits(text + 20, 2, parts.tm_min);
+    put_digits(text + 23, 2, parts.tm_sec);
 }
 
 /* Not inlined, since a caller that waits may keep the address of another thread's copy. */

@@ -202,7 +202,8 @@ static void a_vector_fills_whole_records(void)
 {
     const struct pair pair = connected();
     enum { SIZE = 20000, RECORD = 16384 };
-    static char bytes[SIZE], got[SIZE];
+    static char bytes[SIZE];
+    static char got[SIZE];
     fill_with_sequence(bytes, SIZE, 0);
     const struct iovec v[] = {{bytes, 100}, {NULL, 0}, {bytes + 100, SIZE - 100}};
     CHECK_EQ(twill_writev(pair.client, v, COUNT_OF(v), TWILL_FOREVER), SIZE);
@@ -222,7 +223,9 @@ static int deadlock_over_tls(void *config)
 {
     char address[TWILL_ADDRESS_SIZE];
     twill_io *const listener = listen_on_loopback(address);
-    twill_io *client = NULL, *accepted = NULL, *server = NULL;
+    twill_io *client = NULL;
+    twill_io *accepted = NULL;
+    twill_io *server = NULL;
     CHECK_OK(twill_tls_client(&client, dial(address), config, "good.test"));
     CHECK_OK(twill_accept(listener, &accepted, TWILL_FOREVER));
     CHECK_OK(twill_tls_server(&server, accepted, config));

@@ -122,7 +122,8 @@ static bool take_number(const char **text, uint64_t *number)
 static bool parse_range(const char *text, size_t text_size, uint64_t size, struct byte_range *range)
 {
     const char *const end = text + text_size;
-    uint64_t first, last;
+    uint64_t first;
+    uint64_t last;
     const bool has_first = take_number(&text, &first);
     if (*text++ != '-')
         return false;

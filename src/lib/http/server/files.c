@@ -40,7 +40,8 @@ static bool is_hidden(const char *name)
     static const char shown[] = ".well-known";
     for (size_t size; *name; name += size + (name[size] == '/')) {
         size = strcspn(name, "/");
-        if (*name == '.' && size > 1 && (size != sizeof shown - 1 || memcmp(name, shown, size) != 0))
+        if (*name == '.' && size > 1 &&
+            (size != sizeof shown - 1 || memcmp(name, shown, size) != 0))
             return true;
     }
     return false;

@@ -48,7 +48,9 @@ static int quality_of(const char *text, const char *end)
 
 static bool accepts_gzip(twill_http_request *request)
 {
-    int gzip = -1, identity = 0, any = 0;
+    int gzip = -1;
+    int identity = 0;
+    int any = 0;
     const char *list = twill_http_header(request, "accept-encoding");
     size_t size;
     for (const char *coding; (coding = list_next(&list, &size));) {

@@ -61,7 +61,8 @@ static const twill_http_field types[] = {
 
 static int by_extension(const void *key, const void *entry)
 {
-    const char *a = key, *b = ((const twill_http_field *)entry)->name;
+    const char *a = key;
+    const char *b = ((const twill_http_field *)entry)->name;
     for (; *a && ascii_lower(*a) == *b; a++)
         b++;
     return (unsigned char)ascii_lower(*a) - (unsigned char)*b;

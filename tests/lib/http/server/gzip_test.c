@@ -71,7 +71,8 @@ static void check_unzips(size_t size)
     CHECK_EQ(inflate(&stream, Z_FINISH), Z_STREAM_END);
     CHECK_EQ(stream.avail_in, 0);
     CHECK_EQ(stream.total_out, size);
-    CHECK_OK(memcmp(plain, text, size) || inflateEnd(&stream));
+    CHECK_OK(memcmp(plain, text, size));
+    CHECK_OK(inflateEnd(&stream));
 }
 
 static void whole_and_streamed_bodies_unzip_to_what_was_written(void)

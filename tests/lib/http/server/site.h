@@ -103,7 +103,8 @@ static inline const char *reply_header(const char *name)
 static inline int site_fetch_with(const char *method_and_target, const char *headers,
                                   const char *value)
 {
-    char text[1024] = "", *end = text;
+    char text[1024] = "";
+    char *end = text;
     for (const char *at = headers; *at; at++)
         end = *at == '@' ? stpcpy(end, value) : mempcpy(end, at, 1);
     test_set_detail(headers);
