@@ -9,6 +9,8 @@
 
 #include "io/reactor/poller.h"
 
+struct address;
+
 /*
  * An entry that is NULL is left to the kernel, as all are in the real environment. The arguments
  * have been checked, an address is well formed, and `options` is complete. Only `connect` has been
@@ -18,6 +20,11 @@ struct io_environment {
     int (*listen)(twill_io **out, const char *address, const twill_listen_options *options);
     int (*bind)(twill_io **out, const char *address, const twill_listen_options *options);
     int (*connect)(twill_io **out, const char *address, twill_time deadline);
+    /* For handles made by twill_io_new, with that side's lock. */
+    ssize_t (*receive)(twill_io *io, struct msghdr *message, int flags, twill_time deadline);
+    ssize_t (*send)(twill_io *io, const struct msghdr *message, int flags, twill_time deadline);
+    /* The address that twill_send_to is to use for a name. It does not switch. */
+    int (*look_up)(twill_io *io, const char *text, struct address *out);
     int (*open)(twill_io **out, const char *path, int flags, const twill_open_options *options,
                 twill_time deadline);
     /* Calls on descriptors, signals and children give -ENOTSUP, and no helper thread is used. */

@@ -159,6 +159,7 @@ static void end_process(struct twill_host *host, struct worker *worker)
     FOR_EACH_FIBER (fiber, first)
         end_fiber(worker, fiber);
     host->fiber_count = 0;
+    network_end_process(host);
     resources_discard_all(host);
 }
 

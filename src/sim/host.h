@@ -6,6 +6,7 @@
 
 #include <twill/hosts.h>
 
+#include "sim/network.h"
 #include "sim/random_queue.h"
 
 enum { HOST_NAME_ROOM = 64, MAX_HOST_ADDRESSES = 8 };
@@ -37,6 +38,7 @@ struct twill_host {
     size_t fiber_count;
     struct list objects; /* see sim/resources.h */
     struct list waiters; /* for a change of state */
+    struct ports ports;
 
     /* While it is stopping. */
     struct list_node stopping;

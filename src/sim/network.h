@@ -1,41 +1,49 @@
 /*
- * A simulation's network: listeners, and the links between two handles. The seed decides delays,
- * short reads and resets. Everything here runs on the simulation's one thread.
+ * What the rest of the simulator needs of the network, whose parts are in sim/net. Everything runs
+ * on the simulation's one thread. Zero is empty.
  */
 #ifndef TWILL_SIM_NETWORK_H
 #define TWILL_SIM_NETWORK_H
 
-#include <twill/io_ops.h>
+#include <twill/sim_network.h>
 
 #include "io/environment.h"
 
+struct simulation;
+
 struct network {
-    uint64_t random;
-    unsigned reset_percent;
-    unsigned ports_picked;
-    struct list listeners;
+    struct list connections;
     struct list links;
+    void *link_tree;
+    struct list rules; /* the program's calls on links, oldest first */
+    uint64_t rules_version;
+    struct list due; /* events whose timers have fired */
+};
+
+enum protocol { PROTOCOL_STREAM, PROTOCOL_DATAGRAM, PROTOCOLS };
+
+/* A host's listeners and datagram sockets. */
+struct ports {
+    struct list bound[PROTOCOLS];
+    unsigned picked;
 };
 
 extern const struct io_environment simulated_environment;
 
+/* On the scheduler's stack, after timers have fired. */
+void network_run_due(struct network *network);
+
+/* Once the host's fibers have ended, and before its handles are discarded. */
+void network_end_process(struct twill_host *host);
+
 /* At the end of a run. Handles that are still open can only be closed afterwards. */
-void network_unplug(struct network *network);
+void network_unplug(struct simulation *simulation);
+/* In place of that, before the handles are discarded. It wakes nobody. */
+void network_abandon(struct simulation *simulation);
 
-int64_t network_draw_delay(struct network *network);
-
-/* Waits for network_wake, as the only such waiter. */
-int network_wait(struct twill_fiber **waiter, enum wait_kind kind, const twill_io *io,
-                 twill_time deadline);
-void network_wake(struct twill_fiber *waiter);
-
-/* Writes an address as twill_io_local_address does. */
-int network_copy_address(const char *address, char *text, size_t size);
-
-/* Makes both ends of a connection. Returns 0 or -ENOMEM. */
-int link_new(struct network *network, const char *const addresses[2], twill_io *ends[2]);
-/* Resets the connection of an end. */
-void link_reset(twill_io *end);
-void link_unplug_all(struct network *network);
+/* Exploration's faults on one link, which add to what the program has set. `options` may be NULL.
+ */
+void network_inject(struct twill_host *from, struct twill_host *to, bool is_cut,
+                    const twill_link_options *options);
 
 #endif

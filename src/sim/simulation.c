@@ -90,6 +90,7 @@ static void give_up(struct simulation *simulation, struct worker *worker, enum e
         simulation_report(worker, ending);
         simulation->error = ending == ENDED_BY_STEP_LIMIT ? -ELOOP : -EDEADLK;
     }
+    network_abandon(simulation);
     simulation_abandon(worker);
 }
 
@@ -98,7 +99,7 @@ static bool idle(struct simulation *simulation, struct worker *worker)
 {
     credit_return_all(worker);
     if (load_relaxed(&worker->scheduler->stopping)) {
-        network_unplug(&simulation->network);
+        network_unplug(simulation);
         return false;
     }
     struct twill_fiber *const waiting_main = simulation->waiting_main;
@@ -160,6 +161,7 @@ static struct twill_fiber *choose(struct observer *observer, struct worker *work
             return fiber;
         simulation->timers_are_queued = false;
         timer_wheel_fire(&simulation->due, timer_wheel_earliest(&simulation->due) % TWILL_FOREVER);
+        network_run_due(&simulation->network);
     }
 }
 
@@ -206,8 +208,6 @@ int simulation_run(twill_fn fn, void *arg, uint64_t seed, const twill_explore_op
     simulation->options = options;
     simulation->now = SIMULATION_EPOCH;
     random_queue_init(&simulation->queue, seed);
-    simulation->network.random = random_next(&simulation->queue.random);
-    simulation->network.reset_percent = options->reset_percent;
     timer_wheel_init(&simulation->due);
     if (hosts_open(simulation) != 0) {
         hosts_close(&simulation->hosts);
