@@ -71,7 +71,7 @@ static int refuse(twill_http_request *request, int error)
     case -EXDEV:
     case -ENXIO: /* a socket, or a device that is not there */
     case -ENODEV:
-        return response_send_error(request, 404, NULL);
+        return response_send_not_found(request);
     case -EACCES:
     case -EPERM:
         return response_send_error(request, 403, NULL);

@@ -31,9 +31,13 @@ static void unlock_stream(struct h2_stream *stream)
     twill_mutex_unlock(&stream->session->lock);
 }
 
-static void send_continue(struct h2_stream *stream)
+static void send_any_continue(struct h2_request *h2, struct h2_stream *stream)
 {
     struct h2_session *const session = stream->session;
+    const bool is_owed = h2->owes_continue && !stream->is_closed && !stream->has_received_end;
+    h2->owes_continue = false;
+    if (!is_owed)
+        return;
     struct h2_head head;
     (void)h2_head_init(&head, 1, no_fields);
     h2_head_add(&head, ":status", "100");
@@ -45,9 +49,7 @@ static void send_continue(struct h2_stream *stream)
 static ssize_t read_body(twill_http_request *request, void *buf, size_t n)
 {
     struct h2_stream *const stream = lock_stream(request);
-    if (h2_request_of(request)->owes_continue && !stream->is_closed && !stream->has_received_end)
-        send_continue(stream);
-    h2_request_of(request)->owes_continue = false;
+    send_any_continue(h2_request_of(request), stream);
     if (buffer_size(&stream->unread) == 0 && !stream->has_received_end)
         h2_stream_resume(stream);
     const ssize_t got = h2_stream_read(stream, buf, n);
@@ -65,6 +67,9 @@ static int submit_head(twill_http_request *request, const struct h2_head *head, 
 {
     struct h2_stream *const stream = lock_stream(request);
     const nghttp2_data_provider body = h2_stream_provider(stream);
+    /* A handler that streams may read later, when it is too late to ask for the body. */
+    h2_request_of(request)->owes_continue &= !request->response.is_whole;
+    send_any_continue(h2_request_of(request), stream);
     int result = stream->is_closed ? h2_stream_failure(stream) : 0;
     if (result == 0 && nghttp2_submit_response(stream->session->nghttp2, stream->id, head->fields,
                                                head->count, has_body ? &body : NULL) < 0)
@@ -92,7 +97,6 @@ static int send_head(twill_http_request *request, int64_t length)
     if (length >= 0 && response->status != 204 && response->status != 304)
         h2_head_add(&head, "content-length", h2_number(size, (uint64_t)length));
     h2_head_add_all(&head, fields);
-    h2_request_of(request)->owes_continue = false;
     const int result = submit_head(request, &head, !response->has_no_body && length != 0);
     h2_head_free(&head);
     return result;

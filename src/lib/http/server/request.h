@@ -42,7 +42,7 @@ enum response_state { RESPONSE_UNBEGUN, RESPONSE_BEGUN, RESPONSE_FINISHED, RESPO
 struct response {
     enum response_state state;
     int status;
-    int error;        /* what lost it */
+    int error;        /* what lost it, or kept it from beginning */
     const char *type; /* NULL for none; good only during send_head */
     struct field_list headers;
     struct field_list trailers;

@@ -52,9 +52,12 @@ static int begin(twill_http_request *request, int status, const char *type, int6
     struct response *const response = &request->response;
     if (response->state != RESPONSE_UNBEGUN)
         return -EALREADY;
+    /* The error is kept, so that a handler which ignores it does not pass for a 204. */
     if (status < 200 || status > 599 || length < TWILL_HTTP_UNKNOWN_LENGTH ||
         (type && (!*type || !is_field_value(type))))
-        return -EINVAL;
+        return response->error = -EINVAL;
+    if ((response->error = twill_cancelled() ? -ECANCELED : 0))
+        return response->error;
     const bool is_empty = status == 204 || status == 304;
     response->state = RESPONSE_BEGUN;
     response->status = status;
@@ -113,7 +116,7 @@ int twill_http_begin(twill_http_request *request, int status, const char *type, 
 }
 
 /* Returns 1 if n more bytes are to be sent, 0 if they are to be dropped, or an error. */
-static int admit(const struct response *response, size_t n)
+static int admit(struct response *response, size_t n)
 {
     const bool has_length = response->length != TWILL_HTTP_UNKNOWN_LENGTH;
     if (response->state == RESPONSE_UNBEGUN || response->state == RESPONSE_LOST)
@@ -122,6 +125,9 @@ static int admit(const struct response *response, size_t n)
         return has_length ? 0 : -EPIPE;
     if (has_length && n > (uint64_t)response->length - response->written)
         return -EOVERFLOW;
+    /* Even if it would not have to wait. An endless body has lost nothing by stopping here. */
+    if (response->state == RESPONSE_BEGUN && twill_cancelled())
+        return response->is_endless ? -ECANCELED : lose_on(response, -ECANCELED);
     return n > 0;
 }
 
@@ -214,9 +220,11 @@ int response_upgrade(twill_http_request *request, const char *to, struct upgrade
 int response_end(twill_http_request *request, int result)
 {
     struct response *const response = &request->response;
-    if (response->state == RESPONSE_UNBEGUN)
-        return result < 0 ? response_send_failure(request, result)
-                          : twill_http_respond(request, 204, NULL, NULL, 0);
+    if (response->state == RESPONSE_UNBEGUN) {
+        const int error = result < 0 ? result : response->error;
+        return error ? response_send_failure(request, error)
+                     : twill_http_respond(request, 204, NULL, NULL, 0);
+    }
     if (response->state != RESPONSE_BEGUN)
         return response->error;
     if (result < 0 && !(response->is_endless && (result == -ECANCELED || result == -ETIMEDOUT)))

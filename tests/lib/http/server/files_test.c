@@ -51,6 +51,7 @@ static void add_routes(twill_http_server *server)
     CHECK_OK(twill_http_route_files(
         server, "/all", "www",
         TWILL_HTTP_FILE_OPTIONS(.show_hidden = 1, .index = "ten.txt", .cache_control = "")));
+    CHECK_OK(twill_http_route(server, "POST /only-posted", send_by_query, "www"));
     CHECK_OK(twill_http_route(server, "/named", send_by_query, "www"));
     CHECK_EQ(twill_http_route_files(server, "/x", "missing", NULL), -ENOENT);
     CHECK_EQ(twill_http_route_files(server, "/x", "secret", NULL), -ENOTDIR);
@@ -88,6 +89,8 @@ static void names_lead_to_files_and_types(void)
     CHECK_TEXT(reply_header("Cache-Control"), "private");
     CHECK(!strstr(reply.head, "no-cache"));
     CHECK_EQ(site_fetch("PUT /ten.txt", ""), 405);
+    CHECK_EQ(site_fetch("GET /only-posted", ""), 405);
+    CHECK_TEXT(reply_header("Allow"), "POST");
     site_stop();
 }
 

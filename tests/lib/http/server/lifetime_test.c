@@ -247,6 +247,35 @@ static void answers_stay_in_order_through_resets_departures_and_a_stop(void)
         TWILL_EXPLORE_OPTIONS(.seeds = test_scaled(1000), .forbid_leaks = 1, .reset_percent = 10)));
 }
 
+/* It ignores every error. */
+static int answer_too_late(twill_http_request *request, void *streams)
+{
+    if (streams) {
+        CHECK_OK(twill_http_begin(request, 200, NULL, TWILL_HTTP_UNKNOWN_LENGTH));
+        CHECK_OK(twill_http_write(request, "a", 1));
+    }
+    CHECK_EQ(twill_sleep_until(TWILL_FOREVER), -ECANCELED);
+    CHECK_EQ(streams ? twill_http_write(request, "b", 1)
+                     : twill_http_respond_text(request, 200, "b"),
+             -ECANCELED);
+    return 0;
+}
+
+static void a_late_answer_never_passes_for_a_whole_one(void)
+{
+    struct raw_site site;
+    raw_make(&site, TWILL_HTTP_SERVER_OPTIONS(.handler_timeout = TWILL_SEC));
+    CHECK_OK(twill_http_route(site.server, "/whole", answer_too_late, NULL));
+    CHECK_OK(twill_http_route(site.server, "/parts", answer_too_late, &site));
+    raw_serve(&site);
+    twill_io *const io = raw_open(&site, ASK("GET /whole") ASK("GET /parts"));
+    raw_hear_reply(io, 503, "503 Service Unavailable\n");
+    raw_hear_head(io, 200);
+    raw_hear(io, "1\r\na\r\n");
+    raw_hear_end(io);
+    raw_finish(&site, io);
+}
+
 int main(void)
 {
     const struct test tests[] = {
@@ -260,6 +289,7 @@ int main(void)
         REAL_AND_SIMULATED(the_deadline_of_a_stop_cancels_handlers),
         REAL_AND_SIMULATED(cancelling_the_caller_cancels_handlers),
         REAL_AND_SIMULATED(a_server_stopped_before_it_serves_returns_at_once),
+        SIMULATED_TEST(a_late_answer_never_passes_for_a_whole_one, 20),
         TEST(answers_stay_in_order_through_resets_departures_and_a_stop),
     };
     return RUN_TESTS(tests);
