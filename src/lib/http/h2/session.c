@@ -1,6 +1,8 @@
 /* A session's life, and its reader. */
 #include "lib/http/h2/session.h"
 
+#include <twill/tls.h>
+
 #include "lib/http/h2/frames.h"
 #include "lib/http/h2/output.h"
 #include "lib/http/h2/stream.h"
@@ -14,10 +16,13 @@ enum {
     /* Frames that may be queued for a peer that does not read, besides those of its streams. */
     MAX_QUEUED_ANSWERS = 256,
     FRAMES_PER_STREAM = 4,
-    /* A yield may come back before every new fiber has run, but one may also lack a stack. */
-    MAX_YIELDS = 4,
+    /* The reader then goes on, even if a new fiber has yet to run. That may lack a stack. */
+    MAX_HOLDS = 16,
     MAX_LAST_READS = 16,
 };
+
+/* The longest that output waits for new fibers, when others keep the workers busy. */
+#define HOLD_TIME TWILL_MS
 
 static void *allocate(size_t size, void *unused)
 {
@@ -71,6 +76,7 @@ static int make_nghttp2(struct h2_session *session)
 int h2_session_init(struct h2_session *session)
 {
     link_init(&session->streams);
+    session->is_secure = twill_tls_ssl(session->io) != NULL;
     session->max_streams = MIN(session->max_streams, (size_t)INT32_MAX / FRAMES_PER_STREAM);
     const nghttp2_settings_entry streams = {NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS,
                                             (uint32_t)session->max_streams};
@@ -136,13 +142,16 @@ __attribute__((noinline)) bool h2_session_receive(struct h2_session *session)
 static void collect_batch(struct h2_session *session)
 {
     session->is_corked = true;
-    for (int i = 0; i < MAX_YIELDS && (session->has_woken || session->unstarted > 0); i++) {
+    if (session->has_woken && session->unstarted == 0) {
         twill_mutex_unlock(&session->lock);
         (void)twill_yield();
         twill_mutex_lock(&session->lock);
-        session->has_woken = false;
     }
-    session->is_corked = false;
+    for (int i = 0; i < MAX_HOLDS && session->unstarted > 0; i++) {
+        if (twill_cond_wait(&session->progress, &session->lock, twill_after(HOLD_TIME)) < 0)
+            h2_send_now(session);
+    }
+    session->has_woken = session->is_corked = false;
 }
 
 /* More input would only add to the answers that the peer is not taking. */
@@ -194,7 +203,7 @@ static void carry_on(struct h2_session *session)
     while ((deadline = respond(session)) != H2_CLOSE && deadline != H2_REST) {
         session->reader_waits = true;
         if (is_choked(session)) {
-            (void)twill_cond_wait(&session->output_moved, &session->lock, deadline);
+            (void)twill_cond_wait(&session->progress, &session->lock, deadline);
             session->reader_waits = false;
             continue;
         }

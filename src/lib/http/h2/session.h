@@ -6,8 +6,8 @@
  * - The reader is the only fiber that reads. Between reads it has no stack and no buffer.
  * - Whoever has made frames writes them, without waiting. What the peer does not take at once goes
  *   to a writer fiber, which lasts until all is sent. So cancelling a stream cannot tear a frame.
- * - When a read has given streams work, the reader corks the session and yields. What those streams
- *   send meanwhile leaves in one write.
+ * - When a read has given streams work, the reader corks the session until each has had a turn.
+ * What they send meanwhile leaves in one write.
  *
  * Every call here needs the lock, unless it says otherwise.
  */
@@ -71,6 +71,7 @@ struct h2_session {
     struct link streams;
     size_t window_lent; /* by how much the streams' windows have grown, in all */
 
+    twill_cond progress; /* for the reader: the writer has sent more, or none is unstarted */
     bool reader_waits;
     bool last_read_was_full;
     bool has_woken;   /* a fiber, since the reader last yielded */
@@ -82,11 +83,12 @@ struct h2_session {
     size_t block_cost;
     twill_time block_deadline; /* the role's; each new block zeroes it */
 
+    bool is_secure;
     bool is_corked;
     bool write_has_failed;
     bool has_writer; /* which then owns `output` */
     twill_fiber *writer;
-    twill_cond output_moved;
+
     struct buffer output;
     struct h2_batch *batch; /* while frames are being gathered */
     uint64_t data_sent;

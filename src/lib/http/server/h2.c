@@ -107,7 +107,8 @@ static int run_handler(void *arg)
     struct h2_session *const session = served->stream.session;
     struct h2_server *const server = h2_server_of(session);
     twill_mutex_lock(&session->lock);
-    session->unstarted--;
+    if (--session->unstarted == 0)
+        twill_cond_signal(&session->progress);
     served->has_run = true;
     const bool is_wanted = !served->stream.is_closed;
     twill_mutex_unlock(&session->lock);
@@ -115,6 +116,7 @@ static int run_handler(void *arg)
     const bool is_finished = is_wanted && h2_answer(served);
 
     twill_mutex_lock(&session->lock);
+
     /* A reset without an error tells the client that the rest of its body is not needed. */
     release(served, is_finished ? NGHTTP2_NO_ERROR : NGHTTP2_INTERNAL_ERROR);
     server->running--;

@@ -8,6 +8,8 @@
 #include "lib/http/server/request.h"
 #include "lib/http/server/server.h"
 
+#define TIME_TO_GIVE_UP (250 * TWILL_MS)
+
 struct h2_request {
     twill_http_request request;
     struct h2_served *served;
@@ -227,6 +229,19 @@ static struct h1_refusal read_head(struct h2_request *h2)
     return read_fields(h2);
 }
 
+/*
+ * A client that is refused stops sending by itself, and gets a moment to do so. curl 7.88 would
+ * drop a response that came together with the reset.
+ */
+static void let_client_give_up(twill_http_request *request)
+{
+    struct h2_stream *const stream = lock_stream(request);
+    const twill_time deadline = twill_after(TIME_TO_GIVE_UP);
+    while (!stream->is_closed && h2_stream_wait(stream, deadline) == 0)
+        continue;
+    unlock_stream(stream);
+}
+
 bool h2_answer(struct h2_served *served)
 {
     const struct connection *const connection = h2_server_of(served->stream.session)->connection;
@@ -242,6 +257,10 @@ bool h2_answer(struct h2_served *served)
         .served = served,
     };
     const struct h1_refusal refusal = read_head(&h2);
-    return refusal.status ? request_refuse(&h2.request, refusal.status, refusal.why)
-                          : request_serve(&h2.request);
+    const bool is_finished = refusal.status
+                                 ? request_refuse(&h2.request, refusal.status, refusal.why)
+                                 : request_serve(&h2.request);
+    if (is_finished && served->has_body && h2.request.response.status >= 300)
+        let_client_give_up(&h2.request);
+    return is_finished;
 }

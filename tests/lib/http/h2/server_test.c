@@ -152,6 +152,11 @@ static void a_reset_tells_a_broken_response_from_an_unread_body(void)
     peer_request(peer, 0, 3, "POST", "/hello", PEER_FIELDS("expect", "100-continue"));
     peer_expect_answer(peer, 3, "hello\n");
     peer_expect_reset(peer, 3, NGHTTP2_NO_ERROR);
+    /* After a refusal the reset is a moment late. */
+    peer_request(peer, 0, 5, "POST", "/missing", NULL);
+    expect_refusal(5, "404", "Not Found");
+    expect_nothing_more();
+    peer_expect_reset(peer, 5, NGHTTP2_NO_ERROR);
     stop();
 }
 
