@@ -40,6 +40,23 @@ TWILL_API void twill_simulation_note(const char *format, ...) __attribute__((for
 /** Returns 64 random bits: from the seed in a simulation, and otherwise from the kernel. */
 TWILL_API uint64_t twill_random(void);
 
+/**
+ * Kinds of fault, for exploration to inject. CRASH: of processes and machines, each followed by a
+ * restart. PARTITION: in one direction or both. NETWORK: delays, resets, and packets that are lost,
+ * repeated and reordered. DISK: delays, ENOSPC, EIO and failed syncs. CLOCK: jumps of a wall clock.
+ */
+enum {
+    TWILL_FAULT_CRASH = 1,
+    TWILL_FAULT_PARTITION = 2,
+    TWILL_FAULT_NETWORK = 4,
+    TWILL_FAULT_DISK = 8,
+    TWILL_FAULT_CLOCK = 16,
+    TWILL_FAULT_ALL = 31
+};
+
+/** For `processes`: one for each CPU. */
+#define TWILL_ALL_CORES (-1)
+
 /** What to explore. Write TWILL_EXPLORE_OPTIONS(.seeds = 10000). */
 typedef struct twill_explore_options {
     size_t size;
@@ -50,6 +67,11 @@ typedef struct twill_explore_options {
     uint64_t *failed_seed;  /* if not NULL, gets the seed that failed */
     unsigned forbid_leaks;  /* nonzero: when fn returns, other fibers must end without a cancel */
     unsigned reset_percent; /* the share of connections that the network resets; default none */
+    int64_t max_time;       /* a run with more virtual ns fails with -ETIME; default none */
+    uint64_t faults;        /* the kinds to inject, joined with |; default none */
+    int64_t fault_time; /* faults begin within so many ns; default from 8 ms to 64 s, by the seed */
+    int processes;      /* that share out the seeds; default none but the caller's */
+    unsigned check_determinism; /* nonzero: run each seed twice; -ENOTRECOVERABLE if they differ */
 } twill_explore_options;
 #define TWILL_EXPLORE_OPTIONS(...) TWILL_MAKE_OPTIONS(twill_explore_options, __VA_ARGS__)
 
@@ -58,9 +80,20 @@ typedef struct twill_explore_options {
  * returns that result, or 0 if all pass. A run that crashes names its seed on stderr. fn must set
  * up its own state each time.
  *
- * If the variable TWILL_SEED is set, only that seed runs; one that is not a number gives -EINVAL.
+ * With `faults`, it first cuts a failing run down to the faults that it needs, and logs that as a
+ * timeline. With `processes`, children of the caller run the seeds, so what fn writes to memory is
+ * lost, and its output is discarded. The lowest seed that fails is then run again in the caller.
+ *
+ * If the variable TWILL_SEED is set, only that seed runs, in the caller, and logs its timeline as
+ * it goes. TWILL_FAULTS then picks a cut-down run. A malformed one of these gives -EINVAL.
  */
 TWILL_API int twill_explore(twill_fn fn, void *arg, const twill_explore_options *options);
+
+/**
+ * Ends exploration's faults for the rest of the run: it mends links and disks, and restarts the
+ * hosts that it had crashed. Outside a simulation it does nothing.
+ */
+TWILL_API void twill_simulation_end_faults(void);
 
 TWILL_END_DECLS
 

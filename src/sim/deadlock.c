@@ -133,18 +133,26 @@ static void remove_snapshot(struct snapshots *all, const struct twill_fiber *fib
     }
 }
 
-void simulation_report(struct worker *worker, enum ending ending)
+void simulation_report(struct worker *worker)
 {
     static const char *const headlines[] = {
         [ENDED_BY_DEADLOCK] = "deadlock: no fiber can run",
         [ENDED_BY_LEAK] = "leak: the first fiber has returned, and these never end",
         [ENDED_BY_STEP_LIMIT] = "livelock: the run has not ended within max_steps",
+        [ENDED_BY_TIME_LIMIT] = "hang: timers keep firing, but the run has not ended by max_time",
+        [ENDED_BY_DIVERGENCE] = "not deterministic: here a second run parts from the first",
     };
     const struct simulation *const simulation = simulation_of(worker);
+    const enum ending ending = simulation->run->ending;
+    const bool still_idles = simulation->steps_at_last_idle > simulation->queue.steps / 2;
+    const char *const headline =
+        ending == ENDED_BY_STEP_LIMIT && still_idles
+            ? "hang: timers keep firing, but the run has not ended within max_steps"
+            : headlines[ending];
     struct deadlock deadlock = {{.now = simulation->now, .annotate = add_holders},
                                 &simulation->resources};
     struct report *const report = &deadlock.report;
-    text_printf(&report->text, "%s (seed %" PRIu64 ", step %" PRIu64 ", at ", headlines[ending],
+    text_printf(&report->text, "%s (seed %" PRIu64 ", step %" PRIu64 ", at ", headline,
                 simulation->seed, simulation->queue.steps);
     text_duration(&report->text, simulation->now - SIMULATION_EPOCH);
     text_printf(&report->text, ")\n");

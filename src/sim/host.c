@@ -137,10 +137,15 @@ void host_note_spawn(struct simulation *simulation, struct twill_fiber *fiber)
         cancel_fiber(fiber);
 }
 
-void host_note_end(struct twill_host *host)
+void host_note_turn(struct twill_host *host, bool has_ended)
 {
-    if (--host->fiber_count == 0 && host->state == HOST_DRAINING)
+    if (has_ended && --host->fiber_count == 0 && host->state == HOST_DRAINING) {
         crash_begin(host, HOST_EXITED);
+    } else if (host->state == HOST_RUNNING && host->turns_to_crash > 0 &&
+               --host->turns_to_crash == 0) {
+        host->is_machine_down = host->planned_crash == TWILL_CRASH_MACHINE;
+        crash_begin(host, HOST_CRASHED);
+    }
 }
 
 static bool is_on_callers_host(const struct twill_fiber *fiber)
@@ -178,6 +183,7 @@ static int start_process(struct twill_host *host)
     fiber_set_name(fiber, name);
     host->state = HOST_RUNNING;
     host->is_machine_down = false;
+    host->crashed_by = NULL;
     host->simulation->starting = host;
     fiber_launch(fiber);
     return 0;
@@ -213,10 +219,16 @@ static int await_change(struct twill_host *host, enum wait_mode mode, twill_time
     return wait_queue_wait(&host->waiters, lock, mode, WAIT_HOST, host->name, deadline);
 }
 
-static void await_stopped(struct twill_host *host)
+int host_await_change(struct twill_host *host, twill_time deadline)
+{
+    return await_change(host, WAIT_UNTIL_SIGNALLED, deadline);
+}
+
+bool host_await_stopped(struct twill_host *host)
 {
     while (host->state == HOST_STOPPING)
         (void)await_change(host, WAIT_GUARDED, TWILL_FOREVER);
+    return !twill_host_is_running(host);
 }
 
 int twill_host_crash(twill_host *host, int what)
@@ -227,13 +239,13 @@ int twill_host_crash(twill_host *host, int what)
     if (host->index == 0)
         return -EPERM;
     scheduling_point();
-    await_stopped(host);
+    (void)host_await_stopped(host);
     const bool is_machine = what == TWILL_CRASH_MACHINE;
     if (twill_host_is_running(host) || (is_machine && !host->is_machine_down)) {
         host->is_machine_down = is_machine;
         const bool has_returned = host->state == HOST_EXITED || host->state == HOST_DRAINING;
         crash_begin(host, has_returned ? HOST_EXITED : HOST_CRASHED);
-        await_stopped(host);
+        (void)host_await_stopped(host);
     }
     return 0;
 }
@@ -256,7 +268,7 @@ int twill_host_restart(twill_host *host)
     if (!host || !caller_is_simulated())
         return -EINVAL;
     scheduling_point();
-    await_stopped(host);
+    (void)host_await_stopped(host);
     if (twill_host_is_running(host))
         return -EBUSY;
     journal_note(host, "restarts");
@@ -273,7 +285,7 @@ int twill_host_wait(twill_host *host, int *result, twill_time deadline)
     int error = wait_enter(deadline);
     /* By the time that we run, somebody else may have restarted it. */
     while (!error && host->state != HOST_EXITED && host->exits == exits)
-        error = await_change(host, WAIT_UNTIL_SIGNALLED, deadline);
+        error = host_await_change(host, deadline);
     if (!error && result)
         *result = host->result;
     return error;

@@ -40,6 +40,11 @@ struct twill_host {
     struct list waiters; /* for a change of state */
     struct ports ports;
 
+    /* The injector's. */
+    uint32_t turns_to_crash; /* 0 if no crash is planned */
+    int planned_crash;
+    const struct fault *crashed_by; /* which is to restart it */
+
     /* While it is stopping. */
     struct list_node stopping;
     enum host_state next_state;
@@ -69,8 +74,13 @@ struct twill_host *host_by_address(const struct hosts *hosts, const struct in6_a
 
 /* A new fiber joins the host of the one that runs. */
 void host_note_spawn(struct simulation *simulation, struct twill_fiber *fiber);
-/* On the scheduler's stack, after a turn in which the fiber ended. */
-void host_note_end(struct twill_host *host);
+/* On the scheduler's stack, after each turn of one of its fibers. */
+void host_note_turn(struct twill_host *host, bool has_ended);
+
+/* Waits until the host has next stopped. Returns as any wait does. */
+int host_await_change(struct twill_host *host, twill_time deadline);
+/* Waits while it is stopping. Returns whether it is down then. */
+bool host_await_stopped(struct twill_host *host);
 
 /* From the simulation's first fiber: crashes every process that still runs. */
 void hosts_crash_all(struct simulation *simulation);

@@ -23,6 +23,17 @@ static void spawned(struct observer *observer, struct worker *worker, struct twi
     random_queue_set_priority(&simulation->queue, fiber);
 }
 
+static void record_turn(struct simulation *simulation, const struct twill_fiber *fiber)
+{
+    uint64_t digest = load_relaxed(&fiber->id);
+    digest = random_next(&digest) + (uint64_t)simulation->now + simulation->current->random;
+    const int error = turn_record_add(simulation->run->record, digest);
+    if (error == -ENOMEM)
+        simulation->error = error;
+    else if (error)
+        simulation->run->ending = ENDED_BY_DIVERGENCE;
+}
+
 static void turn_begins(struct observer *observer, struct worker *worker, struct twill_fiber *fiber)
 {
     struct simulation *const simulation = container_of(observer, struct simulation, observer);
@@ -31,6 +42,8 @@ static void turn_begins(struct observer *observer, struct worker *worker, struct
     simulation->current = host_of(&simulation->hosts, fiber);
     if (fiber == simulation->new_post)
         simulation->new_post = NULL;
+    if (simulation->run->record && simulation->run->ending == ENDED_BY_RETURN)
+        record_turn(simulation, fiber);
 }
 
 static bool has_room(struct simulation *simulation)
@@ -82,13 +95,19 @@ static void set_time(struct simulation *simulation, struct worker *worker, twill
 
 static void give_up(struct simulation *simulation, struct worker *worker, enum ending ending)
 {
+    static const int errors[] = {[ENDED_BY_DEADLOCK] = -EDEADLK,
+                                 [ENDED_BY_LEAK] = -EDEADLK,
+                                 [ENDED_BY_STEP_LIMIT] = -ELOOP,
+                                 [ENDED_BY_TIME_LIMIT] = -ETIME,
+                                 [ENDED_BY_DIVERGENCE] = -ENOTRECOVERABLE};
+    simulation->run->ending = ending;
     /* ThreadSanitizer is to see this as coming after all that the fibers did. */
     race_after_turns(worker->scheduler);
     if (stack_wait_has_any(worker->scheduler) || worker->queue.post_lacks_memory)
         simulation->error = -ENOMEM;
     if (!simulation->error) {
-        simulation_report(worker, ending);
-        simulation->error = ending == ENDED_BY_STEP_LIMIT ? -ELOOP : -EDEADLK;
+        simulation_report(worker);
+        simulation->error = errors[ending];
     }
     network_abandon(simulation);
     simulation_abandon(worker);
@@ -118,7 +137,7 @@ static bool idle(struct simulation *simulation, struct worker *worker)
     return true;
 }
 
-/* Past the step limit, woken fibers still finish their calls, so that objects stay consistent. */
+/* Past a limit, woken fibers still finish their calls, so that objects stay consistent. */
 static struct twill_fiber *wind_down(struct simulation *simulation, struct worker *worker)
 {
     while (simulation->queue.count > 0) {
@@ -126,8 +145,19 @@ static struct twill_fiber *wind_down(struct simulation *simulation, struct worke
         if (candidate.mid_call)
             return candidate.fiber;
     }
-    give_up(simulation, worker, ENDED_BY_STEP_LIMIT);
+    give_up(simulation, worker, simulation->run->ending);
     return NULL;
+}
+
+static bool has_to_end(struct simulation *simulation)
+{
+    struct run *const run = simulation->run;
+    if (run->ending == ENDED_BY_RETURN && simulation->queue.steps >= run->options->max_steps)
+        run->ending = ENDED_BY_STEP_LIMIT;
+    if (run->ending == ENDED_BY_RETURN &&
+        simulation->now - SIMULATION_EPOCH > run->options->max_time)
+        run->ending = ENDED_BY_TIME_LIMIT;
+    return run->ending != ENDED_BY_RETURN;
 }
 
 static struct twill_fiber *choose(struct observer *observer, struct worker *worker)
@@ -135,8 +165,8 @@ static struct twill_fiber *choose(struct observer *observer, struct worker *work
     struct simulation *const simulation = container_of(observer, struct simulation, observer);
     struct random_queue *const queue = &simulation->queue;
     /* Its descriptor may be free, but nothing can have reused it yet. */
-    if (simulation->last_run && join_has_ended(&simulation->last_run->join))
-        host_note_end(simulation->current);
+    if (simulation->last_run)
+        host_note_turn(simulation->current, join_has_ended(&simulation->last_run->join));
     for (;;) {
         gather_fibers(simulation, worker);
         if (!list_is_empty(&simulation->hosts.stopping)) {
@@ -151,7 +181,7 @@ static struct twill_fiber *choose(struct observer *observer, struct worker *work
                 return NULL;
             continue;
         }
-        if (queue->steps >= simulation->options->max_steps)
+        if (has_to_end(simulation))
             return wind_down(simulation, worker);
         if (queue->steps - simulation->steps_at_last_idle > FREE_STEPS &&
             simulation->now < TWILL_FOREVER - 2 * STEP_TIME)
@@ -170,15 +200,20 @@ static int run_first_fiber(void *arg)
     struct simulation *const simulation = arg;
     this_worker()->random = ~simulation->seed;
     io_environment_install(&simulated_environment);
-    return simulation->fn(simulation->arg);
+    const int error = injector_start(simulation);
+    return error ? error : simulation->run->fn(simulation->run->arg);
 }
 
 static void await_other_fibers(struct worker *worker, struct twill_fiber *self)
 {
     struct simulation *const simulation = simulation_of(worker);
     simulation->is_over = true;
+    injector_finish(&simulation->injector);
     hosts_crash_all(simulation);
-    if (self->result != 0 || !simulation->options->forbid_leaks)
+    if (simulation->injector.fiber)
+        twill_detach(simulation->injector.fiber);
+    simulation->injector.fiber = NULL;
+    if (self->result != 0 || !simulation->run->options->forbid_leaks)
         return;
     simulation->waiting_main = self;
     wait_prepare(self, WAIT_GUARDED, WAIT_SLEEP, NULL);
@@ -186,11 +221,11 @@ static void await_other_fibers(struct worker *worker, struct twill_fiber *self)
     simulation->waiting_main = NULL;
 }
 
-int simulation_run(twill_fn fn, void *arg, uint64_t seed, const twill_explore_options *options,
-                   const void *site)
+int simulation_run(struct run *run)
 {
-    if (!fn || this_worker())
-        return fn ? -EBUSY : -EINVAL;
+    const twill_explore_options *const options = run->options;
+    const uint64_t seed = run->seed;
+    run->ending = ENDED_BY_RETURN;
     struct simulation *const simulation = memory_lines(sizeof *simulation);
     if (!simulation)
         return -ENOMEM;
@@ -202,12 +237,13 @@ int simulation_run(twill_fn fn, void *arg, uint64_t seed, const twill_explore_op
                                              .lock_released = resources_lock_released,
                                              .object_created = resources_object_created,
                                              .object_freed = resources_object_freed};
-    simulation->fn = fn;
-    simulation->arg = arg;
+    simulation->run = run;
+    simulation->journal = run->journal;
     simulation->seed = seed;
-    simulation->options = options;
     simulation->now = SIMULATION_EPOCH;
     random_queue_init(&simulation->queue, seed);
+    if (run->variant)
+        random_queue_init(&simulation->queue, seed ^ random_next(&(uint64_t){run->variant}));
     timer_wheel_init(&simulation->due);
     if (hosts_open(simulation) != 0) {
         hosts_close(&simulation->hosts);
@@ -220,7 +256,7 @@ int simulation_run(twill_fn fn, void *arg, uint64_t seed, const twill_explore_op
     const int result = runtime_run(run_first_fiber, simulation,
                                    TWILL_OPTIONS(.workers = 1, .backend = TWILL_BACKEND_EPOLL,
                                                  .stack_size = options->stack_size),
-                                   &simulation->observer, site);
+                                   &simulation->observer, run->site);
     clock_set_virtual(NULL);
 
     const int error = simulation->error;
@@ -233,6 +269,9 @@ int simulation_run(twill_fn fn, void *arg, uint64_t seed, const twill_explore_op
 
 int twill_simulate(twill_fn fn, void *arg, uint64_t seed)
 {
-    return simulation_run(fn, arg, seed, TWILL_EXPLORE_OPTIONS(.max_steps = UINT64_MAX),
-                          __builtin_return_address(0));
+    if (!fn || this_worker())
+        return fn ? -EBUSY : -EINVAL;
+    return simulation_run(&(struct run){
+        fn, arg, __builtin_return_address(0),
+        TWILL_EXPLORE_OPTIONS(.max_steps = UINT64_MAX, .max_time = TWILL_FOREVER), .seed = seed});
 }

@@ -11,23 +11,20 @@
 
 #include "core/sched/worker.h"
 #include "sim/host.h"
-#include "sim/journal.h"
+#include "sim/injector.h"
 #include "sim/network.h"
 #include "sim/random_queue.h"
 #include "sim/resources.h"
+#include "sim/run.h"
 
 /* The clock at the start of every run. */
 #define SIMULATION_EPOCH (1000 * TWILL_SEC)
 
-enum ending { ENDED_BY_DEADLOCK, ENDED_BY_LEAK, ENDED_BY_STEP_LIMIT };
-
 struct simulation {
     struct twill_fiber timers; /* a dummy that represents the due timers in the queue */
     struct observer observer;
-    twill_fn fn;
-    void *arg;
+    struct run *run;
     uint64_t seed;
-    const twill_explore_options *options;
     int error;    /* takes the place of fn's result */
     bool is_over; /* the first fiber has returned */
     twill_time now;
@@ -42,6 +39,7 @@ struct simulation {
     struct hosts hosts;
     struct twill_host *current;  /* of the fiber that runs, or ran last */
     struct twill_host *starting; /* whose main fiber is being launched */
+    struct injector injector;
     struct resources resources;
     struct network network;
     struct timer_wheel due; /* a timer's deadline here is only its place in a random order */
@@ -52,12 +50,8 @@ static inline struct simulation *simulation_of(const struct worker *worker)
     return container_of(worker->scheduler->hooks.observer, struct simulation, observer);
 }
 
-/* As twill_simulate. Of the options it uses those that apply to one run; max_steps is not 0. */
-int simulation_run(twill_fn fn, void *arg, uint64_t seed, const twill_explore_options *options,
-                   const void *site);
-
 /* These two run on the scheduler's stack, with every fiber waiting or at the start of a call. */
-void simulation_report(struct worker *worker, enum ending ending);
+void simulation_report(struct worker *worker);
 void simulation_abandon(struct worker *worker);
 
 #endif

@@ -210,7 +210,7 @@ struct connection *tcp_new(const struct socket *client, const struct socket *ser
         .random = random_next(&source->random),
         .ends = {{.socket = *client, .link = there}, {.socket = *server, .link = back}}};
     connection->calls_to_reset =
-        draw_calls_to_reset(&connection->random, simulation->options->reset_percent);
+        draw_calls_to_reset(&connection->random, simulation->run->options->reset_percent);
     for (size_t i = 0; i < 2; i++) {
         struct end *const end = &connection->ends[i];
         end->connection = connection;
