@@ -3,7 +3,9 @@
 import re
 from dataclasses import dataclass
 
-TOKEN = re.compile(r'/\*.*?\*/|//[^\n]*|("(?:\\.|[^"\\])*"|\$\d|\w+|\S)', re.DOTALL)
+TOKEN = re.compile(
+    r"""/\*.*?\*/|//[^\n]*|("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])'|\$\d|\w+|\S)""", re.DOTALL
+)
 WILDCARD = re.compile(r"\$\d")
 DEPTH = {"(": 1, "{": 1, "[": 1, ")": -1, "}": -1, "]": -1}
 
