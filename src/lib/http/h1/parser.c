@@ -100,6 +100,9 @@ static int scan_target(const char *text, size_t size, size_t limit, struct h1_sc
 /* Returns the size of the version with the end of the line. */
 static int scan_version(const char *text, size_t size, struct h1_refusal *refusal)
 {
+    static const char usual[] = "HTTP/1.1\r\n";
+    if (size >= sizeof usual - 1 && memcmp(text, usual, sizeof usual - 1) == 0)
+        return sizeof usual - 1;
     int end = match(text, size, "HTTP/#.#");
     if (end == 0)
         end = line_end_size(text + VERSION_SIZE, size - VERSION_SIZE);

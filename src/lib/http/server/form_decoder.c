@@ -148,7 +148,8 @@ static int read_disposition(struct form *form, const twill_http_field *headers,
             return complain(form, -EBADMSG, "a part's Content-Disposition is repeated");
         header = headers->value;
     }
-    struct span name, filename;
+    struct span name;
+    struct span filename;
     if (!header || !starts_with_word(header, "form-data") ||
         !find_parameter(header, "name", &name) || !name.bytes ||
         !find_parameter(header, "filename", &filename))

@@ -9,6 +9,7 @@ import collections
 import random
 import re
 import sys
+from collections.abc import Iterable
 
 import h11
 
@@ -97,7 +98,7 @@ NOISE = [bytes([c]) for c in b'\r\n \t\0\x01\x0b\x7f\x80:;,="\\01af-+/#@'] + [b"
 FRAMING = "connection content-length keep-alive proxy-connection transfer-encoding upgrade".split()
 
 
-def make_chunks(rng):
+def make_chunks(rng: random.Random) -> bytes:
     chunks = b""
     for size in [rng.randint(1, 20) for _ in range(rng.randrange(3))] + [0]:
         chunks += rng.choice([b"%x", b"%X", b"%03x"]) % size
@@ -107,7 +108,7 @@ def make_chunks(rng):
     return chunks + b"".join(line + b"\r\n" for line in trailers) + b"\r\n"
 
 
-def make_input(rng):
+def make_input(rng: random.Random) -> tuple[int, bytes]:
     kind = rng.choice([REQUEST] * 6 + [RESPONSE] * 3 + [RESPONSE_TO_HEAD])
     version = rng.choice([b"HTTP/1.1"] * 5 + [b"HTTP/1.0"])
     lines = rng.choices(HEADERS, k=rng.randrange(4)) + rng.sample(ODD_HEADERS, rng.random() < 0.2)
@@ -131,15 +132,15 @@ def make_input(rng):
     return kind, data
 
 
-def escape(data):
+def escape(data: bytes) -> str:
     return re.sub(r"[^ -~]|[|\\]", lambda m: f"\\x{ord(m[0]):02x}", data.decode("latin-1"))
 
 
-def describe_fields(fields):
+def describe_fields(fields: Iterable[tuple[bytes, bytes]]) -> list[str]:
     return [f"{escape(name)}={escape(value)}" for name, value in fields]
 
 
-def describe_start(event):
+def describe_start(event: h11.Request | h11.Response | h11.InformationalResponse) -> str:
     version = "1.0" if event.http_version == b"1.0" else "1.1"
     if not isinstance(event, h11.Request):
         return f"{event.status_code} {version}"
@@ -150,7 +151,7 @@ def describe_start(event):
     return f"{escape(event.method)} {escape(target)} {version} @{escape(host)}"
 
 
-def transcribe_with_h11(kind, data):
+def transcribe_with_h11(kind: int, data: bytes) -> list[str]:
     peer = h11.Connection(h11.SERVER if kind == REQUEST else h11.CLIENT)
     if kind != REQUEST:
         method = "GET" if kind == RESPONSE else "HEAD"
@@ -158,7 +159,7 @@ def transcribe_with_h11(kind, data):
     peer.receive_data(data)
     try:
         head = peer.next_event()
-        if head is h11.NEED_DATA:
+        if not isinstance(head, (h11.Request, h11.Response, h11.InformationalResponse)):
             return ["..."]
         items = [describe_start(head), *describe_fields(head.headers)]
         if isinstance(head, h11.InformationalResponse):
@@ -168,13 +169,13 @@ def transcribe_with_h11(kind, data):
             body += event.data
     except h11.ProtocolError as error:
         return [f"!{error}"]
-    if event is h11.NEED_DATA:
+    if not isinstance(event, h11.EndOfMessage):
         return [*items, f"<{escape(body)}>", "..."]
     trailers = [field for field in event.headers if field[0].decode() not in FRAMING]
     return [*items, f"<{escape(body)}>", *describe_fields(trailers), "."]
 
 
-def first_message(transcript):
+def first_message(transcript: str) -> list[str]:
     """Leaves out what h11 does not tell: whether to keep alive, and to continue."""
     items = transcript.split("|")
     items = items[: items.index(".") + 1] if "." in items else items
@@ -182,20 +183,20 @@ def first_message(transcript):
     return items[-1:] if re.match(r"!\d{3} ", items[-1]) else items
 
 
-def loosely(items):
+def loosely(items: list[str]) -> list[str]:
     """h11 makes one space of a fold, and rewrites the framing fields that it has checked."""
     kept = (i for i in items if not i.startswith(("content-length=", "transfer-encoding=")))
     return [re.sub(r"( |\\x09)+", " ", item) for item in kept]
 
 
-def find_reason(table, message, data):
+def find_reason(table: list[tuple[str, bytes, str]], message: str, data: bytes) -> str | None:
     for cause, evidence, reason in table:
         if re.search(cause, message) and re.search(evidence, data, re.I | re.S):
             return f"{cause}: {reason}"
     return None
 
 
-def compare(kind, data, ours):
+def compare(kind: int, data: bytes, ours: list[str]) -> str | None:
     """Returns how the two agree, or why they may differ, or None."""
     # RFC 9112 2.2 has empty lines before a message ignored, which h11 does not do.
     data = re.sub(rb"^(\r?\n)+", b"", data)
@@ -220,20 +221,20 @@ def compare(kind, data, ours):
     return None
 
 
-def judge(inputs, transcripts):
-    outcomes = collections.Counter()
+def judge(inputs: list[tuple[int, bytes]], transcripts: list[str]) -> bool:
+    outcomes: collections.Counter[str | None] = collections.Counter()
     for (kind, data), transcript in zip(inputs, transcripts, strict=True):
         outcome = compare(kind, data, first_message(transcript))
         outcomes[outcome] += 1
         if outcome is None and outcomes[None] <= 10:
             theirs = "|".join(transcribe_with_h11(kind, data))
-            print(f"{data}\n  twill: {transcript}\n  h11:   {theirs}", file=sys.stderr)
+            print(f"{data!r}\n  twill: {transcript}\n  h11:   {theirs}", file=sys.stderr)
     for outcome, count in outcomes.most_common():
         print(f"{count:7} {outcome or 'UNEXPLAINED'}")
     return outcomes[None] == 0 and outcomes["both parse the same"] >= len(inputs) // 5
 
 
-def main(action, seed, count, path):
+def main(action: str, seed: str, count: str, path: str) -> bool:
     rng = random.Random(int(seed))
     inputs = [make_input(rng) for _ in range(int(count))]
     if action == "make":

@@ -13,7 +13,8 @@
 static void run_script(const char *action, const char *path)
 {
     static struct test_child child;
-    char seed[32], count[32];
+    char seed[32];
+    char count[32];
     /* Fixed unless asked, as a new seed may find a harmless difference that has no name yet. */
     snprintf(seed, sizeof seed, "%" PRIu64, test_setting("TWILL_TEST_SEED", 1));
     snprintf(count, sizeof count, "%zu", test_scaled(20000));
@@ -47,7 +48,8 @@ static void h11_agrees_but_for_the_named_differences(void)
     test_exec(&probe, (const char *const[]){PYTHON, "-c", "import h11", NULL});
     SKIP_IF(probe.exit_code != 0, "python3-h11 is not installed");
 
-    char input_path[] = "/tmp/twill-inputs-XXXXXX", output_path[] = "/tmp/twill-outputs-XXXXXX";
+    char input_path[] = "/tmp/twill-inputs-XXXXXX";
+    char output_path[] = "/tmp/twill-outputs-XXXXXX";
     FILE *const inputs = fdopen(mkstemp(input_path), "r");
     FILE *const outputs = fdopen(mkstemp(output_path), "w");
     CHECK(inputs && outputs);

@@ -30,7 +30,8 @@ static void head_gets_the_headers_of_get_and_no_body(void)
     raw_start(&site, NULL);
     twill_io *const io = raw_open(&site, ASK("GET /hello") ASK("HEAD /hello") ASK("HEAD /none")
                                              ASK("HEAD /bytes?n=999999999999"));
-    const struct raw_reply get = raw_hear_reply(io, 200, "hello"), head = raw_hear_head(io, 200);
+    const struct raw_reply get = raw_hear_reply(io, 200, "hello");
+    const struct raw_reply head = raw_hear_head(io, 200);
     CHECK_TEXT(get.head, PLAIN "Content-Length: 5\r\n\r\n");
     CHECK_TEXT(head.head, get.head);
     raw_hear_head(io, 404);

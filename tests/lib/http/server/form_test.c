@@ -160,7 +160,8 @@ static void check_curl(const struct raw_site *site, const char *option, const ch
 
 static void forms_that_curl_sends_are_read(void)
 {
-    char path[] = "/tmp/twill-form-XXXXXX", upload[96];
+    char path[] = "/tmp/twill-form-XXXXXX";
+    char upload[96];
     const int fd = mkstemp(path);
     CHECK_EQ(write(fd, "one\r\n--\0two", 11), 11);
     CHECK_OK(close(fd));

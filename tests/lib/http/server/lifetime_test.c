@@ -125,7 +125,8 @@ static void a_stop_refuses_new_clients_and_answers_one_that_had_begun(void)
 {
     struct raw_site site;
     raw_start(&site, NULL);
-    twill_io *const io = raw_open(&site, "GET /hello"), *late;
+    twill_io *const io = raw_open(&site, "GET /hello");
+    twill_io *late;
     CHECK_OK(twill_sleep(TWILL_SEC));
     twill_http_stop(site.server, TWILL_FOREVER);
     CHECK_OK(twill_sleep(TWILL_SEC));

@@ -138,8 +138,8 @@ static void a_silent_or_idle_client_is_closed_without_a_word(void)
 {
     struct raw_site site;
     raw_start(&site, NULL);
-    twill_io *const silent = raw_open(&site, ""), *const idle =
-                                                      raw_open(&site, ASK("GET /hello") "\r\n");
+    twill_io *const silent = raw_open(&site, "");
+    twill_io *const idle = raw_open(&site, ASK("GET /hello") "\r\n");
     const twill_time began = twill_now();
     raw_hear_reply(idle, 200, "hello");
     raw_hear_end(silent);

@@ -173,12 +173,12 @@ static void read_text(twill_io *io, char *text, size_t size)
     text[size] = '\0';
 }
 
-void raw_hear(twill_io *io, const char *text)
+void raw_hear(twill_io *io, const char *expected)
 {
     char heard[1024];
-    CHECK(strlen(text) < sizeof heard);
-    read_text(io, heard, strlen(text));
-    CHECK_TEXT(heard, text);
+    CHECK(strlen(expected) < sizeof heard);
+    read_text(io, heard, strlen(expected));
+    CHECK_TEXT(heard, expected);
 }
 
 void raw_hear_end(twill_io *io)

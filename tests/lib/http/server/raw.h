@@ -52,7 +52,7 @@ void raw_explore(const struct test *test);
 
 /* raw_start is the other two. Between those, a test can add routes, or set `tls`. */
 void raw_start(struct raw_site *site, const twill_http_server_options *options);
-void raw_make(struct raw_site *site, const twill_http_server_options *options);
+void raw_make(struct raw_site *site, const twill_http_server_options *given);
 void raw_serve(struct raw_site *site);
 
 /* Waits for twill_http_serve, frees the site, and returns the result. */
@@ -73,7 +73,7 @@ void raw_say(twill_io *io, const char *text);
 void raw_say_many(twill_io *io, char byte, size_t count);
 
 /* These read just what they name, and fail the test on anything else. */
-void raw_hear(twill_io *io, const char *text);
+void raw_hear(twill_io *io, const char *expected);
 void raw_hear_end(twill_io *io);
 struct raw_reply raw_hear_head(twill_io *io, int status);
 /* The body is the one that Content-Length gives. */
