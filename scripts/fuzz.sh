@@ -53,4 +53,6 @@ step kv fuzz kv examples/kv/protocol.c
 http=(tests/fuzz/http_support.c src/lib/http/{arena,buffer,fields}.c src/lib/http/h1/*.c)
 step http1 fuzz http1 "${http[@]}" tests/lib/http/h1/transcript.c
 step form fuzz form "${http[@]}" src/lib/http/server/{form_decoder,target}.c
+step websocket fuzz websocket "${http[@]}" -lz -lcrypto \
+    src/lib/http/websocket/{compression,decoder,encoder,extension,frame,utf8}.c
 finish_steps

@@ -7,6 +7,7 @@
 #ifndef TWILL_HTTP_WEBSOCKET_H
 #define TWILL_HTTP_WEBSOCKET_H
 
+#include <twill/http_client.h>
 #include <twill/http_request.h>
 
 TWILL_BEGIN_DECLS
@@ -23,8 +24,8 @@ enum {
 };
 
 /**
- * How to compress, if the peer agrees. By default each message is compressed on its own, so no
- * memory is held between messages. Keeping a history shrinks small messages that are alike.
+ * How to compress, if the peer agrees. By default each message is compressed on its own, so a
+ * server holds no memory between messages. Keeping a history shrinks small messages that are alike.
  */
 enum { TWILL_WEBSOCKET_DEFLATE, TWILL_WEBSOCKET_DEFLATE_HISTORY, TWILL_WEBSOCKET_UNCOMPRESSED };
 
@@ -59,6 +60,17 @@ typedef struct twill_websocket_options {
  */
 TWILL_API int twill_websocket_accept(twill_http_request *request, twill_websocket **out,
                                      const twill_websocket_options *options);
+
+/**
+ * Connects to a ws or wss URL with the client's TLS settings, and follows no redirect. `options`
+ * may be NULL. The deadline covers only the handshake, and the connection may outlive the client.
+ *
+ * It fails as twill_http_fetch does, with -EACCES if the server answers 401 or 403, and with
+ * -EPROTO for any other answer that is not a valid handshake. *out is then NULL.
+ */
+TWILL_API int twill_websocket_connect(twill_http_client *client, twill_websocket **out,
+                                      const char *url, const twill_websocket_options *options,
+                                      twill_time deadline);
 
 /**
  * Waits for a whole message, and returns its type, or 0 once the peer has closed. The data has a

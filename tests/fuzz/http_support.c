@@ -19,3 +19,15 @@ ssize_t twill_read(twill_io *io, void *buf, size_t n, twill_time deadline)
     (void)io, (void)buf, (void)n, (void)deadline;
     abort();
 }
+
+void *http_zlib_alloc(void *unused, unsigned count, unsigned size)
+{
+    (void)unused;
+    return malloc((size_t)count * size);
+}
+
+void http_zlib_free(void *unused, void *memory)
+{
+    (void)unused;
+    free(memory);
+}

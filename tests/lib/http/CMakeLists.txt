@@ -35,3 +35,5 @@ target_compile_definitions(lib_http_h1_differential_test
     PRIVATE DIFFERENTIAL_SCRIPT="${CMAKE_CURRENT_SOURCE_DIR}/h1/differential.py")
 target_link_options(lib_http_server_h1_no_memory_test
     PRIVATE LINKER:--wrap=http_alloc,--wrap=http_calloc,--wrap=http_free)
+target_compile_definitions(lib_http_websocket_python_test
+    PRIVATE PEER="${CMAKE_CURRENT_SOURCE_DIR}/websocket/peer.py")

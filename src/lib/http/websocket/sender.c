@@ -1,14 +1,12 @@
 #include "lib/http/websocket/sender.h"
 
-static bool take_post(struct ws_sender *sender, unsigned kind, struct ws_control *payload)
+static struct ws_control take_post(struct ws_sender *sender, unsigned kind)
 {
-    if (!(sender->posted & 1U << kind))
-        return false;
     twill_mutex_lock(&sender->lock);
-    *payload = sender->posts[kind];
+    const struct ws_control payload = sender->posts[kind];
     sender->posted &= ~(1U << kind);
     twill_mutex_unlock(&sender->lock);
-    return true;
+    return payload;
 }
 
 /* The caller has wire_lock. */
@@ -19,10 +17,10 @@ static int flush_locked(struct ws_sender *sender, twill_time deadline)
     int result = ws_wire_flush(wire, deadline);
     /* What is posted meanwhile waits for the next flush, as it might overtake an earlier kind. */
     const unsigned due = sender->posted;
-    for (unsigned kind = 0; due >> kind && result == 0; kind++) {
-        struct ws_control payload;
-        if (!take_post(sender, kind, &payload))
+    for (unsigned kind = 0; kind < WS_POST_KINDS && result == 0; kind++) {
+        if (!(due & 1U << kind))
             continue;
+        const struct ws_control payload = take_post(sender, kind);
         result =
             ws_wire_write(wire, WS_FINAL | opcodes[kind], payload.bytes, payload.size, deadline);
         if (result == 0)

@@ -87,8 +87,8 @@ static const struct exchange compressed_exchanges[] = {
 
 static void close_normally(twill_io *io)
 {
-    raw_send(io, 0x88, BYTES("\x03\xe8"));
-    raw_expect_close(io, 1000);
+    hand_send(io, 0x88, BYTES("\x03\xe8"));
+    hand_expect_close(io, 1000);
 }
 
 static void check_exchange(struct rig *rig, const char *lines, const struct exchange *exchange,
@@ -98,17 +98,17 @@ static void check_exchange(struct rig *rig, const char *lines, const struct exch
     uint8_t bytes[256];
     size_t size = 0;
     for (const struct frame *frame = exchange->in; frame->payload; frame++)
-        size += raw_format(bytes + size, frame->first_byte, frame->payload, frame->size);
-    twill_io *const io = raw_open(rig, lines);
+        size += hand_format(bytes + size, frame->first_byte, frame->payload, frame->size);
+    twill_io *const io = hand_open(rig, lines);
     for (size_t sent = 0; sent < size; sent += trickles ? 1 : size) {
-        raw_write(io, bytes + sent, trickles ? 1 : size);
+        hand_write(io, bytes + sent, trickles ? 1 : size);
         CHECK_OK(twill_sleep(10 * TWILL_MS));
     }
     for (const struct frame *frame = exchange->out; frame->payload; frame++)
-        raw_expect(io, frame->first_byte, frame->payload, frame->size);
+        hand_expect(io, frame->first_byte, frame->payload, frame->size);
     const int code = exchange->code;
     if (code)
-        raw_expect_close(io, code);
+        hand_expect_close(io, code);
     else
         close_normally(io);
     CHECK_EQ(rig_result(rig), code == 1002   ? -EPROTO
@@ -119,8 +119,9 @@ static void check_exchange(struct rig *rig, const char *lines, const struct exch
 
 static void frames_get_the_same_answers_whole_or_byte_by_byte(void)
 {
-    struct rig rig = {.options = TWILL_WEBSOCKET_OPTIONS(
-                          .max_message = 32, .compression = TWILL_WEBSOCKET_DEFLATE_HISTORY)};
+    struct rig rig = {.options =
+                          TWILL_WEBSOCKET_OPTIONS(.max_message = 32,
+                                                  .compression = TWILL_WEBSOCKET_DEFLATE_HISTORY)};
     rig_start(&rig);
     for (int trickles = 0; trickles < 2; trickles++) {
         for (size_t i = 0; i < COUNT_OF(plain_exchanges); i++)
@@ -139,21 +140,21 @@ static void a_bad_frame_is_refused_before_it_ends(void)
         size_t size;
         int code;
     } cases[] = {
-        {BYTES("\x81\x01"), 1002},                                         /* no mask */
-        {BYTES("\x89\xfe"), 1002},                                         /* a long ping */
-        {BYTES("\x82\xfe\x00\x7dmask"), 1002},                             /* not shortest */
-        {BYTES("\x82\xff\0\0\0\0\0\0\xff\xffmask"), 1002},                 /* nor this */
-        {BYTES("\x82\xff\x80\0\0\0\0\0\0\0mask"), 1002},                   /* the top bit */
-        {BYTES("\x82\xff\0\0\0\0\x01\0\0\x01mask"), 1009},                 /* 16 MiB and 1 */
-        {BYTES("\xc2\xff\x7f\xff\xff\xff\xff\xff\xff\xffmask"), 1009},     /* compressed */
+        {BYTES("\x81\x01"), 1002},                                     /* no mask */
+        {BYTES("\x89\xfe"), 1002},                                     /* a long ping */
+        {BYTES("\x82\xfe\x00\x7dmask"), 1002},                         /* not shortest */
+        {BYTES("\x82\xff\0\0\0\0\0\0\xff\xffmask"), 1002},             /* nor this */
+        {BYTES("\x82\xff\x80\0\0\0\0\0\0\0mask"), 1002},               /* the top bit */
+        {BYTES("\x82\xff\0\0\0\0\x01\0\0\x01mask"), 1009},             /* 16 MiB and 1 */
+        {BYTES("\xc2\xff\x7f\xff\xff\xff\xff\xff\xff\xffmask"), 1009}, /* compressed */
         {BYTES("\x81\xfd\0\0\0\0ok\xff"), 1007},
     };
     struct rig rig = {0};
     rig_start(&rig);
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        twill_io *const io = raw_open(&rig, OFFER "\r\n");
-        raw_write(io, cases[i].bytes, cases[i].size);
-        raw_expect_close(io, cases[i].code);
+        twill_io *const io = hand_open(&rig, OFFER "\r\n");
+        hand_write(io, cases[i].bytes, cases[i].size);
+        hand_expect_close(io, cases[i].code);
     }
     rig_stop(&rig);
 }
@@ -163,11 +164,11 @@ static void lengths_at_each_boundary_are_echoed(void)
     static const size_t sizes[] = {125, 126, 127, 2048, 2049, 4096, 65535, 65536, 300000};
     struct rig rig = {0};
     rig_start(&rig);
-    twill_io *const io = raw_open(&rig, "");
+    twill_io *const io = hand_open(&rig, "");
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {
         char *const payload = rig_noise(sizes[i]);
-        raw_send(io, 0x82, payload, sizes[i]);
-        raw_expect(io, 0x82, payload, sizes[i]);
+        hand_send(io, 0x82, payload, sizes[i]);
+        hand_expect(io, 0x82, payload, sizes[i]);
         free(payload);
     }
     close_normally(io);
@@ -182,9 +183,9 @@ static void only_valid_close_codes_are_echoed(void)
     rig_start(&rig);
     for (size_t i = 0; i < COUNT_OF(valid) + COUNT_OF(invalid); i++) {
         const int code = i < COUNT_OF(valid) ? valid[i] : invalid[i - COUNT_OF(valid)];
-        twill_io *const io = raw_open(&rig, "");
-        raw_send(io, 0x88, (uint8_t[]){(uint8_t)(code >> 8), (uint8_t)code}, 2);
-        raw_expect_close(io, i < COUNT_OF(valid) ? code : 1002);
+        twill_io *const io = hand_open(&rig, "");
+        hand_send(io, 0x88, (uint8_t[]){(uint8_t)(code >> 8), (uint8_t)code}, 2);
+        hand_expect_close(io, i < COUNT_OF(valid) ? code : 1002);
     }
     rig_stop(&rig);
 }
@@ -195,7 +196,7 @@ static void send_compressed_zeros(twill_io *io, size_t size)
     uLongf packed_size = sizeof packed;
     Bytef *const zeros = calloc(size, 1);
     CHECK_EQ(compress(packed, &packed_size, zeros, size), Z_OK);
-    raw_send(io, 0xC2, packed + 2, packed_size - 6); /* without zlib's header and checksum */
+    hand_send(io, 0xC2, packed + 2, packed_size - 6); /* without zlib's header and checksum */
     free(zeros);
 }
 
@@ -203,12 +204,12 @@ static void the_limit_bounds_what_decompression_yields(void)
 {
     struct rig rig = {.options = TWILL_WEBSOCKET_OPTIONS(.max_message = 100000)};
     rig_start(&rig);
-    twill_io *const io = raw_open(&rig, OFFER "\r\n");
+    twill_io *const io = hand_open(&rig, OFFER "\r\n");
     send_compressed_zeros(io, 100000);
     char echo[1000];
-    CHECK_EQ(raw_receive(io, echo, &(size_t){sizeof echo}), 0xC2);
+    CHECK_EQ(hand_receive(io, echo, &(size_t){sizeof echo}), 0xC2);
     send_compressed_zeros(io, 100001);
-    raw_expect_close(io, 1009);
+    hand_expect_close(io, 1009);
     CHECK_EQ(rig_result(&rig), -EMSGSIZE);
     rig_stop(&rig);
 }
@@ -217,8 +218,8 @@ static void the_limit_bounds_what_decompression_yields(void)
 static void check_handshake(struct rig *rig, const char *request, int status, const char *part)
 {
     test_set_detail(request);
-    char response[2 * RAW_HEAD_SIZE] = "";
-    twill_io *const io = raw_request(rig, request, response);
+    char response[2 * HEAD_SIZE] = "";
+    twill_io *const io = hand_request(rig, request, response);
     CHECK_EQ(strtol(response + strlen("HTTP/1.1 "), NULL, 10), status);
     if (status == 101) {
         close_normally(io);
@@ -240,8 +241,9 @@ static void a_bad_handshake_is_told_its_fault(void)
         int status;
         const char *part;
     } cases[] = {
-        {HANDSHAKE_START "upgrade: WebSocket\r\nconnection: keep-alive, upgrade\r\n" HANDSHAKE_KEY
-             HANDSHAKE_VERSION "\r\n",
+        {HANDSHAKE_START
+         "upgrade: WebSocket\r\nconnection: keep-alive, upgrade\r\n" HANDSHAKE_KEY HANDSHAKE_VERSION
+         "\r\n",
          101, PROOF},
         {HANDSHAKE_START "\r\n", 426, "Upgrade: websocket\r\n"},
         {HANDSHAKE_START HANDSHAKE_UPGRADE HANDSHAKE_KEY "Sec-WebSocket-Version: 8\r\n\r\n", 426,
@@ -273,20 +275,28 @@ static void another_sites_origin_is_refused(void)
         const char *origin;
         int status;
     } cases[] = {
-        {"a.test", "http://a.test", 101},          {"A.test:80", "http://a.TEST", 101},
-        {"a.test", "https://a.test", 101},         {"a.test:443", "https://a.test", 101},
-        {"[::1]:81", "http://[::1]:81", 101},      {"[::1]", "http://[::1]", 101},
-        {"a.test", "https://friend.test", 101},    {"a.test", "http://friend.test", 403},
-        {"a.test", "http://b.test", 403},          {"a.test", "null", 403},
-        {"a.test", "http://a.test:81", 403},       {"a.test:81", "http://a.test", 403},
-        {"a.test", "http://a.test.b.test", 403},   {"a.test", "http://a.test@b.test", 403},
-        {"a.test", "ftp://a.test", 403},           {"a.test", "", 403},
+        {"a.test", "http://a.test", 101},
+        {"A.test:80", "http://a.TEST", 101},
+        {"a.test", "https://a.test", 101},
+        {"a.test:443", "https://a.test", 101},
+        {"[::1]:81", "http://[::1]:81", 101},
+        {"[::1]", "http://[::1]", 101},
+        {"a.test", "https://friend.test", 101},
+        {"a.test", "http://friend.test", 403},
+        {"a.test", "http://b.test", 403},
+        {"a.test", "null", 403},
+        {"a.test", "http://a.test:81", 403},
+        {"a.test:81", "http://a.test", 403},
+        {"a.test", "http://a.test.b.test", 403},
+        {"a.test", "http://a.test@b.test", 403},
+        {"a.test", "ftp://a.test", 403},
+        {"a.test", "", 403},
         {"a.test", "http://b.test\r\nOrigin: http://a.test", 403},
     };
     struct rig rig = {.options = TWILL_WEBSOCKET_OPTIONS(.origins = "x, https://friend.test")};
     rig_start(&rig);
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        char request[RAW_HEAD_SIZE];
+        char request[HEAD_SIZE];
         snprintf(request, sizeof request,
                  "GET / HTTP/1.1\r\nHost: %s\r\nOrigin: %s\r\n" HANDSHAKE_REST "\r\n",
                  cases[i].host, cases[i].origin);
@@ -317,8 +327,8 @@ static void the_first_valid_offer_of_compression_is_taken(void)
                           TWILL_WEBSOCKET_OPTIONS(.compression = TWILL_WEBSOCKET_DEFLATE_HISTORY)};
     rig_start(&rig);
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        char request[RAW_HEAD_SIZE];
-        char answer[RAW_HEAD_SIZE] = PROOF "\r\n";
+        char request[HEAD_SIZE];
+        char answer[HEAD_SIZE] = PROOF "\r\n";
         snprintf(request, sizeof request, HANDSHAKE_START HANDSHAKE_REST OFFER "%s\r\n\r\n",
                  cases[i][0]);
         if (cases[i][1])
@@ -332,9 +342,10 @@ static void a_frame_sent_with_the_handshake_is_not_lost(void)
 {
     struct rig rig = {0};
     rig_start(&rig);
-    char head[RAW_HEAD_SIZE];
-    twill_io *const io = raw_request(&rig, HANDSHAKE_START HANDSHAKE_REST "\r\n\x81\x81    A", head);
-    raw_expect(io, 0x81, BYTES("a"));
+    char head[HEAD_SIZE];
+    twill_io *const io =
+        hand_request(&rig, HANDSHAKE_START HANDSHAKE_REST "\r\n\x81\x81    A", head);
+    hand_expect(io, 0x81, BYTES("a"));
     close_normally(io);
     rig_stop(&rig);
 }

@@ -62,7 +62,7 @@ void rig_stop(struct rig *rig)
     twill_chan_free(rig->results);
 }
 
-void raw_write(twill_io *io, const void *bytes, size_t size)
+void hand_write(twill_io *io, const void *bytes, size_t size)
 {
     CHECK_EQ(twill_write(io, bytes, size, TWILL_FOREVER), size);
 }
@@ -76,35 +76,35 @@ static void read_exactly(twill_io *io, void *bytes, size_t size)
     }
 }
 
-void raw_read_head(twill_io *io, char head[RAW_HEAD_SIZE])
+void hand_read_head(twill_io *io, char head[HEAD_SIZE])
 {
-    memset(head, 0, RAW_HEAD_SIZE);
+    memset(head, 0, HEAD_SIZE);
     for (size_t size = 0; size < 4 || strcmp(head + size - 4, "\r\n\r\n") != 0; size++) {
-        CHECK(size + 1 < RAW_HEAD_SIZE);
+        CHECK(size + 1 < HEAD_SIZE);
         read_exactly(io, head + size, 1);
     }
 }
 
-twill_io *raw_request(const struct rig *rig, const char *request, char head[RAW_HEAD_SIZE])
+twill_io *hand_request(const struct rig *rig, const char *request, char head[HEAD_SIZE])
 {
     twill_io *io = NULL;
     CHECK_OK(twill_connect(&io, rig->address, TWILL_FOREVER));
-    raw_write(io, request, strlen(request));
-    raw_read_head(io, head);
+    hand_write(io, request, strlen(request));
+    hand_read_head(io, head);
     return io;
 }
 
-twill_io *raw_open(const struct rig *rig, const char *lines)
+twill_io *hand_open(const struct rig *rig, const char *lines)
 {
-    char request[RAW_HEAD_SIZE];
-    char head[RAW_HEAD_SIZE];
+    char request[HEAD_SIZE];
+    char head[HEAD_SIZE];
     snprintf(request, sizeof request, HANDSHAKE_START HANDSHAKE_REST "%s\r\n", lines);
-    twill_io *const io = raw_request(rig, request, head);
+    twill_io *const io = hand_request(rig, request, head);
     CHECK_CONTAINS(head, "HTTP/1.1 101 ");
     return io;
 }
 
-size_t raw_format(uint8_t *frame, unsigned first_byte, const void *payload, size_t size)
+size_t hand_format(uint8_t *frame, unsigned first_byte, const void *payload, size_t size)
 {
     static const uint8_t mask[] = {0x37, 0xFA, 0x21, 0x3D};
     uint8_t *at = frame;
@@ -118,15 +118,15 @@ size_t raw_format(uint8_t *frame, unsigned first_byte, const void *payload, size
     return (size_t)(at - frame);
 }
 
-void raw_send(twill_io *io, unsigned first_byte, const void *payload, size_t size)
+void hand_send(twill_io *io, unsigned first_byte, const void *payload, size_t size)
 {
     uint8_t *const frame = malloc(size + 14);
     CHECK(frame);
-    raw_write(io, frame, raw_format(frame, first_byte, payload, size));
+    hand_write(io, frame, hand_format(frame, first_byte, payload, size));
     free(frame);
 }
 
-unsigned raw_receive(twill_io *io, void *payload, size_t *size)
+unsigned hand_receive(twill_io *io, void *payload, size_t *size)
 {
     uint8_t header[10] = {0};
     read_exactly(io, header, 2);
@@ -143,22 +143,22 @@ unsigned raw_receive(twill_io *io, void *payload, size_t *size)
     return header[0];
 }
 
-void raw_expect(twill_io *io, unsigned first_byte, const void *payload, size_t size)
+void hand_expect(twill_io *io, unsigned first_byte, const void *payload, size_t size)
 {
     size_t got_size = size + 125;
     char *const got = malloc(got_size);
     CHECK(got);
-    CHECK_EQ(raw_receive(io, got, &got_size), first_byte);
+    CHECK_EQ(hand_receive(io, got, &got_size), first_byte);
     CHECK_EQ(got_size, size);
     CHECK(memcmp(got, payload, size) == 0);
     free(got);
 }
 
-void raw_expect_close(twill_io *io, int code)
+void hand_expect_close(twill_io *io, int code)
 {
     uint8_t payload[125] = {0};
     size_t size = sizeof payload;
-    CHECK_EQ(raw_receive(io, payload, &size), 0x88);
+    CHECK_EQ(hand_receive(io, payload, &size), 0x88);
     CHECK_EQ(size > 0 ? payload[0] << 8 | payload[1] : 1005, code);
     CHECK_EQ(twill_read(io, payload, 1, TWILL_FOREVER), 0);
     CHECK_OK(twill_close(io));

@@ -45,22 +45,22 @@ void rig_start(struct rig *rig);
 int rig_result(struct rig *rig);
 void rig_stop(struct rig *rig);
 
-enum { RAW_HEAD_SIZE = 1024 };
+enum { HEAD_SIZE = 1024 };
 
-void raw_write(twill_io *io, const void *bytes, size_t size);
-void raw_read_head(twill_io *io, char head[RAW_HEAD_SIZE]);
+void hand_write(twill_io *io, const void *bytes, size_t size);
+void hand_read_head(twill_io *io, char head[HEAD_SIZE]);
 /* Sends a request, and reads the head of the response. */
-twill_io *raw_request(const struct rig *rig, const char *request, char head[RAW_HEAD_SIZE]);
+twill_io *hand_request(const struct rig *rig, const char *request, char head[HEAD_SIZE]);
 /* Opens a WebSocket, with some more header lines. */
-twill_io *raw_open(const struct rig *rig, const char *lines);
+twill_io *hand_open(const struct rig *rig, const char *lines);
 /* Returns the size of the masked frame, which needs up to 14 bytes more than its payload. */
-size_t raw_format(uint8_t *frame, unsigned first_byte, const void *payload, size_t size);
-void raw_send(twill_io *io, unsigned first_byte, const void *payload, size_t size);
+size_t hand_format(uint8_t *frame, unsigned first_byte, const void *payload, size_t size);
+void hand_send(twill_io *io, unsigned first_byte, const void *payload, size_t size);
 /* Reads a frame with no mask, and returns its first byte. *size is the room, and then the size. */
-unsigned raw_receive(twill_io *io, void *payload, size_t *size);
-void raw_expect(twill_io *io, unsigned first_byte, const void *payload, size_t size);
+unsigned hand_receive(twill_io *io, void *payload, size_t *size);
+void hand_expect(twill_io *io, unsigned first_byte, const void *payload, size_t size);
 /* Expects a close with that code and then the end, and closes io. */
-void raw_expect_close(twill_io *io, int code);
+void hand_expect_close(twill_io *io, int code);
 
 /* Bytes that do not compress, to be freed. */
 char *rig_noise(size_t size);

@@ -31,7 +31,7 @@ static void open_pair(struct pair *pair)
     returned = must_make_chan(sizeof(int), 1);
     *pair = (struct pair){.rig = {.talk = lend}};
     rig_start(&pair->rig);
-    pair->raw = raw_open(&pair->rig, "");
+    pair->raw = hand_open(&pair->rig, "");
     CHECK_OK(twill_chan_recv(lent, (void *)&pair->ws, TWILL_FOREVER));
 }
 
@@ -72,7 +72,7 @@ static int send_huge(void *ws)
 static void expect_huge(twill_io *raw)
 {
     char *const huge = rig_noise(HUGE_SIZE);
-    raw_expect(raw, 0x82, huge, HUGE_SIZE);
+    hand_expect(raw, 0x82, huge, HUGE_SIZE);
     free(huge);
 }
 
@@ -93,14 +93,14 @@ static void a_receive_that_is_cut_short_loses_nothing(void)
     struct pair pair;
     open_pair(&pair);
     uint8_t bytes[64];
-    size_t size = raw_format(bytes, 0x01, BYTES("one \xc3"));
-    size += raw_format(bytes + size, 0x80, BYTES("\xa9 two"));
+    size_t size = hand_format(bytes, 0x01, BYTES("one \xc3"));
+    size += hand_format(bytes + size, 0x80, BYTES("\xa9 two"));
     for (size_t i = 0; i < size; i++) {
         CHECK_EQ(receive_by(pair.ws, twill_after(100 * TWILL_MS)), -ETIMEDOUT);
         CHECK_EQ(receive_by(pair.ws, TWILL_NOWAIT), -ETIMEDOUT);
         twill_interrupt_self();
         CHECK_EQ(receive_by(pair.ws, TWILL_FOREVER), -EINTR);
-        raw_write(pair.raw, bytes + i, 1);
+        hand_write(pair.raw, bytes + i, 1);
     }
     rig_expect(pair.ws, TEXT, BYTES("one \xc3\xa9 two"));
     check_end(pair.ws, 0, "");
@@ -117,7 +117,7 @@ static void a_send_that_is_cut_short_takes_all_or_nothing(void)
     CHECK_EQ(twill_websocket_send(pair.ws, TEXT, BYTES("lost"), twill_after(TWILL_MS)), -ETIMEDOUT);
     expect_huge(pair.raw);
     CHECK_OK(send_late(pair.ws));
-    raw_expect(pair.raw, 0x81, BYTES("late"));
+    hand_expect(pair.raw, 0x81, BYTES("late"));
     close_pair(&pair);
 }
 
@@ -138,7 +138,7 @@ static void bad_arguments_send_nothing(void)
     CHECK_EQ(twill_websocket_shutdown(ws, 1000, "\xff"), -EINVAL);
     CHECK_EQ(twill_websocket_shutdown(ws, 1000, text), -EINVAL);
     CHECK_OK(twill_websocket_send(ws, TEXT, NULL, 0, TWILL_FOREVER));
-    raw_expect(pair.raw, 0x81, BYTES(""));
+    hand_expect(pair.raw, 0x81, BYTES(""));
     close_pair(&pair);
 }
 
@@ -152,10 +152,10 @@ static void other_messages_wait_for_the_last_fragment(void)
     CHECK_OK(twill_websocket_ping(pair.ws, BYTES("p"), TWILL_FOREVER));
     CHECK_EQ(twill_websocket_send(pair.ws, CONTINUE, BYTES("a"), TWILL_FOREVER), -EILSEQ);
     CHECK_OK(twill_websocket_send(pair.ws, CONTINUE, BYTES("\xa9"), TWILL_FOREVER));
-    raw_expect(pair.raw, 0x01, BYTES("\xc3"));
-    raw_expect(pair.raw, 0x89, BYTES("p"));
-    raw_expect(pair.raw, 0x80, BYTES("\xa9"));
-    raw_expect(pair.raw, 0x81, BYTES("late"));
+    hand_expect(pair.raw, 0x01, BYTES("\xc3"));
+    hand_expect(pair.raw, 0x89, BYTES("p"));
+    hand_expect(pair.raw, 0x80, BYTES("\xa9"));
+    hand_expect(pair.raw, 0x81, BYTES("late"));
     CHECK_OK(must_join(other));
     close_pair(&pair);
 }
@@ -166,7 +166,7 @@ static void a_close_frees_those_who_wait_for_a_fragment(void)
     open_pair(&pair);
     CHECK_OK(twill_websocket_send(pair.ws, TEXT | MORE, BYTES("a"), TWILL_FOREVER));
     twill_fiber *const other = must_spawn(send_late, pair.ws);
-    raw_send(pair.raw, 0x88, BYTES("\x0f\xa1going"));
+    hand_send(pair.raw, 0x88, BYTES("\x0f\xa1going"));
     CHECK_EQ(receive_one(pair.ws), 0);
     CHECK_EQ(receive_one(pair.ws), 0);
     check_end(pair.ws, 4001, "going");
@@ -185,11 +185,11 @@ static void pings_behind_a_blocked_writer_get_one_pong(void)
     CHECK_EQ(twill_select(&has_begun, 1, TWILL_FOREVER), 0);
     twill_fiber *const reader = must_spawn(receive_one, pair.ws);
     for (int i = 0; i <= 5000; i++)
-        raw_send(pair.raw, 0x89, &i, sizeof i);
-    raw_send(pair.raw, 0x81, BYTES("through"));
+        hand_send(pair.raw, 0x89, &i, sizeof i);
+    hand_send(pair.raw, 0x81, BYTES("through"));
     CHECK_EQ(must_join(reader), TEXT);
     expect_huge(pair.raw);
-    raw_expect(pair.raw, 0x8A, &(int){5000}, sizeof(int));
+    hand_expect(pair.raw, 0x8A, &(int){5000}, sizeof(int));
     CHECK_OK(must_join(writer));
     close_pair(&pair);
 }
@@ -198,7 +198,7 @@ static int flood_with_pongs(void *raw)
 {
     static uint8_t frames[6 * 10000];
     for (size_t size = 0; size < sizeof frames;)
-        size += raw_format(frames + size, 0x8A, "", 0);
+        size += hand_format(frames + size, 0x8A, "", 0);
     while (twill_write(raw, frames, sizeof frames, TWILL_FOREVER) == sizeof frames)
         continue;
     return 0;
@@ -222,8 +222,8 @@ static void a_peer_is_kept_for_as_long_as_it_answers_pings(void)
     const twill_time start = twill_now();
     twill_fiber *const reader = must_spawn(receive_one, pair.ws);
     for (int i = 1; i <= 10; i++) {
-        raw_expect(pair.raw, 0x89, BYTES(""));
-        raw_send(pair.raw, 0x8A, BYTES(""));
+        hand_expect(pair.raw, 0x89, BYTES(""));
+        hand_send(pair.raw, 0x8A, BYTES(""));
     }
     CHECK_GE(seconds_since(start), 300);
     const twill_time last_answer = twill_now();
@@ -257,7 +257,7 @@ static void a_peer_that_reads_slowly_is_not_taken_for_dead(void)
         CHECK_GE(twill_read(pair.raw, bytes, sizeof bytes, TWILL_FOREVER), 1);
         CHECK_OK(twill_sleep(200 * TWILL_MS));
     }
-    raw_send(pair.raw, 0x81, BYTES("here"));
+    hand_send(pair.raw, 0x81, BYTES("here"));
     CHECK_EQ(must_join(reader), TEXT);
     twill_cancel(writer);
     CHECK_OK(must_join(writer));
@@ -269,9 +269,9 @@ static void a_frame_that_trickles_times_out(void)
     struct pair pair;
     open_pair(&pair);
     const twill_time start = twill_now();
-    raw_write(pair.raw, BYTES("\x82\xfe\x10\x00mask"));
+    hand_write(pair.raw, BYTES("\x82\xfe\x10\x00mask"));
     while (receive_by(pair.ws, twill_after(7 * TWILL_SEC)) == -ETIMEDOUT)
-        raw_write(pair.raw, BYTES("x"));
+        hand_write(pair.raw, BYTES("x"));
     CHECK_EQ(seconds_since(start), 30);
     check_end(pair.ws, 1006, "too slowly");
     close_pair(&pair);
@@ -306,9 +306,12 @@ static void after_a_shutdown_the_reader_gets_what_was_on_its_way(void)
     CHECK_OK(twill_websocket_shutdown(pair.ws, 4000, "done"));
     CHECK_EQ(twill_websocket_shutdown(pair.ws, 1000, NULL), -EPIPE);
     CHECK_EQ(send_late(pair.ws), -EPIPE);
-    raw_send(pair.raw, 0x81, BYTES("last"));
-    raw_expect(pair.raw, 0x88, "\x0f\xa0" "done", 6);
-    raw_send(pair.raw, 0x88, BYTES(""));
+    hand_send(pair.raw, 0x81, BYTES("last"));
+    hand_expect(pair.raw, 0x88,
+                "\x0f\xa0"
+                "done",
+                6);
+    hand_send(pair.raw, 0x88, BYTES(""));
     rig_expect(pair.ws, TEXT, BYTES("last"));
     CHECK_EQ(receive_one(pair.ws), 0);
     check_end(pair.ws, 1005, "");
@@ -337,7 +340,7 @@ static void an_unanswered_close_gives_up(void)
     const twill_time start = twill_now();
     CHECK_EQ(twill_websocket_close(pair.ws), -ECONNABORTED);
     CHECK_EQ(seconds_since(start), 5);
-    raw_expect(pair.raw, 0x88, BYTES("\x03\xe8"));
+    hand_expect(pair.raw, 0x88, BYTES("\x03\xe8"));
     close_pair(&pair);
 }
 
@@ -351,10 +354,10 @@ static void a_handler_that_returns_is_closed_for(void)
     struct rig rig = {.talk = return_as_told};
     rig_start(&rig);
     for (int fails = 0; fails < 2; fails++) {
-        twill_io *const raw = raw_open(&rig, "");
-        raw_send(raw, fails ? 0x82 : 0x81, BYTES(""));
-        raw_send(raw, 0x88, BYTES(""));
-        raw_expect_close(raw, fails ? 1011 : 1000);
+        twill_io *const raw = hand_open(&rig, "");
+        hand_send(raw, fails ? 0x82 : 0x81, BYTES(""));
+        hand_send(raw, 0x88, BYTES(""));
+        hand_expect_close(raw, fails ? 1011 : 1000);
     }
     rig_stop(&rig);
 }
@@ -370,17 +373,17 @@ static void a_stop_says_going_away_and_waits_little_for_an_answer(void)
     for (int closes = 0; closes < 2; closes++) {
         struct rig rig = {.talk = closes ? echo_and_close : rig_echo};
         rig_start(&rig);
-        twill_io *const polite = raw_open(&rig, "");
-        twill_io *const mute = raw_open(&rig, "");
+        twill_io *const polite = hand_open(&rig, "");
+        twill_io *const mute = hand_open(&rig, "");
         const twill_time start = twill_now();
         twill_http_stop(rig.server, TWILL_FOREVER);
-        raw_expect(polite, 0x88, BYTES("\x03\xe9"));
-        raw_send(polite, 0x88, BYTES("\x03\xe9"));
+        hand_expect(polite, 0x88, BYTES("\x03\xe9"));
+        hand_send(polite, 0x88, BYTES("\x03\xe9"));
         CHECK_EQ(twill_read(polite, &(char){0}, 1, TWILL_FOREVER), 0);
         CHECK_OK(twill_close(polite));
         rig_stop(&rig);
         CHECK_EQ(seconds_since(start), 1);
-        raw_expect_close(mute, 1001);
+        hand_expect_close(mute, 1001);
     }
 }
 
