@@ -4,10 +4,10 @@
 # usage: ./dev check [--ci] [STEP...]
 #
 # The steps are the commands lint, models, test, sanitize, abi, package, docs, fuzz, mutate, platforms,
-# soak and demo. lint and models use the time that the others leave idle, and report last.
+# soak, demo and browser. lint and models use the time that the others leave idle, and report last.
 #
-# --ci is what .ci/run does. It leaves out soak and demo, and the deep search of lint. Of the mutations
-# and the platforms it runs a sample, which the commit chooses.
+# --ci is what .ci/run does. It leaves out soak, demo and browser, and the deep search of lint. Of the
+# mutations and the platforms it runs a sample, which the commit chooses.
 source "$(dirname "$0")/lib.sh"
 
 # The same random choices each time, so that a failure belongs to the change being checked.
@@ -22,13 +22,13 @@ turn_of_commit() {
     esac
 }
 
-known=(lint models test sanitize abi package docs fuzz mutate platforms soak demo)
+known=(lint models test sanitize abi package docs fuzz mutate platforms soak demo browser)
 usual=("${known[@]}")
 depth=(--deep)
 sample=()
 if [[ ${1:-} == --ci ]]; then
     shift
-    usual=("${known[@]:0:${#known[@]}-2}")
+    usual=("${known[@]:0:${#known[@]}-3}")
     depth=()
     sample=(--turn "$(turn_of_commit)")
 fi
@@ -52,5 +52,5 @@ for name in "${known[@]}"; do
     esac
 done
 finish_steps
-((${#sample[@]} == 0 || $# > 0)) || say "For what this left out: ./dev check lint mutate platforms soak demo"
+((${#sample[@]} == 0 || $# > 0)) || say "For what this left out: ./dev check lint mutate platforms soak demo browser"
 say "All passed in $SECONDS s"
