@@ -19,6 +19,11 @@ if(TARGET twill::tls)
     target_link_libraries(twill_tls_bench PRIVATE bench_common twill::tls)
     list(APPEND twill_programs twill_tls_bench)
 endif()
+if(TARGET twill::http)
+    add_executable(twill_http_bench EXCLUDE_FROM_ALL twill/http/main.c twill/support.c)
+    target_link_libraries(twill_http_bench PRIVATE bench_common twill::http)
+    list(APPEND twill_programs twill_http_bench)
+endif()
 
 # One source, with libtwill-libc and without it.
 if(PKG_CONFIG_FOUND)

@@ -11,6 +11,11 @@
 
 static atomic_size_t requests_served;
 
+void http_count(size_t requests)
+{
+    atomic_fetch_add_explicit(&requests_served, requests, memory_order_relaxed);
+}
+
 size_t http_scan(struct http_scanner *scanner, const char *bytes, size_t size)
 {
     size_t requests = 0;
@@ -24,7 +29,7 @@ size_t http_scan(struct http_scanner *scanner, const char *bytes, size_t size)
         }
     }
     scanner->line_ends = line_ends;
-    atomic_fetch_add_explicit(&requests_served, requests, memory_order_relaxed);
+    http_count(requests);
     return requests;
 }
 
@@ -49,8 +54,12 @@ void http_announce(int listener)
     struct sockaddr_in address = {0};
     socklen_t size = sizeof address;
     bench_check(getsockname(listener, (struct sockaddr *)&address, &size) == 0, "getsockname");
-    tell_driver("port", ntohs(address.sin_port));
+    http_announce_port(ntohs(address.sin_port));
+}
 
+void http_announce_port(size_t port)
+{
+    tell_driver("port", port);
     pthread_t thread;
     bench_check(!pthread_create(&thread, NULL, answer_driver, NULL), "a thread starts");
     pthread_detach(thread);

@@ -4,8 +4,9 @@
 
 #include <stddef.h>
 
+#define HTTP_BODY "Hello, world!"
 #define HTTP_REPLY \
-    "HTTP/1.1 200 OK\r\nContent-Type: text/plain\r\nContent-Length: 13\r\n\r\nHello, world!"
+    "HTTP/1.1 200 OK\r\nContent-Type: text/plain\r\nContent-Length: 13\r\n\r\n" HTTP_BODY
 
 enum { HTTP_REPLY_SIZE = sizeof HTTP_REPLY - 1, HTTP_READ_SIZE = 1024, HTTP_BACKLOG = 4096 };
 
@@ -13,6 +14,8 @@ enum { HTTP_REPLY_SIZE = sizeof HTTP_REPLY - 1, HTTP_READ_SIZE = 1024, HTTP_BACK
 struct http_scanner {
     unsigned line_ends;
 };
+
+void http_count(size_t requests);
 
 /* Returns how many requests end in these bytes, and counts them as served. */
 size_t http_scan(struct http_scanner *scanner, const char *bytes, size_t size);
@@ -22,5 +25,8 @@ size_t http_scan(struct http_scanner *scanner, const char *bytes, size_t size);
  * the number of requests served, and ends the program when the input ends.
  */
 void http_announce(int listener);
+
+/* The same for a client, with the port that it uses. */
+void http_announce_port(size_t port);
 
 #endif

@@ -12,9 +12,8 @@ from pathlib import Path
 import record
 from catalog import all_rows, worker_counts, with_effort
 from chart import draw_chart
-from contenders import CLIENT, OUTPUT, TWILL_CXX, TWILL_LIBC, TWILL_TLS
-from contenders import build_client, build_programs
-from model import TITLES, TWILL, Failed, Results, Row
+from contenders import CLIENT, OUTPUT, build_client, build_programs, stand_in
+from model import NGINX, TITLES, TWILL, Failed, Results, Row
 from published import format_markdown
 from sampling import take_samples
 from table import format_catalog, format_results
@@ -109,12 +108,10 @@ def measure(rows: Sequence[Row], options: argparse.Namespace) -> tuple[Results, 
     if not wanted:
         raise Failed("none of those contenders runs those rows")
     names = [name for name in TITLES if name in wanted]
-    if TWILL in wanted and any(row.run.tls for row in rows):
-        names.append(TWILL_TLS)
-    if TWILL in wanted and any(row.run.libc for row in rows):
-        names.append(TWILL_LIBC)
-    if TWILL in wanted and any(row.run.cxx for row in rows):
-        names.append(TWILL_CXX)
+    if TWILL in wanted:
+        names += sorted({stand_in(row.run) for row in rows} - {TWILL})
+    if NGINX not in names and any(row.run.http and row.run.http.is_client for row in rows):
+        names.append(NGINX)
     programs = build_programs(names)
     versions = {TITLES[name]: built.version for name, built in programs.items() if built.version}
     if any(row.run.load for row in rows):

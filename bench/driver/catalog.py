@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from goals import Ahead, Bound, Flat, Speedup
-from model import FROM_C, NGINX, PLAIN, Effort, Goal, Load, Row, Run
+from model import FROM_C, NGINX, PLAIN, Effort, Goal, Http, Load, Row, Run
 
 RUNTIMES = ("go", "tokio")
 FIBER_PEERS = ("go", "tokio", "boost")
@@ -229,6 +229,27 @@ def _io() -> Iterator[Row]:
         yield Row("io", f"direct-read/{depth}", run, ("liburing",), (Ahead(0.9),))
 
 
+def _http() -> Iterator[Row]:
+    def row(name: str, run: Run, peers: tuple[str, ...], *goals: Goal) -> Row:
+        return Row("http", f"http/{name}", run, peers, goals, "cpu")
+
+    both, level = ("go", NGINX), Ahead(1, (NGINX,))
+    usual = Run("http", 1, effort=SERVING, connections=64, http=Http())
+    goals = (Ahead(1.15, (NGINX,)), Ahead(2, ("go",)), Ahead(1 / 1.1, ("epoll",)))
+    for connections in (64, 10_000):
+        run = replace(usual, connections=connections)
+        yield row(f"keep-alive/{connections}", run, (*both, "epoll"), *goals)
+    yield row("pipelined/16", replace(usual, http=Http(pipelined=16)), both, Ahead(6, (NGINX,)))
+    yield row("h2", replace(usual, connections=8, http=Http(streams=8)), (NGINX,), level)
+    yield row("tls", replace(usual, tls=True), (NGINX,), level)
+    yield row("file/64KiB", replace(usual, http=Http(file_size=64 << 10)), both, level)
+    yield row("new-connection", replace(usual, http=Http(closes=True)), both, level)
+    client = replace(usual, workload="http-client", http=Http(is_client=True))
+    yield row("client", client, ("go",), Ahead(2, ("go",)))
+    idle = Run("http", 1, effort=SLOW, idle_connections=10_000, http=Http())
+    yield Row("http", "http/idle-connection", idle, both, (Bound(600),), "memory", "B")
+
+
 def _libc() -> Iterator[Row]:
     clients = Run("hiredis", 1, 5000, CLIENTS, libc=True, redis=True)
     yield Row("libc", "hiredis/5000/cpu", clients, (PLAIN,), (Ahead(2),), "cpu")
@@ -297,6 +318,7 @@ def all_rows(extra_workers: Sequence[int] = ()) -> list[Row]:
         *_memory(),
         *_idle_connections(),
         *_io(),
+        *_http(),
         *_libc(),
         *_growth(),
     ]

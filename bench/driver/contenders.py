@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import os
 import re
@@ -12,7 +13,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from model import FROM_C, NGINX, PLAIN, TITLES, TWILL, Failed, Skipped
+from model import FROM_C, NGINX, PLAIN, TITLES, TWILL, Failed, Run, Skipped
 
 ROOT = Path(__file__).resolve().parents[2]
 PEERS = ROOT / "bench" / "peers"
@@ -23,10 +24,12 @@ UNPACKED_NGINX = OUTPUT / "nginx" / "usr" / "sbin" / "nginx"  # by scripts/bench
 
 CLIENT = "client"  # built like a contender, and sends the latency group's requests to them all
 TWILL_TLS = "twill_tls"  # stands in for twill in the rows with TLS
+TWILL_HTTP = "twill_http"  # and in those with libtwill-http
 TWILL_LIBC = "twill_libc"  # and in those with libtwill-libc
 TWILL_CXX = "twill_cxx"  # and in those with <twill.hpp>
 STAND_INS = {
     TWILL_TLS: "twill with TLS",
+    TWILL_HTTP: "twill with HTTP",
     TWILL_LIBC: "twill with libtwill-libc",
     TWILL_CXX: "twill from C++",
 }
@@ -39,8 +42,14 @@ CMAKE_PEER_PACKAGES = {
     "libuv": "libuv1-dev",
     "liburing": "liburing-dev",
     TWILL_TLS: "libssl-dev",
+    TWILL_HTTP: "libssl-dev, libnghttp2-dev and zlib1g-dev",
     TWILL_LIBC: "libhiredis-dev",
     PLAIN: "libhiredis-dev",
+}
+# The preset leaves the add-ons out, to build quickly.
+ADDON_OPTIONS = {
+    TWILL_TLS: ["-DTWILL_WITH_TLS=AUTO"],
+    TWILL_HTTP: ["-DTWILL_WITH_TLS=AUTO", "-DTWILL_WITH_HTTP=AUTO"],
 }
 
 
@@ -48,6 +57,12 @@ CMAKE_PEER_PACKAGES = {
 class Program:
     path: Path
     version: str
+
+
+def stand_in(run: Run) -> str:
+    """The name of twill's program for a run."""
+    choices = {TWILL_HTTP: run.http, TWILL_TLS: run.tls, TWILL_LIBC: run.libc, TWILL_CXX: run.cxx}
+    return next((name for name, wanted in choices.items() if wanted), TWILL)
 
 
 def _run(*command: str | Path, cwd: Path = ROOT) -> str:
@@ -76,8 +91,8 @@ def _build_targets(*targets: str) -> None:
 def _build_with_cmake(name: str) -> Program:
     target = f"{name}_bench"
     if target not in _configured()["programs"].split():
-        # Its library may have been installed since. The preset leaves TLS out, to build quickly.
-        _run("cmake", *(["-DTWILL_WITH_TLS=AUTO"] if name == TWILL_TLS else []), CMAKE_BUILD)
+        # Its library may have been installed since.
+        _run("cmake", *ADDON_OPTIONS.get(name, []), CMAKE_BUILD)
     if target not in _configured()["programs"].split():
         raise Skipped(f"it needs {CMAKE_PEER_PACKAGES[name]}")
     _build_targets(target)
@@ -160,9 +175,7 @@ def build_programs(names: Sequence[str]) -> dict[str, Program]:
     print(f"Building {', '.join(map(_title, names))}", file=sys.stderr)
     builders: dict[str, Callable[[], Program]] = {
         TWILL: lambda: _build_and_install(TWILL),
-        TWILL_TLS: lambda: _build_and_install(TWILL_TLS),
-        TWILL_LIBC: lambda: _build_and_install(TWILL_LIBC),
-        TWILL_CXX: lambda: _build_and_install(TWILL_CXX),
+        **{name: functools.partial(_build_and_install, name) for name in STAND_INS},
         FROM_C: lambda: Program(_build_and_install(TWILL).path, ""),
         PLAIN: lambda: _build_and_install(PLAIN),
         "go": _build_go,

@@ -17,7 +17,7 @@ from pathlib import Path
 from model import NGINX, Failed, Run, Skipped
 from nginx import running_nginx
 from process import PATIENCE_SECONDS, Metrics, environment
-from serve import BODY, HOST, Process, Server, allow_descriptors, started
+from serve import BODY, HOST, Counted, Process, Server, allow_descriptors, started
 
 REQUEST = f"GET / HTTP/1.1\r\nHost: {HOST}\r\n\r\n".encode()
 WARM_UP_SHARE = 10  # one more connection in this many comes first, and bears the fixed costs
@@ -25,7 +25,7 @@ SETTLING_SECONDS = 0.1
 RESET_ON_CLOSE = struct.pack("ii", 1, 0)  # leaves no port in TIME_WAIT
 
 
-def _make_certificate(folder: Path) -> Path:
+def make_certificate(folder: Path) -> Path:
     """Returns a file that holds a self-signed ECDSA certificate for HOST, and its key."""
     if not shutil.which("openssl"):
         raise Skipped("it needs openssl")
@@ -39,7 +39,7 @@ def _make_certificate(folder: Path) -> Path:
     return path
 
 
-def _trusting(certificate: Path) -> ssl.SSLContext:
+def trusting(certificate: Path) -> ssl.SSLContext:
     context = ssl.create_default_context(cafile=certificate)
     context.minimum_version = ssl.TLSVersion.TLSv1_3
     return context
@@ -87,13 +87,12 @@ def _growth(server: Process, port: int, count: int, tls: ssl.SSLContext | None) 
 
 
 @contextmanager
-def _running(program: Path, run: Run, certificate: Path | None) -> Iterator[tuple[Process, int]]:
+def _running(program: Path, run: Run, certificate: Path | None) -> Iterator[Counted]:
     env = environment(run, run.effort.seconds)
     if certificate:
         env["BENCH_CERTIFICATE"] = str(certificate)
     with started([str(program), *run.arguments()], sorted(os.sched_getaffinity(0)), env) as process:
-        server = Server(process)
-        yield server, server.port
+        yield Server(process)
 
 
 def sample_idle(contender: str, program: Path, run: Run) -> Metrics:
@@ -101,16 +100,16 @@ def sample_idle(contender: str, program: Path, run: Run) -> Metrics:
     count = run.idle_connections
     allow_descriptors(count + count // WARM_UP_SHARE)
     with tempfile.TemporaryDirectory() as folder:
-        certificate = _make_certificate(Path(folder)) if run.tls else None
+        certificate = make_certificate(Path(folder)) if run.tls else None
         running = (
-            running_nginx(program, certificate, count)
-            if certificate and contender == NGINX
+            running_nginx(program, count, sorted(os.sched_getaffinity(0)), certificate)
+            if contender == NGINX
             else _running(program, run, certificate)
         )
-        with running as (server, port):
+        with running as server:
             try:
-                tls = _trusting(certificate) if certificate else None
-                return {"memory": _growth(server, port, count, tls)}
+                tls = trusting(certificate) if certificate else None
+                return {"memory": _growth(server, server.port, count, tls)}
             except OSError as error:
                 # A client fails when its server does, and the server knows why.
                 raise Failed(f"{error} {server.last_words()}".strip()) from error

@@ -59,6 +59,17 @@ class Effort:
 
 
 @dataclass(frozen=True)
+class Http:
+    """How a whole HTTP implementation is loaded. With the defaults, by keep-alive requests."""
+
+    pipelined: int = 1  # requests that are sent together
+    streams: int = 0  # if set, it is HTTP/2 with that many on each connection
+    file_size: int = 0  # if set, the reply is a file
+    closes: bool = False  # each connection makes one request
+    is_client: bool = False  # the contender sends the requests, and nginx answers
+
+
+@dataclass(frozen=True)
 class Run:
     """One way to start a contender. Rows that share a run share its samples."""
 
@@ -68,7 +79,8 @@ class Run:
     effort: Effort = Effort()
     connections: int | None = None  # if set, the program is a server and wrk loads it
     idle_connections: int | None = None  # if set, it is a server and the driver connects to it
-    tls: bool = False  # for the idle connections
+    tls: bool = False  # for the idle connections, and for `http`
+    http: Http | None = None  # if set, twill's program is the one with libtwill-http
     libc: bool = False  # twill's program is the one that is linked with libtwill-libc
     cxx: bool = False  # twill's program is the one that is written with <twill.hpp>
     redis: bool = False  # the driver runs a server for `param` clients
@@ -102,6 +114,12 @@ class Row:
     @property
     def key(self) -> RowKey:
         return (self.name, self.run.workers)
+
+    @property
+    def rivals(self) -> tuple[str, ...]:
+        """The peers that do the whole job. The bare loop parses no HTTP."""
+        floors = (*FLOORS, "epoll") if self.run.http else FLOORS
+        return tuple(peer for peer in self.peers if peer not in floors)
 
     @property
     def contenders(self) -> tuple[str, ...]:
@@ -143,7 +161,7 @@ class Results:
 
     def lead(self, row: Row, over: tuple[str, ...] = (), allowance: float = 0) -> float | None:
         """The cost of the best of `over`, or of all the peers, over twill's less `allowance`."""
-        rivals = over or [peer for peer in row.peers if peer not in FLOORS]
+        rivals = over or row.rivals
         own = self.of(row.key, TWILL)
         if allowance:
             own = [max(cost - allowance, LEAST_COST) for cost in own]

@@ -1,18 +1,19 @@
-"""A private nginx: one process, on a loopback port, with all of its files in one folder."""
+"""A private nginx: one process, on loopback, with all of its files in one folder."""
 
 from __future__ import annotations
 
-import os
+import http.client
 import socket
 import subprocess
+import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from model import Failed
 from process import PATIENCE_SECONDS, explain_exit
-from serve import BODY, HOST, Process, started
+from serve import BODY, HOST, SPARE_DESCRIPTORS, Counted, started
 
 # Without a master, the one process is the worker, and ending it leaves nothing behind.
 CONFIGURATION = """
@@ -29,15 +30,37 @@ http {{
     scgi_temp_path temp;
     uwsgi_temp_path temp;
     keepalive_timeout 60s;
+    keepalive_requests 1000000000;
+    sendfile on;
+    tcp_nopush on;
+    server_tokens off;
+    default_type text/plain;
     server {{
-        listen {host}:{port} ssl;
-        ssl_protocols TLSv1.3;
-        ssl_certificate "{certificate}";
-        ssl_certificate_key "{certificate}";
-        return 200 "{body}";
+        listen {host}:{port} backlog=4096 {protocols};
+        {tls}
+        root "{root}";
+        location = / {{ return 200 "{body}"; }}
+    }}
+    server {{
+        listen {host}:{status_port};
+        stub_status;
     }}
 }}
 """
+TLS = 'ssl_protocols TLSv1.3; ssl_certificate "{0}"; ssl_certificate_key "{0}";'
+
+
+class Nginx(Counted):
+    def __init__(self, process: subprocess.Popen[str], port: int, status_port: int) -> None:
+        super().__init__(process)
+        self.port, self._status_port = port, status_port
+
+    def requests(self) -> int:
+        client = http.client.HTTPConnection(HOST, self._status_port, timeout=PATIENCE_SECONDS)
+        with closing(client):
+            client.request("GET", "/")
+            _accepted, _handled, requests = client.getresponse().read().splitlines()[2].split()
+        return int(requests)
 
 
 def _await_listening(process: subprocess.Popen[str], pid_file: Path) -> None:
@@ -51,27 +74,40 @@ def _await_listening(process: subprocess.Popen[str], pid_file: Path) -> None:
         time.sleep(0.01)
 
 
+def _reserve_port(stack: ExitStack) -> int:
+    """nginx cannot pick a free port. This keeps one from others, and lets nginx listen on it."""
+    reservation = stack.enter_context(socket.socket())
+    reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    reservation.bind((HOST, 0))
+    return int(reservation.getsockname()[1])
+
+
 @contextmanager
 def running_nginx(
-    program: Path, certificate: Path, connections: int
-) -> Iterator[tuple[Process, int]]:
-    """Gives the process and its port. It keeps its files beside the certificate."""
-    folder = certificate.parent
-    with socket.socket() as reservation:
-        # nginx cannot pick a free port. This keeps one from others, and lets nginx listen on it.
-        reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        reservation.bind((HOST, 0))
-        port = reservation.getsockname()[1]
+    program: Path,
+    connections: int,
+    cpus: Sequence[int],
+    certificate: Path | None = None,
+    root: Path | None = None,
+    http2: bool = False,
+) -> Iterator[Nginx]:
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        port, status_port = _reserve_port(stack), _reserve_port(stack)
         (folder / "nginx.conf").write_text(
             CONFIGURATION.format(
-                slots=2 * connections,  # when few are free, it closes idle connections
+                # When few are free, it closes idle connections.
+                slots=2 * connections + SPARE_DESCRIPTORS,
                 host=HOST,
                 port=port,
-                certificate=certificate,
+                status_port=status_port,
+                protocols=f"{'ssl' if certificate else ''} {'http2' if http2 else ''}",
+                tls=TLS.format(certificate) if certificate else "",
+                root=root or folder,
                 body=BODY.decode(),
             )
         )
         command = [str(program), "-p", str(folder), "-c", "nginx.conf", "-e", "stderr"]
-        with started(command, sorted(os.sched_getaffinity(0))) as process:
-            _await_listening(process, folder / "nginx.pid")
-            yield Process(process), port
+        process = stack.enter_context(started(command, cpus))
+        _await_listening(process, folder / "nginx.pid")
+        yield Nginx(process, port, status_port)

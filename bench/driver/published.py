@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from model import FLOORS, TITLES, TWILL, Results, Row
+from model import TITLES, TWILL, Results, Row
 from table import LEGEND, conditions, lead, measurement, unit_for
 
 COLUMNS = (TWILL, "go", "tokio")
@@ -15,8 +15,8 @@ HEADER = ["", "workers", "unit", *(TITLES[name] for name in COLUMNS), "best othe
 def _best_other(row: Row, results: Results, scale: float) -> str:
     medians = {
         peer: median
-        for peer in row.peers
-        if peer not in (*COLUMNS, *FLOORS)
+        for peer in row.rivals
+        if peer not in COLUMNS
         if (median := results.median(row.key, peer)) is not None
     }
     if not medians:

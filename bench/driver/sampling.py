@@ -10,13 +10,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from contenders import CLIENT, TWILL_CXX, TWILL_LIBC, TWILL_TLS, Program
+from contenders import CLIENT, CMAKE_PEER_PACKAGES, Program, stand_in
 from idle import sample_idle
 from latency import sample_probe
-from model import TITLES, TWILL, Failed, Results, Row, Run, Skipped
+from model import NGINX, TITLES, TWILL, Failed, Results, Row, Run, Skipped
 from process import sample_program
 from redis_server import sample_with_redis
 from serve import compare_cpu, sample_server
+from web import compare_http
 
 
 @dataclass
@@ -116,13 +117,9 @@ def _is_server_cpu(row: Row) -> bool:
 
 
 def _program(cell: Cell, programs: dict[str, Program]) -> Path:
-    name = cell.contender
-    if name == TWILL and (cell.run.tls or cell.run.libc):
-        name = TWILL_TLS if cell.run.tls else TWILL_LIBC
-    elif name == TWILL and cell.run.cxx:
-        name = TWILL_CXX
+    name = stand_in(cell.run) if cell.contender == TWILL else cell.contender
     if name not in programs:
-        raise Skipped("it needs libtwill-tls" if cell.run.tls else "it needs hiredis")
+        raise Skipped(f"it needs {CMAKE_PEER_PACKAGES[name]}")
     return programs[name].path
 
 
@@ -134,6 +131,8 @@ def _sample(cell: Cell, programs: dict[str, Program], results: Results) -> None:
         metrics = sample_idle(cell.contender, program, cell.run)
     elif cell.run.redis:
         metrics = sample_with_redis(program, cell.run, seconds)
+    elif cell.run.http:
+        return  # _compare_servers checks it and measures it
     elif cell.run.connections:
         metrics = sample_server(program, cell.run, seconds)
     else:
@@ -148,7 +147,13 @@ def _sample(cell: Cell, programs: dict[str, Program], results: Results) -> None:
 
 def _compare_servers(cells: list[Cell], programs: dict[str, Program], results: Results) -> None:
     seconds = max(cell.run.effort.seconds for cell in cells)
-    costs = compare_cpu([(programs[cell.contender].path, cell.run) for cell in cells], seconds)
+    if cells[0].run.http:
+        paths = {cell.contender: _program(cell, programs) for cell in cells}
+        costs = compare_http(
+            paths, cells[0].run, programs[NGINX].path if NGINX in programs else None
+        )
+    else:
+        costs = compare_cpu([(_program(cell, programs), cell.run) for cell in cells], seconds)
     for cell, cost in zip(cells, costs):
         for row in filter(_is_server_cpu, cell.rows):
             results.add(row.key, cell.contender, cost)
@@ -185,7 +190,7 @@ def take_samples(rows: Sequence[Row], programs: dict[str, Program], results: Res
                 for each in contest
                 if not each.abandoned and any(map(_is_server_cpu, each.rows))
             ]
-            with attempt("the servers' CPU", servers):
+            with attempt(f"the CPU time in {cell.rows[0].name}", servers):
                 if servers:
                     _compare_servers(servers, programs, results)
         except KeyboardInterrupt:

@@ -15,6 +15,7 @@ import shutil
 import signal
 import subprocess
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
@@ -35,12 +36,12 @@ class Process:
     """What can be seen of a server from outside."""
 
     def __init__(self, process: subprocess.Popen[str]) -> None:
-        self._process = process
+        self.process = process
         self._proc = Path("/proc") / str(process.pid)
 
     def cpu_ns(self) -> int:
         clock = ctypes.c_int()
-        if ctypes.CDLL(None).clock_getcpuclockid(self._process.pid, ctypes.byref(clock)) != 0:
+        if ctypes.CDLL(None).clock_getcpuclockid(self.process.pid, ctypes.byref(clock)) != 0:
             raise Failed("the server's CPU clock cannot be read")
         return time.clock_gettime_ns(clock.value)
 
@@ -57,11 +58,21 @@ class Process:
 
     def last_words(self) -> str:
         """Ends the process, and returns what it wrote to standard error."""
-        self._process.kill()
-        return self._process.communicate()[1]
+        self.process.kill()
+        return self.process.communicate()[1]
 
 
-class Server(Process):
+class Counted(Process, ABC):
+    """A server that can say how many requests it has had."""
+
+    port: int
+
+    @abstractmethod
+    def requests(self) -> int:
+        """How many it has had so far."""
+
+
+class Server(Counted):
     """The driver's end of what common/http.h describes."""
 
     def __init__(self, process: subprocess.Popen[str]) -> None:
@@ -69,18 +80,18 @@ class Server(Process):
         self.port = self._read("port")
 
     def _read(self, name: str) -> int:
-        output, errors = self._process.stdout, self._process.stderr
+        output, errors = self.process.stdout, self.process.stderr
         assert output and errors
         if not select.select([output], [], [], PATIENCE_SECONDS)[0]:
             raise Failed(f"the server did not give its {name}")
         if not (line := output.readline()):
-            raise explain_exit(self._process.wait(), errors.read())
+            raise explain_exit(self.process.wait(), errors.read())
         return int(parse_metrics(line)[name])
 
     def requests(self) -> int:
-        assert self._process.stdin
-        if self._process.poll() is None:
-            os.write(self._process.stdin.fileno(), b"\n")
+        assert self.process.stdin
+        if self.process.poll() is None:
+            os.write(self.process.stdin.fileno(), b"\n")
         return self._read("requests")
 
 
@@ -119,11 +130,11 @@ def _check_reply(port: int) -> None:
             raise Failed("the server's reply is wrong")
 
 
-def _await_steady_load(server: Server, wrk: subprocess.Popen[str], connections: int) -> None:
+def await_steady_load(server: Counted, load: subprocess.Popen[str], connections: int) -> None:
     give_up = time.monotonic() + PATIENCE_SECONDS
     while server.requests() < 2 * connections or server.descriptors() < connections:
-        if wrk.poll() is not None:
-            raise Failed(f"wrk stopped early: {''.join(wrk.communicate()).strip()}")
+        if load.poll() is not None:
+            raise Failed(f"the load stopped early: {''.join(load.communicate()).strip()}")
         if time.monotonic() > give_up:
             raise Failed(f"the server does not serve {connections} connections")
         time.sleep(0.05)
@@ -164,7 +175,7 @@ def _loading(server: Server, run: Run) -> Iterator[subprocess.Popen[str]]:
     cpus = allowed[run.workers :] or allowed
     options = [f"-t{min(len(cpus), 4)}", f"-c{run.connections}", "-d1h", "--timeout=10s"]
     with started(["wrk", *options, "--latency", f"http://{HOST}:{server.port}/"], cpus) as wrk:
-        _await_steady_load(server, wrk, run.connections)
+        await_steady_load(server, wrk, run.connections)
         yield wrk
 
 
@@ -182,23 +193,24 @@ def sample_server(program: Path, run: Run, seconds: float) -> Metrics:
     return {"p99": p99, "resident": resident / run.connections}
 
 
-class _Entrant:
-    """A server whose wrk is stopped between its turns."""
+class Entrant:
+    """A server whose load is stopped between its turns."""
 
-    def __init__(self, server: Server, wrk: subprocess.Popen[str], turn_seconds: float) -> None:
-        self._server, self._wrk, self._turn_seconds = server, wrk, turn_seconds
+    def __init__(self, server: Counted, load: subprocess.Popen[str], connections: int) -> None:
+        self._server, self._load = server, load
+        self.turn_seconds = max(SHORTEST_TURN_SECONDS, TURN_SECONDS_A_CONNECTION * connections)
         self._pause()
         self._requests_before = server.requests()
         self._cpu_ns = 0
 
     def _pause(self) -> None:
-        self._wrk.send_signal(signal.SIGSTOP)
-        time.sleep(self._turn_seconds / 16)  # for the server to answer what has been sent
+        self._load.send_signal(signal.SIGSTOP)
+        time.sleep(self.turn_seconds / 16)  # for the server to answer what has been sent
 
     def take_turn(self) -> None:
         before = self._server.cpu_ns()
-        self._wrk.send_signal(signal.SIGCONT)
-        time.sleep(self._turn_seconds)
+        self._load.send_signal(signal.SIGCONT)
+        time.sleep(self.turn_seconds)
         self._pause()
         self._cpu_ns += self._server.cpu_ns() - before
 
@@ -209,6 +221,13 @@ class _Entrant:
         return self._cpu_ns / requests
 
 
+def take_turns(entrants: Sequence[Entrant], seconds: float) -> list[float]:
+    for _ in range(math.ceil(seconds * LOAD_TO_SAMPLE_TIME / entrants[0].turn_seconds)):
+        for entrant in random.sample(entrants, len(entrants)):
+            entrant.take_turn()
+    return [entrant.cpu_a_request() for entrant in entrants]
+
+
 def compare_cpu(servers: Sequence[tuple[Path, Run]], seconds: float) -> list[float]:
     """Gives each server's CPU time a request.
 
@@ -216,15 +235,11 @@ def compare_cpu(servers: Sequence[tuple[Path, Run]], seconds: float) -> list[flo
     and are put under load one at a time, in short turns.
     """
     connections = max(run.connections or 0 for _, run in servers)
-    turn_seconds = max(SHORTEST_TURN_SECONDS, TURN_SECONDS_A_CONNECTION * connections)
     with ExitStack() as stack:
         entrants = []
         for program, run in servers:
             server = stack.enter_context(_serving(program, run, seconds))
             wrk = stack.enter_context(_loading(server, run))
-            entrants.append(_Entrant(server, wrk, turn_seconds))
-        for _ in range(math.ceil(seconds * LOAD_TO_SAMPLE_TIME / turn_seconds)):
-            for entrant in random.sample(entrants, len(entrants)):
-                entrant.take_turn()
-        costs = [entrant.cpu_a_request() for entrant in entrants]
+            entrants.append(Entrant(server, wrk, connections))
+        costs = take_turns(entrants, seconds)
     return costs

@@ -58,6 +58,8 @@ var workloads = map[string]workload{
 	"parked":            {100000, runParked},
 	"serve":             {0, runServe},
 	"keep-alive":        {0, runKeepAlive},
+	"http":              {0, runHTTP},
+	"http-client":       {64, runHTTPClient},
 }
 
 func exit(status int, message string) {

@@ -56,7 +56,16 @@ func serve(idleLimit time.Duration) {
 			go serveConnection(client, idleLimit)
 		}
 	}()
-	fmt.Println("port", listener.Addr().(*net.TCPAddr).Port)
+	answerDriver(portOf(listener))
+}
+
+func portOf(listener net.Listener) int {
+	return listener.Addr().(*net.TCPAddr).Port
+}
+
+// Gives the port, and then the number of requests for each line of input.
+func answerDriver(port int) {
+	fmt.Println("port", port)
 	for driver := bufio.NewScanner(os.Stdin); driver.Scan(); {
 		fmt.Println("requests", requestsServed.Load())
 	}
