@@ -36,6 +36,7 @@
 #include <twill/deadline.h>
 #include <twill/debug.h>
 #include <twill/fiber.h>
+#include <twill/file.h>
 #include <twill/hosts.h>
 #include <twill/io.h>
 #include <twill/io_ops.h>

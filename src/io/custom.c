@@ -44,6 +44,17 @@ void twill_io_notify(twill_io *io)
         readiness_wake_all(io->readiness);
 }
 
+void io_serve_as_file(twill_io *io, file_server *server)
+{
+    container_of(io, struct custom_io, io)->serve_file = server;
+}
+
+ssize_t custom_serve_file(const twill_io *io, const struct file_request *request,
+                          twill_time deadline)
+{
+    return custom_of(io)->serve_file(custom_of(io)->state, request, deadline);
+}
+
 void custom_abort(twill_io *io, bool reaches_below)
 {
     const struct custom_io *const custom = custom_of(io);

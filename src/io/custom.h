@@ -2,6 +2,7 @@
 #ifndef TWILL_IO_CUSTOM_H
 #define TWILL_IO_CUSTOM_H
 
+#include "io/file_request.h"
 #include "io/handle.h"
 
 struct custom_io {
@@ -10,6 +11,7 @@ struct custom_io {
     const twill_io_ops *given_ops;
     void *state;
     twill_io *below;
+    file_server *serve_file;        /* NULL unless it is a simulated file */
     struct readiness own_readiness; /* for one with nothing below */
 };
 
@@ -32,6 +34,13 @@ static inline ssize_t custom_result(const twill_io *io, ssize_t result)
     return result <= 0 && io_is_aborted(io) ? -EBADF : result;
 }
 
+static inline bool io_is_served_file(const twill_io *io)
+{
+    return io->kind == IO_CUSTOM && custom_of(io)->serve_file;
+}
+
+ssize_t custom_serve_file(const twill_io *io, const struct file_request *request,
+                          twill_time deadline);
 void custom_abort(twill_io *io, bool reaches_below);
 int custom_close(twill_io *io);
 

@@ -8,8 +8,10 @@
 #include <twill/net.h>
 
 #include "io/reactor/poller.h"
+#include "os/entropy.h"
 
 struct address;
+struct file_request;
 
 /*
  * An entry that is NULL is left to the kernel, as all are in the real environment. The arguments
@@ -27,6 +29,9 @@ struct io_environment {
     int (*look_up)(twill_io *io, const char *text, struct address *out);
     int (*open)(twill_io **out, const char *path, int flags, const twill_open_options *options,
                 twill_time deadline);
+    /* See io/file_request.h. */
+    ssize_t (*serve_path)(const struct file_request *request, twill_time deadline);
+    uint64_t (*random)(void);
     /* Calls on descriptors, signals and children give -ENOTSUP, and no helper thread is used. */
     bool hides_kernel;
 };
@@ -44,6 +49,13 @@ static inline const struct io_environment *io_environment(void)
 static inline void io_environment_install(const struct io_environment *environment)
 {
     io_poller_of(this_worker()->scheduler)->environment = environment;
+}
+
+/* twill_random, for the layers below the simulator. */
+static inline uint64_t io_random(void)
+{
+    const struct io_environment *const environment = io_environment();
+    return environment->random ? environment->random() : entropy_draw();
 }
 
 /* wait_enter, for a call that only the kernel can serve. */

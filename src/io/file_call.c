@@ -117,8 +117,8 @@ static ssize_t write_without_waiting(const twill_io *io, const struct operation 
 /* With O_APPEND, Linux ignores a write's offset, so a part that was done could not be repeated. */
 static bool suits_aio(const twill_io *io, const struct operation *operation)
 {
-    if (operation->kind == OP_FSYNC || operation->kind == OP_SENDFILE ||
-        operation->offset == AT_FILE_POSITION || operation->length != 1)
+    if (operation->kind == OP_SENDFILE || operation->offset == AT_FILE_POSITION ||
+        operation->length != 1)
         return false;
     /* A read has been through file_read_cached. */
     if (operation->kind == OP_READV)
@@ -139,7 +139,7 @@ static ssize_t perform_on_helper(twill_io *io, const struct operation *operation
                                  struct io_call *ends, twill_time deadline)
 {
     struct file_job file_job = {.job = {.run = call_on_helper,
-                                        .lane = operation->kind == OP_FSYNC ? LANE_SYNC : LANE_FILE,
+                                        .lane = LANE_FILE,
                                         .wait_kind = WAIT_FILE,
                                         .wait_object = io},
                                 .io = io,

@@ -49,7 +49,10 @@ struct twill_io {
     ATOMIC(bool) lacks_nowait;
     ATOMIC(bool) was_direct;
     ATOMIC(uint8_t) reads_before_flag_check;
-    bool accept_fell_short; /* the reader's: of descriptors or memory, the last time */
+    union {
+        bool accept_fell_short;       /* the reader's: of descriptors or memory, the last time */
+        ATOMIC(bool) has_shared_lock; /* see io/file/lock.c */
+    };
 
     int16_t write_error;     /* the writer's: what cut the last write short */
     ATOMIC(int16_t) failure; /* what ended the connection, or 0: see io/connection.h */

@@ -115,8 +115,6 @@ static ssize_t call_kernel(const twill_io *io, const struct operation *operation
                              flags | MSG_NOSIGNAL);
     case OP_WRITEV:
         return write_vector(io, operation);
-    case OP_FSYNC:
-        return SYSTEM(fsync(io->fd));
     default:
         return send_file(io, operation);
     }

@@ -131,6 +131,20 @@ static ssize_t move_part_of_file(struct io_call *call, enum io_side side,
     return moved;
 }
 
+static ssize_t move_in_served_file(const twill_io *io, enum io_side side,
+                                   const struct cursor *cursor, twill_time deadline)
+{
+    const struct file_request request = {side == SIDE_READ ? FILE_READ : FILE_WRITE,
+                                         .vector = cursor->vector, .count = (int)cursor->count,
+                                         .at = cursor->offset};
+    return custom_serve_file(io, &request, deadline);
+}
+
+static bool is_file(const twill_io *io)
+{
+    return io->kind == IO_FILE || io_is_served_file(io);
+}
+
 /*
  * It gives what one read(2) or write(2) would. After a short write another would raise SIGXFSZ, or
  * use up an error that the caller's next call is to get.
@@ -138,6 +152,8 @@ static ssize_t move_part_of_file(struct io_call *call, enum io_side side,
 static ssize_t move_in_file(struct io_call *call, enum io_side side, struct cursor *cursor,
                             twill_time deadline)
 {
+    if (call->io->kind != IO_FILE)
+        return move_in_served_file(call->io, side, cursor, deadline);
     size_t total = 0;
     bool is_final;
     do {
@@ -203,7 +219,7 @@ static ssize_t read_locked(struct io_call *call, void *arg, twill_time deadline)
 {
     struct cursor *const cursor = arg;
     twill_io *const io = call->io;
-    if (io->kind == IO_FILE)
+    if (is_file(io))
         return move_in_file(call, SIDE_READ, cursor, deadline);
     if (unlikely(cursor->count == 0))
         return 0;
@@ -248,7 +264,7 @@ static ssize_t finish_write(struct io_call *call, struct cursor *cursor, size_t 
 
 static ssize_t write_locked(struct io_call *call, void *cursor, twill_time deadline)
 {
-    if (call->io->kind == IO_FILE)
+    if (is_file(call->io))
         return move_in_file(call, SIDE_WRITE, cursor, deadline);
     const int error = io_take_write_error(call->io, deadline);
     return unlikely(error) ? error : finish_write(call, cursor, 0, deadline);
@@ -260,7 +276,7 @@ ssize_t twill_writev(twill_io *io, const struct iovec *v, int n, twill_time dead
     if (!io || !start(&cursor, v, n, AT_FILE_POSITION))
         return -EINVAL;
     /* A file's reads and writes share the position, so they share one lock. */
-    const enum io_side side = io->kind == IO_FILE ? SIDE_READ : SIDE_WRITE;
+    const enum io_side side = is_file(io) ? SIDE_READ : SIDE_WRITE;
     return io_call_run(io, side, write_locked, &cursor, deadline);
 }
 
@@ -333,7 +349,7 @@ static ssize_t move_at_offset(struct io_call *call, enum io_side side, struct cu
                               twill_time deadline)
 {
     twill_io *const io = call->io;
-    if (io->kind == IO_FILE)
+    if (is_file(io))
         return move_in_file(call, side, cursor, deadline);
     if (io->kind != IO_DEVICE || SYSTEM(lseek(io->fd, 0, SEEK_CUR)) == -ESPIPE)
         return -ESPIPE;
@@ -341,11 +357,11 @@ static ssize_t move_at_offset(struct io_call *call, enum io_side side, struct cu
 }
 
 /* These take no lock, so any number may be in flight on one file. */
-static ssize_t move_at(twill_io *io, enum io_side side, struct iovec buffer, off_t at,
+static ssize_t move_at(twill_io *io, enum io_side side, const struct iovec *v, int n, off_t at,
                        twill_time deadline)
 {
     struct cursor cursor;
-    if (!io || at < 0 || !start(&cursor, &buffer, 1, at))
+    if (!io || at < 0 || !start(&cursor, v, n, at))
         return -EINVAL;
     struct io_call call = {.io = io};
     ssize_t result = io_call_enter(&call, deadline);
@@ -357,10 +373,20 @@ static ssize_t move_at(twill_io *io, enum io_side side, struct iovec buffer, off
 
 ssize_t twill_pread(twill_io *io, void *buf, size_t n, off_t at, twill_time deadline)
 {
-    return move_at(io, SIDE_READ, (struct iovec){buf, n}, at, deadline);
+    return move_at(io, SIDE_READ, &(struct iovec){buf, n}, 1, at, deadline);
 }
 
 ssize_t twill_pwrite(twill_io *io, const void *buf, size_t n, off_t at, twill_time deadline)
 {
-    return move_at(io, SIDE_WRITE, (struct iovec){(void *)buf, n}, at, deadline);
+    return move_at(io, SIDE_WRITE, &(struct iovec){(void *)buf, n}, 1, at, deadline);
+}
+
+ssize_t twill_preadv(twill_io *io, const struct iovec *v, int n, off_t at, twill_time deadline)
+{
+    return move_at(io, SIDE_READ, v, n, at, deadline);
+}
+
+ssize_t twill_pwritev(twill_io *io, const struct iovec *v, int n, off_t at, twill_time deadline)
+{
+    return move_at(io, SIDE_WRITE, v, n, at, deadline);
 }

@@ -35,6 +35,7 @@ const struct io_environment simulated_environment = {
     .send = send_message,
     .look_up = datagram_look_up,
     .open = refuse_open,
+    .random = twill_random,
     .hides_kernel = true,
 };
 

@@ -1,10 +1,8 @@
 /* What a program asks of the world, and a simulation must answer from its seed instead. */
-#include <sys/random.h>
 #include <time.h>
 
-#include "base/log.h"
 #include "base/random.h"
-#include "os/system.h"
+#include "os/entropy.h"
 #include "sim/simulation.h"
 
 /* The start of 2030. */
@@ -25,10 +23,5 @@ int64_t twill_wall_time(void)
 uint64_t twill_random(void)
 {
     struct twill_host *const host = twill_host_self();
-    if (host)
-        return random_next(&host->random);
-    uint64_t bits;
-    if (SYSTEM(getrandom(&bits, sizeof bits, 0)) != sizeof bits)
-        fatal("twill_random: the kernel gives no random numbers");
-    return bits;
+    return host ? random_next(&host->random) : entropy_draw();
 }

@@ -18,7 +18,6 @@ enum operation_kind {
     OP_SEND,
     OP_SENDMSG,
     OP_WRITEV,
-    OP_FSYNC,
     OP_SENDFILE, /* sink, length, offset */
 };
 

@@ -1,4 +1,4 @@
-/* Opening and syncing files. */
+/* Opening files. */
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -152,17 +152,4 @@ int twill_open_with(twill_io **out, const char *path, int flags, const twill_ope
 int twill_open(twill_io **out, const char *path, int flags, mode_t mode, twill_time deadline)
 {
     return twill_open_with(out, path, flags, TWILL_OPEN_OPTIONS(.mode = mode), deadline);
-}
-
-int twill_fsync(twill_io *io, twill_time deadline)
-{
-    if (!io)
-        return -EINVAL;
-    struct io_call call = {.io = io};
-    const struct operation sync = {.kind = OP_FSYNC};
-    int error = io_call_enter(&call, deadline);
-    if (!error)
-        error = io->kind == IO_FILE ? (int)file_call(io, &sync, &call, deadline) : -EINVAL;
-    io_call_end(&call);
-    return error;
 }
