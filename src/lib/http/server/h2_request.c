@@ -62,6 +62,7 @@ static ssize_t read_body(twill_http_request *request, void *buf, size_t n)
     if (got != -EMSGSIZE)
         return got;
     request->complaint = "the trailers are too large";
+    request->trailers_were_too_large = true;
     return -EBADMSG;
 }
 
