@@ -51,7 +51,8 @@ int h2_gather_data(nghttp2_session *nghttp2, nghttp2_frame *frame, const uint8_t
     struct h2_batch *const batch = session->batch;
     /* offer_data has just found that the stream is still there. */
     struct h2_stream *const stream = source->ptr;
-    const size_t buffered = MIN(size, buffer_size(&stream->unsent)), lent = size - buffered;
+    const size_t buffered = MIN(size, buffer_size(&stream->unsent));
+    const size_t lent = size - buffered;
     /* TLS needs each record in one piece, and frames do not line up with records. */
     const bool copies = lent < LEAST_LOAN || session->is_secure;
     if (session->is_secure && lent > buffer_room(&session->output))
@@ -123,7 +124,8 @@ static int write_batch(struct h2_session *session, const struct h2_batch *batch)
     struct iovec pieces[2 * MAX_LOANS + 1];
     char *const output = buffer_data(&session->output);
     const size_t size = buffer_size(&session->output);
-    size_t count = 0, at = 0;
+    size_t count = 0;
+    size_t at = 0;
     for (const struct loan *loan = batch->loans; loan < batch->loans + batch->loan_count; loan++) {
         pieces[count++] = (struct iovec){output + at, loan->at - at};
         pieces[count++] = (struct iovec){(void *)(uintptr_t)loan->bytes, loan->size};

@@ -220,7 +220,8 @@ static int wait_for_room(struct h2_stream *stream)
     const int refusal = session->role->sender_waits ? session->role->sender_waits(stream) : 0;
     if (refusal < 0 || !is_sending(stream))
         return refusal;
-    const uint64_t own = stream->data_sent, all = session->data_sent;
+    const uint64_t own = stream->data_sent;
+    const uint64_t all = session->data_sent;
     const int result = wait_for_peer(stream, &stream->send_pace);
     /* A stream that has a window, and only waits for its turn, is as fast as its connection. */
     const bool has_window =

@@ -85,7 +85,9 @@ static int send_head(twill_http_request *request, int64_t length)
 {
     const struct response *const response = &request->response;
     const twill_http_field *const fields = field_list_fields(&response->headers);
-    char status[H2_NUMBER_SIZE], size[H2_NUMBER_SIZE], date[DATE_LENGTH + 1];
+    char status[H2_NUMBER_SIZE];
+    char size[H2_NUMBER_SIZE];
+    char date[DATE_LENGTH + 1];
     struct h2_head head;
     if (h2_head_init(&head, 4, fields) < 0)
         return -ENOMEM;
