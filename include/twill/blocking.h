@@ -22,7 +22,10 @@ TWILL_BEGIN_DECLS
  * runtime runs at most 512 such jobs at once, and further ones queue in order. twill's own calls
  * have other helpers.
  *
- * If fn cannot be started, the result is -EINVAL, -EAGAIN, -ENOMEM, or -ENOTSUP in a simulation.
+ * In a simulation the helper is a fiber with a stack of 8 MiB, so fn may wait only in twill's
+ * calls.
+ *
+ * If fn cannot be started, the result is -EINVAL, -EAGAIN or -ENOMEM.
  */
 TWILL_API int twill_blocking(twill_fn fn, void *arg);
 

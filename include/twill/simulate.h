@@ -2,7 +2,7 @@
  * Simulation: unchanged code on one thread, with virtual time, an in-memory network, and a seed
  * that decides every switch. Any twill call may switch, even one that never does otherwise.
  *
- * Nothing from outside takes part. Files, descriptors, twill_blocking and other runtimes give
+ * Nothing from outside takes part. Files, descriptors and other runtimes give
  * -ENOTSUP, and no other thread may use an object that the simulated fibers use.
  */
 #ifndef TWILL_SIMULATE_H

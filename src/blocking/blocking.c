@@ -1,5 +1,7 @@
 #include <twill/blocking.h>
 
+#include <stdlib.h>
+
 #include <twill/fiber.h>
 
 #include "arch/fp_modes.h"
@@ -24,13 +26,29 @@ struct call {
     fp_modes modes;
 };
 
+/* While no fiber has the keys' table, a simulation that crashes the host has to free it. */
+static void put_locals(struct call *call, struct twill_fiber *from)
+{
+    call->locals = from->locals;
+    from->locals = NULL;
+    if (call->locals)
+        hook_object_created(call->locals, free);
+}
+
+static void take_locals(const struct call *call, struct twill_fiber *to)
+{
+    to->locals = call->locals;
+    if (call->locals)
+        hook_object_freed(call->locals);
+}
+
 static void make_call(struct job *job)
 {
     struct call *const call = container_of(job, struct call, job);
     struct twill_fiber *const thread = wait_self();
     struct agent agent = {.thread = thread};
     cancel_attach_agent(call->caller, &agent);
-    thread->locals = call->locals;
+    take_locals(call, thread);
     thread->shields = call->shields;
     stretch_set(thread, call->stretch);
     const fp_modes helpers_own = fp_modes_get();
@@ -42,8 +60,7 @@ static void make_call(struct job *job)
     call->errno_value = errno;
     fp_modes_set(helpers_own);
     thread->shields = 0;
-    call->locals = thread->locals;
-    thread->locals = NULL;
+    put_locals(call, thread);
     cancel_detach_agent(call->caller, &agent);
 }
 
@@ -75,15 +92,14 @@ static int run(twill_fn fn, void *arg, void (*on_cancel)(void *), enum wait_mode
         .arg = arg,
         .on_cancel = on_cancel,
         .caller = self,
-        .locals = self->locals,
         .shields = self->shields,
         .stretch = stretch_get(self),
         .errno_value = errno,
         .modes = fp_modes_get(),
     };
-    self->locals = NULL;
+    put_locals(&call, self);
     const int error = helpers_run(&call.job, mode, start_by);
-    self->locals = call.locals;
+    take_locals(&call, self);
     self->needs_cleanup |= call.locals != NULL;
     errno = call.errno_value;
     return error ? error : call.result;
@@ -93,7 +109,7 @@ int twill_blocking(twill_fn fn, void *arg)
 {
     if (!fn)
         return -EINVAL;
-    return caller_is_simulated() ? -ENOTSUP : run(fn, arg, NULL, WAIT_GUARDED, TWILL_FOREVER);
+    return run(fn, arg, NULL, WAIT_GUARDED, TWILL_FOREVER);
 }
 
 int twill_blocking_with(twill_fn fn, void *arg, const twill_blocking_options *options)
@@ -101,8 +117,6 @@ int twill_blocking_with(twill_fn fn, void *arg, const twill_blocking_options *op
     twill_blocking_options chosen;
     if (!fn || !options_read(&chosen, sizeof chosen, sizeof chosen, options))
         return -EINVAL;
-    if (caller_is_simulated())
-        return -ENOTSUP;
     const twill_time start_by = chosen.start_by ? chosen.start_by : TWILL_FOREVER;
     const int error =
         chosen.limit ? twill_sem_acquire(chosen.limit, 1, start_by) : wait_enter(start_by);

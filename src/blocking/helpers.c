@@ -12,6 +12,7 @@ struct helpers {
     struct scheduler *scheduler;
     struct lane *lanes[LANE_COUNT];
     ATOMIC(int) own_threads;
+    job_runner *stand_in; /* or NULL */
 };
 
 /* The helpers of every runtime. */
@@ -57,6 +58,11 @@ void helpers_stop(struct scheduler *scheduler)
     delete_helpers(helpers);
 }
 
+void helpers_replace(const struct scheduler *scheduler, job_runner *stand_in)
+{
+    scheduler->helpers->stand_in = stand_in;
+}
+
 static int run_here(struct job *job)
 {
     job->run(job);
@@ -76,7 +82,10 @@ int helpers_run(struct job *job, enum wait_mode mode, twill_time deadline)
         const int error = may_time_out ? job_thread_run(job, MIN(deadline, limit)) : run_here(job);
         return error == -ETIMEDOUT && limit < deadline ? -ECANCELED : error;
     }
-    struct lane *const lane = fiber->scheduler->helpers->lanes[job->lane];
+    const struct helpers *const helpers = fiber->scheduler->helpers;
+    if (unlikely(helpers->stand_in) && job->lane == LANE_USER)
+        return helpers->stand_in(job, mode, deadline);
+    struct lane *const lane = helpers->lanes[job->lane];
     job->waiter = self;
     const int error = lane_submit(lane, job, mode);
     if (likely(!error))

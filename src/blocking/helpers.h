@@ -22,6 +22,10 @@ void helpers_stop(struct scheduler *scheduler);
  */
 int helpers_run(struct job *job, enum wait_mode mode, twill_time deadline);
 
+/* For a simulation's first fiber: has twill_blocking's jobs go to `stand_in`, and to no thread. */
+typedef int job_runner(struct job *job, enum wait_mode mode, twill_time deadline);
+void helpers_replace(const struct scheduler *scheduler, job_runner *stand_in);
+
 /*
  * For a caller that blocks these signals: true if the threads of every runtime do too. If the
  * caller is the only worker of twill_run, its mask is the program's, and its runtime's helpers then

@@ -120,6 +120,7 @@ static void end_fiber(struct worker *worker, struct twill_fiber *fiber)
     }
     if (fiber->continuation == CONTINUATION_SET || fiber->continuation == CONTINUATION_WAITING)
         stackless_drop(fiber);
+    fiber->agent = NULL; /* its twill_blocking job ends too */
     fiber_abandon(worker, fiber, -EHOSTDOWN);
 }
 
@@ -159,6 +160,7 @@ static void end_process(struct twill_host *host, struct worker *worker)
     FOR_EACH_FIBER (fiber, first)
         end_fiber(worker, fiber);
     host->fiber_count = 0;
+    host->jobs = (struct jobs){0};
     network_end_process(host);
     resources_discard_all(host);
 }

@@ -6,6 +6,7 @@
 
 #include <twill/hosts.h>
 
+#include "sim/jobs.h"
 #include "sim/network.h"
 #include "sim/random_queue.h"
 
@@ -39,6 +40,7 @@ struct twill_host {
     struct list objects; /* see sim/resources.h */
     struct list waiters; /* for a change of state */
     struct ports ports;
+    struct jobs jobs;
 
     /* The injector's. */
     uint32_t turns_to_crash; /* 0 if no crash is planned */

@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "base/random.h"
+#include "blocking/helpers.h"
 #include "core/sched/lifecycle.h"
 #include "core/sched/race_order.h"
 #include "core/wait/wait.h"
@@ -200,6 +201,7 @@ static int run_first_fiber(void *arg)
     struct simulation *const simulation = arg;
     this_worker()->random = ~simulation->seed;
     io_environment_install(&simulated_environment);
+    helpers_replace(this_worker()->scheduler, jobs_run);
     const int error = injector_start(simulation);
     return error ? error : simulation->run->fn(simulation->run->arg);
 }

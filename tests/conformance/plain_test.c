@@ -102,6 +102,7 @@ int main(void)
         {"terminal_input", open_terminal_input, 0},
         {"layer", open_layer, LIKE_A_SOCKET},
         {"simulated", open_tcp, LIKE_A_SOCKET | IS_SIMULATED},
+        {"simulated_unix", open_unix, LIKE_A_SOCKET | IS_SIMULATED},
         {"simulated_layer", open_layer, LIKE_A_SOCKET | IS_SIMULATED},
     };
     return suite_run(kinds, COUNT_OF(kinds));

@@ -6,7 +6,7 @@ add_library(twill_differential STATIC ${parts})
 target_compile_options(twill_differential PRIVATE ${TWILL_PUBLIC_FLAGS})
 target_link_libraries(twill_differential PRIVATE twill_test_support twill_internals)
 
-foreach(name files full_disk streams)
+foreach(name files full_disk simulated_streams streams)
     twill_add_test(differential/${name} ${name}_test.c LIBRARIES twill_differential)
 endforeach()
 

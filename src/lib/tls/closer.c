@@ -27,10 +27,11 @@ struct closer {
 /* Reads and drops some input, through a small buffer if there is no memory for a block. */
 static ssize_t drop_some(struct closer *closer, twill_time deadline)
 {
-    twill_io *const transport = closer->closing->receiver->transport;
+    struct receiver *const receiver = closer->closing->receiver;
+    twill_io *const transport = receiver->transport;
     ssize_t got = deadline == TWILL_NOWAIT ? 0 : twill_await_input(transport, deadline);
     char scrap[SCRAP_SIZE];
-    struct block *const block = block_new(RECORD_SIZE);
+    struct block *const block = receiver->block = block_new(RECORD_SIZE);
     char *const bytes = block ? block->bytes : scrap;
     const size_t room = block ? block->capacity : sizeof scrap;
     if (got == 0)
@@ -38,6 +39,7 @@ static ssize_t drop_some(struct closer *closer, twill_time deadline)
     closer->is_aborted = got == -EBADF;
     if (closer->is_aborted)
         got = closer->is_tcp ? tcp_read(closer->closing->fd, bytes, room) : 0;
+    receiver->block = NULL;
     block_free(block);
     return got;
 }

@@ -5,7 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <twill/blocking.h>
+#include <twill/hosts.h>
 #include <twill/locks.h>
+#include <twill/simulate.h>
 
 #include "lib/tls/errors.h"
 #include "lib/tls/thread.h"
@@ -131,13 +134,20 @@ static int share_context(const struct job *job)
     return 0;
 }
 
-static int build(struct job *job)
+static void discard(void *config)
 {
+    tls_config_release(config);
+}
+
+static int build(void *arg)
+{
+    struct job *const job = arg;
     const twill_tls_options *const options = &job->options;
     const int saved = openssl_enter();
     int result = 0;
     if ((job->config = calloc(1, sizeof *job->config))) {
         atomic_init(&job->config->references, 1);
+        twill_simulation_track(job->config, discard);
         job->config->insecure = options->insecure != 0;
         job->config->can_serve = options->ssl_ctx || options->certificate_file;
         result = options->ssl_ctx ? share_context(job) : make_context(job);
@@ -158,6 +168,8 @@ static void *build_and_tell(void *arg)
 /* OpenSSL reads the files with calls that block. */
 static int build_off_the_worker(struct job *job)
 {
+    if (twill_host_self())
+        return twill_blocking(build, job);
     twill_waitgroup_add(&job->is_done, 1);
     const int error = tls_thread_start(build_and_tell, job);
     if (error)
@@ -187,6 +199,12 @@ int twill_tls_config_new(twill_tls_config **out, const twill_tls_options *option
 }
 
 void twill_tls_config_free(twill_tls_config *config)
+{
+    (void)twill_simulation_untrack(config);
+    tls_config_release(config);
+}
+
+void tls_config_release(twill_tls_config *config)
 {
     if (!config || atomic_fetch_sub(&config->references, 1) != 1)
         return;

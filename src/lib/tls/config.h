@@ -17,4 +17,7 @@ struct twill_tls_config {
     unsigned char protocols[MAX_PROTOCOLS_SIZE]; /* as ALPN sends them: each after its length */
 };
 
+/* Drops a connection's reference. NULL does nothing. */
+void tls_config_release(twill_tls_config *config);
+
 #endif

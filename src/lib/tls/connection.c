@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include <twill/fiber.h>
+#include <twill/hosts.h>
 #include <twill/io_ops.h>
 #include <twill/net.h>
 #include <twill/simulate.h>
@@ -238,13 +239,15 @@ static int close_gracefully(struct connection *connection)
 static int connection_close(void *state)
 {
     struct connection *const connection = state;
-    (void)twill_simulation_untrack(connection);
     /* A close cannot be tried again, so its close_notify does not count on the heap. */
     char alert[ALERT_SIZE];
     struct block room = {.bytes = alert, .capacity = sizeof alert};
-    engine_lend(&connection->engine, &room);
+    /* But if a simulated host crashes meanwhile, this frame is gone before the engine is. */
+    if (!twill_host_self())
+        engine_lend(&connection->engine, &room);
     const int result = connection->engine.established ? close_gracefully(connection) : 0;
     sender_stop(&connection->sender);
+    (void)twill_simulation_untrack(connection);
     engine_destroy(&connection->engine);
     free(connection);
     return result;
@@ -261,11 +264,10 @@ static const twill_io_ops ops = {
     .writev = connection_writev,
 };
 
-/* For a simulation that has abandoned the connection's users and its flusher. */
+/* For a simulation that has crashed or abandoned the connection's users and its flusher. */
 static void connection_discard(void *state)
 {
     struct connection *const connection = state;
-    free(connection->sender.token);
     block_free(connection->sender.block);
     block_free(connection->receiver.block);
     engine_destroy(&connection->engine);

@@ -125,7 +125,7 @@ void engine_destroy(struct engine *engine)
     free(engine->cause);
     openssl_leave(saved);
     pthread_mutex_destroy(&engine->lock);
-    twill_tls_config_free(engine->config);
+    tls_config_release(engine->config);
 }
 
 static void note_answer(struct engine *engine)

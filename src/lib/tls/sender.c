@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include <twill/fiber.h>
+#include <twill/simulate.h>
 
 #include "lib/tls/errors.h"
 #include "lib/tls/thread.h"
@@ -75,6 +76,12 @@ static bool start_flusher_thread(struct sender *sender)
     return !sender->is_closing && tls_thread_start(flusher_thread, sender) == 0;
 }
 
+static void token_free(struct token *token)
+{
+    (void)twill_simulation_untrack(token);
+    free(token);
+}
+
 /* Returns the sender, unless the token's other holder has claimed it. NULL gives NULL. */
 static struct sender *claim_and_drop(struct token *token)
 {
@@ -82,7 +89,7 @@ static struct sender *claim_and_drop(struct token *token)
         return NULL;
     struct sender *const sender = atomic_exchange(&token->sender, NULL);
     if (!sender)
-        free(token);
+        token_free(token);
     return sender;
 }
 
@@ -103,9 +110,10 @@ static bool start_flusher_fiber(struct sender *sender)
     if (!token)
         return false;
     atomic_init(&token->sender, sender);
+    twill_simulation_track(token, free);
     if (twill_spawn_with(NULL, flusher, token, TWILL_FIBER_OPTIONS(.name = "tls courier")) == 0)
         return true;
-    free(token);
+    token_free(token);
     sender->token = NULL;
     return false;
 }

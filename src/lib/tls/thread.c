@@ -3,12 +3,11 @@
 #include <pthread.h>
 #include <signal.h>
 
-#include <twill/io.h>
+#include <twill/hosts.h>
 
 int tls_thread_start(void *(*run)(void *), void *arg)
 {
-    /* No public call says whether this is a simulation, but twill_poll is refused in one. */
-    if (twill_poll(NULL, 0, TWILL_NOWAIT) == -ENOTSUP)
+    if (twill_host_self())
         return -ENOTSUP;
     const int saved = errno;
     sigset_t all;

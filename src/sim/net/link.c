@@ -5,9 +5,8 @@
 
 #include "base/memory.h"
 #include "base/random.h"
+#include "sim/delay.h"
 #include "sim/simulation.h"
-
-enum { DELAY_ORDERS = 11 };
 
 /* Kept as it was given, since a NULL host also means those that start later. */
 struct rule {
@@ -151,13 +150,6 @@ bool link_draw_fault(struct link *link, enum link_fault fault, const char *what)
     return strikes;
 }
 
-/* From a microsecond to two milliseconds, with each power of two as likely as any other. */
-static int64_t default_delay(uint64_t bits)
-{
-    const uint32_t least = (uint32_t)TWILL_US << random_below(&bits, DELAY_ORDERS);
-    return least + random_below(&bits, least);
-}
-
 int64_t link_draw_delay(struct link *link)
 {
     const twill_link_options *const set = &as_set(link)->options;
@@ -165,5 +157,5 @@ int64_t link_draw_delay(struct link *link)
     const uint64_t bits = random_next(&link->random);
     const uint64_t jitter = (uint64_t)MAX(set->jitter, injected->jitter);
     const int64_t delay = MAX(set->latency, injected->latency) + (int64_t)(bits % (jitter + 1));
-    return set->latency == 0 && set->jitter == 0 ? MAX(delay, default_delay(bits)) : delay;
+    return set->latency == 0 && set->jitter == 0 ? MAX(delay, draw_short_delay(bits)) : delay;
 }

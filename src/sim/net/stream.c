@@ -49,7 +49,7 @@ static int end_of_input(struct end *end)
     return end->is_dead ? end->cause : error;
 }
 
-static ssize_t read_vector(struct end *end, const struct iovec *vector, size_t count, bool peeks,
+static ssize_t read_vector(struct end *end, const struct iovec *vector, size_t count, int flags,
                            twill_time deadline)
 {
     const int error = begin_call(end, TWILL_READABLE, deadline);
@@ -59,15 +59,17 @@ static ssize_t read_vector(struct end *end, const struct iovec *vector, size_t c
     size_t size = MIN(vector_size(vector, count), end->arrived - end->taken);
     if (size > 1 && random_below(random, 2) == 0)
         size = 1 + random_below(random, (uint32_t)size);
-    (void)vector_scatter(tcp_input(end), size, vector, count);
-    if (!peeks)
+    /* To TCP, MSG_TRUNC means that the bytes are to be dropped. */
+    if (!(flags & MSG_TRUNC && end->link))
+        (void)vector_scatter(tcp_input(end), size, vector, count);
+    if (!(flags & MSG_PEEK))
         tcp_consume(end, size);
     return (ssize_t)size;
 }
 
 static ssize_t read_some(void *end, void *buf, size_t n, twill_time deadline)
 {
-    return read_vector(end, &(struct iovec){buf, n}, 1, false, deadline);
+    return read_vector(end, &(struct iovec){buf, n}, 1, 0, deadline);
 }
 
 static int await_input(void *state, twill_time deadline)
@@ -146,10 +148,9 @@ int stream_open(struct end *end, twill_io **out)
 ssize_t stream_receive(twill_io *io, struct msghdr *message, int flags, twill_time deadline)
 {
     struct end *const end = twill_io_state(io, &ops);
-    if (!end || flags & (MSG_OOB | MSG_ERRQUEUE | MSG_TRUNC))
+    if (!end || flags & (MSG_OOB | MSG_ERRQUEUE))
         return -ENOTSUP;
-    const ssize_t result =
-        read_vector(end, message->msg_iov, message->msg_iovlen, flags & MSG_PEEK, deadline);
+    const ssize_t result = read_vector(end, message->msg_iov, message->msg_iovlen, flags, deadline);
     if (result >= 0) {
         message->msg_namelen = 0;
         message->msg_controllen = 0;
