@@ -1,6 +1,7 @@
 #include "sim/net/stream.h"
 
 #include "base/random.h"
+#include "io/handle.h"
 #include "sim/journal.h"
 
 static bool is_ready(void *state, int op)
@@ -107,10 +108,16 @@ static int shut_down(void *state, int how, twill_time deadline)
 {
     struct end *const end = state;
     (void)deadline;
-    if (is_over(end))
-        return end->cause == -ECONNABORTED && how != SHUT_RD ? -ECONNABORTED : -ENOTCONN;
-    tcp_shut_down(end, how);
-    return 0;
+    if (!is_over(end)) {
+        tcp_shut_down(end, how);
+        return 0;
+    }
+    if (how == SHUT_RD)
+        return -ENOTCONN;
+    /* As connection_explain_not_connected does, so that even an empty write reports it. */
+    if (end->error)
+        end->socket.io->write_error = (int16_t)take_error(end);
+    return end->cause == -ECONNABORTED ? -ECONNABORTED : -ENOTCONN;
 }
 
 static int write_address(void *state, bool of_peer, char *text, size_t size)
