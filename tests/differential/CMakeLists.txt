@@ -17,3 +17,10 @@ twill_add_test(differential/libc_connections libc/connections_test.c
     PUBLIC_API LIBRARIES twill_differential_libc twill::libc)
 twill_add_test(differential/libc_transfers libc/transfers_test.c libc/calls.c libc/peer.c
     PUBLIC_API LIBRARIES twill_differential_libc twill::libc)
+
+add_library(twill_differential_storage STATIC
+    storage/script.c storage/play.c storage/kernel_player.c storage/twill_player.c)
+target_compile_options(twill_differential_storage PRIVATE ${TWILL_PUBLIC_FLAGS})
+target_link_libraries(twill_differential_storage PRIVATE
+    twill_differential twill_test_support twill_internals)
+twill_add_test(differential/storage storage/storage_test.c LIBRARIES twill_differential_storage)
