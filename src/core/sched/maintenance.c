@@ -41,7 +41,9 @@ void maintenance_run(struct worker *worker)
     maintenance_fire_timers(worker, &worker->timers, now);
     polling_maintain(worker, now);
 
-    const bool is_time_to_balance = now - worker->balanced_at >= BALANCE_PERIOD;
+    /* A timer that cut the slice short need not wait for this, as the next slice is whole. */
+    const bool is_time_to_balance =
+        now - worker->balanced_at >= BALANCE_PERIOD && !worker->slice.was_cut_short;
     if (is_time_to_balance) {
         worker->balanced_at = now;
         FOR_EACH_TIER (tier, &worker->queue)

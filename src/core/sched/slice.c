@@ -6,11 +6,34 @@
 #include "core/sched/visit.h"
 #include "os/clock.h"
 
-/* The differences are unsigned, so a clock that jumps back ends the slice too. */
-static uint64_t read_clock(struct slice *slice)
+/* The rough clock is right within a factor of two, so the exact one is read only near a timer. */
+static NOINLINE void heed_timer(struct worker *worker, twill_time due, uint64_t read_before)
 {
+    struct slice *const slice = &worker->slice;
+    const int64_t spent = (int64_t)(slice->read_at - slice->began);
+    const int64_t last_stride = (int64_t)MIN(slice->read_at - read_before, (uint64_t)spent);
+    if (!slice->heeds_timers || due > worker_clock(worker) + 2 * (spent + last_stride))
+        return;
+    const twill_time now = clock_now();
+    if (due <= now)
+        slice->is_over = slice->was_cut_short = true;
+    else if (due < now + 2 * last_stride)
+        slice->stride = 1;
+}
+
+static ALWAYS_INLINE uint64_t read_clock(struct worker *worker)
+{
+    struct slice *const slice = &worker->slice;
+    const uint64_t read_before = slice->read_at;
+    const twill_time due = timer_wheel_earliest(&worker->timers);
     slice->read_at = clock_rough();
-    slice->is_over |= slice->read_at - slice->began >= (uint64_t)TIME_SLICE;
+    /* Unsigned, so a clock that jumps back ends the slice too. */
+    if (slice->read_at - slice->began >= (uint64_t)TIME_SLICE) {
+        slice->is_over = true;
+        slice->was_cut_short = false;
+    } else if (unlikely(due < worker_clock(worker) + 2 * TIME_SLICE)) {
+        heed_timer(worker, due, read_before);
+    }
     return slice->read_at;
 }
 
@@ -27,7 +50,8 @@ HOT void slice_begin(struct worker *worker)
     slice->began = slice->read_at = clock_rough();
     slice->timed_turn = 0;
     slice->stride = 1;
-    slice->is_over = false;
+    slice->heeds_timers = !slice->was_cut_short;
+    slice->is_over = slice->was_cut_short = false;
 }
 
 static void allow_direct(struct worker *worker)
@@ -51,7 +75,7 @@ HOT NOINLINE bool slice_end_turn_slow(struct worker *worker)
     const uint64_t turn = worker_turns(worker);
     if (turn < slice->timed_turn)
         return false;
-    if (read_clock(slice) - slice->began >= 2 * (uint64_t)TIME_SLICE)
+    if (read_clock(worker) - slice->began >= 2 * (uint64_t)TIME_SLICE)
         slice->wary_until = turn + WARY_TURNS;
     if (slice->is_over)
         return false;
@@ -72,7 +96,7 @@ NOINLINE struct worker *budget_spend_slow(struct worker *worker)
     struct slice *const slice = &worker->slice;
     int32_t size = worker->budget.size;
     const uint64_t read_before = slice->read_at;
-    const uint64_t now = read_clock(slice);
+    const uint64_t now = read_clock(worker);
     if (size == 0) {
         size = FIRST_BUDGET;
         slice->turn_began = now;

@@ -5,6 +5,9 @@
  * *stride* is one at first, and doubles for as long as the slice lasts, unless a long turn has
  * lately overrun one.
  *
+ * A due timer ends a slice early, but not two in a row. So a lone timer is prompt, while a stream
+ * of them is still fired in batches, and at most doubles the maintenances.
+ *
  * A fiber that never has to wait would keep its turn for ever. So each call that could have waited
  * spends from a *budget*, which is a stride in calls. Every turn begins with a small one, whatever
  * the fibers before it did, and the fiber yields once its own turn has lasted a slice.

@@ -52,6 +52,8 @@ struct slice {
     uint64_t wary_until; /* the stride stays one up to this turn */
     uint32_t stride;
     bool is_over;
+    bool heeds_timers;        /* the last one was not cut short */
+    bool was_cut_short;       /* by a timer */
     bool calls_are_far_apart; /* by WORTH_MOVING, in the last turn that was long enough to tell */
 };
 

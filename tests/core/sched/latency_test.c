@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "core/sched/loads.h"
+#include "core/sched/slice.h"
 
 #define NAMED(name) \
     {               \
@@ -48,6 +49,41 @@ static void check_beside_each_load(int64_t (*probe)(void))
 static void a_due_timer_waits_for_a_few_turns(void)
 {
     check_beside_each_load(probe_timer);
+}
+
+/* A time slice would hold hundreds of them. */
+static void a_due_timer_does_not_wait_out_a_slice_of_short_turns(void)
+{
+    enum { PROBES = 41 };
+    begin_loads();
+    start_load(play_rally);
+    let_loads_start();
+    int prompt = 0;
+    for (int i = 0; i < PROBES; i++) {
+        count_from(twill_after(300 * TWILL_US + i * TIME_SLICE / PROBES));
+        CHECK_OK(twill_sleep_until(loads.counted_from));
+        (void)stop_counting(NULL);
+        prompt += loads.work <= 3 * LONGEST_STRIDE * SHORT_STEP;
+    }
+    CHECK_GE(prompt, PROBES / 2);
+    stop_loads();
+}
+
+static void timers_do_not_cut_two_slices_short_in_a_row(void)
+{
+    static struct scheduler scheduler;
+    struct worker *const worker = worker_new(&scheduler, 0);
+    CHECK(worker != NULL);
+    struct timer overdue = {.deadline = 1};
+    timer_arm(&worker->timers, &overdue, 0);
+    bool last_was_cut = false;
+    for (int cuts = 0; cuts < 10; cuts += last_was_cut) {
+        slice_begin(worker);
+        (void)slice_end_turn(worker);
+        CHECK(!(last_was_cut && worker->slice.was_cut_short));
+        last_was_cut = worker->slice.was_cut_short;
+    }
+    worker_delete(worker);
 }
 
 static void a_ready_socket_waits_for_a_few_turns(void)
@@ -328,6 +364,8 @@ int main(void)
 {
     const struct test tests[] = {
         FIBER_TEST(a_due_timer_waits_for_a_few_turns, 1),
+        FIBER_TEST(a_due_timer_does_not_wait_out_a_slice_of_short_turns, 1),
+        TEST(timers_do_not_cut_two_slices_short_in_a_row),
         FIBER_TEST(a_ready_socket_waits_for_a_few_turns, 1),
         FIBER_TEST(a_woken_fiber_waits_for_a_few_turns, 1),
         FIBER_TEST(a_new_fiber_waits_for_a_few_turns, 1),
