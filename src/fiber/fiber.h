@@ -186,6 +186,14 @@ static ALWAYS_INLINE void fiber_prefetch_stack(const struct twill_fiber *fiber)
         __builtin_prefetch((const void *)(sp + (line - 1) * CACHE_LINE));
 }
 
+/* Its stack, what it waited for, and the rest of the descriptor. */
+static ALWAYS_INLINE void fiber_prefetch(const struct twill_fiber *fiber)
+{
+    fiber_prefetch_stack(fiber);
+    __builtin_prefetch(load_relaxed(&fiber->wait_object));
+    __builtin_prefetch(&fiber->wait_since);
+}
+
 /* NULL gives NULL. */
 static inline struct twill_fiber *fiber_of_link(struct inbox_node *link)
 {

@@ -10,7 +10,7 @@
 
 #include "core/sched/worker.h"
 
-/* For the next `turns` turns. */
+/* For the next `turns` turns, at most LONGEST_STRIDE. */
 void prefetch_queued(struct worker *worker, uint32_t turns);
 
 #endif

@@ -23,9 +23,18 @@ void wait_queue_reset_after_fork(void)
 
 struct list wait_queue_win_all(struct list *queue)
 {
-    struct list won = {NULL};
-    for (struct waiter *waiter; (waiter = wait_queue_win_first(queue));)
-        list_append(&won, &waiter->node);
+    struct list won = *queue;
+    if (list_is_empty(&won))
+        return won;
+    queue->first = NULL;
+    /* Nearly all are won, and those keep their links. */
+    for (struct list_node *node = won.first, *next; node; node = next) {
+        struct waiter *const waiter = waiter_of_node(node);
+        next = list_after(&won, node);
+        waiter->queued = false;
+        if (unlikely(!wait_claim(waiter->fiber)))
+            list_remove(&won, node);
+    }
     return won;
 }
 

@@ -57,8 +57,13 @@ struct list wait_queue_win_all(struct list *queue);
 
 static inline void wait_queue_resume(struct list won)
 {
-    for (struct waiter *waiter; (waiter = waiter_of_node(list_shift(&won)));)
-        wait_resume(waiter->fiber);
+    if (list_is_empty(&won))
+        return;
+    won.first->prev->next = NULL;
+    for (struct list_node *node = won.first, *next; node; node = next) {
+        next = node->next; /* before the waiter's frame can go */
+        wait_resume(waiter_of_node(node)->fiber);
+    }
 }
 
 /* Called with the lock, which it releases. Blocks as wait_block does, and ends out of the queue. */

@@ -137,14 +137,6 @@ static NOINLINE void serve_own(struct event_set *set, uint64_t data, bool may_wa
     }
 }
 
-/* Its stack, the handle, and the rest of the descriptor. */
-static void prefetch_fiber(const struct twill_fiber *fiber)
-{
-    fiber_prefetch_stack(fiber);
-    __builtin_prefetch(load_relaxed(&fiber->wait_object));
-    __builtin_prefetch(&fiber->wait_since);
-}
-
 /*
  * With many connections, each one's memory is out of cache. Cache misses cannot overlap across a
  * locked instruction, so the prefetches have passes of their own.
@@ -166,7 +158,7 @@ static void dispatch(struct event_set *set, const struct epoll_event *events, si
             readiness_note(readiness, events[i].events, &won);
     }
     LIST_FOR_EACH (node, &won)
-        prefetch_fiber(container_of(node, struct waiter, node)->fiber);
+        fiber_prefetch(container_of(node, struct waiter, node)->fiber);
     wait_queue_resume(won);
 }
 
