@@ -55,6 +55,21 @@ void large_and_aligned_functions_and_results_are_intact()
     CHECK_EQ(fiber.join().numbers.back(), 5);
 }
 
+void a_small_function_outlasts_the_making_of_its_result()
+{
+    struct reversed {
+        explicit reversed(const std::array<long, 3> &from)
+        {
+            for (std::size_t i = 0; i < from.size(); i++)
+                numbers.at(i) = from.at(from.size() - 1 - i);
+        }
+        std::array<long, 3> numbers{};
+    };
+    const std::array<long, 3> given{1, 2, 3};
+    CHECK_EQ(twill::spawn([given] { return reversed(given); }).join().numbers.back(), 1);
+    CHECK_FAILS("3", twill::spawn([given] { throw failure(std::to_string(given[2])); }).join());
+}
+
 void captures_die_with_the_fiber_and_before_the_join()
 {
     auto fiber = twill::spawn([count = counted()] {});
@@ -124,6 +139,7 @@ void a_failed_spawn_leaks_nothing()
     } const function;
     CHECK_ERROR(EPERM, twill::spawn([count = counted()] {}));
     CHECK_ERROR(EPERM, twill::spawn([] {}));
+    CHECK_ERROR(EPERM, twill::spawn([] { return 0L; }));
     CHECK_FAILS("copy", twill::spawn(function));
     CHECK_ERROR(EPERM, twill::scope());
 }
@@ -374,6 +390,7 @@ int main()
         ON_WORKERS(a_join_returns_the_result, 2),
         ON_WORKERS(a_negative_result_is_not_an_error, 2),
         ON_WORKERS(large_and_aligned_functions_and_results_are_intact, 2),
+        ON_WORKERS(a_small_function_outlasts_the_making_of_its_result, 2),
         ON_WORKERS(captures_die_with_the_fiber_and_before_the_join, 2),
         ON_WORKERS(each_joiner_gets_its_own_exception, 4),
         ON_WORKERS(a_join_that_times_out_keeps_the_fiber, 2),

@@ -7,7 +7,6 @@
 #include <utility>
 
 #include <twill/cxx/failure.hpp>
-#include <twill/cxx/pool.hpp>
 
 namespace twill::detail
 {
@@ -29,9 +28,9 @@ class child
     }
 
   protected:
-    [[nodiscard]] first_failure &failure() const noexcept
+    template <typename Fn> int call(Fn &fn) noexcept
     {
-        return *failure_.load(std::memory_order_relaxed);
+        return failure_.load(std::memory_order_relaxed)->run([&fn] { (void)std::move(fn)(); });
     }
 
   private:
@@ -46,36 +45,6 @@ class child
 
     child *next_ = nullptr;
     std::atomic<first_failure *> failure_; // null once it has ended
-};
-
-template <typename Fn> class child_for final : public child, public pooled<child_for<Fn>>
-{
-  public:
-    template <typename From>
-    child_for(first_failure &first, From &&fn) : child(first), function_(std::forward<From>(fn))
-    {
-    }
-    ~child_for() override
-    {
-    }
-
-    static int run(void *arg) noexcept
-    {
-        child_for &self = *static_cast<child_for *>(arg);
-        const int result = self.failure().run([&self] { (void)std::move(self.function_)(); });
-        self.end();
-        return result;
-    }
-
-  private:
-    void destroy_function() noexcept override
-    {
-        function_.~Fn();
-    }
-
-    union { // it dies with the fiber, before the child does
-        Fn function_;
-    };
 };
 
 /*

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include <twill/cxx/failure.hpp>
+#include <twill/cxx/job.hpp>
 #include <twill/cxx/task.hpp>
 #include <twill/cxx/time.hpp>
 #include <twill/cxx/word.hpp>
@@ -32,11 +33,14 @@ template <typename T = void> class [[nodiscard]] fiber
             void *const word = detail::to_word<function>(std::forward<Fn>(fn));
             check(start(detail::run_word<T, function>, word, options));
             outcome_ = reinterpret_cast<std::uintptr_t>(&detail::shared_lockers) + lockers_mark;
+        } else if constexpr (detail::is_small_function<function>) {
+            auto *const task = new small_task(std::in_place, std::forward<Fn>(fn));
+            start_task(small_task::template run<function>, task, options);
+            outcome_ = reinterpret_cast<std::uintptr_t>(task) + small_mark;
         } else {
-            auto *const task =
-                new detail::task_for<T, function>(std::in_place, std::forward<Fn>(fn));
-            if (const int error = start(task->run, task, options))
-                task->finish_by_throwing(-ENOMEM, error); // as if it had ended unrun
+            using job = detail::job<detail::task<T>, function>;
+            auto *const task = new job(std::in_place, std::forward<Fn>(fn));
+            start_task(job::run, task, options);
             outcome_ = reinterpret_cast<std::uintptr_t>(static_cast<detail::task<T> *>(task));
         }
     }
@@ -74,6 +78,8 @@ template <typename T = void> class [[nodiscard]] fiber
             if (outcome_ & lockers_mark)
                 return static_cast<T>(result >= 0 ? result : lockers_at(outcome_)->finish(result));
         }
+        if (__builtin_expect((outcome_ & small_mark) != 0, 1))
+            return small_task_at(outcome_)->finish(result);
         return task_at(outcome_)->finish(result);
     }
 
@@ -94,11 +100,19 @@ template <typename T = void> class [[nodiscard]] fiber
     }
 
   private:
+    using small_task = detail::small_task<T>;
+
     static constexpr std::uintptr_t lockers_mark = 1;
+    static constexpr std::uintptr_t small_mark = 2;
 
     static detail::lockers *lockers_at(std::uintptr_t outcome) noexcept
     {
         return reinterpret_cast<detail::lockers *>(outcome - lockers_mark);
+    }
+
+    static small_task *small_task_at(std::uintptr_t outcome) noexcept
+    {
+        return reinterpret_cast<small_task *>(outcome - small_mark);
     }
 
     static detail::task<T> *task_at(std::uintptr_t outcome) noexcept
@@ -116,6 +130,21 @@ template <typename T = void> class [[nodiscard]] fiber
         return error;
     }
 
+    template <typename Task>
+    void start_task(twill_fn fn, Task *task, const twill_fiber_options *options)
+    {
+        if (const int error = start(fn, task, options))
+            task->finish_by_throwing(-ENOMEM, error); // as if it had ended unrun
+    }
+
+    static std::exception_ptr discard(std::uintptr_t outcome, int result) noexcept
+    {
+        if (outcome & lockers_mark)
+            return lockers_at(outcome)->discard(result);
+        return outcome & small_mark ? small_task_at(outcome)->discard(result)
+                                    : task_at(outcome)->discard(result);
+    }
+
     [[gnu::cold, gnu::noinline]] static void stop(twill_fiber *handle,
                                                   std::uintptr_t outcome) noexcept
     {
@@ -123,15 +152,12 @@ template <typename T = void> class [[nodiscard]] fiber
         twill_cancel(handle);
         if (twill_join(handle, &result, TWILL_FOREVER) != 0)
             detail::misuse("a fiber's handle was destroyed by that fiber, or during a join");
-        const std::exception_ptr failure = outcome & lockers_mark
-                                               ? lockers_at(outcome)->discard(result)
-                                               : task_at(outcome)->discard(result);
-        if (failure)
+        if (const std::exception_ptr failure = discard(outcome, result))
             detail::report_unseen("fiber", failure);
     }
 
     twill_fiber *handle_ = nullptr;
-    std::uintptr_t outcome_ = 0; // with a handle: its task, or the marked address of its lockers
+    std::uintptr_t outcome_ = 0; // with a handle: the marked address of its task or its lockers
 };
 
 /** Starts fn as a fiber whose type follows from fn's result. */

@@ -88,11 +88,15 @@ template <std::size_t Size> class pool
 };
 
 /* With malloc's word in front, each fills a power of two. */
+inline constexpr std::size_t smallest_block = 24;
+inline constexpr std::size_t middle_block = 56;
+inline constexpr std::size_t largest_block = 120;
+
 constexpr std::size_t block_size_for(std::size_t size)
 {
-    if (size <= 24)
-        return 24;
-    return size <= 56 ? 56 : 120;
+    if (size <= smallest_block)
+        return smallest_block;
+    return size <= middle_block ? middle_block : largest_block;
 }
 
 /* As a base of T, it has `new T` use a pool. Large and over-aligned types go to the heap. */

@@ -9,6 +9,7 @@
 
 #include <twill/cxx/children.hpp>
 #include <twill/cxx/failure.hpp>
+#include <twill/cxx/job.hpp>
 #include <twill/cxx/time.hpp>
 #include <twill/scope.h>
 #include <twill/select.h>
@@ -56,12 +57,12 @@ class scope
     template <typename Fn>
     void spawn(Fn &&fn, const twill_fiber_options *options, deadline until = forever)
     {
-        using function = std::decay_t<Fn>;
+        using job = detail::job<detail::child, std::decay_t<Fn>>;
         if (!handle_)
             detail::throw_error(-EINVAL);
-        auto *const child = new detail::child_for<function>(failure_, std::forward<Fn>(fn));
+        auto *const child = new job(std::in_place, std::forward<Fn>(fn), failure_);
         children_.add(child);
-        const twill_fn run = detail::child_for<function>::run;
+        const twill_fn run = job::run;
         const twill_time when = until.native_handle();
         const int result = options ? twill_scope_spawn_with(handle_, run, child, options, when)
                                    : twill_scope_spawn(handle_, run, child, when);

@@ -2,6 +2,7 @@
 #ifndef TWILL_CXX_TASK_HPP
 #define TWILL_CXX_TASK_HPP
 
+#include <cstddef>
 #include <exception>
 #include <memory>
 #include <new>
@@ -15,29 +16,22 @@ namespace twill::detail
 {
 
 /*
- * The handle owns it. The fiber's C result says what is alive: 0 the value, `threw` the failure,
- * -ENOMEM the function (it never ran), and -ECANCELED nothing.
+ * The base of a task, which the handle owns. The fiber's C result says what is alive: 0 the value,
+ * `threw` the failure, -ENOMEM the function (it never ran), and -ECANCELED nothing.
  */
-template <typename T> class task
+template <typename T, typename Task, std::size_t Room = 1> class outcome
 {
   public:
-    task() noexcept
-    {
-    }
-    virtual ~task()
-    {
-    }
-
     /* Frees the task, and returns its value or throws. */
     T finish(int result)
     {
         if (result != 0)
             finish_by_throwing(result, result);
-        const auto end = [](task *self) { // even if the move throws
+        const auto end = [](Task *self) { // even if the move throws
             std::destroy_at(std::addressof(self->value_));
             delete self;
         };
-        const std::unique_ptr<task, decltype(end)> owner(this, end);
+        const std::unique_ptr<Task, decltype(end)> owner(static_cast<Task *>(this), end);
         if constexpr (!std::is_void_v<T>)
             return std::move(value_);
     }
@@ -52,11 +46,11 @@ template <typename T> class task
     /* Frees the task, and returns its exception if there is one. */
     std::exception_ptr discard(int result) noexcept
     {
-        const std::unique_ptr<task> owner(this);
+        const std::unique_ptr<Task> owner(static_cast<Task *>(this));
         if (result == 0) {
             std::destroy_at(std::addressof(value_));
         } else if (result == -ENOMEM) {
-            destroy_function();
+            owner->end();
         } else if (result == threw) {
             std::exception_ptr failure = std::move(failure_);
             std::destroy_at(&failure_);
@@ -66,7 +60,14 @@ template <typename T> class task
     }
 
   protected:
-    template <typename Fn> int keep_outcome_of(Fn &fn) noexcept
+    outcome() noexcept
+    {
+    }
+    ~outcome()
+    {
+    }
+
+    template <typename Fn> int call(Fn &fn) noexcept
     {
         try {
             if constexpr (std::is_void_v<T>)
@@ -82,44 +83,61 @@ template <typename T> class task
         }
     }
 
-  private:
-    virtual void destroy_function() noexcept = 0;
+    void *room() noexcept
+    {
+        return room_;
+    }
 
+  private:
     union {
         std::conditional_t<std::is_void_v<T>, char, T> value_;
         std::exception_ptr failure_;
+        unsigned char room_[Room]; // the task's, until the function is called
     };
 };
 
-template <typename T, typename Fn>
-class task_for final : public task<T>, public pooled<task_for<T, Fn>>
+/* For any function: see job.hpp. */
+template <typename T> class task : public outcome<T, task<T>>
 {
   public:
-    template <typename From>
-    task_for(std::in_place_t /*tag*/, From &&fn) : function_(std::forward<From>(fn))
-    {
-    }
-    ~task_for() override
-    {
-    }
+    virtual ~task() = default;
 
-    static int run(void *arg) noexcept
+    void end() noexcept
     {
-        task_for &self = *static_cast<task_for *>(arg);
-        const int result = self.keep_outcome_of(self.function_);
-        self.destroy_function();
-        return result;
+        destroy_function();
     }
 
   private:
-    void destroy_function() noexcept override
+    virtual void destroy_function() noexcept = 0;
+};
+
+template <typename Fn>
+inline constexpr bool is_small_function = std::is_trivially_copyable_v<Fn> &&
+                                              std::is_trivially_move_constructible_v<Fn> &&
+                                          sizeof(Fn) <= smallest_block &&
+                                          alignof(Fn) <= alignof(void *);
+
+/* A small function moves to the fiber's stack, and leaves its place to the result. */
+template <typename T>
+class small_task final : public outcome<T, small_task<T>, smallest_block>,
+                         public pooled<small_task<T>>
+{
+  public:
+    template <typename From> small_task(std::in_place_t /*tag*/, From &&fn)
     {
-        function_.~Fn();
+        ::new (this->room()) std::decay_t<From>(std::forward<From>(fn));
     }
 
-    union { // it dies with the fiber, before the task does
-        Fn function_;
-    };
+    template <typename Fn> static int run(void *arg) noexcept
+    {
+        small_task &self = *static_cast<small_task *>(arg);
+        Fn fn(std::move(*std::launder(static_cast<Fn *>(self.room()))));
+        return self.call(fn);
+    }
+
+    void end() noexcept
+    {
+    }
 };
 
 } // namespace twill::detail
