@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import http.client
 import os
 import shutil
@@ -132,7 +133,8 @@ class Contest:
 
     def check_reports(self) -> None:
         for wrk in self._reporters:
-            wrk.send_signal(signal.SIGINT)
+            # Only its main thread reports, and any thread may take a stopped process's signal.
+            ctypes.CDLL(None).tgkill(wrk.pid, wrk.pid, signal.SIGINT)
             wrk.send_signal(signal.SIGCONT)
         for wrk in self._reporters:
             report = "".join(wrk.communicate(timeout=PATIENCE_SECONDS))
