@@ -353,7 +353,7 @@ static void a_network_that_resets_corrupts_and_leaks_nothing(void)
     set_load(10, 4, 200000, true);
     CHECK_OK(
         twill_explore(run_plain_load, NULL,
-                      TWILL_EXPLORE_OPTIONS(.seeds = 100, .forbid_leaks = 1, .reset_percent = 70)));
+                      TWILL_EXPLORE_OPTIONS(.seeds = test_scaled(100), .forbid_leaks = 1, .reset_percent = 70)));
 }
 
 static void an_idle_connection_outlives_its_runtime(void)

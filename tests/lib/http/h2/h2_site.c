@@ -10,7 +10,7 @@ void h2_wrap_explored(const struct test *test)
 {
     void (*body)(void) = test->body;
     CHECK_OK(twill_explore(test_call_body, (void *)&body,
-                           TWILL_EXPLORE_OPTIONS(.seeds = test->parameter, .forbid_leaks = 1)));
+                           TWILL_EXPLORE_OPTIONS(.seeds = test_scaled(test->parameter), .forbid_leaks = 1)));
 }
 
 static char pattern[H2_PATTERN_SIZE];
