@@ -121,7 +121,7 @@ static void bad_requests_are_refused_and_the_connection_goes_on(void)
     expect_refusal(11, "400", ":path");
     peer_request(peer, 0, 13, "POST", "/count", NULL);
     peer_fields(peer, END, 13, PEER_FIELDS("big", text));
-    expect_refusal(13, "400", "trailers");
+    expect_refusal(13, "431", "trailers");
     peer_request(peer, END, 15, "GET", "/hello", PEER_FIELDS("x", "a\r\nb"));
     peer_expect_reset(peer, 15, NGHTTP2_PROTOCOL_ERROR);
     peer_request(peer, 0, 17, "POST", "/count", PEER_FIELDS("content-length", "5"));
