@@ -27,8 +27,9 @@ static ssize_t receive_locked(struct io_call *call, void *arg, twill_time deadli
     struct msghdr *const message = args->message;
     const int flags = args->flags;
     twill_io *const io = call->io;
-    if (io->kind == IO_CUSTOM && io_environment()->receive)
-        return custom_result(io, io_environment()->receive(io, message, flags, deadline));
+    const struct io_environment *const environment = io_environment();
+    if (io->kind == IO_CUSTOM && environment->receive)
+        return custom_result(io, environment->receive(io, message, flags, deadline));
     if (refusal_of(io))
         return refusal_of(io);
     if (unlikely(load_relaxed(&io->staged) > 0)) {
@@ -65,12 +66,13 @@ static ssize_t send_locked(struct io_call *call, void *arg, twill_time deadline)
     struct msghdr *const message = args->message;
     twill_io *const io = call->io;
     ssize_t result;
-    const bool is_simulated = io->kind == IO_CUSTOM && io_environment()->send;
+    const struct io_environment *const environment = io_environment();
+    const bool is_simulated = io->kind == IO_CUSTOM && environment->send;
     if ((!is_simulated && (result = refusal_of(io))) ||
         (result = io_take_write_error(io, deadline)))
         return result;
     if (is_simulated)
-        return custom_result(io, io_environment()->send(io, message, args->flags, deadline));
+        return custom_result(io, environment->send(io, message, args->flags, deadline));
     const struct operation operation = {OP_SENDMSG, args->flags, .message = message};
     const struct sockaddr *const to = message->msg_name;
     if (!to || message->msg_namelen < sizeof to->sa_family || to->sa_family != AF_UNIX)
@@ -131,8 +133,9 @@ ssize_t twill_send_to(twill_io *io, const void *buf, size_t n, const char *addre
     const struct iovec data = {(void *)buf, n};
     if (endpoint.kind == HOST_LITERAL)
         return send_to_address(io, data, &endpoint.address, deadline);
-    if (io_environment()->look_up) {
-        const int failure = io_environment()->look_up(io, address, &endpoint.address);
+    const struct io_environment *const environment = io_environment();
+    if (environment->look_up) {
+        const int failure = environment->look_up(io, address, &endpoint.address);
         return failure ? failure : send_to_address(io, data, &endpoint.address, deadline);
     }
     struct io_call call = {.io = io};

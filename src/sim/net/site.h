@@ -31,7 +31,7 @@ int site_look_up(struct site_list *out, const struct twill_host *self, const cha
                  enum site_use use);
 
 /* Returns 0, -EINVAL or -EAFNOSUPPORT. */
-int site_from_address(struct site *out, const void *address, socklen_t length);
+int site_from_address(struct site *out, const void *bytes, socklen_t length);
 struct address site_to_address(const struct site *site, bool as_v6);
 /* As twill_io_local_address. */
 int site_format(const struct site *site, char *text, size_t size);
