@@ -33,7 +33,8 @@ bool fault_pick_targets(struct fault *fault, const struct hosts *hosts)
     const enum fault_kind kind = fault->plan.kind;
     fault->directions = random_below(random, 3) ? TO_HOST | FROM_HOST : 1 + random_below(random, 2);
     fault->spares_reliable = random_below(random, 3) != 0;
-    fault->percent = (unsigned)MIN(draw_magnitude(random, 150, 5), 100);
+    const unsigned percent = (unsigned)draw_magnitude(random, 150, 5);
+    fault->percent = MIN(percent, 100);
     fault->amount = kind == FAULT_CLOCK_JUMP ? draw_magnitude(random, LONGEST_CLOCK_JUMP, 22)
                                              : draw_magnitude(random, fault->plan.duration, 6);
     if (kind == FAULT_CLOCK_JUMP && random_below(random, 2) == 0)

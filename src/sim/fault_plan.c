@@ -59,7 +59,8 @@ size_t fault_plan_draw(struct planned_fault faults[MAX_FAULTS], uint64_t seed,
     const uint32_t sum = draw_weights(weights, &random, options->faults);
     const int64_t span = options->fault_time ? MIN(options->fault_time, LONGEST_SPAN)
                                              : draw_magnitude(&random, LONGEST_DEFAULT_SPAN, 13);
-    const size_t count = (size_t)MIN(draw_magnitude(&random, MAX_FAULTS, 5), MAX_FAULTS);
+    const size_t wanted = (size_t)draw_magnitude(&random, MAX_FAULTS, 5);
+    const size_t count = MIN(wanted, MAX_FAULTS);
     for (size_t i = 0; i < count; i++) {
         struct planned_fault *const fault = &faults[i];
         uint32_t drawn = random_below(&random, sum);

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "inspect/logged.h"
+#include "sim/fault_plan.h"
 
 static int beat(void *unused)
 {
@@ -92,12 +93,21 @@ static void processes_find_the_seed_that_one_would(void)
              -ENOTRECOVERABLE);
 }
 
+static void no_seed_draws_more_faults_than_there_is_room_for(void)
+{
+    struct planned_fault plan[2 * MAX_FAULTS];
+    for (uint64_t seed = 0; seed < 2000; seed++)
+        CHECK_LE(fault_plan_draw(plan, seed, TWILL_EXPLORE_OPTIONS(.faults = TWILL_FAULT_ALL)),
+                 MAX_FAULTS);
+}
+
 int main(void)
 {
     const struct test tests[] = {
         TEST(a_hang_beside_heartbeats_is_named_plainly),
         TEST(a_program_that_is_not_deterministic_is_reported),
         TEST(processes_find_the_seed_that_one_would),
+        TEST(no_seed_draws_more_faults_than_there_is_room_for),
     };
     return RUN_TESTS(tests);
 }
