@@ -34,12 +34,15 @@ static bool may_be_http_2(const struct h1_session *session)
 /* Sends what is buffered, and ends the duty. */
 static int pause_serving(struct h1_session *session)
 {
-    int error = 0;
-    if (session->is_on_duty && !session->is_flushed) {
-        twill_mutex_lock(&session->lock);
-        error = h1_output_flush(&session->output);
-        twill_mutex_unlock(&session->lock);
+    if (!session->is_on_duty || session->is_flushed)
+        return h1_watch_end(session);
+    /* The watcher may hold the lock while the client stalls, so a cancelled fiber ends it first. */
+    if (twill_mutex_lock_until(&session->lock, TWILL_FOREVER) != 0) {
+        const int watch_error = h1_watch_end(session);
+        return watch_error ? watch_error : h1_output_flush(&session->output);
     }
+    const int error = h1_output_flush(&session->output);
+    twill_mutex_unlock(&session->lock);
     const int watch_error = h1_watch_end(session);
     return error ? error : watch_error;
 }

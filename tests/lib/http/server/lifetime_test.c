@@ -148,6 +148,34 @@ static void the_deadline_of_a_stop_cancels_handlers(void)
     CHECK_EQ(raw_join(&site), -ETIMEDOUT);
 }
 
+/* The first part stays in the buffer, so it is the watcher that sends it. */
+static int pause_midway(twill_http_request *request, void *arg)
+{
+    (void)arg;
+    static const char part[15000];
+    int error = twill_http_begin(request, 200, NULL, TWILL_HTTP_UNKNOWN_LENGTH);
+    if (error || (error = twill_http_write(request, part, sizeof part)))
+        return error;
+    return twill_sleep(100 * TWILL_MS);
+}
+
+static void the_deadline_of_a_stop_holds_while_the_watcher_waits_for_the_client(void)
+{
+    struct raw_site site;
+    raw_make(&site, TWILL_HTTP_SERVER_OPTIONS(.stall_timeout = 1000 * TWILL_SEC));
+    CHECK_OK(twill_http_route(site.server, "/p", pause_midway, NULL));
+    raw_serve(&site);
+    twill_io *const io = raw_open(&site, "");
+    for (int i = 0; i < 100; i++)
+        raw_say(io, ASK("GET /p"));
+    CHECK_OK(twill_sleep(20 * TWILL_SEC));
+    const twill_time deadline = twill_after(TWILL_SEC);
+    twill_http_stop(site.server, deadline);
+    (void)raw_join(&site);
+    CHECK_LE(twill_now(), deadline + TWILL_SEC);
+    twill_close(io);
+}
+
 static void cancelling_the_caller_cancels_handlers(void)
 {
     struct raw_site site;
@@ -288,6 +316,7 @@ int main(void)
         REAL_AND_SIMULATED(a_stop_closes_idle_connections_and_lets_requests_finish),
         SIMULATED_TEST(a_stop_refuses_new_clients_and_answers_one_that_had_begun, 20),
         REAL_AND_SIMULATED(the_deadline_of_a_stop_cancels_handlers),
+        SIMULATED_TEST(the_deadline_of_a_stop_holds_while_the_watcher_waits_for_the_client, 20),
         REAL_AND_SIMULATED(cancelling_the_caller_cancels_handlers),
         REAL_AND_SIMULATED(a_server_stopped_before_it_serves_returns_at_once),
         SIMULATED_TEST(a_late_answer_never_passes_for_a_whole_one, 20),
