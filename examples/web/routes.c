@@ -4,7 +4,7 @@
 static int say_hello(twill_http_request *request, void *unused)
 {
     (void)unused;
-    return twill_http_respond_text(request, 200, "hello\n");
+    return twill_http_respond(request, 200, "text/plain", "hello\n", 6);
 }
 
 static const struct {

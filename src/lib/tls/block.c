@@ -40,6 +40,17 @@ struct block *block_queue_pop(struct block_queue *queue)
     return block;
 }
 
+void block_queue_drop(struct block_queue *queue, size_t n)
+{
+    while (queue->first && n >= block_length(queue->first)) {
+        n -= block_length(queue->first);
+        block_free(block_queue_pop(queue));
+    }
+    if (queue->first)
+        queue->first->start += n;
+    queue->length -= n;
+}
+
 void block_queue_clear(struct block_queue *queue)
 {
     while (queue->first)

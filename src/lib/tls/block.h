@@ -45,6 +45,9 @@ void block_queue_push(struct block_queue *queue, struct block *block);
 /* Returns NULL if the queue is empty. */
 struct block *block_queue_pop(struct block_queue *queue);
 
+/* Removes n of its bytes from the front. */
+void block_queue_drop(struct block_queue *queue, size_t n);
+
 void block_queue_clear(struct block_queue *queue);
 
 #endif

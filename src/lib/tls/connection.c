@@ -1,6 +1,5 @@
 /* The TLS handle: it waits on the transport on behalf of an engine. */
 #include <stdlib.h>
-#include <string.h>
 
 #include <twill/fiber.h>
 #include <twill/hosts.h>
@@ -11,6 +10,7 @@
 
 #include "lib/tls/closer.h"
 #include "lib/tls/errors.h"
+#include "lib/tls/records.h"
 
 /* Reading stops while this much output is unsent, or a peer could make us buffer without limit. */
 #define MAX_BACKLOG (4 * RECORD_SIZE)
@@ -119,39 +119,15 @@ static int connection_await_input(void *state, twill_time deadline)
     return got < 0 ? (int)got : 0;
 }
 
-/* OpenSSL takes a record's text in one piece, so short buffers are copied together first. */
-static ssize_t write_record(struct engine *engine, const struct iovec *v, int n)
-{
-    size_t size = 0;
-    for (int i = 0; i < n && size < RECORD_TEXT_SIZE; i++)
-        size += v[i].iov_len;
-    size = size < RECORD_TEXT_SIZE ? size : RECORD_TEXT_SIZE;
-    char *const text = size > v->iov_len ? malloc_keeping_errno(size) : NULL;
-    if (!text)
-        return engine_write(engine, v->iov_base, v->iov_len);
-    for (size_t filled = 0; filled < size; v++) {
-        const size_t part = v->iov_len < size - filled ? v->iov_len : size - filled;
-        if (part > 0)
-            memcpy(text + filled, v->iov_base, part);
-        filled += part;
-    }
-    const ssize_t sealed = engine_write(engine, text, size);
-    free(text);
-    return sealed;
-}
-
-static ssize_t seal(struct connection *connection, const struct iovec *v, int n,
-                    twill_time deadline)
+static int seal(struct connection *connection, struct sealed_records *records,
+                const struct iovec *v, int n, twill_time deadline)
 {
     for (bool has_fed = false;; has_fed = true) {
         const uint64_t seen = connection->receiver.fetched;
-        const ssize_t sealed = write_record(&connection->engine, v, n);
+        int result = records_seal(records, &connection->engine, v, n);
         if (has_fed)
             notify_if_readable(connection);
-        if (sealed != ENGINE_WANTS_INPUT)
-            return sealed;
-        const int result = feed(connection, seen, deadline);
-        if (result < 0)
+        if (result != ENGINE_WANTS_INPUT || (result = feed(connection, seen, deadline)) < 0)
             return result;
     }
 }
@@ -159,22 +135,24 @@ static ssize_t seal(struct connection *connection, const struct iovec *v, int n,
 static ssize_t connection_writev(void *state, const struct iovec *v, int n, twill_time deadline)
 {
     struct connection *const connection = state;
-    int result = establish(connection, deadline);
-    if (result == 0)
-        result = sender_deliver(&connection->sender, deadline);
-    if (result < 0)
+    struct sealed_records records;
+    int result;
+    if ((result = establish(connection, deadline)) ||
+        (result = sender_deliver(&connection->sender, deadline)) ||
+        (result = seal(connection, &records, v, n, deadline)))
         return result;
-    const ssize_t sealed = seal(connection, v, n, deadline);
-    if (sealed < 0)
-        return sealed;
     result = sender_deliver(&connection->sender, deadline);
-    if (result < 0 && !wait_was_cut_short(result))
-        return result;
-    /* The record counts as written, however long the transport takes. */
-    connection->closing.owed = connection->engine.text_end;
+    /* Records count as written however long the transport takes; if it fails, those that it took.
+     */
+    while (result < 0 && !wait_was_cut_short(result) &&
+           records.each[records.count - 1].end > connection->sender.sent) {
+        if (--records.count == 0)
+            return result;
+    }
+    connection->closing.owed = records.each[records.count - 1].end;
     if (result == -EINTR)
         twill_interrupt_self();
-    return sealed;
+    return records.each[records.count - 1].text;
 }
 
 static ssize_t connection_write(void *state, const void *buf, size_t n, twill_time deadline)
@@ -268,7 +246,7 @@ static const twill_io_ops ops = {
 static void connection_discard(void *state)
 {
     struct connection *const connection = state;
-    block_free(connection->sender.block);
+    block_queue_clear(&connection->sender.blocks);
     block_free(connection->receiver.block);
     engine_destroy(&connection->engine);
     free(connection);

@@ -16,27 +16,32 @@ struct token {
     _Atomic(struct sender *) sender;
 };
 
+static ssize_t write_blocks(const struct sender *sender, twill_time deadline)
+{
+    struct iovec pieces[RECORDS_AT_ONCE + 1];
+    int count = 0;
+    for (const struct block *block = sender->blocks.first; block && count <= RECORDS_AT_ONCE;
+         block = block->next)
+        pieces[count++] = (struct iovec){block->bytes + block->start, block_length(block)};
+    return count == 1 ? twill_write(sender->transport, pieces->iov_base, pieces->iov_len, deadline)
+                      : twill_writev(sender->transport, pieces, count, deadline);
+}
+
 static int send_locked(struct sender *sender, twill_time deadline)
 {
     if (sender->failure)
         return sender->failure;
-    while (sender->block || sender->engine->output > 0) {
-        if (!sender->block)
-            sender->block = engine_take_output(sender->engine);
-        struct block *const block = sender->block;
-        const ssize_t sent = twill_write(sender->transport, block->bytes + block->start,
-                                         block_length(block), deadline);
+    while (sender->blocks.first || sender->engine->output > 0) {
+        while (sender->engine->output > 0)
+            block_queue_push(&sender->blocks, engine_take_output(sender->engine));
+        const ssize_t sent = write_blocks(sender, deadline);
         if (sent < 0) {
             if (!wait_was_cut_short((int)sent))
                 sender->failure = (int)sent;
             return (int)sent;
         }
         sender->sent += sent;
-        block->start += (size_t)sent;
-        if (block_length(block) == 0) {
-            block_free(block);
-            sender->block = NULL;
-        }
+        block_queue_drop(&sender->blocks, (size_t)sent);
     }
     return 0;
 }
@@ -146,5 +151,5 @@ void sender_stop(struct sender *sender)
         twill_io_abort(sender->transport);
         (void)twill_waitgroup_wait(&sender->flushers, TWILL_FOREVER);
     }
-    block_free(sender->block);
+    block_queue_clear(&sender->blocks);
 }

@@ -12,17 +12,21 @@
 
 #include "lib/tls/engine.h"
 
+/* A long write seals so many before it sends them, in one system call. That is 64 KiB and a head.
+ */
+enum { RECORDS_AT_ONCE = 5 };
+
 struct sender {
     struct engine *engine;
     twill_io *transport;
     twill_waitgroup flushers;
     atomic_bool flusher_pending; /* one has started, and has yet to take the lock */
     struct token *token; /* the latest flusher fiber's; whoever sets flusher_pending changes it */
-    atomic_bool is_closing; /* the closer sends what is left, so no flusher is needed */
-    atomic_int failure;     /* the transport's first error, after which nothing is sent */
-    _Atomic int64_t sent;   /* bytes that the transport has taken since the start */
-    twill_mutex lock;       /* guards `block`, and is held while waiting for the transport */
-    struct block *block;    /* taken from the engine and not all sent, or NULL */
+    atomic_bool is_closing;    /* the closer sends what is left, so no flusher is needed */
+    atomic_int failure;        /* the transport's first error, after which nothing is sent */
+    _Atomic int64_t sent;      /* bytes that the transport has taken since the start */
+    twill_mutex lock;          /* guards `blocks`, and is held while waiting for the transport */
+    struct block_queue blocks; /* taken from the engine and not all sent */
 };
 
 /* Sends all the output there is. Returns 0, `failure`, or what cut the wait short. */

@@ -5,9 +5,6 @@
  */
 #include "lib/http/h2/output.h"
 
-#include <netinet/in.h>
-#include <netinet/tcp.h>
-
 #include "lib/http/h2/stream.h"
 
 enum {
@@ -16,7 +13,6 @@ enum {
     MAX_HELD = 32 << 10,
     MAX_BATCH = 256 << 10, /* bounds the output, and the time for which a write holds the lock */
     LEAST_LOAN = 4 << 10,
-    LEAST_CORKED = 32 << 10,
     MAX_LOANS = 32,
 };
 
@@ -53,11 +49,7 @@ int h2_gather_data(nghttp2_session *nghttp2, nghttp2_frame *frame, const uint8_t
     struct h2_stream *const stream = source->ptr;
     const size_t buffered = MIN(size, buffer_size(&stream->unsent));
     const size_t lent = size - buffered;
-    /* TLS needs each record in one piece, and frames do not line up with records. */
-    const bool copies = lent < LEAST_LOAN || session->is_secure;
-    if (session->is_secure && lent > buffer_room(&session->output))
-        (void)buffer_reserve(&session->output,
-                             MIN(stream->loan_size, MAX_BATCH) + FIRST_OUTPUT_SIZE);
+    const bool copies = lent < LEAST_LOAN;
     if (append(session, header, FRAME_HEADER_SIZE) < 0 ||
         (buffered > 0 && append(session, buffer_data(&stream->unsent), buffered) < 0) ||
         (copies && append(session, stream->loan, lent) < 0))
@@ -105,20 +97,6 @@ static int keep_rest(struct h2_session *session, const struct iovec *pieces, siz
     return 0;
 }
 
-/* TLS writes one record at a time. With a cork they go through the network stack together. */
-static ssize_t write_output(const struct h2_session *session)
-{
-    const size_t size = buffer_size(&session->output);
-    const int fd = session->is_secure && size >= LEAST_CORKED ? twill_io_fd(session->io) : -1;
-    const bool is_corked =
-        fd >= 0 && setsockopt(fd, IPPROTO_TCP, TCP_CORK, &(int){1}, sizeof(int)) == 0;
-    const ssize_t sent =
-        twill_write(session->io, buffer_data(&session->output), size, TWILL_NOWAIT);
-    if (is_corked)
-        (void)setsockopt(fd, IPPROTO_TCP, TCP_CORK, &(int){0}, sizeof(int));
-    return sent;
-}
-
 static int write_batch(struct h2_session *session, const struct h2_batch *batch)
 {
     struct iovec pieces[2 * MAX_LOANS + 1];
@@ -133,7 +111,7 @@ static int write_batch(struct h2_session *session, const struct h2_batch *batch)
     }
     if (at < size)
         pieces[count++] = (struct iovec){output + at, size - at};
-    const ssize_t sent = count == 1 ? write_output(session)
+    const ssize_t sent = count == 1 ? twill_write(session->io, output, size, TWILL_NOWAIT)
                                     : twill_writev(session->io, pieces, (int)count, TWILL_NOWAIT);
     if (sent < 0 && sent != -ETIMEDOUT)
         return (int)sent;

@@ -1,8 +1,6 @@
 /* A session's life, and its reader. */
 #include "lib/http/h2/session.h"
 
-#include <twill/tls.h>
-
 #include "lib/http/h2/frames.h"
 #include "lib/http/h2/output.h"
 #include "lib/http/h2/stream.h"
@@ -76,7 +74,6 @@ static int make_nghttp2(struct h2_session *session)
 int h2_session_init(struct h2_session *session)
 {
     link_init(&session->streams);
-    session->is_secure = twill_tls_ssl(session->io) != NULL;
     session->max_streams = MIN(session->max_streams, (size_t)INT32_MAX / FRAMES_PER_STREAM);
     const nghttp2_settings_entry streams = {NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS,
                                             (uint32_t)session->max_streams};

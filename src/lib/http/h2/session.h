@@ -83,7 +83,6 @@ struct h2_session {
     size_t block_cost;
     twill_time block_deadline; /* the role's; each new block zeroes it */
 
-    bool is_secure;
     bool is_corked;
     bool write_has_failed;
     bool has_writer; /* which then owns `output` */

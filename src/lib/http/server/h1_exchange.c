@@ -69,6 +69,9 @@ static ssize_t read_body(twill_http_request *request, void *buf, size_t n)
     ssize_t count = h1_body_take(body, &session->input, buf, n);
     if (count == -EAGAIN)
         count = wait_for_body(session, buf, n);
+    /* A fault that has been seen already goes before the data, while a 400 can still be sent. */
+    if (body->state == H1_BODY_REFUSED)
+        count = -EBADMSG;
     if (count > 0)
         pace_earn(&session->body_pace, &request->server->pace_limits, (size_t)count);
     if (count == -EBADMSG) {

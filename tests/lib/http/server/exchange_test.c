@@ -175,6 +175,25 @@ static int say_large_body(void *io)
     return 0;
 }
 
+static int begin_after_reading(twill_http_request *request, void *unused)
+{
+    (void)unused;
+    char bytes[64];
+    const ssize_t count = twill_http_read(request, bytes, sizeof bytes);
+    return count < 0 ? (int)count : twill_http_begin(request, 200, NULL, TWILL_HTTP_UNKNOWN_LENGTH);
+}
+
+static void a_bad_chunk_that_came_with_a_good_one_gets_400(void)
+{
+    struct raw_site site;
+    raw_make(&site, NULL);
+    CHECK_OK(twill_http_route(site.server, "/eager", begin_after_reading, NULL));
+    raw_serve(&site);
+    raw_hear_refusal(raw_open(&site, HEAD_OF("PUT /eager") CHUNKED "5\r\nhello\r\nZZ\r\n"), 400,
+                     "size is malformed");
+    raw_finish(&site, NULL);
+}
+
 static void a_large_body_streams_both_ways_at_once(void)
 {
     struct raw_site site;
@@ -371,6 +390,7 @@ int main(void)
         REAL_AND_SIMULATED(chunks_and_trailers_reach_the_handler),
         REAL_AND_SIMULATED(a_body_of_unknown_length_is_chunked_or_ends_with_the_close),
         REAL_AND_SIMULATED(a_handler_can_answer_each_piece_as_it_comes),
+        FIBER_TEST(a_bad_chunk_that_came_with_a_good_one_gets_400, 4),
         FIBER_TEST(a_large_body_streams_both_ways_at_once, 4),
         SIMULATED_TEST(a_large_body_streams_both_ways_at_once, 3),
         REAL_AND_SIMULATED(a_client_is_told_to_continue_only_if_its_body_is_read),
