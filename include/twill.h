@@ -47,6 +47,7 @@
 #include <twill/runtime.h>
 #include <twill/scope.h>
 #include <twill/select.h>
+#include <twill/sim_disk.h>
 #include <twill/sim_network.h>
 #include <twill/simulate.h>
 #include <twill/stackless.h>

@@ -17,6 +17,7 @@
 #include "core/wait/queue.h"
 #include "fiber/continuation.h"
 #include "io/stackless.h"
+#include "sim/disk.h"
 #include "sim/simulation.h"
 #include "sync/cancel.h"
 #include "sync/scope.h"
@@ -162,6 +163,7 @@ static void end_process(struct twill_host *host, struct worker *worker)
     host->fiber_count = 0;
     host->jobs = (struct jobs){0};
     network_end_process(host);
+    disk_end_process(host);
     resources_discard_all(host);
 }
 

@@ -11,6 +11,7 @@
 #include "core/sched/observe.h"
 #include "core/wait/queue.h"
 #include "sim/crash.h"
+#include "sim/disk.h"
 #include "sim/simulation.h"
 #include "sync/cancel.h"
 
@@ -113,8 +114,10 @@ int hosts_open(struct simulation *simulation)
 
 void hosts_close(struct hosts *hosts)
 {
-    while (hosts->count > 0)
-        free(hosts->all[--hosts->count]);
+    while (hosts->count > 0) {
+        disk_free(hosts->all[--hosts->count]->disk);
+        free(hosts->all[hosts->count]);
+    }
     free(hosts->all);
 }
 

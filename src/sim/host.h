@@ -40,6 +40,7 @@ struct twill_host {
     struct list objects; /* see sim/resources.h */
     struct list waiters; /* for a change of state */
     struct ports ports;
+    struct disk *disk; /* NULL until it is used */
     struct jobs jobs;
 
     /* The injector's. */
@@ -73,6 +74,8 @@ static inline struct twill_host *host_of(const struct hosts *hosts, const struct
 /* These give NULL if there is none. Names ignore letter case. */
 struct twill_host *host_by_name(const struct hosts *hosts, const char *name);
 struct twill_host *host_by_address(const struct hosts *hosts, const struct in6_addr *address);
+
+int64_t host_wall_time(const struct twill_host *host);
 
 /* A new fiber joins the host of the one that runs. */
 void host_note_spawn(struct simulation *simulation, struct twill_fiber *fiber);

@@ -1,5 +1,6 @@
 #include "sim/network.h"
 
+#include "sim/disk.h"
 #include "sim/net/datagram.h"
 #include "sim/net/listener.h"
 #include "sim/net/stream.h"
@@ -20,13 +21,6 @@ static ssize_t send_message(twill_io *io, const struct msghdr *message, int flag
                            : stream_send(io, message, deadline);
 }
 
-static int refuse_open(twill_io **out, const char *path, int flags,
-                       const twill_open_options *options, twill_time deadline)
-{
-    (void)out, (void)path, (void)flags, (void)options, (void)deadline;
-    return -ENOTSUP;
-}
-
 const struct io_environment simulated_environment = {
     .listen = listener_open,
     .bind = datagram_open,
@@ -34,7 +28,8 @@ const struct io_environment simulated_environment = {
     .receive = receive_message,
     .send = send_message,
     .look_up = datagram_look_up,
-    .open = refuse_open,
+    .open = disk_open,
+    .serve_path = disk_serve_path,
     .random = twill_random,
     .hides_kernel = true,
 };

@@ -308,7 +308,7 @@ static int reach_outside(void *other)
     CHECK_EQ(twill_post(other, return_zero, NULL, TWILL_FOREVER), -ENOTSUP);
     CHECK_EQ(twill_spawn_with(NULL, hang, NULL, TWILL_FIBER_OPTIONS(.runtime = other)), -ENOTSUP);
     CHECK_EQ(twill_runtime_drain(other, TWILL_FOREVER), -ENOTSUP);
-    CHECK_EQ(twill_open(&io, "/dev/null", 0, 0, TWILL_FOREVER), -ENOTSUP);
+    CHECK_EQ(twill_open(&io, "/dev/null", 0, 0, TWILL_FOREVER), -ENOENT);
     CHECK_EQ(twill_simulate(return_zero, NULL, 0), -EBUSY);
     return 0;
 }
