@@ -1,5 +1,6 @@
 #include "lib/http/server/connection.h"
 
+#include "lib/http/h2/session.h"
 #include "lib/http/server/h1.h"
 #include "lib/http/server/service.h"
 
@@ -19,7 +20,8 @@ static void forget(struct connection *connection)
     twill_mutex_unlock(&shard->lock);
     if (!connection->is_surplus)
         connection->server->connection_count--;
-    twill_detach(connection->fiber);
+    if (!connection->is_awaited)
+        twill_detach(connection->fiber);
     http_free(connection);
     /* Pairs with stop_connections: either it sees the count, or we see that it is stopping. */
     if (--service->connection_count == 0 && service->is_stopping)
@@ -77,6 +79,35 @@ void connection_stop_locked(struct connection *connection)
         connection->is_interrupted = true;
         twill_interrupt(connection->fiber);
     }
+}
+
+/* Does on the caller's stack what the fiber would have done, and is cancelled as it was. */
+static void end_in_place_of_fiber(struct connection *connection)
+{
+    twill_deadline stretch;
+    twill_deadline_begin(&stretch, TWILL_NOWAIT);
+    if (connection->h2)
+        h2_session_resume(connection->h2, -ECANCELED);
+    else
+        connection_end(connection);
+    twill_deadline_end(&stretch, 0);
+}
+
+void connection_await_and_unlock(struct connection *connection)
+{
+    /* No join, since HTTP/2's handlers may use the fiber's handle until the connection has ended.
+     */
+    twill_case end = {.op = TWILL_FIBER_ENDS, .fiber = connection->fiber};
+    connection->is_awaited = true;
+    twill_mutex_unlock(&connection->shard->lock);
+    twill_shield();
+    while (twill_select(&end, 1, TWILL_FOREVER) == -EINTR)
+        continue;
+    twill_unshield();
+    /* A cancelled fiber that can get no stack ends without running. */
+    if (end.result == -ENOMEM)
+        end_in_place_of_fiber(connection);
+    twill_detach(end.fiber);
 }
 
 bool connection_set_on_stop_locked(struct connection *connection, enum on_stop on_stop)

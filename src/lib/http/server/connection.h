@@ -10,6 +10,7 @@
 #include "lib/http/buffer.h"
 #include "lib/http/list.h"
 
+struct h2_session;
 struct service;
 
 /* What a graceful stop does to the connection's fiber. */
@@ -21,8 +22,10 @@ struct connection {
     twill_http_server *server;
     twill_io *io;
     twill_fiber *fiber;
-    enum on_stop on_stop; /* this and the next are under the shard's lock */
+    struct h2_session *h2; /* NULL for HTTP/1 */
+    enum on_stop on_stop;  /* this and the next two are under the shard's lock */
     bool is_interrupted;
+    bool is_awaited;           /* by a stop, which then frees the fiber's handle */
     bool is_new;               /* no request has come yet */
     bool is_surplus;           /* past max_connections */
     unsigned char empty_lines; /* since the last request, as each renews the idle timeout */
@@ -46,6 +49,9 @@ void connection_stop_locked(struct connection *connection);
 
 /* A stop sets this, and then interrupts the fiber once, unless it runs an HTTP/1 handler. */
 bool connection_is_stopping(const struct connection *connection);
+
+/* With the lock, which it releases. Waits until a connection that was cancelled has ended. */
+void connection_await_and_unlock(struct connection *connection);
 
 /* Ends the output, and drops input for a short while, so that no reset destroys what was sent. */
 void connection_linger(struct connection *connection);

@@ -271,6 +271,7 @@ void h2_serve(struct connection *connection, const struct buffer *input)
         };
         link_init(&server->queue);
         if (h2_session_init(&server->session) == 0) {
+            connection->h2 = &server->session;
             h2_session_run(&server->session, input);
             return;
         }

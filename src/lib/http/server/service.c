@@ -79,6 +79,16 @@ static void cancel(struct connection *connection)
     twill_cancel(connection->fiber);
 }
 
+static void await_connections(struct shard *shard)
+{
+    twill_mutex_lock(&shard->lock);
+    while (!link_is_alone(&shard->connections)) {
+        connection_await_and_unlock(container_of(shard->connections.next, struct connection, link));
+        twill_mutex_lock(&shard->lock);
+    }
+    twill_mutex_unlock(&shard->lock);
+}
+
 /* Returns 0, -ECANCELED, or -ETIMEDOUT if requests were cut short. */
 static int stop_connections(struct service *service, twill_time latest)
 {
@@ -92,6 +102,8 @@ static int stop_connections(struct service *service, twill_time latest)
     }
     const size_t cancelled_before = server->cancelled_requests;
     for_each_connection(service, cancel);
+    for (size_t i = 0; i < SHARD_COUNT; i++)
+        await_connections(&service->shards[i]);
     twill_waitgroup_wait(&service->users, TWILL_FOREVER);
     return error == -ETIMEDOUT && server->cancelled_requests == cancelled_before ? 0 : error;
 }

@@ -1,7 +1,9 @@
 /* Clients that leave, and servers that stop. */
 #include <string.h>
+#include <sys/resource.h>
 
 #include "raw.h"
+#include "support/bodies.h"
 
 static void a_handler_is_cancelled_when_its_client_vanishes(void)
 {
@@ -196,6 +198,48 @@ static void a_server_stopped_before_it_serves_returns_at_once(void)
     CHECK_OK(raw_join(&site));
 }
 
+/* So large that the C library's own mappings make no difference to how many fit. */
+#define HUGE_STACK ((size_t)1 << 30)
+
+static void stop_while_others_take_every_stack(void)
+{
+    static const char h2_greeting[] = "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\4\0\0\0\0";
+    struct raw_site site;
+    raw_start(&site, NULL);
+    twill_io *const clients[] = {raw_open(&site, ASK("GET /hello")), raw_open(&site, "")};
+    raw_hear_reply(clients[0], 200, "hello");
+    CHECK_EQ(twill_write(clients[1], h2_greeting, sizeof h2_greeting, TWILL_FOREVER),
+             sizeof h2_greeting);
+    CHECK(raw_has_input(clients[1], TWILL_FOREVER));
+
+    struct rlimit limit;
+    CHECK_OK(getrlimit(RLIMIT_AS, &limit));
+    limit.rlim_cur = (rlim_t)test_mapped_bytes() + HUGE_STACK / 2;
+    CHECK_OK(setrlimit(RLIMIT_AS, &limit));
+    for (int i = 0; i < 100; i++)
+        (void)twill_spawn(NULL, sleep_forever, NULL);
+    twill_http_stop(site.server, twill_after(50 * TWILL_MS));
+    CHECK_OK(raw_join(&site));
+    for (size_t i = 0; i < COUNT_OF(clients); i++) {
+        raw_drain(clients[i]);
+        twill_close(clients[i]);
+    }
+}
+
+static void run_with_huge_stacks(void)
+{
+    run_in_runtime(stop_while_others_take_every_stack,
+                   TWILL_OPTIONS(.workers = 1, .stack_size = HUGE_STACK));
+}
+
+static void a_stop_ends_connections_that_can_get_no_stack(void)
+{
+    static struct test_child child;
+    SKIP_IF(test_is_slowed(), "the tool needs the address space");
+    test_fork(&child, run_with_huge_stacks);
+    CHECK_EXIT(&child, 0);
+}
+
 /* It answers after a time near the lookout's, so that watchers come and go. */
 static int answer_late(twill_http_request *request, void *arg)
 {
@@ -320,6 +364,7 @@ int main(void)
         REAL_AND_SIMULATED(cancelling_the_caller_cancels_handlers),
         REAL_AND_SIMULATED(a_server_stopped_before_it_serves_returns_at_once),
         SIMULATED_TEST(a_late_answer_never_passes_for_a_whole_one, 20),
+        TEST(a_stop_ends_connections_that_can_get_no_stack),
         TEST(answers_stay_in_order_through_resets_departures_and_a_stop),
     };
     return RUN_TESTS(tests);
