@@ -95,6 +95,11 @@ int helpers_run(struct job *job, enum wait_mode mode, twill_time deadline)
     return is_on_file && !may_time_out ? run_here(job) : job_fail(job, error);
 }
 
+bool helpers_have_room(enum job_lane kind)
+{
+    return lane_jobs(wait_self()->scheduler->helpers->lanes[kind]) < MAX_HELPERS / 2;
+}
+
 static bool runtime_blocks(const struct helpers *helpers, const sigset_t *set)
 {
     if (inherit_blocks(helpers->scheduler, set))
@@ -106,8 +111,8 @@ static bool runtime_blocks(const struct helpers *helpers, const sigset_t *set)
     if (load_relaxed(&helpers->own_threads) > 0)
         return false;
     /* A helper keeps its mask until its job ends, and these jobs may last for any time. */
-    if (lane_has_jobs(helpers->lanes[LANE_USER]) || lane_has_jobs(helpers->lanes[LANE_LOOKUP]) ||
-        lane_has_jobs(helpers->lanes[LANE_LIBC]) || !inherit_block(worker, set))
+    if (lane_jobs(helpers->lanes[LANE_USER]) > 0 || lane_jobs(helpers->lanes[LANE_LOOKUP]) > 0 ||
+        lane_jobs(helpers->lanes[LANE_LIBC]) > 0 || !inherit_block(worker, set))
         return false;
     for (size_t kind = 0; kind < LANE_COUNT; kind++)
         lane_wake_all(helpers->lanes[kind]);

@@ -26,6 +26,9 @@ int helpers_run(struct job *job, enum wait_mode mode, twill_time deadline);
 typedef int job_runner(struct job *job, enum wait_mode mode, twill_time deadline);
 void helpers_replace(const struct scheduler *scheduler, job_runner *stand_in);
 
+/* For a fiber: whether that lane of its runtime is less than half full, and so may take a guest. */
+bool helpers_have_room(enum job_lane kind);
+
 /*
  * For a caller that blocks these signals: true if the threads of every runtime do too. If the
  * caller is the only worker of twill_run, its mask is the program's, and its runtime's helpers then

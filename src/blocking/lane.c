@@ -369,12 +369,12 @@ void lane_close(struct lane *lane)
     host_thread_join_chain(to_join);
 }
 
-bool lane_has_jobs(struct lane *lane)
+unsigned lane_jobs(struct lane *lane)
 {
     pthread_mutex_lock(&lane->lock);
-    const bool has_jobs = lane->queued + lane->running > 0;
+    const unsigned count = lane->queued + lane->running;
     pthread_mutex_unlock(&lane->lock);
-    return has_jobs;
+    return count;
 }
 
 unsigned lane_helpers(struct lane *lane)

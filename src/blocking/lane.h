@@ -18,7 +18,8 @@ int lane_await(struct lane *lane, struct job *job, enum wait_mode mode, twill_ti
 
 /* Makes the idle helpers adopt changed thread attributes: see core/sched/inherit.h. */
 void lane_wake_all(struct lane *lane);
-bool lane_has_jobs(struct lane *lane);
+/* Queued or running. */
+unsigned lane_jobs(struct lane *lane);
 unsigned lane_helpers(struct lane *lane);
 
 #endif

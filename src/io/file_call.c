@@ -18,6 +18,9 @@
 /* The most that a fiber sends in one call, so that it holds its worker well under a millisecond. */
 #define LONGEST_CACHED_SEND ((size_t)1 << 20)
 
+/* A file that gets more writes than this after a sync is not taken for a log. */
+enum { WRITES_BETWEEN_SYNCS = 4 };
+
 struct file_job {
     struct job job;
     twill_io *io;
@@ -135,11 +138,29 @@ static void call_on_helper(struct job *job)
         io_call_detach(file_job->ends);
 }
 
+void file_note_sync(twill_io *io)
+{
+    store_relaxed(&io->writes_for_sync_lane, WRITES_BETWEEN_SYNCS);
+}
+
+/*
+ * A log is written and synced by turns. In one lane, each call finds the last one's helper still
+ * awake; in two, each has to wake its own. A race for the count only sends one more write there.
+ */
+static enum job_lane lane_for(twill_io *io, const struct operation *operation)
+{
+    const uint8_t left = load_relaxed(&io->writes_for_sync_lane);
+    if (operation->kind != OP_WRITEV || left == 0)
+        return LANE_FILE;
+    store_relaxed(&io->writes_for_sync_lane, (uint8_t)(left - 1));
+    return helpers_have_room(LANE_SYNC) ? LANE_SYNC : LANE_FILE;
+}
+
 static ssize_t perform_on_helper(twill_io *io, const struct operation *operation,
                                  struct io_call *ends, twill_time deadline)
 {
     struct file_job file_job = {.job = {.run = call_on_helper,
-                                        .lane = LANE_FILE,
+                                        .lane = lane_for(io, operation),
                                         .wait_kind = WAIT_FILE,
                                         .wait_object = io},
                                 .io = io,

@@ -15,6 +15,9 @@
 ssize_t file_call(twill_io *io, const struct operation *operation, struct io_call *ends,
                   twill_time deadline);
 
+/* Hints that the next writes to the file will be synced too. */
+void file_note_sync(twill_io *io);
+
 /*
  * A read from the page cache alone. It may stop before the end of the file, and gives -EAGAIN if
  * not even the first byte is to be had at once.

@@ -62,7 +62,10 @@ struct twill_io {
     int staging[2];          /* twill_transfer's pipe, or -1 */
     ATOMIC(int) accepted_fd; /* an accepted connection, or -1 */
 
-    uint32_t interrupted_writer;       /* see writer_tag in read_write.c */
+    union {
+        uint32_t interrupted_writer;          /* see writer_tag in read_write.c */
+        ATOMIC(uint8_t) writes_for_sync_lane; /* a file's: see io/file_call.c */
+    };
     ATOMIC(uint16_t) detached_writers; /* unfinished writes that a pause took the lock from */
     ATOMIC(uint8_t) stackless;         /* an enum stackless_use; layers use the lowest one's */
     enum file_closing closing;

@@ -55,12 +55,14 @@ static ssize_t ask_kernel(struct io_call *call, const struct file_request *reque
 static ssize_t serve_file(struct io_call *call, const struct file_request *request,
                           twill_time deadline)
 {
-    const twill_io *const io = call->io;
+    twill_io *const io = call->io;
     if (io_is_served_file(io))
         return is_refused_at_once(request, deadline) ? -ETIMEDOUT
                                                      : custom_serve_file(io, request, deadline);
     if (io->kind == IO_CUSTOM || (io->kind != IO_FILE && is_sync(request)))
         return -EINVAL;
+    if (is_sync(request))
+        file_note_sync(io);
     return ask_kernel(call, request, deadline);
 }
 
