@@ -1,8 +1,8 @@
 # twill_bench, and the peers written in C and C++. The driver builds the Go and Tokio peers itself.
 
 add_library(bench_common STATIC EXCLUDE_FROM_ALL
-    common/block_file.c common/harness.c common/http.c common/loops.c common/measure.c
-    common/probe.c common/submit.c)
+    common/block_file.c common/commit_log.c common/harness.c common/http.c common/loops.c
+    common/measure.c common/probe.c common/submit.c)
 target_include_directories(bench_common PUBLIC common)
 target_link_libraries(bench_common PUBLIC Threads::Threads)
 
@@ -59,6 +59,7 @@ endmacro()
 add_peer(atomics)
 add_peer(epoll)
 add_peer(pool)
+add_peer(threads)
 
 find_package(OpenMP QUIET COMPONENTS C)
 if(TARGET OpenMP::OpenMP_C)

@@ -10,7 +10,7 @@
 #   --list                 show the rows and their goals, and run nothing
 #   -w, --workers 1,2      only these worker counts (default 1, 2, 4, ... and the number of CPUs)
 #   -c, --contenders A,B   only these of: twill go tokio boost pool atomics epoll libuv liburing nginx
-#                          plain openmp c
+#                          plain openmp threads c
 #   -r, --rounds N         samples for each figure (default: the row's own, which --list shows)
 #   -s, --seconds S        the length of a sample (default: the row's own)
 #   -q, --quick            one short sample: checks that everything runs, and measures little

@@ -11,7 +11,7 @@
 
 enum { BLOCK_COUNT = 8192 };
 
-int block_file_create(void)
+int block_file_create_empty(void)
 {
     /* Not /tmp, which is often in memory and so takes another path through the kernel. */
     const char *directory = getenv("TMPDIR");
@@ -22,7 +22,12 @@ int block_file_create(void)
     if (fd < 0 || unlink(path) != 0)
         bench_exit(1, path, errno);
     free(path);
+    return fd;
+}
 
+int block_file_create(void)
+{
+    const int fd = block_file_create_empty();
     char block[BLOCK_BYTES] = {0};
     for (off_t offset = 0; offset < (off_t)BLOCK_COUNT * BLOCK_BYTES; offset += BLOCK_BYTES) {
         memcpy(block, &offset, sizeof offset);

@@ -15,7 +15,10 @@ struct block_reader {
     off_t offset;
 };
 
-/* Returns the descriptor of a new file that has no name, and whose blocks are in the page cache. */
+/* Returns the descriptor of a new file that has no name. */
+int block_file_create_empty(void);
+
+/* The same with its blocks, which are in the page cache. */
 int block_file_create(void);
 
 /* The same with O_DIRECT, and the blocks on the device. */

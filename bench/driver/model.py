@@ -23,6 +23,7 @@ TITLES = {
     "epoll": "bare epoll",
     "libuv": "libuv",
     "liburing": "raw liburing",
+    "threads": "plain threads",
     NGINX: "nginx",
     PLAIN: "without twill-libc",
     FROM_C: "twill from C",

@@ -1,5 +1,6 @@
 /* twill_bench: runs one workload on twill, through the public interface alone. */
 #include "block_file.h"
+#include "commit_log.h"
 #include "submit.h"
 #include "workloads.h"
 
@@ -54,6 +55,7 @@ static const struct bench_workload workloads[] = {
     {"keep-alive-stream", 0, run_keep_alive_stream, NULL},
     {"file-read", BLOCK_FILE_READERS, run_file_read, file_read_round},
     {"direct-read", BLOCK_FILE_READERS, run_direct_read, file_read_round},
+    {"group-commit", LOG_WRITERS, run_group_commit, group_commit_round},
 };
 
 int main(int argc, char **argv)

@@ -103,6 +103,10 @@ void run_file_read(struct bench *bench);
 void run_direct_read(struct bench *bench);
 uint64_t file_read_round(const struct bench *bench, uint64_t repeats);
 
+/* commits.c */
+void run_group_commit(struct bench *bench);
+uint64_t group_commit_round(const struct bench *bench, uint64_t repeats);
+
 /* demo.c */
 int print_demo(const struct bench_workload *workloads, size_t count);
 
