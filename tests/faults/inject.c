@@ -47,6 +47,11 @@ enum fault_kind inject_armed_kind(void)
     return is_armed ? planned.kind : FAULT_NONE;
 }
 
+bool inject_is_armed_for(const char *function)
+{
+    return inject_armed_kind() != FAULT_NONE && !strcmp(planned.function, function);
+}
+
 static unsigned count_call(const struct call *call)
 {
     for (size_t i = 0; i < COUNT_OF(snapshots->of); i++) {

@@ -59,6 +59,7 @@ struct snapshots *inject_sightings(void);
 void inject_arm(struct fault fault);
 void inject_disarm(void);
 enum fault_kind inject_armed_kind(void);
+bool inject_is_armed_for(const char *function);
 
 /* For the wrappers. After FAULT_ERROR or FAULT_INTERRUPT errno is set. */
 enum fault_kind inject_consult(const struct call *call);

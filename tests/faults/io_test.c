@@ -2,8 +2,10 @@
 #include <fcntl.h>
 #include <spawn.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -205,6 +207,39 @@ static void use_files_and_pipes(void)
     run(copy_file_to_pipe);
 }
 
+static unsigned failed_syncs(void)
+{
+    return inject_is_armed_for("fsync") ? inject_sightings()->strikes : 0;
+}
+
+static int replace_and_list(void *unused)
+{
+    char folder[] = "/tmp/twill-faults-XXXXXX";
+    char path[sizeof folder + 8];
+    CHECK(mkdtemp(folder));
+    snprintf(path, sizeof path, "%s/item", folder);
+    for (size_t length = 1; length <= 2; length++) {
+        unsigned failed_before;
+        PERSIST((failed_before = failed_syncs(),
+                 twill_replace_file(path, message, length, 0600, TWILL_FOREVER)));
+        CHECK(inject_armed_kind() != FAULT_ERROR || failed_syncs() == failed_before);
+    }
+    twill_directory_entry *entries;
+    CHECK_EQ(PERSIST(twill_list_directory(&entries, folder, TWILL_FOREVER)), 1);
+    twill_directory_free(entries);
+    struct stat status;
+    PERSIST(twill_stat(path, &status, TWILL_FOREVER));
+    CHECK_EQ(status.st_size, 2);
+    PERSIST(twill_unlink(path, TWILL_FOREVER));
+    PERSIST(twill_rmdir(folder, TWILL_FOREVER));
+    return do_nothing(unused);
+}
+
+static void replace_a_file(void)
+{
+    run(replace_and_list);
+}
+
 static int expect_timeout(int result)
 {
     CHECK(result < 0);
@@ -293,6 +328,7 @@ int main(void)
         SWEEP_ON_RINGS(use_udp),
         SWEEP_VARIANT(use_poll_and_transfer, EPOLL),
         SWEEP_VARIANT(use_files_and_pipes, EPOLL),
+        SWEEP_VARIANT(replace_a_file, EPOLL),
         SWEEP_VARIANT(use_signals_and_children, EPOLL),
         SWEEP_VARIANT(collect_a_childs_output, EPOLL),
         SWEEP(wait_on_a_plain_thread),
