@@ -85,6 +85,13 @@ static int find_target(struct replacement *r, const char *path)
     return error || io_environment()->serve_path ? error : follow_links(r);
 }
 
+static void remove_temporary(const struct replacement *r)
+{
+    twill_shield();
+    (void)twill_unlink(r->temporary, TWILL_FOREVER);
+    twill_unshield();
+}
+
 /* The name owes nothing to the target's, which may be as long as a name can be. */
 static int create_temporary(struct replacement *r, twill_io **out)
 {
@@ -93,9 +100,13 @@ static int create_temporary(struct replacement *r, twill_io **out)
     for (int tries = 0; error == -EEXIST && tries < MOST_NAMES_TRIED; tries++) {
         char name[32];
         (void)snprintf(name, sizeof name, ".twill-%016" PRIx64 ".tmp", io_random());
-        if (!(error = name_temporary(r, name)))
-            error = twill_open(out, r->temporary, O_WRONLY | O_CREAT | O_EXCL, mode, r->deadline);
+        if ((error = name_temporary(r, name)))
+            return error;
+        error = twill_open(out, r->temporary, O_WRONLY | O_CREAT | O_EXCL, mode, r->deadline);
     }
+    /* An open can fail after it has made the file, as when there is no memory for the handle. */
+    if (error && error != -EEXIST)
+        remove_temporary(r);
     return error;
 }
 
@@ -123,12 +134,13 @@ static int write_and_rename(struct replacement *r, twill_io *directory)
     const int closing_error = twill_close(file);
     if (!error && !(error = closing_error))
         error = twill_rename(r->temporary, r->target, 0, r->deadline);
-    /* It is too late to give up: either the rename must be made to last, or the temporary go. */
+    if (error) {
+        remove_temporary(r);
+        return error;
+    }
+    /* The file has changed, so it is too late to give up. */
     twill_shield();
-    if (error)
-        (void)twill_unlink(r->temporary, TWILL_FOREVER);
-    else
-        error = twill_fsync(directory, TWILL_FOREVER);
+    error = twill_fsync(directory, TWILL_FOREVER);
     twill_unshield();
     return error;
 }

@@ -106,7 +106,7 @@ static void name_number(char name[8], size_t number)
 
 static void a_large_directory_is_listed_in_the_order_of_its_bytes(void)
 {
-    const size_t count = test_scaled(20000) % 60000;
+    const size_t count = test_is_slowed() ? 2000 : 20000;
     const struct scratch scratch = new_scratch();
     const int folder = open(scratch.folder, O_RDONLY | O_CLOEXEC);
     char name[8];
