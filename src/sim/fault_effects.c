@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/random.h"
+#include "sim/disk.h"
 #include "sim/simulation.h"
 
 #define LONGEST_CLOCK_JUMP (4096 * TWILL_SEC)
@@ -95,13 +96,34 @@ static void set_link(struct twill_host *from, struct twill_host *to, const struc
     network_inject(from, to, is_cut, &options);
 }
 
+static void set_disk(struct twill_host *host, const struct list *active)
+{
+    unsigned percents[FAULT_KINDS] = {0};
+    int64_t latency = 0;
+    LIST_FOR_EACH (node, active) {
+        const struct fault *const fault = container_of(node, struct fault, node);
+        if (fault->host != host)
+            continue;
+        percents[fault->plan.kind] = MAX(percents[fault->plan.kind], fault->percent);
+        if (fault->plan.kind == FAULT_SLOW_DISK)
+            latency = MAX(latency, fault->amount);
+    }
+    disk_inject(host, TWILL_DISK_OPTIONS(.latency = latency,
+                                         .read_error_percent = percents[FAULT_READ_ERRORS],
+                                         .write_error_percent = percents[FAULT_WRITE_ERRORS],
+                                         .sync_error_percent = percents[FAULT_SYNC_ERRORS],
+                                         .no_space_percent = percents[FAULT_FULL_DISK]));
+}
+
 /* `sign` is 1 as it begins, and -1 as it ends. */
 static void apply(const struct fault *fault, const struct list *active, int sign)
 {
     const struct hosts *const hosts = &fault->host->simulation->hosts;
     if (fault->plan.kind == FAULT_CLOCK_JUMP) {
         fault->host->clock_skew += sign * fault->amount;
-    } else if (is_on_links(fault->plan.kind)) {
+    } else if (!is_on_links(fault->plan.kind)) {
+        set_disk(fault->host, active);
+    } else {
         for (size_t n = 0; n < hosts->count * hosts->count; n++) {
             struct twill_host *const from = hosts->all[n / hosts->count];
             struct twill_host *const to = hosts->all[n % hosts->count];
