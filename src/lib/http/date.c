@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include <twill.h>
+
 #include "lib/http/memory.h"
 
 #define LAST_SECOND_OF_9999 ((time_t)253402300799)
@@ -38,7 +40,7 @@ __attribute__((noinline)) void date_format_now(char *text)
         time_t second;
         char text[DATE_LENGTH];
     } last = {.second = -1};
-    const time_t now = time(NULL);
+    const time_t now = twill_wall_time() / TWILL_SEC;
     if (now != last.second) {
         char fresh[DATE_LENGTH];
         date_format(fresh, now);

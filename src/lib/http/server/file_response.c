@@ -42,10 +42,11 @@ static void format_etag(char *text, const struct stat *status)
 
 /* Two changes within one tick leave the same stamp, so a file is not read until its tick is over.
  */
-static int let_settle(struct timespec changed, struct timespec tick)
+static int let_settle(struct timespec changed, int64_t now)
 {
-    const bool is_fresh = changed.tv_sec == tick.tv_sec ? changed.tv_nsec >= tick.tv_nsec
-                                                        : changed.tv_sec == tick.tv_sec + 1;
+    const time_t second = now / TWILL_SEC;
+    const bool is_fresh = changed.tv_sec >= second - 1 && changed.tv_sec <= second + 1 &&
+                          now - (changed.tv_sec * TWILL_SEC + changed.tv_nsec) < SETTLING_TIME;
     return is_fresh ? twill_sleep(SETTLING_TIME) : 0;
 }
 
@@ -76,8 +77,7 @@ static int add_headers(twill_http_request *request, int status, const struct hea
 int response_send_file(twill_http_request *request, const struct open_file *file, const char *type,
                        const char *cache_control)
 {
-    struct timespec now;
-    (void)clock_gettime(CLOCK_REALTIME_COARSE, &now);
+    const int64_t now = twill_wall_time();
     struct header_text *const text = arena_alloc(&request->arena, sizeof *text);
     if (!text)
         return -ENOMEM;
@@ -88,7 +88,7 @@ int response_send_file(twill_http_request *request, const struct open_file *file
     const char *const own_etag =
         fields_first(field_list_fields(&request->response.headers), "etag");
     const struct representation current = {own_etag ? own_etag : text->etag,
-                                           MIN(MAX(file->status.st_mtime, 0), time(NULL)),
+                                           MIN(MAX(file->status.st_mtime, 0), now / TWILL_SEC),
                                            (uint64_t)file->status.st_size};
     format_etag(text->etag, &file->status);
     date_format(text->modified, current.modified);

@@ -156,13 +156,13 @@ static int serve_site(twill_http_request *request, void *arg)
     return index ? send_named(request, site, index, false) : -ENOMEM;
 }
 
-/* So that a mistyped root is reported at the start. A simulation has no files to look at. */
+/* So that a mistyped root is reported at the start. */
 static int check_root(const char *root)
 {
     twill_io *folder = NULL;
     const int error = twill_open(&folder, root, O_PATH | O_DIRECTORY, 0, TWILL_FOREVER);
     (void)twill_close(folder);
-    return error == -ENOTSUP ? 0 : error;
+    return error;
 }
 
 static struct site *copy_site(struct arena *arena, struct site site)
