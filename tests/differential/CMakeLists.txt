@@ -24,3 +24,5 @@ target_compile_options(twill_differential_storage PRIVATE ${TWILL_PUBLIC_FLAGS})
 target_link_libraries(twill_differential_storage PRIVATE
     twill_differential twill_test_support twill_internals)
 twill_add_test(differential/storage storage/storage_test.c LIBRARIES twill_differential_storage)
+twill_add_test(differential/simulated_storage storage/simulated_storage_test.c
+    LIBRARIES twill_differential_storage)

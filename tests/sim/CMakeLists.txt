@@ -1,4 +1,4 @@
-foreach(name classic_bugs datagram explore hosts jobs network simulate tcp)
+foreach(name classic_bugs datagram disk disk_crash explore hosts jobs network simulate tcp)
     twill_add_test(sim/${name} ${name}_test.c)
 endforeach()
 # The reports are checked for file names and lines, whatever the kind of build.

@@ -18,7 +18,8 @@ struct place {
     struct inode *directory;
     struct inode *inode; /* NULL if the last name does not exist */
     enum ending ending;
-    bool has_slash; /* after the last name */
+    bool has_slash;   /* after the last name */
+    bool is_too_long; /* the last name, which a rename reports later than other errors */
     char name[NAME_MAX + 1];
 };
 
@@ -27,8 +28,11 @@ static int step(struct place *place, const char *name, size_t length, const stru
 {
     if (!is_directory(place->inode))
         return place->inode ? -ENOTDIR : -ENOENT;
-    if (length > NAME_MAX)
+    if (length > NAME_MAX) {
+        *place = (struct place){.ending = ENDS_IN_NAME,
+                                .is_too_long = !name[length + strspn(name + length, "/")]};
         return -ENAMETOOLONG;
+    }
     *(char *)mempcpy(place->name, name, length) = '\0';
     place->directory = place->inode;
     place->has_slash = name[length] == '/';
@@ -138,17 +142,19 @@ static int check_rename_paths(const struct place *from, const struct place *to, 
         return -EBUSY;
     if (to->ending != ENDS_IN_NAME)
         return flags == NO_REPLACE ? -EEXIST : -EBUSY;
+    if (from->is_too_long || (from->inode && to->is_too_long))
+        return -ENAMETOOLONG;
     if (!from->inode || (flags == EXCHANGE && !to->inode))
         return -ENOENT;
     if (flags == NO_REPLACE && to->inode)
         return -EEXIST;
-    if ((from->has_slash && !is_directory(from->inode)) ||
-        (to->has_slash && !is_directory(flags == EXCHANGE ? to->inode : from->inode)))
-        return -ENOTDIR;
     if (is_within(to->directory, from->inode))
         return -EINVAL;
     if (is_within(from->directory, to->inode))
         return flags == EXCHANGE ? -EINVAL : -ENOTEMPTY;
+    if ((from->has_slash && !is_directory(from->inode)) ||
+        (to->has_slash && !is_directory(flags == EXCHANGE ? to->inode : from->inode)))
+        return -ENOTDIR;
     return 0;
 }
 
@@ -164,7 +170,9 @@ static int rename_path(struct tree *tree, const struct file_request *request)
     const bool exchanges = request->flags == EXCHANGE;
     struct place from, to;
     int error = walk(&from, tree, request->path);
-    if (error || (error = walk(&to, tree, request->new_path)) ||
+    if (error && !from.is_too_long)
+        return error;
+    if (((error = walk(&to, tree, request->new_path)) && !to.is_too_long) ||
         (error = check_rename_paths(&from, &to, request->flags)) || from.inode == to.inode)
         return error;
     if (to.inode && !exchanges && (error = check_replace(from.inode, to.inode)))
