@@ -55,12 +55,18 @@ struct loss loss_draw(uint64_t *random, uint64_t stamp)
     };
     const size_t k = random_below(random, ARRAY_LENGTH(kinds));
     const uint64_t last_stamp = stamp - (stamp > 0 && random_below(random, 2));
+    /* The classic torn write, which those seldom give: a file has its size, and half its data. */
+    if (random_below(random, 4) == 0)
+        return (struct loss){random_next(random), last_stamp, {8, 8, 8}, .keeps_sizes = true};
     return (struct loss){random_next(random),
                          kinds[k].is_prefix ? last_stamp : UINT64_MAX,
-                         {kinds[k].data, kinds[k].size, kinds[k].name}};
+                         {kinds[k].data, kinds[k].size, kinds[k].name},
+                         .keeps_sizes = false};
 }
 
 bool loss_keeps(struct loss *loss, enum aspect aspect, uint64_t stamp)
 {
+    if (aspect == ASPECT_SIZE && loss->keeps_sizes)
+        return true;
     return stamp <= loss->last_stamp && random_below(&loss->random, 8) < loss->eighths[aspect];
 }

@@ -24,6 +24,7 @@ struct loss {
     uint64_t random;
     uint64_t last_stamp;       /* all that is later is lost */
     unsigned eighths[ASPECTS]; /* the chance that an earlier change is kept */
+    bool keeps_sizes;          /* whatever the other two say */
 };
 
 void log_append(struct log *log, struct record *record, uint64_t stamp);
