@@ -74,6 +74,7 @@ size_t fault_plan_draw(struct planned_fault faults[MAX_FAULTS], uint64_t seed,
         fault->start %= span;
         /* Half are brief, so that a host is back before its peers have noticed. */
         fault->duration = draw_magnitude(&random, span / 2, random_below(&random, 2) ? 4 : 14);
+        fault->patience = span / 8;
         fault->random = random_next(&random);
     }
     qsort(faults, count, sizeof *faults, by_start);

@@ -29,7 +29,8 @@ struct planned_fault {
     enum fault_kind kind;
     int64_t start; /* ns into the run */
     int64_t duration;
-    uint64_t random; /* for its target and its strength */
+    int64_t patience; /* how long a crash waits for a sync */
+    uint64_t random;  /* for its target and its strength */
 };
 
 /* Fills in the faults in order of their start, and returns how many. */

@@ -142,9 +142,11 @@ void host_note_spawn(struct simulation *simulation, struct twill_fiber *fiber)
 
 void host_note_turn(struct twill_host *host, bool has_ended)
 {
+    const bool counts = !host->crashes_in_sync || host->has_begun_sync;
+    host->has_begun_sync = false;
     if (has_ended && --host->fiber_count == 0 && host->state == HOST_DRAINING) {
         crash_begin(host, HOST_EXITED);
-    } else if (host->state == HOST_RUNNING && host->turns_to_crash > 0 &&
+    } else if (host->state == HOST_RUNNING && host->turns_to_crash > 0 && counts &&
                --host->turns_to_crash == 0) {
         host->is_machine_down = host->planned_crash == TWILL_CRASH_MACHINE;
         crash_begin(host, HOST_CRASHED);

@@ -46,6 +46,8 @@ struct twill_host {
     /* The injector's. */
     uint32_t turns_to_crash; /* 0 if no crash is planned */
     int planned_crash;
+    bool crashes_in_sync; /* the only turns that count are those that end by starting a sync */
+    bool has_begun_sync;  /* in this turn */
     const struct fault *crashed_by; /* which is to restart it */
 
     /* While it is stopping. */

@@ -6,7 +6,7 @@
 #include "sim/simulation.h"
 
 /* A crash waits for so many of its host's turns at most, so as to come in the thick of things. */
-enum { MOST_TURNS_TO_CRASH = 256 };
+enum { MOST_TURNS_TO_CRASH = 256, MOST_SYNCS_TO_CRASH = 4 };
 
 static bool is_crash(enum fault_kind kind)
 {
@@ -21,9 +21,15 @@ static bool crash_when_busy(struct fault *fault)
         return false;
     const int what =
         fault->plan.kind == FAULT_PROCESS_CRASH ? TWILL_CRASH_PROCESS : TWILL_CRASH_MACHINE;
-    const twill_time deadline = twill_after(MAX(fault->plan.duration, TWILL_MS));
+    uint64_t *const random = &fault->plan.random;
     host->planned_crash = what;
-    host->turns_to_crash = (uint32_t)draw_magnitude(&fault->plan.random, MOST_TURNS_TO_CRASH, 8);
+    /* A disk has the most to lose during a sync, and few turns end there by chance. */
+    host->crashes_in_sync = host->disk && random_below(random, 2) == 0;
+    host->turns_to_crash = host->crashes_in_sync
+                               ? 1 + random_below(random, MOST_SYNCS_TO_CRASH)
+                               : (uint32_t)draw_magnitude(random, MOST_TURNS_TO_CRASH, 8);
+    const int64_t patience = host->crashes_in_sync ? fault->plan.patience : fault->plan.duration;
+    const twill_time deadline = twill_after(MAX(patience, TWILL_MS));
     const int error = host_await_change(host, deadline);
     const bool has_struck = host->turns_to_crash == 0;
     host->turns_to_crash = 0;

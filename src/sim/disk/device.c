@@ -22,6 +22,7 @@ static twill_time draw_end(struct device *device, enum pace pace)
                           << random_below(&device->random, LATENCY_DOUBLINGS);
     const int64_t least =
         MAX(device->chosen.latency ? device->chosen.latency : usual, device->injected.latency);
+    device->host->has_begun_sync |= pace == PACE_SYNC;
     return twill_after(least + (int64_t)(random_next(&device->random) % (uint64_t)least));
 }
 
