@@ -1,0 +1,11 @@
+if(NOT TARGET examples)
+    return()
+endif()
+
+set(folder ${twill_SOURCE_DIR}/examples/raft)
+twill_add_test(examples/raft_history history_test.c ${folder}/history.c PUBLIC_API)
+twill_add_test(examples/raft_cluster cluster_test.c ${folder}/client.c PUBLIC_API EACH_BACKEND)
+twill_add_test(examples/raft_explore explore_test.c PUBLIC_API)
+foreach(name history cluster)
+    target_include_directories(examples_raft_${name}_test PRIVATE ${twill_SOURCE_DIR}/examples)
+endforeach()
