@@ -12,6 +12,7 @@
 #include "base/tuning.h"
 #include "blocking/helpers.h"
 #include "io/reactor/poller.h"
+#include "io/warm_files.h"
 #include "os/file_cache.h"
 #include "os/system.h"
 
@@ -98,11 +99,16 @@ ssize_t file_count_cached(twill_io *io, off_t at, size_t n, twill_time deadline)
     if (fiber_is_thread(wait_self()))
         return -EAGAIN;
     n = MIN(n, LONGEST_CACHED_SEND);
-    /* Pages that the disk is still filling count as cached, so the last is also read. */
-    if (file_cache_has(io->fd, at, n) &&
-        (read_and_drop(io, at + (off_t)n - 1, 1, deadline) >= 0 || load_relaxed(&io->lacks_nowait)))
+    if (warm_files_has(io, at, n))
         return (ssize_t)n;
-    return read_and_drop(io, at, n, deadline);
+    /* Pages that the disk is still filling count as cached, so the last is also read. */
+    const bool has_all =
+        file_cache_has(io->fd, at, n) &&
+        (read_and_drop(io, at + (off_t)n - 1, 1, deadline) >= 0 || load_relaxed(&io->lacks_nowait));
+    const ssize_t cached = has_all ? (ssize_t)n : read_and_drop(io, at, n, deadline);
+    if (cached == (ssize_t)n)
+        warm_files_add(io, at, n);
+    return cached;
 }
 
 /* Few file systems can, and it may write only a part, so it is asked where nothing else will do. */

@@ -31,6 +31,12 @@ enum __attribute__((packed)) file_closing {
     CLOSE_HERE
 };
 
+enum __attribute__((packed)) last_accept {
+    ACCEPT_TOOK_NONE,
+    ACCEPT_TOOK_ONE,   /* so it is a listener */
+    ACCEPT_FELL_SHORT, /* of descriptors or memory */
+};
+
 /* See io/stackless.c. */
 enum stackless_use { STACKLESS_FREE, STACKLESS_TAKEN, STACKLESS_PUBLISHING };
 
@@ -50,7 +56,7 @@ struct twill_io {
     ATOMIC(bool) was_direct;
     ATOMIC(uint8_t) reads_before_flag_check;
     union {
-        bool accept_fell_short;       /* the reader's: of descriptors or memory, the last time */
+        enum last_accept last_accept; /* the reader's */
         ATOMIC(bool) has_shared_lock; /* see io/file/lock.c */
     };
 
@@ -59,7 +65,13 @@ struct twill_io {
 
     /* The reader's: what has been taken from the kernel and not yet delivered. */
     ATOMIC(uint32_t) staged; /* bytes in `staging` */
-    int staging[2];          /* twill_transfer's pipe, or -1 */
+    union {
+        int staging[2]; /* twill_transfer's pipe, or -1 */
+        struct {
+            int no_pipe;      /* a file never has one */
+            int version_hash; /* a file's, or -1: see io/warm_files.h */
+        };
+    };
     ATOMIC(int) accepted_fd; /* an accepted connection, or -1 */
 
     union {

@@ -78,6 +78,10 @@ static ssize_t write_vector(const twill_io *io, const struct operation *operatio
 
 static ssize_t accept_client(const twill_io *io, const struct operation *operation)
 {
+    /* Linux builds a socket before it looks for a client, so a poll finds none far sooner. */
+    if (io->last_accept == ACCEPT_TOOK_ONE &&
+        SYSTEM(poll(&(struct pollfd){.fd = io->fd, .events = POLLIN}, 1, 0)) == 0)
+        return -EAGAIN;
     const ssize_t result =
         call_without_blocking(io, SIDE_READ, attempt, &(struct attempt){io, operation});
     /* In blocking mode the kernel may not have been asked, and nothing would ever be ready. */

@@ -47,7 +47,9 @@ static int serve(void *unused)
     twill_tls_config *const tls = read_certificate();
     twill_io *listener = NULL;
     MUST(twill_listen(&listener, "127.0.0.1:0"));
-    http_announce(twill_io_fd(listener));
+    char address[TWILL_ADDRESS_SIZE];
+    MUST(twill_io_local_address(listener, address, sizeof address));
+    http_announce_port(strtoul(strrchr(address, ':') + 1, NULL, 10));
     return twill_http_serve(server, listener, tls);
 }
 

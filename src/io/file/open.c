@@ -12,6 +12,7 @@
 #include "io/environment.h"
 #include "io/file/beneath.h"
 #include "io/file_call.h"
+#include "io/warm_files.h"
 #include "os/file_cache.h"
 #include "os/system.h"
 
@@ -115,6 +116,8 @@ static int open_cached(twill_io **out, const char *path, int flags,
     if (!error) {
         (*out)->closing = status->st_size <= SMALL_FILE ? CLOSE_HERE : CLOSE_HERE_UNLESS_DELETED;
         store_relaxed(&(*out)->reads_before_flag_check, READS_FOR_EACH_FLAG_CHECK - 1);
+        if ((*out)->kind == IO_FILE)
+            warm_files_identify(*out, status);
     }
     return error;
 }

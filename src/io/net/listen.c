@@ -117,7 +117,7 @@ static int take_connection(twill_io *listener, twill_time deadline)
 static int accept_socket(const struct io_call *call, twill_io **out, twill_time deadline)
 {
     twill_io *const listener = call->io;
-    if (unlikely(listener->accept_fell_short)) {
+    if (unlikely(listener->last_accept == ACCEPT_FELL_SHORT)) {
         const int error = io_sleep_until(listener, clock_now() + SHORTAGE_DELAY, deadline);
         if (error && error != -ETIMEDOUT)
             return error;
@@ -127,7 +127,9 @@ static int accept_socket(const struct io_call *call, twill_io **out, twill_time 
         return fd;
     const int error = fd < 0 ? fd : socket_wrap_connection(out, fd, listener->kind);
     store_relaxed(&listener->accepted_fd, error && fd >= 0 ? fd : -1);
-    listener->accept_fell_short = twill_accept_may_retry(error);
+    listener->last_accept = !error                          ? ACCEPT_TOOK_ONE
+                            : twill_accept_may_retry(error) ? ACCEPT_FELL_SHORT
+                                                            : ACCEPT_TOOK_NONE;
     return error;
 }
 

@@ -39,8 +39,9 @@ __attribute__((noinline)) void date_format_now(char *text)
     static _Thread_local struct {
         time_t second;
         char text[DATE_LENGTH];
-    } last = {.second = -1};
-    const time_t now = twill_wall_time() / TWILL_SEC;
+    } last __attribute__((tls_model("initial-exec"))) = {.second = -1};
+    /* time is several times as fast, as it reads only the last tick. */
+    const time_t now = twill_host_self() ? twill_wall_time() / TWILL_SEC : time(NULL);
     if (now != last.second) {
         char fresh[DATE_LENGTH];
         date_format(fresh, now);

@@ -3,6 +3,7 @@
 
 #include <string.h>
 #include <sys/socket.h>
+#include <time.h>
 
 #include "lib/http/server/server.h"
 
@@ -129,12 +130,8 @@ static enum next after_response(struct h1_session *session, bool is_finished)
 {
     if (!is_finished)
         return session->ends_by_close ? NEXT_RESET : NEXT_LINGER;
-    if (!session->keeps_alive) {
-        const bool client_is_done = !session->head.keeps_alive &&
-                                    h1_body_has_ended(&session->body) &&
-                                    buffer_size(&session->input) == 0;
-        return client_is_done ? NEXT_CLOSE : NEXT_LINGER;
-    }
+    if (!session->keeps_alive)
+        return h1_client_is_done(session) ? NEXT_CLOSE : NEXT_LINGER;
     if (twill_cancelled() || (!h1_body_has_ended(&session->body) && !drop_body(session)))
         return NEXT_LINGER;
     /* A watcher, and the leave for it to read, are for one request. */
@@ -180,10 +177,11 @@ static enum next serve_requests(struct h1_session *session)
     void *words[ARENA_WORDS];
     enum next next;
     do {
-        session->request = (twill_http_request){.protocol = &h1_protocol,
-                                                .server = connection->server,
-                                                .io = connection->io,
-                                                .arena = arena_over(words, ARENA_WORDS)};
+        zero_record(&session->request, sizeof session->request);
+        session->request.protocol = &h1_protocol;
+        session->request.server = connection->server;
+        session->request.io = connection->io;
+        session->request.arena = arena_over(words, ARENA_WORDS);
         if ((next = read_head(session)) == NEXT_REQUEST)
             next = serve_request(session);
         if (next == NEXT_REQUEST)
@@ -197,12 +195,23 @@ static enum next serve_requests(struct h1_session *session)
     return next;
 }
 
+/* Up to 20 ms late. The exact clock would cost a hundredth of a small request. */
+static twill_time roughly_after(int64_t ns)
+{
+    const int64_t longest_tick = 10 * TWILL_MS;
+    struct timespec tick;
+    if (ns < TWILL_SEC || ns > TWILL_FOREVER / 2 || twill_host_self() ||
+        clock_gettime(CLOCK_MONOTONIC_COARSE, &tick) != 0)
+        return twill_after(ns);
+    return tick.tv_sec * TWILL_SEC + tick.tv_nsec + 2 * longest_tick + ns;
+}
+
 static int go_idle(struct connection *connection)
 {
     const twill_time deadline = connection_is_stopping(connection) ? twill_after(LAST_CALL)
                                 : connection->is_new
                                     ? connection_head_deadline(connection)
-                                    : twill_after(connection->server->options.idle_timeout);
+                                    : roughly_after(connection->server->options.idle_timeout);
     return twill_continue_when_readable(connection->io, h1_serve, connection, deadline);
 }
 
@@ -225,7 +234,7 @@ int h1_serve(void *arg, int status)
     char input[INPUT_ROOM], output[OUTPUT_ROOM];
     struct h1_session session;
     /* Each request sets what comes before. */
-    memset(&session.connection, 0, sizeof session - offsetof(struct h1_session, connection));
+    zero_record(&session.connection, sizeof session - offsetof(struct h1_session, connection));
     session.connection = connection;
     session.input = buffer_over(input, sizeof input);
     session.output = (struct h1_output){.io = connection->io,

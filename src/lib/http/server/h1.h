@@ -53,6 +53,13 @@ static inline struct h1_session *h1_session_of(twill_http_request *request)
     return container_of(request, struct h1_session, request);
 }
 
+/* Whether it has said that this request is its last, and has sent all of it and no more. */
+static inline bool h1_client_is_done(const struct h1_session *session)
+{
+    return !session->head.keeps_alive && h1_body_has_ended(&session->body) &&
+           buffer_size(&session->input) == 0;
+}
+
 /* A twill_ready_fn: the function of a connection's fiber. */
 int h1_serve(void *connection, int status);
 

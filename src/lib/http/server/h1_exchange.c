@@ -224,6 +224,8 @@ static int add_end(struct h1_session *session, const void *buf, size_t n)
         session->is_slow || buffer_size(&session->input) == 0 || !h1_body_has_ended(&session->body);
     set_phase(session, H1_ANSWERED);
     session->is_flushed = flushes;
+    if (!session->is_chunked && h1_client_is_done(session))
+        return h1_output_write_last(&session->output, buf, n);
     if (!session->is_chunked)
         return h1_output_write(&session->output, buf, n, "", flushes);
     int error = n > 0 ? add_body(session, buf, n) : 0;

@@ -81,8 +81,8 @@ int h1_output_write(struct h1_output *output, const void *bytes, size_t n, const
     return flushes ? h1_output_flush(output) : 0;
 }
 
-/* With MSG_MORE, the kernel holds the head back for the file's first packet. */
-static int send_before_file(struct h1_output *output)
+/* The kernel holds the last bytes back, to share a packet with what follows at once. */
+static int flush_before_more(struct h1_output *output)
 {
     struct buffer *const buffer = &output->buffer;
     if (buffer_size(buffer) == 0)
@@ -94,6 +94,17 @@ static int send_before_file(struct h1_output *output)
         return (int)sent;
     buffer_drop(buffer, (size_t)MAX(sent, 0));
     return h1_output_flush(output);
+}
+
+int h1_output_write_last(struct h1_output *output, const void *bytes, size_t n)
+{
+    if (n > buffer_room(&output->buffer))
+        return write_through(output, bytes, n, "");
+    (void)buffer_append(&output->buffer, bytes, n);
+    const int error = flush_before_more(output);
+    if (!error)
+        (void)twill_shutdown(output->io, SHUT_WR, TWILL_NOWAIT);
+    return error == -ENOTSUP ? h1_output_flush(output) : error;
 }
 
 /* As send_some, but never with TWILL_NOWAIT, which would refuse a file that is not cached. */
@@ -113,7 +124,7 @@ static ssize_t send_some_of_file(struct h1_output *output, twill_io *file, off_t
 
 int h1_output_send_file(struct h1_output *output, twill_io *file, off_t at, size_t n)
 {
-    const int error = n < LEAST_FOR_SENDFILE ? -ENOTSUP : send_before_file(output);
+    const int error = n < LEAST_FOR_SENDFILE ? -ENOTSUP : flush_before_more(output);
     if (error)
         return error;
     for (size_t done = 0; done < n;) {

@@ -26,4 +26,7 @@ int h1_output_write(struct h1_output *output, const void *bytes, size_t n, const
  */
 int h1_output_send_file(struct h1_output *output, twill_io *file, off_t at, size_t n);
 
+/* Adds the connection's last bytes and flushes. A short response shares a packet with the close. */
+int h1_output_write_last(struct h1_output *output, const void *bytes, size_t n);
+
 #endif
