@@ -157,7 +157,8 @@ static void describe(const struct fault *fault, char *text, size_t room)
         [FAULT_SYNC_ERRORS] = "syncs fail"};
     const enum fault_kind kind = fault->plan.kind;
     const double ms = (double)fault->amount / TWILL_MS;
-    char near[JOURNAL_LINE_ROOM / 4], far[JOURNAL_LINE_ROOM / 2];
+    char near[JOURNAL_LINE_ROOM / 4];
+    char far[JOURNAL_LINE_ROOM / 2];
     if (failing[kind]) {
         (void)snprintf(text, room, "%u%% of %s",
                        fault->percent / (kind == FAULT_LOSSY_LINKS ? 2 : 1), failing[kind]);

@@ -7,3 +7,6 @@ target_compile_options(sim_simulate_test PRIVATE -g)
 if(TARGET examples)
     twill_add_test(sim/kv kv_test.c LIBRARIES kv_server)
 endif()
+
+twill_add_test(sim/disk_no_memory disk_no_memory_test.c)
+target_link_options(sim_disk_no_memory_test PRIVATE LINKER:--wrap=memory_alloc)

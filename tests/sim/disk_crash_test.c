@@ -165,7 +165,8 @@ static void pick_path(char path[PATH_ROOM + 4], const struct survey *survey)
 /* Most of these fail, and change nothing. */
 static void change_names(struct names *names, const struct survey *survey, uint32_t kind)
 {
-    char from[PATH_ROOM + 4], to[PATH_ROOM + 4];
+    char from[PATH_ROOM + 4];
+    char to[PATH_ROOM + 4];
     struct stat status;
     twill_io *file = NULL;
     pick_path(from, survey);
@@ -236,6 +237,27 @@ static void names_make_a_sound_tree_that_has_all_that_was_durable(void)
                   test_scaled(250));
 }
 
+static void move_out_and_remove(void *unused)
+{
+    (void)unused;
+    CHECK_EQ(write_bytes(must_open("tmp/file", O_RDWR | O_CREAT | O_SYNC), 1, 9, 0), 9);
+    CHECK_OK(twill_sync_directory("tmp", TWILL_FOREVER));
+    CHECK_OK(twill_rename("tmp/file", "file", 0, TWILL_FOREVER));
+    CHECK_OK(twill_rmdir("tmp", TWILL_FOREVER));
+}
+
+static void find_in_one_place(void *unused)
+{
+    (void)unused;
+    CHECK((size_of("file") == 9) != (size_of("tmp/file") == 9));
+}
+
+static void a_removed_directory_does_not_take_along_what_had_left_it(void)
+{
+    explore_story(
+        (struct story){move_out_and_remove, find_in_one_place, .crash = TWILL_CRASH_MACHINE}, 200);
+}
+
 enum outcome {
     ALL_LOST,
     ALL_KEPT,
@@ -274,7 +296,8 @@ static void tally_outcomes(void *arg)
 {
     unsigned *const counts = arg;
     twill_io *const log = must_open("log", O_RDONLY);
-    const int first = byte_at(log, 0), last = byte_at(log, 2 * SECTOR);
+    const int first = byte_at(log, 0);
+    const int last = byte_at(log, 2 * SECTOR);
     const int cell = byte_at(must_open("cell", O_RDONLY), 0);
     const int target = byte_at(must_open("target", O_RDONLY), 0);
     counts[ALL_LOST] += first == -1 && cell == 1 && target == 1;
@@ -332,7 +355,8 @@ static void a_sync_covers_only_what_was_written_before_it_began(void)
 }
 
 struct replacements {
-    int begun, done;
+    int begun;
+    int done;
     unsigned olds, news, temporaries;
 };
 
@@ -380,7 +404,8 @@ enum { RECORDS = 6000 };
 static void append_and_rewrite(void *unused)
 {
     (void)unused;
-    twill_io *const log = must_create("log", O_APPEND), *const cell = must_create("cell", 0);
+    twill_io *const log = must_create("log", O_APPEND);
+    twill_io *const cell = must_create("cell", 0);
     for (int i = 0; i < RECORDS; i++) {
         CHECK_EQ(write_bytes(log, i % 251, 100, 0), 100);
         CHECK_OK(twill_fdatasync(log, TWILL_FOREVER));
@@ -391,7 +416,8 @@ static void append_and_rewrite(void *unused)
 static void check_records(void *unused)
 {
     (void)unused;
-    twill_io *const log = must_open("log", O_RDONLY), *const cell = must_open("cell", O_RDONLY);
+    twill_io *const log = must_open("log", O_RDONLY);
+    twill_io *const cell = must_open("cell", O_RDONLY);
     CHECK_EQ(size_of("log"), RECORDS * 100);
     for (int i = 0; i < RECORDS; i += 7)
         CHECK_EQ(byte_at(log, (off_t)i * 100 + 99), i % 251);
@@ -420,17 +446,18 @@ static int churn(void *unused)
 /* A sanitizer's heap is not counted, but that reports what is left at the end. */
 static int crash_often(void *kind)
 {
-    enum { ROUNDS = 3000 };
+    const size_t rounds = test_scaled(3000);
     size_t heap[2] = {0};
     twill_host *host;
     CHECK_OK(twill_host_start(&host, "db", churn, NULL, NULL));
-    for (int round = 0; round < ROUNDS; round++) {
+    for (size_t round = 0; round < rounds; round++) {
         CHECK_OK(twill_sleep(draw(400) * TWILL_US));
         CHECK_OK(twill_host_crash(host, *(const int *)kind));
-        heap[round > ROUNDS / 2] = mallinfo2().uordblks;
+        heap[round > rounds / 2] = mallinfo2().uordblks;
         CHECK_OK(twill_host_restart(host));
     }
-    CHECK_LE(heap[1], heap[0] + (size_t)64 * 1024);
+    /* It takes about a thousand rounds to fill the logs. */
+    CHECK(rounds < 3000 || heap[1] <= heap[0] + (size_t)64 * 1024);
     return 0;
 }
 
@@ -446,6 +473,7 @@ int main(void)
         TEST(each_sector_holds_a_version_that_it_had_since_it_was_durable),
         TEST(a_process_that_crashes_loses_nothing),
         TEST(names_make_a_sound_tree_that_has_all_that_was_durable),
+        TEST(a_removed_directory_does_not_take_along_what_had_left_it),
         TEST(each_kind_of_loss_is_met_often),
         TEST(a_sync_covers_only_what_was_written_before_it_began),
         TEST(a_replaced_file_is_old_or_new_whenever_the_crash_comes),

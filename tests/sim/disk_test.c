@@ -82,7 +82,8 @@ static void a_path_cannot_leave_its_folder(void)
 static void a_full_disk_cuts_writes_short_until_space_is_freed(void)
 {
     SET_DISK(.capacity = 3 * PAGE);
-    twill_io *const file = must_create("file", 0), *const other = must_create("other", 0);
+    twill_io *const file = must_create("file", 0);
+    twill_io *const other = must_create("other", 0);
     CHECK_EQ(write_bytes(file, 1, 4 * PAGE, 100), 3 * PAGE - 100);
     CHECK_EQ(write_bytes(file, 1, 1, 3 * PAGE), -ENOSPC);
     CHECK_EQ(write_bytes(file, 2, 3 * PAGE, 0), 3 * PAGE);
@@ -153,7 +154,8 @@ struct failed_sync {
 static void fail_a_sync(void *unused)
 {
     (void)unused;
-    twill_io *const file = must_create("file", 0), *const other = must_create("file", O_SYNC);
+    twill_io *const file = must_create("file", 0);
+    twill_io *const other = must_create("file", O_SYNC);
     CHECK_OK(twill_flock(file, LOCK_EX, TWILL_FOREVER));
     CHECK_EQ(write_bytes(other, 1, SECTOR, 0), SECTOR);
     CHECK_EQ(write_bytes(file, 2, SECTOR, 0), SECTOR);

@@ -74,7 +74,8 @@ static int fail_now_and_then(void *runs)
 
 static void processes_find_the_seed_that_one_would(void)
 {
-    uint64_t alone = 0, together = 0;
+    uint64_t alone = 0;
+    uint64_t together = 0;
     int runs = 0;
     start_logging();
     CHECK_EQ(twill_explore(fail_now_and_then, &runs,
@@ -168,7 +169,9 @@ static void a_missing_sync_is_found_cut_down_and_replayed(void)
     CHECK_EQ(count_of(logged, "db: the machine crashes"), 1);
     CHECK_CONTAINS(logged, "db: restarts");
 
-    char seed[32], faults[64], finding[64];
+    char seed[32];
+    char faults[64];
+    char finding[64];
     CHECK_EQ(
         sscanf(strstr(logged, "TWILL_SEED="), "TWILL_SEED=%31s TWILL_FAULTS=%63s", seed, faults),
         2);
@@ -214,7 +217,8 @@ struct watch {
 static int send_ticks(void *arg)
 {
     struct watch *const watch = arg;
-    twill_io *socket, *file = NULL;
+    twill_io *socket;
+    twill_io *file = NULL;
     const int64_t offset = twill_wall_time() - twill_now();
     watch->seen[RESTART] |= watch->starts++ > 0;
     CHECK_OK(twill_bind(&socket, ":0", NULL));

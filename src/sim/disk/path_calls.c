@@ -120,7 +120,8 @@ static int remove_directory(struct tree *tree, const char *path)
 
 static int make_link(struct tree *tree, const struct file_request *request)
 {
-    struct place from, to;
+    struct place from;
+    struct place to;
     int error = find(&from, tree, request->path, false);
     if (error || (error = walk(&to, tree, request->new_path)))
         return error;
@@ -168,7 +169,8 @@ static int check_replace(const struct inode *moved, const struct inode *replaced
 static int rename_path(struct tree *tree, const struct file_request *request)
 {
     const bool exchanges = request->flags == EXCHANGE;
-    struct place from, to;
+    struct place from;
+    struct place to;
     int error = walk(&from, tree, request->path);
     if (error && !from.is_too_long)
         return error;

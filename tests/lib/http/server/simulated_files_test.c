@@ -48,7 +48,8 @@ static int fetch(void *arg)
 
 static void a_seed_gives_the_same_response_to_the_byte(void)
 {
-    static struct answer first, second;
+    static struct answer first;
+    static struct answer second;
     for (uint64_t seed = 0; seed < 10; seed++) {
         CHECK_OK(twill_simulate(fetch, &first, seed));
         CHECK_OK(twill_simulate(fetch, &second, seed));
