@@ -79,13 +79,14 @@ typedef struct twill_http_fetch_options {
     size_t max_decoded; /* default: the client's */
     char *why;          /* gets the cause if no response comes, cut to why_size bytes */
     size_t why_size;
+    unsigned no_decoding; /* nonzero adds no Accept-Encoding, and gives the body as it came */
 } twill_http_fetch_options;
 #define TWILL_HTTP_FETCH_OPTIONS(...) TWILL_MAKE_OPTIONS(twill_http_fetch_options, __VA_ARGS__)
 
 /**
  * Sends a request to an http or https URL, follows redirects, and waits for the head of the
- * response. `options` may be NULL, for a GET. Unless the headers have Accept-Encoding or Range, it
- * asks for gzip and decodes it.
+ * response. `options` may be NULL, for a GET. Unless they have no_decoding, or the headers have
+ * Accept-Encoding or Range, it asks for gzip and decodes it.
  *
  * Returns 0, or one of the errors above with *out set to NULL.
  */
@@ -140,12 +141,20 @@ TWILL_API const char *twill_http_response_url(const twill_http_response *respons
  */
 TWILL_API const char *twill_http_response_header(twill_http_response *response, const char *name);
 
-/** Returns the list of headers. A body that is decoded has no Content-Encoding or Content-Length.
+/**
+ * Returns the list of headers. A body that is decoded has no Content-Encoding or Content-Length,
+ * and nor has a HEAD or a 304 that stands for one.
  */
 TWILL_API const twill_http_field *twill_http_response_headers(const twill_http_response *response);
 
 /** Returns the list of trailers, which is empty until the body has been read to its end. */
 TWILL_API const twill_http_field *twill_http_response_trailers(const twill_http_response *response);
+
+/**
+ * Returns how many bytes reading the body will give in all, which is 0 for HEAD, 204 and 304. It is
+ * TWILL_HTTP_UNKNOWN_LENGTH if the server gave no length, or the body is decoded.
+ */
+TWILL_API int64_t twill_http_response_body_length(const twill_http_response *response);
 
 /**
  * Reads at least one byte of the body and at most n. Returns the count, which is 0 at the end or if

@@ -18,7 +18,8 @@ TWILL_BEGIN_DECLS
  *
  * Returns 0, -ENOMEM, -EALREADY once the response has begun, or -EINVAL: for a name that is no
  * token, a value with CR, LF or another control character but tab, Content-Type, or a header that
- * frames the message, such as Content-Length or Transfer-Encoding.
+ * frames the message or that HTTP/2 forbids: Content-Length, Transfer-Encoding, TE, Upgrade,
+ * Keep-Alive, Proxy-Connection, and any other Connection.
  */
 TWILL_API int twill_http_add_header(twill_http_request *request, const char *name,
                                     const char *value);
@@ -47,7 +48,8 @@ TWILL_API int twill_http_begin(twill_http_request *request, int status, const ch
  * is buffered is also sent before twill_http_read waits.
  *
  * Returns 0, -EINVAL before twill_http_begin, or -EOVERFLOW past the length. Where the body is left
- * out and its length unknown, it gives -EPIPE, so that an endless loop ends.
+ * out and its length unknown, it gives -EPIPE, so that an endless loop ends. A handler may
+ * return that, and it is not logged as an error.
  */
 TWILL_API int twill_http_write(twill_http_request *request, const void *buf, size_t n);
 

@@ -142,15 +142,21 @@ int field_list_add(struct field_list *list, struct arena *arena, const char *nam
     return 0;
 }
 
+int field_list_add_copy(struct field_list *list, struct arena *arena, const char *name,
+                        const char *value)
+{
+    size_t size = strlen(value);
+    value = trim_blanks(value, &size);
+    return field_list_add(list, arena, arena_copy(arena, name, strlen(name)),
+                          arena_copy(arena, value, size));
+}
+
 int field_list_add_checked(struct field_list *list, struct arena *arena, const char *name,
                            const char *value)
 {
-    if (!name || !value || !is_token(name) || !is_field_value(value) || is_framing_field(name))
+    /* RFC 9113, section 8.2.2: only a request's head may have TE. */
+    if (!name || !value || !is_token(name) || !is_field_value(value) || is_framing_field(name) ||
+        same_name(name, "te"))
         return -EINVAL;
-    value += strspn(value, " \t");
-    size_t size = strlen(value);
-    while (size > 0 && is_blank(value[size - 1]))
-        size--;
-    return field_list_add(list, arena, arena_copy(arena, name, strlen(name)),
-                          arena_copy(arena, value, size));
+    return field_list_add_copy(list, arena, name, value);
 }

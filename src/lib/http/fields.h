@@ -23,6 +23,16 @@ static inline int hex_digit(char c)
     return c >= '0' && c <= '9' ? c - '0' : lower >= 'a' && lower <= 'f' ? lower - 'a' + 10 : -1;
 }
 
+/* Returns where the text starts without the spaces and tabs around it, and shortens *size. */
+static inline const char *trim_blanks(const char *text, size_t *size)
+{
+    for (; *size > 0 && (*text == ' ' || *text == '\t'); --*size)
+        text++;
+    while (*size > 0 && (text[*size - 1] == ' ' || text[*size - 1] == '\t'))
+        --*size;
+    return text;
+}
+
 /* These two ignore letter case. */
 bool same_name(const char *a, const char *b);
 bool span_is(const char *span, size_t size, const char *name);
@@ -56,8 +66,10 @@ struct field_list {
 /* Adds the two pointers as they are. Either may be NULL, for a copy that failed: -ENOMEM. */
 int field_list_add(struct field_list *list, struct arena *arena, const char *name,
                    const char *value);
-/* Checks a caller's header, and adds a copy with its value trimmed. Returns 0, -EINVAL or -ENOMEM.
- */
+/* Adds a copy with its value trimmed. Returns 0 or -ENOMEM. */
+int field_list_add_copy(struct field_list *list, struct arena *arena, const char *name,
+                        const char *value);
+/* The same for a caller's trailer, or header of a response. It gives -EINVAL for a bad one. */
 int field_list_add_checked(struct field_list *list, struct arena *arena, const char *name,
                            const char *value);
 

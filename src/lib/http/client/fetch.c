@@ -8,8 +8,7 @@
 #include "lib/http/client/upgrade.h"
 #include "lib/http/memory.h"
 
-/* A server that retires connections after a few requests can turn one away many times running. */
-enum { MAX_ATTEMPTS = 64, WHY_ROOM = 1024 };
+enum { MAX_REFUSALS_ALONE = 3, WHY_ROOM = 1024 };
 
 /* After a shorter rest than this, a request that can be repeated saves the system call of a check.
  */
@@ -75,6 +74,27 @@ static bool seems_good(const twill_http_response *fetch, const struct claim *cla
            claim->connection->transport->is_alive(claim->connection);
 }
 
+/*
+ * A server that retires connections after a few requests refuses those that come late on one. So a
+ * request that is refused again and again asks for a place twice as early each time, until it is
+ * alone on a new connection. Only a refusal there shows that the server will not have it.
+ */
+static size_t latest_place(const twill_http_response *fetch)
+{
+    return fetch->refusals.count < 2 ? SIZE_MAX : fetch->refusals.latest_place;
+}
+
+bool fetch_note_refusal(twill_http_response *fetch, int result)
+{
+    if (result >= 0 || !fetch->exchange.is_unprocessed)
+        return false;
+    struct refusals *const refusals = &fetch->refusals;
+    refusals->while_alone += latest_place(fetch) == 0;
+    refusals->latest_place = fetch->place / 2;
+    refusals->count++;
+    return refusals->while_alone < MAX_REFUSALS_ALONE;
+}
+
 static int get_connection(twill_http_response *fetch, bool wants_fresh,
                           struct client_connection **out)
 {
@@ -83,7 +103,9 @@ static int get_connection(twill_http_response *fetch, bool wants_fresh,
     if (fetch->request.upgrade_to)
         return fetch_dial(fetch, false, out, &is_h2);
     for (;;) {
-        struct claim claim = {.runtime = runtime_for_h2(fetch), .wants_fresh = wants_fresh};
+        struct claim claim = {.runtime = runtime_for_h2(fetch),
+                              .wants_fresh = wants_fresh,
+                              .latest_place = latest_place(fetch)};
         const twill_time now = twill_now();
         int result = fetch_may_go_on(now, fetch->deadline);
         if (result == 0)
@@ -91,6 +113,7 @@ static int get_connection(twill_http_response *fetch, bool wants_fresh,
         if (result < 0)
             return fetch_fail(fetch, result, "while waiting for a connection to %s: %s",
                               fetch->url.authority, twill_strerror(result));
+        fetch->place = claim.place;
         fetch->is_reused = claim.connection != NULL;
         if (!fetch->is_reused) {
             result = fetch_dial(fetch, claim.runtime != NULL, &claim.connection, &is_h2);
@@ -132,14 +155,14 @@ static bool met_stale_connection(const twill_http_response *fetch, int result)
 int fetch_send(twill_http_response *fetch)
 {
     bool was_repeated = false;
-    for (int attempt = 1;; attempt++) {
+    for (;;) {
         struct client_connection *connection = NULL;
         int result = get_connection(fetch, was_repeated, &connection);
         if (!connection)
             return result;
         const char *doing = NULL;
         result = try_exchange(fetch, connection, &doing);
-        if (!(result < 0 && fetch->exchange.is_unprocessed && attempt < MAX_ATTEMPTS)) {
+        if (!fetch_note_refusal(fetch, result)) {
             /* Only once: it may be this very request that makes the server drop connections. */
             if (was_repeated || !met_stale_connection(fetch, result) ||
                 !can_be_repeated(&fetch->request))
@@ -150,12 +173,6 @@ int fetch_send(twill_http_response *fetch)
     }
 }
 
-int fetch_receive(twill_http_response *fetch)
-{
-    const int result = fetch->exchange.connection->transport->receive(&fetch->exchange);
-    return result < 0 ? fetch_fail_while(fetch, result, "waiting for the response") : 0;
-}
-
 int fetch_arrive(twill_http_response *fetch)
 {
     const int most = fetch->client->options.max_redirects;
@@ -163,6 +180,7 @@ int fetch_arrive(twill_http_response *fetch)
         if (count == most)
             return fetch_fail(fetch, -ELOOP, "more than max_redirects (%d) redirects", most);
         fetch_release(fetch);
+        fetch->refusals = (struct refusals){.count = 0};
         int result = redirect_follow(fetch);
         if (result == 0)
             result = fetch_send(fetch);

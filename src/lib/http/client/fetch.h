@@ -11,6 +11,13 @@
 /* Room for an ordinary URL, head and small body, so that they need no more allocations. */
 enum { FETCH_WORDS = 256 };
 
+/* What has come of a server's saying that it did not process the request. Zero is nothing yet. */
+struct refusals {
+    unsigned count;
+    unsigned while_alone;
+    size_t latest_place; /* for the next claim, once there have been two */
+};
+
 struct twill_http_response {
     twill_http_client *client;
     twill_http_fetch_options options; /* with the defaults filled in */
@@ -24,9 +31,13 @@ struct twill_http_response {
     const char *host;         /* the caller's own Host, or NULL */
     bool asks_for_gzip;
     struct outgoing request;
-    uint64_t written;         /* of a streamed body */
-    bool is_cut_off;          /* the transport takes no more of the body */
-    bool is_reused;           /* the connection had been used before, and may have been stale */
+    uint64_t written;   /* of a streamed body */
+    struct buffer kept; /* all of that, to send again, unless... */
+    bool is_committed;  /* ...it is too late for that */
+    bool is_cut_off;    /* the transport takes no more of the body */
+    bool is_reused;     /* the connection had been used before, and may have been stale */
+    size_t place;       /* how many had used it */
+    struct refusals refusals;
     struct exchange exchange; /* its connection is NULL once that is released */
 
     uint64_t received; /* of the body, before it is decoded */
@@ -69,8 +80,8 @@ int redirect_follow(twill_http_response *fetch);
 /* Sends the request, and unless its body is streamed waits for the final head. */
 int fetch_send(twill_http_response *fetch);
 
-/* Waits for the head that answers a streamed request. */
-int fetch_receive(twill_http_response *fetch);
+/* Takes the result of a transport's call. Returns whether it is a refusal to try again after. */
+bool fetch_note_refusal(twill_http_response *fetch, int result);
 
 /* Follows redirects, and gets the body of the last response ready to be read. */
 int fetch_arrive(twill_http_response *fetch);

@@ -70,14 +70,6 @@ static bool is_callers_own(int error)
            (error == -ECANCELED && twill_cancelled());
 }
 
-/* Takes the result of a call that sent. Whatever the server did, `receive` will tell. */
-static int after_sending(struct exchange *exchange, int result)
-{
-    if (result == -EMSGSIZE)
-        exchange->why = "too much of the response came before the request was sent";
-    return result == 0 || result == -EMSGSIZE || is_callers_own(result) ? result : -EPIPE;
-}
-
 /* Takes the error of a call that waited for the response, and returns the one to report. */
 static int explain(struct exchange *exchange, int error)
 {
@@ -104,6 +96,19 @@ static int explain(struct exchange *exchange, int error)
                     : is_lost           ? "the connection ended with no response"
                                         : "the server reset the stream";
     return error == -ECANCELED || error == -EPIPE ? -ECONNRESET : error;
+}
+
+/* Takes the result of a call that sent. Whatever the server did, `receive` will tell. */
+static int after_sending(struct exchange *exchange, int result)
+{
+    const struct h2_stream *const stream = exchange->stream;
+    if (result == -EMSGSIZE)
+        exchange->why = "too much of the response came before the request was sent";
+    if (result == 0 || result == -EMSGSIZE || is_callers_own(result))
+        return result;
+    if (!stream->has_head)
+        (void)explain(exchange, result);
+    return -EPIPE;
 }
 
 static int submit_request(struct h2_stream *stream, const struct outgoing *request, bool has_body)
@@ -160,6 +165,10 @@ int h2_exchange_begin(struct exchange *exchange)
     struct h2_stream *const stream = exchange->stream;
     if (result == 0)
         result = submit_request(stream, request, has_whole_body || request->is_streamed);
+    /* A server gives no more window to a stream that it is not going to process. */
+    if (request->is_streamed)
+        exchange->max_unprocessed = nghttp2_session_get_remote_settings(
+            client->session.nghttp2, NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE);
     if (result == 0 && has_whole_body)
         result = after_sending(
             exchange, h2_stream_finish(stream, request->body, (size_t)request->length, no_fields));

@@ -80,7 +80,7 @@ static void unlock_and_close(struct pool *pool)
 static bool suits(const struct client_connection *connection, const struct claim *claim)
 {
     if (connection->runtime)
-        return connection->runtime == claim->runtime &&
+        return connection->runtime == claim->runtime && connection->uses <= claim->latest_place &&
                connection->users < connection->transport->capacity(connection);
     return !claim->wants_fresh && (!claim->runtime || claim->origin->declines_h2);
 }
@@ -89,6 +89,7 @@ static void grant_connection(struct pool *pool, struct claim *claim,
                              struct client_connection *connection)
 {
     claim->connection = connection;
+    claim->place = connection->uses++;
     claim->idle_since = connection->users++ == 0 ? connection->idle_since : TWILL_FOREVER;
     end_idleness(pool, connection);
     if (!connection->runtime)
@@ -196,10 +197,11 @@ void pool_dialled(struct pool *pool, const struct claim *claim, bool is_shared)
     if (connection) {
         connection->origin = origin;
         connection->runtime = is_shared ? claim->runtime : NULL;
-        connection->users = 1;
+        connection->users = connection->uses = 1;
         link_init(&connection->in_idle);
         link_init(&connection->in_origin);
-        if (is_shared)
+        /* Otherwise it is offered when it is released. */
+        if (is_shared && claim->latest_place > 0)
             link_append(&origin->offered, &connection->in_origin);
         if (claim->runtime)
             origin->declines_h2 = !is_shared;

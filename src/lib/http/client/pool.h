@@ -24,10 +24,12 @@ struct claim {
     /* The caller sets these, and zeroes the rest. */
     const twill_runtime *runtime; /* NULL unless it may speak HTTP/2 */
     bool wants_fresh;             /* no idle HTTP/1 connection will do */
+    size_t latest_place; /* most earlier uses of an HTTP/2 connection; 0 to be alone on one */
 
     /* What it was granted: a connection, or with NULL the right to dial one. */
     struct client_connection *connection;
     twill_time idle_since; /* TWILL_FOREVER if others were using it */
+    size_t place;          /* how many have used it before */
 
     struct origin *origin;
     struct link in_queue;

@@ -19,7 +19,7 @@ static int add_callers_header(twill_http_response *fetch, const char *name, cons
     if (is_framing_field(name))
         return fetch_fail(fetch, -EINVAL, "%s is the library's to set", name);
     if (!same_name(name, "host"))
-        return field_list_add_checked(&fetch->fields, &fetch->arena, name, value);
+        return field_list_add_copy(&fetch->fields, &fetch->arena, name, value);
     if (fetch->host || !*value || strpbrk(value, " \t/?#@\\"))
         return fetch_fail(fetch, -EINVAL, "Host is repeated, or is not a host and port");
     fetch->host = arena_copy(&fetch->arena, value, strlen(value));
@@ -53,8 +53,8 @@ static int add_headers(twill_http_response *fetch)
     if (result == 0)
         result = add_unless_given(fetch, "User-Agent", "twill");
     /* A range of a compressed body could not be decoded. */
-    fetch->asks_for_gzip = !fetch->request.upgrade_to && !has_header(fetch, "accept-encoding") &&
-                           !has_header(fetch, "range");
+    fetch->asks_for_gzip = !options->no_decoding && !fetch->request.upgrade_to &&
+                           !has_header(fetch, "accept-encoding") && !has_header(fetch, "range");
     if (result == 0 && fetch->asks_for_gzip)
         result = field_list_add(&fetch->fields, &fetch->arena, "Accept-Encoding", "gzip");
     return result;

@@ -53,6 +53,10 @@ static int start_decoding(twill_http_response *response)
             return -ENOMEM;
     }
     response->exchange.headers = field_list_fields(&kept);
+    /* The answer to a HEAD has lost the same headers as that to a GET, and has nothing to decode.
+     */
+    if (response->exchange.body_length == 0)
+        return 0;
     response->gunzip = gunzip_new(read_encoded, response);
     return response->gunzip ? 0 : -ENOMEM;
 }
@@ -62,7 +66,7 @@ int response_open_body(twill_http_response *response)
     const struct exchange *const exchange = &response->exchange;
     if (exchange->has_ended)
         fetch_release(response);
-    if (!response->asks_for_gzip || exchange->body_length == 0)
+    if (!response->asks_for_gzip)
         return 0;
     const char *coding;
     const int result =
@@ -106,6 +110,11 @@ const twill_http_field *twill_http_response_trailers(const twill_http_response *
     return response->exchange.trailers ? response->exchange.trailers : no_fields;
 }
 
+int64_t twill_http_response_body_length(const twill_http_response *response)
+{
+    return response->gunzip ? TWILL_HTTP_UNKNOWN_LENGTH : response->exchange.body_length;
+}
+
 ssize_t twill_http_response_read(twill_http_response *response, void *buf, size_t n)
 {
     if (response->error || n == 0)
@@ -122,8 +131,8 @@ static int refuse_long_body(twill_http_response *response)
 
 static int make_first_room(twill_http_response *response)
 {
-    const int64_t length = response->exchange.body_length;
-    const bool is_known = length != TWILL_HTTP_UNKNOWN_LENGTH && !response->gunzip;
+    const int64_t length = twill_http_response_body_length(response);
+    const bool is_known = length != TWILL_HTTP_UNKNOWN_LENGTH;
     const uint64_t left = is_known ? (uint64_t)length - response->received : 0;
     if (left > response->options.max_body)
         return refuse_long_body(response);
@@ -179,6 +188,7 @@ void twill_http_response_free(twill_http_response *response)
         return;
     fetch_release(response);
     gunzip_free(response->gunzip);
+    buffer_free(&response->kept);
     buffer_free(&response->whole_body);
     arena_free(&response->arena);
     http_free(response);

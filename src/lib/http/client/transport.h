@@ -40,6 +40,9 @@ struct exchange {
 
     void *stream; /* the transport's own */
 
+    /* `begin` may set it. Once more of the body has gone, the server has taken the request up. */
+    size_t max_unprocessed;
+
     /* `receive` sets these. Their text is in the arena, or static. */
     int status;
     const char *version;
@@ -49,7 +52,7 @@ struct exchange {
     const twill_http_field *trailers; /* `read` sets it by the end, or leaves it NULL for none */
     bool has_ended; /* `receive` or `read` may set it once no more is left, to be released sooner */
 
-    /* After a failure. */
+    /* After a failure, or -EPIPE. */
     const char *why;     /* static or in the arena; NULL if the error says it all */
     bool is_unprocessed; /* the server is sure not to have acted: never sent, refused, or GOAWAY */
     bool is_unanswered;  /* the connection ended before any of the response came */
@@ -101,6 +104,7 @@ struct client_connection {
     struct link in_idle;
     const twill_runtime *runtime; /* whose fibers alone may share it; NULL for HTTP/1 */
     size_t users;
+    size_t uses; /* so far */
     twill_time idle_since;
 };
 

@@ -98,7 +98,27 @@ static void gzip_is_decoded_unless_the_caller_takes_charge(void)
         must_fetch(client, url, FETCH(.headers = FIELDS({"Accept-Encoding", "gzip"})));
     CHECK_TEXT(twill_http_response_header(response, "Content-Encoding"), "gzip");
     twill_http_response_free(response);
-    expect_body(client, url, FETCH(.method = "HEAD"), "");
+}
+
+static void check_coding(const twill_http_fetch_options *options, const char *coding,
+                         int64_t length)
+{
+    twill_http_response *const response = must_fetch(client, JOINED(origin, "/lines"), options);
+    const char *const given = twill_http_response_header(response, "Content-Encoding");
+    CHECK_TEXT(given ? given : "none", coding);
+    CHECK_EQ(twill_http_response_body_length(response), length);
+    twill_http_response_free(response);
+}
+
+static void a_head_looks_like_its_get_and_a_proxy_can_do_without_decoding(void)
+{
+    start_nginx(100, "60s");
+    check_coding(NULL, "none", TWILL_HTTP_UNKNOWN_LENGTH);
+    check_coding(FETCH(.method = "HEAD"), "none", 0);
+    expect_body(client, JOINED(origin, "/lines"), FETCH(.method = "HEAD"), "");
+    check_coding(FETCH(.no_decoding = 1), "none", (int64_t)strlen(lines));
+    check_coding(FETCH(.no_decoding = 1, .headers = FIELDS({"Accept-Encoding", "gzip"})), "gzip",
+                 TWILL_HTTP_UNKNOWN_LENGTH);
 }
 
 static void a_post_works_after_the_servers_idle_timeout(void)
@@ -143,6 +163,29 @@ static void no_request_is_lost_as_the_server_retires_busy_connections(void)
     run_crowd(50, get_some, NULL);
 }
 
+static int upload_some(void *unused)
+{
+    (void)unused;
+    for (int i = 0; i < 4; i++) {
+        twill_http_upload *upload = NULL;
+        twill_http_response *response = NULL;
+        CHECK_OK(twill_http_upload_begin(client, &upload, JOINED(origin, "/ok"), NULL, 2,
+                                         in_a_minute()));
+        /* nginx may answer without reading. */
+        (void)twill_http_upload_write(upload, "h", 1);
+        (void)twill_http_upload_write(upload, "i", 1);
+        CHECK_OK(twill_http_upload_finish(upload, &response, NULL));
+        expect_answer(response, 200, "ok");
+    }
+    return 0;
+}
+
+static void uploads_get_through_however_soon_connections_are_retired(void)
+{
+    start_nginx(1, "60s");
+    run_crowd(80, upload_some, NULL);
+}
+
 int main(void)
 {
     const char *const places[] = {UNPACKED_NGINX, "/usr/sbin/nginx", "/usr/bin/nginx"};
@@ -156,9 +199,11 @@ int main(void)
     const struct test tests[] = {
         EACH_WAY(a_connection_is_kept_through_a_redirect_until_the_server_retires_it),
         EACH_WAY(gzip_is_decoded_unless_the_caller_takes_charge),
+        EACH_WAY(a_head_looks_like_its_get_and_a_proxy_can_do_without_decoding),
         EACH_WAY(a_post_works_after_the_servers_idle_timeout),
         EACH_WAY(a_body_that_is_too_large_gets_its_413),
         EACH_WAY(no_request_is_lost_as_the_server_retires_busy_connections),
+        WAY(uploads_get_through_however_soon_connections_are_retired, "/h2", H2),
     };
     const int result = RUN_TESTS(tests);
     CHECK_OK(unlink("lines"));

@@ -7,7 +7,7 @@
 #include "peer.h"
 #include "support/fibers.h"
 
-enum { END = NGHTTP2_FLAG_END_STREAM, SEEDS = 20, URL_SIZE = 200 };
+enum { END = NGHTTP2_FLAG_END_STREAM, SEEDS = 20, URL_SIZE = 200, FIRST_WINDOW = 65535 };
 
 static twill_http_client *client;
 static char origin[TWILL_ADDRESS_SIZE + 8];
@@ -31,12 +31,25 @@ static const char *url_of(char url[static URL_SIZE], const char *path)
 struct call {
     const char *path;
     size_t body_size;
+    size_t part_size; /* if it is an upload */
     int64_t timeout;
     twill_fiber *fiber;
     twill_http_response *response;
     const char *body;
     char why[200];
 };
+
+static int upload_in_parts(struct call *call, const char *url)
+{
+    twill_http_upload *upload;
+    int error = twill_http_upload_begin(client, &upload, url, NULL, TWILL_HTTP_UNKNOWN_LENGTH,
+                                        TWILL_FOREVER);
+    CHECK_OK(error);
+    for (size_t at = 0; !error && at < call->body_size; at += call->part_size)
+        error = twill_http_upload_write(upload, h2_site_pattern() + at, call->part_size);
+    return twill_http_upload_finish(upload, &call->response,
+                                    (const twill_http_field[]){{"sum", "7"}, {NULL, NULL}});
+}
 
 /* Returns the length of the response's body. */
 static int run_call(void *arg)
@@ -47,9 +60,11 @@ static int run_call(void *arg)
         TWILL_HTTP_FETCH_OPTIONS(.body = call->body_size ? h2_site_pattern() : NULL,
                                  .body_size = call->body_size, .why = call->why,
                                  .why_size = sizeof call->why);
-    const int error =
-        twill_http_fetch(client, &call->response, url_of(url, call->path ? call->path : "/"),
-                         options, call->timeout ? twill_after(call->timeout) : TWILL_FOREVER);
+    (void)url_of(url, call->path ? call->path : "/");
+    const int error = call->part_size ? upload_in_parts(call, url)
+                                      : twill_http_fetch(client, &call->response, url, options,
+                                                         call->timeout ? twill_after(call->timeout)
+                                                                       : TWILL_FOREVER);
     return error ? error : (int)twill_http_response_read_all(call->response, &call->body);
 }
 
@@ -160,6 +175,71 @@ static void a_post_that_was_refused_is_sent_again(void)
     answer(next, 1);
     expect_result(&call, 3);
     peer_close(next);
+    stop_raw(peer);
+}
+
+/* Checks that so many bytes of the pattern come, from that offset. */
+static void expect_pattern(struct peer *peer, int32_t id, size_t at, size_t size)
+{
+    for (const size_t end = at + size; at < end; at += peer->size) {
+        peer_expect(peer, NGHTTP2_DATA, id);
+        CHECK_OK(memcmp(peer->payload, h2_site_pattern() + at, peer->size));
+    }
+}
+
+static void an_upload_starts_over_if_it_is_refused_midway_or_at_its_end(void)
+{
+    struct call call = {.body_size = 90000, .part_size = 10000};
+    struct peer *const peer = start_raw(&call, 10);
+    expect_pattern(peer, 1, 0, FIRST_WINDOW);
+    peer_frame(peer, NGHTTP2_GOAWAY, 0, 0, "\0\0\0\0\0\0\0", 8);
+    struct peer *const next = peer_accept(listener, NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, 99999);
+    peer_number(next, NGHTTP2_WINDOW_UPDATE, 0, 1 << 20);
+    peer_expect(next, NGHTTP2_HEADERS, 1);
+    expect_pattern(next, 1, 0, 90000);
+    peer_expect(next, NGHTTP2_HEADERS, 1);
+    peer_number(next, NGHTTP2_RST_STREAM, 1, NGHTTP2_REFUSED_STREAM);
+    struct peer *const last = peer_accept(listener, NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, 99999);
+    peer_number(last, NGHTTP2_WINDOW_UPDATE, 0, 1 << 20);
+    peer_expect(last, NGHTTP2_HEADERS, 1);
+    expect_pattern(last, 1, 0, 90000);
+    peer_expect(last, NGHTTP2_HEADERS, 1);
+    CHECK_TEXT(last->fields, "sum: 7\n");
+    answer(last, 1);
+    expect_result(&call, 3);
+    peer_close(next);
+    peer_close(last);
+    stop_raw(peer);
+}
+
+static void an_upload_that_was_given_more_window_is_not_kept(void)
+{
+    struct call call = {.body_size = 90000, .part_size = 10000};
+    struct peer *const peer = start_raw(&call, 10);
+    peer_number(peer, NGHTTP2_WINDOW_UPDATE, 0, 1 << 20);
+    peer_number(peer, NGHTTP2_WINDOW_UPDATE, 1, 1 << 20);
+    expect_pattern(peer, 1, 0, 90000);
+    peer_expect(peer, NGHTTP2_HEADERS, 1);
+    peer_number(peer, NGHTTP2_RST_STREAM, 1, NGHTTP2_REFUSED_STREAM);
+    expect_result(&call, -ECONNRESET);
+    stop_raw(peer);
+}
+
+static void a_server_that_refuses_everything_is_soon_given_up(void)
+{
+    struct call call = {0};
+    struct peer *peer = start_raw(&call, 10);
+    peer_number(peer, NGHTTP2_RST_STREAM, 1, NGHTTP2_REFUSED_STREAM);
+    peer_expect(peer, NGHTTP2_HEADERS, 3);
+    peer_number(peer, NGHTTP2_RST_STREAM, 3, NGHTTP2_REFUSED_STREAM);
+    for (int i = 0; i < 3; i++) {
+        struct peer *const next = peer_accept(listener, 0, 0);
+        peer_close(peer);
+        peer_expect(peer = next, NGHTTP2_HEADERS, 1);
+        peer_number(peer, NGHTTP2_RST_STREAM, 1, NGHTTP2_REFUSED_STREAM);
+    }
+    expect_result(&call, -ECONNRESET);
+    CHECK_CONTAINS(call.why, "refused the stream");
     stop_raw(peer);
 }
 
@@ -351,9 +431,9 @@ static int run_plain_load(void *unused)
 static void a_network_that_resets_corrupts_and_leaks_nothing(void)
 {
     set_load(10, 4, 200000, true);
-    CHECK_OK(
-        twill_explore(run_plain_load, NULL,
-                      TWILL_EXPLORE_OPTIONS(.seeds = test_scaled(100), .forbid_leaks = 1, .reset_percent = 70)));
+    CHECK_OK(twill_explore(
+        run_plain_load, NULL,
+        TWILL_EXPLORE_OPTIONS(.seeds = test_scaled(100), .forbid_leaks = 1, .reset_percent = 70)));
 }
 
 static void an_idle_connection_outlives_its_runtime(void)
@@ -377,6 +457,9 @@ int main(void)
         EXPLORED_TEST(a_deadline_or_a_cancel_resets_only_its_stream, SEEDS),
         EXPLORED_TEST(a_request_past_the_servers_limit_waits, SEEDS),
         EXPLORED_TEST(a_post_that_was_refused_is_sent_again, SEEDS),
+        EXPLORED_TEST(an_upload_starts_over_if_it_is_refused_midway_or_at_its_end, SEEDS),
+        EXPLORED_TEST(an_upload_that_was_given_more_window_is_not_kept, SEEDS),
+        EXPLORED_TEST(a_server_that_refuses_everything_is_soon_given_up, SEEDS),
         EXPLORED_TEST(a_post_that_may_have_run_is_not, SEEDS),
         EXPLORED_TEST(bad_responses_fail_alone, SEEDS),
         EXPLORED_TEST(an_early_refusal_ends_an_upload_that_has_no_window, SEEDS),
