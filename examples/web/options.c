@@ -13,7 +13,16 @@ static const char usage[] =
     "SIGINT. Requests under way then have 30 s to finish, or until a second signal.\n"
     "  --workers N              threads to run on; default: one for each CPU\n"
     "  --root DIR               serve the files in DIR\n"
-    "  --cert FILE --key FILE   speak TLS, with this certificate and key in PEM\n";
+    "  --cert FILE --key FILE   speak TLS, with this certificate and key in PEM\n"
+    "Routes:\n"
+    "  GET /hello                     a greeting\n"
+    "  POST /echo                     the request's body\n"
+    "  GET /ws                        a WebSocket that echoes messages\n"
+    "  GET /events                    server-sent events\n"
+    "  GET /metrics                   the server's counters\n"
+    "  GET, POST /api/notes           list the notes, or add one, in JSON\n"
+    "  GET, DELETE /api/notes/{id}    show or delete a note\n"
+    "  GET /{path...}                 a file, with --root\n";
 
 static _Noreturn void refuse(const char *why)
 {

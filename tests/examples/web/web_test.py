@@ -349,6 +349,9 @@ class Stopping(unittest.TestCase):
 
 
 class Arguments(unittest.TestCase):
+    def test_help_lists_the_routes(self) -> None:
+        self.assertIn(b"POST /echo", run(str(PROGRAM), "--help"))
+
     def test_each_mistake_is_named(self) -> None:
         here = f"{HOST}:0"
         for arguments, status, message in (
