@@ -24,7 +24,8 @@ TWILL_API const char *twill_http_target(const twill_http_request *request);
 
 /**
  * Returns the path, as routes see it: decoded, with "." and ".." resolved and repeated slashes
- * merged. An encoded slash stays "%2F".
+ * merged. An encoded slash stays "%2F", so /a%2Fb and /a%252Fb both give "/a%2Fb". Do not decode it
+ * again: twill_http_param and twill_http_target tell the two apart.
  */
 TWILL_API const char *twill_http_path(const twill_http_request *request);
 

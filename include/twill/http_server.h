@@ -28,13 +28,14 @@ typedef int (*twill_http_handler)(twill_http_request *request, void *arg);
 typedef struct twill_http_outcome {
     int status;
     int error;          /* the handler's, or what kept the response from being sent; or 0 */
-    uint64_t body_size; /* bytes of the response's body, before any compression */
+    uint64_t body_size; /* bytes of the body that were sent, before any compression */
     int64_t duration;   /* ns since the request's head was read */
 } twill_http_outcome;
 
 /**
- * Called on the request's fiber when its response has ended. For a request too malformed to have
- * them, the method, target and path are "".
+ * Called on the request's fiber once the handler has returned and the response has ended. A request
+ * that the server refuses has "" for its path, and also for its method, target and version unless
+ * its request line was valid. If a response is cut short, body_size counts what was in buffers too.
  */
 typedef void (*twill_http_log_hook)(twill_http_request *request, const twill_http_outcome *outcome,
                                     void *arg);
@@ -49,7 +50,7 @@ typedef struct twill_http_server_options {
     size_t max_headers;      /* bytes of headers, and of trailers, or 431; default 64 KiB */
     size_t max_body;         /* bytes of a body that is read whole, or 413; default 16 MiB */
     size_t max_streams;      /* HTTP/2 requests at once on a connection; default 256 */
-    size_t max_connections;  /* or 503; default seven eighths of the limit on descriptors */
+    size_t max_connections;  /* or 503; default: the limit on descriptors, less a reserve */
     int64_t header_timeout;  /* for a TLS handshake and a request's head, or 408; default 10 s */
     int64_t idle_timeout;    /* between requests; default 75 s */
     int64_t stall_timeout;   /* how far a body may fall behind min_rate, either way; default 30 s */

@@ -179,6 +179,7 @@ static int read_absolute_target(struct h1_head *head, char *target, bool is_opti
     /* The host moves over the scheme, which makes room for its NUL and for a missing slash. */
     memmove(target, authority, size);
     target[size] = '\0';
+    head->target = path; /* for the log, if the host is refused */
     if (size == 0 || !h1_is_authority(target))
         return malformed(head, "the target's host is malformed");
     if (*path != '/') {

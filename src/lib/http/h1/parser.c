@@ -165,6 +165,28 @@ static void drop_head(struct buffer *input, struct h1_scan *scan, ssize_t size)
     *scan = (struct h1_scan){0};
 }
 
+/* Takes a copy of a request line that is whole, and returns its target. */
+static char *split_request_line(char *text, const struct h1_scan *scan, struct h1_head *head)
+{
+    char *const target = text + scan->method_size + 1;
+    const char *const version = target + scan->target_size + 1;
+    text[scan->method_size] = '\0';
+    target[scan->target_size] = '\0';
+    head->method = text;
+    head->target = target;
+    head->minor_version = version[MINOR_AT] != '0';
+    return target;
+}
+
+void h1_recall_request_line(const struct buffer *input, const struct h1_scan *scan,
+                            struct arena *arena, struct h1_head *head)
+{
+    char *const text =
+        scan->line_size > 0 ? lines_copy(arena, buffer_data(input), scan->line_size) : NULL;
+    if (text)
+        (void)split_request_line(text, scan, head);
+}
+
 int h1_take_request(struct buffer *input, struct h1_scan *scan, const struct h1_limits *limits,
                     struct arena *arena, struct h1_head *head)
 {
@@ -179,12 +201,7 @@ int h1_take_request(struct buffer *input, struct h1_scan *scan, const struct h1_
     if (size < 0)
         return (int)size;
 
-    char *const target = text + scan->method_size + 1;
-    const char *const version = target + scan->target_size + 1;
-    text[scan->method_size] = '\0';
-    target[scan->target_size] = '\0';
-    head->method = text;
-    head->minor_version = version[MINOR_AT] != '0';
+    char *const target = split_request_line(text, scan, head);
     error = split_fields(text + scan->line_size, scan, LINES_MAY_END_IN_LF, arena, head);
     if (error < 0)
         return error;

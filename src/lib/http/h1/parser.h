@@ -53,6 +53,14 @@ int h1_take_request(struct buffer *input, struct h1_scan *scan, const struct h1_
 int h1_take_response(struct buffer *input, struct h1_scan *scan, const struct h1_limits *limits,
                      bool answers_head, struct arena *arena, struct h1_head *head);
 
+/*
+ * After h1_take_request has refused a head, or asked for more. If the request line was valid,
+ * `head` then has its method, target and version. Otherwise, or with no memory, the method stays
+ * "".
+ */
+void h1_recall_request_line(const struct buffer *input, const struct h1_scan *scan,
+                            struct arena *arena, struct h1_head *head);
+
 /* Whether it is a host with an optional port, or nothing at all. */
 bool h1_is_authority(const char *text);
 

@@ -64,10 +64,7 @@ static int add_field(struct h2_stream *stream, const char *name, size_t name_siz
     struct h2_fields *const fields = stream->has_head ? &stream->trailers : &stream->head;
     if (!h2_fields_admit(fields, name_size + size + FIELD_OVERHEAD, stream->session->max_headers))
         return 0;
-    for (; size > 0 && (*value == ' ' || *value == '\t'); size--)
-        value++;
-    while (size > 0 && (value[size - 1] == ' ' || value[size - 1] == '\t'))
-        size--;
+    value = trim_blanks(value, &size);
     const char *const name_copy = arena_copy(&stream->arena, name, name_size);
     return field_list_add(&fields->list, &stream->arena, name_copy,
                           arena_copy(&stream->arena, value, size));

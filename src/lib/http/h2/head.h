@@ -5,8 +5,7 @@
 #include <nghttp2/nghttp2.h>
 #include <string.h>
 
-#include <twill/http_fields.h>
-
+#include "lib/http/fields.h"
 #include "lib/http/memory.h"
 
 enum { H2_NUMBER_SIZE = 21 };
@@ -34,11 +33,14 @@ static inline void h2_head_free(struct h2_head *head)
         http_free(head->fields);
 }
 
+/* HTTP/2 forbids the blanks around a value that HTTP/1 ignores. */
 static inline void h2_head_add(struct h2_head *head, const char *name, const char *value)
 {
+    size_t size = strlen(value);
+    value = trim_blanks(value, &size);
     head->fields[head->count++] =
-        (nghttp2_nv){(uint8_t *)(uintptr_t)name, (uint8_t *)(uintptr_t)value, strlen(name),
-                     strlen(value), NGHTTP2_NV_FLAG_NONE};
+        (nghttp2_nv){(uint8_t *)(uintptr_t)name, (uint8_t *)(uintptr_t)value, strlen(name), size,
+                     NGHTTP2_NV_FLAG_NONE};
 }
 
 static inline void h2_head_add_all(struct h2_head *head, const twill_http_field *fields)

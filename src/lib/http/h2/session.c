@@ -161,8 +161,11 @@ static bool is_choked(const struct h2_session *session)
 /* Acts on what was read. Returns as `review` does. */
 static twill_time respond(struct h2_session *session)
 {
-    if (twill_cancelled())
+    if (twill_cancelled()) {
+        if (session->role->take_leave && !session->error)
+            session->role->take_leave(session);
         h2_session_fail(session, -ECANCELED);
+    }
     if (session->role->dispatch && !session->error)
         session->role->dispatch(session);
     collect_batch(session);
@@ -224,7 +227,7 @@ int h2_session_resume(void *arg, int status)
     session->reader_waits = false;
     if (status == 0)
         (void)h2_session_receive(session);
-    if (status < 0 && status != -ETIMEDOUT && status != -EINTR)
+    if (status < 0 && status != -ETIMEDOUT && status != -EINTR && !twill_cancelled())
         h2_session_fail(session, status);
     carry_on(session);
     return 0;

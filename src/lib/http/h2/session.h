@@ -50,6 +50,8 @@ struct h2_role {
     void (*dispatch)(struct h2_session *session);
     /* Returns the deadline of the reader's next wait, H2_CLOSE or H2_REST. */
     twill_time (*review)(struct h2_session *session);
+    /* May be NULL. The reader is cancelled, and the session fails once this returns. */
+    void (*take_leave)(struct h2_session *session);
     /* Called last, when no stream is open and there is no writer. It releases the lock. */
     void (*end)(struct h2_session *session);
 };

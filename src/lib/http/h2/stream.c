@@ -246,8 +246,10 @@ int h2_stream_send(struct h2_stream *stream, const void *buf, size_t n)
     int result = 0;
     while (result == 0 && is_sending(stream))
         result = wait_for_room(stream);
+    const size_t left = stream->loan_size;
     stream->loan_size = 0;
     if (result < 0) {
+        stream->partly_sent = n - left;
         h2_stream_reset(stream, NGHTTP2_CANCEL, result);
         h2_send(stream->session);
     }

@@ -47,6 +47,7 @@ struct h2_stream {
     bool has_sent_head;
     bool has_sent_end;
     uint64_t data_sent;
+    size_t partly_sent; /* of the bytes of a call that has failed */
     struct pace send_pace;
 };
 

@@ -1,5 +1,8 @@
 #include "lib/http/server/connection.h"
 
+#include <string.h>
+
+#include "lib/http/date.h"
 #include "lib/http/h2/session.h"
 #include "lib/http/server/h1.h"
 #include "lib/http/server/service.h"
@@ -11,6 +14,11 @@
 /* A client past max_connections gets only so long to ask, and hear why it is refused. */
 #define SURPLUS_TIMEOUT TWILL_SEC
 
+static atomic_size_t *count_of(twill_http_server *server, bool is_surplus)
+{
+    return is_surplus ? &server->surplus_count : &server->connection_count;
+}
+
 static void forget(struct connection *connection)
 {
     struct shard *const shard = connection->shard;
@@ -18,8 +26,7 @@ static void forget(struct connection *connection)
     twill_mutex_lock(&shard->lock);
     link_remove(&connection->link);
     twill_mutex_unlock(&shard->lock);
-    if (!connection->is_surplus)
-        connection->server->connection_count--;
+    --*count_of(connection->server, connection->is_surplus);
     if (!connection->is_awaited)
         twill_detach(connection->fiber);
     http_free(connection);
@@ -41,21 +48,50 @@ twill_time connection_head_deadline(const struct connection *connection)
     return twill_after(connection->is_surplus ? MIN(timeout, SURPLUS_TIMEOUT) : timeout);
 }
 
+static bool take_place(atomic_size_t *count, size_t most)
+{
+    const bool has_room = (*count)++ < most;
+    if (!has_room)
+        --*count;
+    return has_room;
+}
+
+/* Tells a plain client that there is no descriptor to spare for it. Nothing here waits. */
+static void refuse_at_once(twill_io *io)
+{
+    char refusal[] = "HTTP/1.1 503 Service Unavailable\r\n"
+                     "Date: Sun, 06 Nov 1994 08:49:37 GMT\r\n"
+                     "Content-Type: text/plain; charset=utf-8\r\n"
+                     "Content-Length: 46\r\nConnection: close\r\n\r\n"
+                     "503 Service Unavailable: too many connections\n";
+    date_format_now(strstr(refusal, "Sun"));
+    (void)twill_write(io, refusal, sizeof refusal - 1, TWILL_NOWAIT);
+    /* Input that is left unread would turn the close into a reset. */
+    char dropped[4096];
+    (void)twill_read(io, dropped, sizeof dropped, TWILL_NOWAIT);
+}
+
 void connection_start(struct service *service, twill_io *io)
 {
     twill_http_server *const server = service->server;
+    const bool is_surplus = !take_place(&server->connection_count, server->options.max_connections);
+    if (is_surplus && !take_place(&server->surplus_count, server->max_surplus)) {
+        if (!service->tls)
+            refuse_at_once(io);
+        twill_close(io);
+        return;
+    }
     struct connection *const connection = http_alloc(sizeof *connection);
     twill_io *secured = io;
     if (!connection || (service->tls && twill_tls_server(&secured, io, service->tls) != 0)) {
+        --*count_of(server, is_surplus);
         http_free(connection);
         twill_close(io);
         return;
     }
     struct shard *const shard = &service->shards[service->accepted++ % SHARD_COUNT];
-    *connection =
-        (struct connection){.shard = shard, .server = server, .io = secured, .is_new = true};
-    if ((connection->is_surplus = server->connection_count++ >= server->options.max_connections))
-        server->connection_count--;
+    *connection = (struct connection){
+        .shard = shard, .server = server, .io = secured, .is_new = true, .is_surplus = is_surplus};
     service->connection_count++;
     twill_waitgroup_add(&service->users, 1);
     twill_mutex_lock(&shard->lock);

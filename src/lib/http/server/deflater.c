@@ -47,6 +47,7 @@ static int send_body(twill_http_request *request, const void *buf, size_t n)
 {
     struct deflater *const deflater = request->compressor;
     deflater->holds_input = true;
+    request->response.partly_sent = 0;
     for (size_t done = 0, size; done < n && !deflater->error; done += size) {
         if (deflater->unyielded == INPUT_PIECE) {
             deflater->unyielded = 0;
@@ -56,7 +57,8 @@ static int send_body(twill_http_request *request, const void *buf, size_t n)
         deflater->unyielded += size;
         deflater->stream.next_in = (const unsigned char *)buf + done;
         deflater->stream.avail_in = (unsigned)size;
-        (void)run(request, deflater, Z_NO_FLUSH);
+        if (run(request, deflater, Z_NO_FLUSH) != 0)
+            request->response.partly_sent = done;
     }
     return deflater->error;
 }
@@ -88,10 +90,15 @@ static ssize_t read_body(twill_http_request *request, void *buf, size_t n)
 static int finish(twill_http_request *request, const void *buf, size_t n)
 {
     struct deflater *const deflater = request->compressor;
-    if (send_body(request, buf, n) != 0 || run(request, deflater, Z_FINISH) != 0)
+    if (send_body(request, buf, n) != 0)
         return deflater->error;
-    return deflater->inner->finish(request, deflater->output,
-                                   OUTPUT_PIECE - deflater->stream.avail_out);
+    int error = run(request, deflater, Z_FINISH);
+    if (!error)
+        error = deflater->inner->finish(request, deflater->output,
+                                        OUTPUT_PIECE - deflater->stream.avail_out);
+    /* The inner protocol's count is of compressed bytes. */
+    request->response.partly_sent = n;
+    return error;
 }
 
 static void uninstall(struct cleanup *cleanup)

@@ -4,9 +4,6 @@
 #include "lib/http/server/request.h"
 #include "lib/http/server/server.h"
 
-/* How long a cancelled handler's last words may take to send. */
-#define PARTING_TIME (250 * TWILL_MS)
-
 static bool covers(struct span prefix, const char *path)
 {
     return prefix.size == 0 || (strncmp(path, prefix.bytes, prefix.size) == 0 &&
@@ -87,6 +84,10 @@ static twill_time begin(twill_http_request *request)
 
 static bool end(twill_http_request *request, int result, twill_time began)
 {
+    /* That only told the handler to stop writing a body which is left out. */
+    if (result == -EPIPE && request->response.has_no_body &&
+        request->response.state == RESPONSE_FINISHED)
+        result = 0;
     const bool is_cancelled = twill_cancelled();
     request->result = is_cancelled ? -ECANCELED : result;
     if (is_cancelled)

@@ -80,6 +80,13 @@ static enum next refuse(struct h1_session *session, int status, const char *why)
     return NEXT_LINGER;
 }
 
+static void adopt_request_line(twill_http_request *request, const struct h1_head *head)
+{
+    request->method = head->method;
+    request->target = head->target;
+    request->version = head->minor_version == 0 ? "HTTP/1.0" : "HTTP/1.1";
+}
+
 /* Returns NEXT_REQUEST once session->head is filled in. */
 static enum next read_head(struct h1_session *session)
 {
@@ -101,11 +108,12 @@ static enum next read_head(struct h1_session *session)
     } while (error == -EAGAIN && !(error = read_more_of_head(session, &deadline)));
     if (!error)
         return NEXT_REQUEST;
-    /* If it got as far as a method, and that is HEAD, the refusal has no body. */
-    if (error == -EBADMSG) {
-        session->request.method = session->head.method;
+    /* The log gets a request line that was valid, and the refusal of a HEAD has no body. */
+    h1_recall_request_line(&session->input, &scan, &session->request.arena, &session->head);
+    if ((error == -EBADMSG || scan.line_size > 0) && *session->head.method)
+        adopt_request_line(&session->request, &session->head);
+    if (error == -EBADMSG)
         return refuse(session, session->head.refusal.status, session->head.refusal.why);
-    }
     if (error == -ETIMEDOUT && deadline)
         return refuse(session, 408, "the request's head came too slowly");
     if (error == -ENODATA)
@@ -147,10 +155,8 @@ static enum next serve_request(struct h1_session *session)
     const struct h1_head *const head = &session->head;
     twill_http_request *const request = &session->request;
     connection->is_new = false;
-    request->method = head->method;
-    request->target = head->target;
+    adopt_request_line(request, head);
     request->host = head->host;
-    request->version = head->minor_version == 0 ? "HTTP/1.0" : "HTTP/1.1";
     request->headers = head->fields;
     request->body_length = head->length;
     if (connection->is_surplus)

@@ -13,8 +13,8 @@ enum { H1_MOST_DROPPED = 1024 * 1024 };
 
 #define H1_STATUS_LINE_START "HTTP/1.1 "
 
-/* What the watcher goes by. */
-enum h1_phase { H1_AWAITS_HEAD, H1_SENDING, H1_ANSWERED };
+/* What the watcher goes by. In H1_AWAITS_CHUNK, the next thing to be sent is a chunk's size. */
+enum h1_phase { H1_AWAITS_HEAD, H1_AWAITS_CHUNK, H1_SENDING, H1_ANSWERED };
 
 /* It lives on the fiber's stack. */
 struct h1_session {

@@ -30,6 +30,13 @@ static void set_phase(struct h1_session *session, enum h1_phase phase)
     atomic_store_explicit(&session->phase, phase, memory_order_relaxed);
 }
 
+static int unlock_after_body(struct h1_session *session, int result)
+{
+    if (result)
+        session->request.response.partly_sent = session->output.partly_sent;
+    return unlock(session, result);
+}
+
 static int add_continue(struct h1_session *session)
 {
     const bool is_owed = session->owes_continue;
@@ -178,7 +185,10 @@ static int add_head(struct h1_session *session, int64_t length)
                          "\r\n");
     buffer->end = (size_t)(put_framing(session, at, length) - buffer->bytes);
     session->owes_continue = false;
-    return add_fields(buffer, &response->headers);
+    const int error = add_fields(buffer, &response->headers);
+    if (session->is_chunked && !error)
+        set_phase(session, H1_AWAITS_CHUNK);
+    return error;
 }
 
 static int send_head(twill_http_request *request, int64_t length)
@@ -206,15 +216,21 @@ static int add_body(struct h1_session *session, const void *buf, size_t n)
 static int send_body(twill_http_request *request, const void *buf, size_t n)
 {
     struct h1_session *const session = h1_session_of(request);
-    const int error = lock(session);
-    return error ? error : unlock(session, add_body(session, buf, n));
+    int error = lock(session);
+    if (error)
+        return error;
+    /* A failure may leave a chunk part-written. */
+    if ((error = add_body(session, buf, n)))
+        set_phase(session, H1_SENDING);
+    return unlock_after_body(session, error);
 }
 
 static int send_file(twill_http_request *request, twill_io *file, off_t at, size_t n)
 {
     struct h1_session *const session = h1_session_of(request);
     const int error = session->is_chunked ? -ENOTSUP : lock(session);
-    return error ? error : unlock(session, h1_output_send_file(&session->output, file, at, n));
+    return error ? error
+                 : unlock_after_body(session, h1_output_send_file(&session->output, file, at, n));
 }
 
 static int add_end(struct h1_session *session, const void *buf, size_t n)
@@ -239,7 +255,7 @@ static int finish(twill_http_request *request, const void *buf, size_t n)
 {
     struct h1_session *const session = h1_session_of(request);
     const int error = lock(session);
-    return error ? error : unlock(session, add_end(session, buf, n));
+    return error ? error : unlock_after_body(session, add_end(session, buf, n));
 }
 
 static void cancel_on_stop(twill_http_request *request)

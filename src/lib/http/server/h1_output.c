@@ -55,8 +55,10 @@ static int write_through(struct h1_output *output, const void *bytes, size_t n, 
                             {(void *)tail, strlen(tail)}};
     while (parts[0].iov_len + parts[1].iov_len + parts[2].iov_len > 0) {
         const ssize_t sent = send_some(output, parts, COUNT_OF(parts));
-        if (sent < 0)
+        if (sent < 0) {
+            output->partly_sent = n - parts[1].iov_len;
             return (int)sent;
+        }
         size_t left = (size_t)sent;
         buffer_drop(buffer, MIN(left, parts[0].iov_len));
         for (struct iovec *part = parts; left > 0; part++) {
@@ -129,8 +131,10 @@ int h1_output_send_file(struct h1_output *output, twill_io *file, off_t at, size
         return error;
     for (size_t done = 0; done < n;) {
         const ssize_t sent = send_some_of_file(output, file, at + (off_t)done, n - done);
-        if (sent < 0)
+        if (sent < 0) {
+            output->partly_sent = done;
             return sent == -ENOTSUP && done > 0 ? -EIO : (int)sent;
+        }
         done += (size_t)sent;
     }
     return 0;

@@ -12,6 +12,7 @@ struct h1_output {
     const struct pace_limits *limits;
     struct pace pace;
     struct buffer buffer;
+    size_t partly_sent; /* of the n bytes of a call that has failed */
 };
 
 /* What the client can take at once goes even if the caller is cancelled. The rest stays buffered.

@@ -3,30 +3,42 @@
  *
  * The end of the input does not show that the client has left, since some close only their own side
  * and wait for the answer. Writing shows it. So the watcher sends the bytes that every response
- * begins with, one at a time, and cancels the handler if that fails.
+ * begins with, one at a time, and cancels the handler if that fails. Between chunks it sends zeros,
+ * which lead the next size. Inside a body of known length there is nothing that it could send.
  */
 #include "lib/http/server/h1.h"
 
-/* With the lock. Returns whether the client is known to be gone. */
-static bool probe(struct h1_session *session)
+/* Some clients take no more than 16 digits in a chunk's size. */
+enum { MOST_ZEROS = 6 };
+
+/* With the lock. Buffers a byte that the response can go on from, and returns whether it did. */
+static bool add_probe(struct h1_session *session, enum h1_phase phase, unsigned *zeros)
 {
-    const int error =
-        buffer_append(&session->output.buffer, &H1_STATUS_LINE_START[session->probed], 1);
-    session->probed += !error;
-    return !error && h1_output_flush(&session->output) != 0 && !twill_cancelled();
+    struct buffer *const buffer = &session->output.buffer;
+    if (phase == H1_AWAITS_CHUNK)
+        return (*zeros)++ < MOST_ZEROS && buffer_append(buffer, "0", 1) == 0;
+    const char *const next = &H1_STATUS_LINE_START[session->probed];
+    if (phase != H1_AWAITS_HEAD || !*next || buffer_append(buffer, next, 1) != 0)
+        return false;
+    session->probed++;
+    return true;
 }
 
 static void on_end_of_input(struct h1_session *session, bool is_gone)
 {
     bool probes = true;
-    for (int64_t pause = TWILL_MS; probes; pause *= 3) {
+    unsigned zeros = 0;
+    /* Either kind of probe lasts for over a second, which leaves time for a distant reset. */
+    for (int64_t pause = TWILL_MS; probes; pause *= zeros > 0 ? 6 : 3) {
         if (twill_mutex_lock_until(&session->lock, TWILL_FOREVER) != 0)
             return;
         session->client_closed = true;
         /* Pairs with go_on_duty: a request that awaits its head will get a status line. */
         const enum h1_phase phase = atomic_load_explicit(&session->phase, memory_order_acquire);
-        probes = !is_gone && phase == H1_AWAITS_HEAD && H1_STATUS_LINE_START[session->probed];
-        is_gone = is_gone || session->is_endless || (probes && probe(session));
+        is_gone = is_gone || session->is_endless;
+        probes = !is_gone && add_probe(session, phase, &zeros);
+        is_gone =
+            is_gone || (probes && h1_output_flush(&session->output) != 0 && !twill_cancelled());
         /* A handler that has answered may have work left, which the client has no say in. */
         if (is_gone && phase != H1_ANSWERED)
             twill_cancel(session->connection->fiber);

@@ -124,6 +124,8 @@ static int run_handler(void *arg)
     h2_send(session);
     if (server->running == 0)
         h2_session_wake(session);
+    if (server->is_leaving)
+        twill_cond_signal(&session->progress);
     twill_mutex_unlock(&session->lock);
     return 0;
 }
@@ -202,6 +204,29 @@ static twill_time review(struct h2_session *session)
     return server->stop == H2_WARNED ? MIN(deadline, server->warning_deadline) : deadline;
 }
 
+/* Cancels the handlers while their streams are open, so that they can answer as in HTTP/1. */
+static void take_leave(struct h2_session *session)
+{
+    struct h2_server *const server = h2_server_of(session);
+    server->is_leaving = true;
+    for (struct link *link = session->streams.next, *next; link != &session->streams; link = next) {
+        next = link->next;
+        if (served_at(link)->is_started)
+            twill_cancel(served_at(link)->fiber);
+        else
+            release(served_at(link), NGHTTP2_REFUSED_STREAM);
+    }
+    twill_shield();
+    go_away(server);
+    h2_send(session);
+    const twill_time deadline = twill_after(PARTING_TIME);
+    /* A fiber that has yet to run may never get a stack. */
+    while (!session->error && (server->running > session->unstarted || session->has_writer) &&
+           twill_cond_wait(&session->progress, &session->lock, deadline) == 0)
+        continue;
+    twill_unshield();
+}
+
 /* Every stream that is left has a handler, which is cancelled unless its response was finished. */
 static void join_handlers(struct h2_session *session)
 {
@@ -253,6 +278,7 @@ static const struct h2_role role = {
     .stream_closed = stream_closed,
     .dispatch = dispatch,
     .review = review,
+    .take_leave = take_leave,
     .end = end,
 };
 

@@ -15,6 +15,7 @@ struct h2_server {
     size_t running;    /* handlers that have not returned, even if their streams are closed */
     bool has_settings;
     bool is_stopping;
+    bool is_leaving; /* the reader waits for the last words of cancelled handlers */
     enum h2_stop stop;
     twill_time warning_deadline;
     twill_time idle_deadline; /* 0 until the connection is next seen idle */

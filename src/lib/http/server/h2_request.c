@@ -33,6 +33,14 @@ static void unlock_stream(struct h2_stream *stream)
     twill_mutex_unlock(&stream->session->lock);
 }
 
+static int unlock_after_body(twill_http_request *request, struct h2_stream *stream, int result)
+{
+    if (result < 0)
+        request->response.partly_sent = stream->partly_sent;
+    unlock_stream(stream);
+    return result;
+}
+
 static void send_any_continue(struct h2_request *h2, struct h2_stream *stream)
 {
     struct h2_session *const session = stream->session;
@@ -110,9 +118,7 @@ static int send_head(twill_http_request *request, int64_t length)
 static int send_body(twill_http_request *request, const void *buf, size_t n)
 {
     struct h2_stream *const stream = lock_stream(request);
-    const int result = h2_stream_write(stream, buf, n);
-    unlock_stream(stream);
-    return result;
+    return unlock_after_body(request, stream, h2_stream_write(stream, buf, n));
 }
 
 static int flush(twill_http_request *request)
@@ -126,10 +132,8 @@ static int flush(twill_http_request *request)
 static int finish(twill_http_request *request, const void *buf, size_t n)
 {
     struct h2_stream *const stream = lock_stream(request);
-    const int result =
-        h2_stream_finish(stream, buf, n, field_list_fields(&request->response.trailers));
-    unlock_stream(stream);
-    return result;
+    const twill_http_field *const trailers = field_list_fields(&request->response.trailers);
+    return unlock_after_body(request, stream, h2_stream_finish(stream, buf, n, trailers));
 }
 
 static void cancel_on_stop(twill_http_request *request)
@@ -218,6 +222,8 @@ static struct h1_refusal read_head(struct h2_request *h2)
 {
     const struct h2_served *const served = h2->served;
     h2->request.method = served->method;
+    if (served->target && is_target(served->target, served->method))
+        h2->request.target = served->target;
     if (h2_server_of(served->stream.session)->connection->is_surplus)
         return (struct h1_refusal){503, "too many connections"};
     if (served->has_long_target)
@@ -226,9 +232,8 @@ static struct h1_refusal read_head(struct h2_request *h2)
         return (struct h1_refusal){431, "the headers are too large"};
     if (strcmp(served->method, "CONNECT") == 0)
         return (struct h1_refusal){501, "CONNECT is not supported"};
-    if (!served->target || !is_target(served->target, served->method))
+    if (!h2->request.target)
         return (struct h1_refusal){400, ":path is not a path"};
-    h2->request.target = served->target;
     return read_fields(h2);
 }
 

@@ -48,8 +48,9 @@ struct response {
     struct field_list trailers;
     int64_t length; /* that the handler promised, or TWILL_HTTP_UNKNOWN_LENGTH */
     uint64_t written;
-    bool has_no_body; /* for HEAD, 204 or 304. The last two get no Content-Length either. */
-    bool is_whole;    /* sent by one call, so the handler is unlikely to read on */
+    size_t partly_sent; /* from the protocol: how many had gone, of bytes that it failed to send */
+    bool has_no_body;   /* for HEAD, 204 or 304. The last two get no Content-Length either. */
+    bool is_whole;      /* sent by one call, so the handler is unlikely to read on */
     bool has_date;
     bool closes;     /* the handler asked for "Connection: close" */
     bool is_endless; /* so being cancelled is its proper end */

@@ -20,6 +20,13 @@ static int lose_on(struct response *response, int error)
     return error;
 }
 
+/* Takes the protocol's result for n bytes of the body. */
+static int note_sent(struct response *response, size_t n, int error)
+{
+    response->written += error ? response->partly_sent : n;
+    return lose_on(response, error);
+}
+
 int twill_http_add_header(twill_http_request *request, const char *name, const char *value)
 {
     struct response *const response = &request->response;
@@ -72,10 +79,8 @@ static int finish(twill_http_request *request, const void *last, size_t size)
 {
     struct response *const response = &request->response;
     const int error = request->protocol->finish(request, last, response->has_no_body ? 0 : size);
-    if (!lose_on(response, error)) {
+    if (!note_sent(response, size, error))
         response->state = RESPONSE_FINISHED;
-        response->written += size;
-    }
     return error;
 }
 
@@ -139,14 +144,12 @@ static bool is_last(const struct response *response, size_t n)
 int twill_http_write(twill_http_request *request, const void *buf, size_t n)
 {
     struct response *const response = &request->response;
-    int error = buf || n == 0 ? admit(response, n) : -EINVAL;
+    const int error = buf || n == 0 ? admit(response, n) : -EINVAL;
     if (error <= 0)
         return error;
     if (is_last(response, n))
         return finish(request, buf, n);
-    if (!(error = lose_on(response, request->protocol->send_body(request, buf, n))))
-        response->written += n;
-    return error;
+    return note_sent(response, n, request->protocol->send_body(request, buf, n));
 }
 
 static int copy_file(twill_http_request *request, twill_io *file, off_t at, size_t n)
@@ -173,11 +176,10 @@ int twill_http_write_file(twill_http_request *request, twill_io *file, off_t at,
         return error;
     const struct protocol *const protocol = request->protocol;
     error = protocol->send_file ? protocol->send_file(request, file, at, n) : -ENOTSUP;
-    if (error)
-        return lose_on(response, error == -ENOTSUP ? copy_file(request, file, at, n) : error);
+    if (error == -ENOTSUP)
+        return lose_on(response, copy_file(request, file, at, n));
     const bool ends = is_last(response, n);
-    response->written += n;
-    return ends ? finish(request, NULL, 0) : 0;
+    return note_sent(response, n, error) || !ends ? error : finish(request, NULL, 0);
 }
 
 int twill_http_flush(twill_http_request *request)

@@ -9,12 +9,18 @@
 #define KIB ((size_t)1024)
 #define OR_DEFAULT(option, value) ((option) = (option) ? (option) : (value))
 
-/* The rest are for files, for the program's own connections, and for telling clients of the limit.
- */
-static size_t share_of_descriptors(void)
+enum { LEAST_RESERVE = 32, MOST_SURPLUS = 64 };
+
+static size_t count_descriptors(void)
 {
     struct rlimit limit;
-    return getrlimit(RLIMIT_NOFILE, &limit) == 0 ? limit.rlim_cur - limit.rlim_cur / 8 : SIZE_MAX;
+    return getrlimit(RLIMIT_NOFILE, &limit) == 0 ? limit.rlim_cur : SIZE_MAX;
+}
+
+/* These are for files and the program's own use, and a quarter for telling clients of the limit. */
+static size_t reserve_of(size_t descriptors)
+{
+    return MAX(descriptors / 8, MIN(descriptors / 2, (size_t)LEAST_RESERVE));
 }
 
 int twill_http_server_new(twill_http_server **out, const twill_http_server_options *given)
@@ -23,11 +29,13 @@ int twill_http_server_new(twill_http_server **out, const twill_http_server_optio
     if (!out || !options_copy(&options, sizeof options, given) || options.header_timeout < 0 ||
         options.idle_timeout < 0 || options.stall_timeout < 0 || options.handler_timeout < 0)
         return -EINVAL;
+    const size_t descriptors = count_descriptors();
+    const size_t reserve = reserve_of(descriptors);
     OR_DEFAULT(options.max_target, 16 * KIB);
     OR_DEFAULT(options.max_headers, 64 * KIB);
     OR_DEFAULT(options.max_body, 16 * KIB * KIB);
     OR_DEFAULT(options.max_streams, 256);
-    OR_DEFAULT(options.max_connections, share_of_descriptors());
+    OR_DEFAULT(options.max_connections, descriptors - reserve);
     OR_DEFAULT(options.header_timeout, 10 * TWILL_SEC);
     OR_DEFAULT(options.idle_timeout, 75 * TWILL_SEC);
     OR_DEFAULT(options.stall_timeout, 30 * TWILL_SEC);
@@ -42,6 +50,7 @@ int twill_http_server_new(twill_http_server **out, const twill_http_server_optio
     if (!server)
         return -ENOMEM;
     server->options = options;
+    server->max_surplus = MIN(reserve / 4, (size_t)MOST_SURPLUS);
     server->h1_limits = (struct h1_limits){options.max_target, options.max_headers};
     server->pace_limits = (struct pace_limits){
         options.stall_timeout, TWILL_SEC / (int64_t)MIN(options.min_rate, (size_t)TWILL_SEC)};

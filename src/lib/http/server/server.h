@@ -11,6 +11,9 @@
 #include "lib/http/pace.h"
 #include "lib/http/server/router.h"
 
+/* How long a cancelled handler's last words may take to send. */
+#define PARTING_TIME (250 * TWILL_MS)
+
 struct twill_http_server {
     twill_http_server_options options; /* with the defaults filled in */
     struct h1_limits h1_limits;
@@ -20,6 +23,8 @@ struct twill_http_server {
     struct cleanup *cleanups; /* run when it is freed */
     atomic_bool has_served;
     atomic_size_t connection_count;
+    atomic_size_t surplus_count; /* connections past max_connections, which wait for their 503 */
+    size_t max_surplus;
     atomic_size_t cancelled_requests; /* that were meant to end by themselves */
 
     twill_mutex lock;         /* for these two */

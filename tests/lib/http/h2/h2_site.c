@@ -9,8 +9,9 @@
 void h2_wrap_explored(const struct test *test)
 {
     void (*body)(void) = test->body;
-    CHECK_OK(twill_explore(test_call_body, (void *)&body,
-                           TWILL_EXPLORE_OPTIONS(.seeds = test_scaled(test->parameter), .forbid_leaks = 1)));
+    CHECK_OK(twill_explore(
+        test_call_body, (void *)&body,
+        TWILL_EXPLORE_OPTIONS(.seeds = test_scaled(test->parameter), .forbid_leaks = 1)));
 }
 
 static char pattern[H2_PATTERN_SIZE];
@@ -31,7 +32,7 @@ const char *h2_site_pattern(void)
 static int hello(twill_http_request *request, void *arg)
 {
     (void)arg;
-    return twill_http_respond(request, 200, NULL, "hello\n", 6);
+    return twill_http_respond(request, 200, " text/plain ", "hello\n", 6);
 }
 
 static int echo(twill_http_request *request, void *arg)
@@ -121,6 +122,7 @@ static void note_outcome(twill_http_request *request, const twill_http_outcome *
     (void)request;
     struct h2_site *const site = arg;
     site->last_error = outcome->error;
+    site->last_body_size = (size_t)outcome->body_size;
     twill_sem_release(&site->finished, 1);
 }
 

@@ -37,6 +37,7 @@ struct h2_site {
     twill_sem entered;  /* a permit for each handler that has reached the gate */
     twill_sem finished; /* and for each request that has been logged */
     atomic_int last_error;
+    atomic_size_t last_body_size;
     atomic_int at_gate;
 };
 

@@ -409,11 +409,38 @@ static void a_stop_ends_endless_responses_and_its_deadline_the_rest(void)
         CHECK_NE(peer->type, PEER_ENDED);
     CHECK_EQ(peer->flags, END);
     check_seconds_since(began, 0);
+    while (peer_read(peer) != NGHTTP2_HEADERS)
+        CHECK_NE(peer->type, PEER_ENDED);
+    CHECK_CONTAINS(peer->fields, ":status: 503\n");
+    peer_expect(peer, NGHTTP2_DATA, 1);
+    CHECK_EQ(peer->flags, END);
     CHECK_EQ(must_join(site.fiber), -ETIMEDOUT);
     check_seconds_since(began, 5);
     CHECK_EQ(site.last_error, -ECANCELED);
     twill_http_server_free(site.server);
     peer_close(peer);
+}
+
+static void the_log_has_what_was_sent_of_a_response_that_was_reset(void)
+{
+    start();
+    peer_get(peer, 1, "/bytes/900000");
+    peer_expect_status(peer, 1, "200");
+    for (size_t total = 0; total < FIRST_WINDOW; total += peer->size)
+        peer_expect(peer, NGHTTP2_DATA, 1);
+    peer_number(peer, NGHTTP2_RST_STREAM, 1, NGHTTP2_CANCEL);
+    CHECK_EQ(h2_site_outcome(&site), -ECANCELED);
+    CHECK_EQ(site.last_body_size, FIRST_WINDOW);
+    stop();
+}
+
+static void a_value_is_sent_without_blanks_around_it(void)
+{
+    start();
+    peer_get(peer, 1, "/hello");
+    peer_expect_status(peer, 1, "200");
+    CHECK_CONTAINS(peer->fields, "content-type: text/plain\n");
+    stop();
 }
 
 int main(void)
@@ -439,6 +466,8 @@ int main(void)
         EXPLORED_TEST(a_surplus_connection_gets_503_and_goaway, SEEDS),
         EXPLORED_TEST(a_stop_serves_the_request_that_crossed_its_warning, SEEDS),
         EXPLORED_TEST(a_stop_ends_endless_responses_and_its_deadline_the_rest, SEEDS),
+        EXPLORED_TEST(the_log_has_what_was_sent_of_a_response_that_was_reset, 3),
+        EXPLORED_TEST(a_value_is_sent_without_blanks_around_it, 1),
     };
     return RUN_TESTS(tests);
 }

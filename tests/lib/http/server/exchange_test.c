@@ -1,7 +1,11 @@
 /* HTTP/1 requests and responses, byte for byte. */
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
+
+#include <twill/file.h>
 
 #include "raw.h"
 
@@ -132,6 +136,7 @@ static int write_parts(twill_http_request *request, void *arg)
     CHECK_EQ(twill_http_add_header(request, "Late", "1"), -EALREADY);
     CHECK_EQ(twill_http_add_trailer(request, "Sum", "1\r\n\r\nHTTP/1.1 200 OK"), -EINVAL);
     CHECK_EQ(twill_http_add_trailer(request, "Content-Length", "1"), -EINVAL);
+    CHECK_EQ(twill_http_add_trailer(request, "te", "gzip"), -EINVAL);
     return twill_http_add_trailer(request, "Sum", "11");
 }
 
@@ -266,6 +271,7 @@ static int try_injections(twill_http_request *request, void *arg)
                                            {"content-LENGTH", "0"},
                                            {"Content-Type", "a/b"},
                                            {"Transfer-Encoding", "chunked"},
+                                           {"TE", "trailers"},
                                            {"Connection", "upgrade"}};
     for (size_t i = 0; i < COUNT_OF(bad); i++)
         CHECK_EQ(twill_http_add_header(request, bad[i].name, bad[i].value), -EINVAL);
@@ -378,6 +384,60 @@ static void the_log_hears_of_every_request_once(void)
     raw_finish(&site, io);
 }
 
+static void a_stream_whose_body_is_left_out_logs_no_error(void)
+{
+    struct raw_site site;
+    raw_start(&site, NULL);
+    twill_io *const io = raw_open(&site, ASK("HEAD /bytes?n=5"));
+    CHECK_EQ(raw_check_log(&site, 200, 0).outcome.body_size, 0);
+    raw_finish(&site, io);
+}
+
+enum { HUGE_SIZE = 64 << 20, HEARD_SIZE = 1 << 20 };
+
+/* In one call, of the kind that the query names. */
+static int send_huge(twill_http_request *request, void *arg)
+{
+    (void)arg;
+    static char zeros[HUGE_SIZE];
+    if (twill_http_query(request, "whole"))
+        return twill_http_respond(request, 200, NULL, zeros, HUGE_SIZE);
+    const bool is_chunked = twill_http_query(request, "chunk");
+    CHECK_OK(
+        twill_http_begin(request, 200, NULL, is_chunked ? TWILL_HTTP_UNKNOWN_LENGTH : HUGE_SIZE));
+    if (is_chunked)
+        return twill_http_write(request, zeros, HUGE_SIZE);
+    char name[] = "/tmp/twill-huge-XXXXXX";
+    twill_io *file;
+    CHECK_OK(close(mkstemp(name)) || truncate(name, HUGE_SIZE));
+    CHECK_OK(twill_open_with(&file, name, O_RDONLY, NULL, TWILL_FOREVER));
+    CHECK_OK(unlink(name));
+    const int error = twill_http_write_file(request, file, 0, HUGE_SIZE);
+    twill_close(file);
+    return error;
+}
+
+static void the_log_has_what_was_sent_of_a_response_that_was_abandoned(void)
+{
+    static const char *const requests[] = {ASK("GET /it?whole"), ASK("GET /it?chunk"),
+                                           ASK("GET /it?file")};
+    static char heard[HEARD_SIZE + 1000];
+    for (size_t i = 0; i < COUNT_OF(requests); i++) {
+        struct raw_site site;
+        twill_io *const io = start_with(&site, send_huge, requests[i]);
+        for (ssize_t total = 0, n; total < (ssize_t)sizeof heard; total += n) {
+            n = twill_read(io, heard, sizeof heard, TWILL_FOREVER);
+            CHECK_GE(n, 1);
+        }
+        twill_close(io);
+        struct raw_logged logged;
+        CHECK_OK(twill_chan_recv(site.log, &logged, TWILL_FOREVER));
+        CHECK_GE(logged.outcome.body_size, HEARD_SIZE);
+        CHECK_LE(logged.outcome.body_size, HUGE_SIZE - 1);
+        raw_finish(&site, NULL);
+    }
+}
+
 int main(void)
 {
     const struct test tests[] = {
@@ -402,6 +462,8 @@ int main(void)
         REAL_AND_SIMULATED(a_response_that_is_cut_short_does_not_look_whole),
         FIBER_TEST(http_1_0_learns_of_a_failure_by_a_reset, 4),
         REAL_AND_SIMULATED(the_log_hears_of_every_request_once),
+        FIBER_TEST(a_stream_whose_body_is_left_out_logs_no_error, 2),
+        FIBER_TEST(the_log_has_what_was_sent_of_a_response_that_was_abandoned, 2),
     };
     return RUN_TESTS(tests);
 }

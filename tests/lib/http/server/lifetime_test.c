@@ -86,6 +86,45 @@ static void a_probe_is_not_followed_by_a_needless_continue(void)
     raw_finish(&site, io);
 }
 
+static int hold_between_chunks(twill_http_request *request, void *site)
+{
+    int error = twill_http_begin(request, 200, NULL, TWILL_HTTP_UNKNOWN_LENGTH);
+    if (error || (error = twill_http_write(request, "a", 1)) ||
+        (error = twill_http_flush(request)) || (error = raw_hold(site)))
+        return error;
+    return twill_http_write(request, "b", 1);
+}
+
+static twill_io *start_between_chunks(struct raw_site *site)
+{
+    raw_make(site, NULL);
+    CHECK_OK(twill_http_route(site->server, "/parts", hold_between_chunks, site));
+    raw_serve(site);
+    twill_io *const io = raw_open(site, ASK("GET /parts"));
+    raw_hear_head(io, 200);
+    raw_hear(io, "1\r\na\r\n");
+    return io;
+}
+
+static void a_handler_that_waits_between_chunks_is_cancelled_too(void)
+{
+    struct raw_site site;
+    twill_close(start_between_chunks(&site));
+    raw_check_log(&site, 200, -ECANCELED);
+    raw_finish(&site, NULL);
+}
+
+static void probes_between_chunks_are_six_leading_zeros_at_most(void)
+{
+    struct raw_site site;
+    twill_io *const io = start_between_chunks(&site);
+    CHECK_OK(twill_shutdown(io, SHUT_WR, TWILL_FOREVER));
+    CHECK_OK(twill_sleep(1000 * TWILL_SEC));
+    twill_sem_release(&site.released, 1);
+    raw_hear(io, "0000001\r\nb\r\n0\r\n\r\n");
+    raw_finish(&site, io);
+}
+
 static void a_request_that_comes_during_a_slow_one_loses_no_byte(void)
 {
     struct raw_site site;
@@ -356,6 +395,8 @@ int main(void)
         REAL_AND_SIMULATED(a_handler_that_has_read_its_body_is_cancelled_too),
         REAL_AND_SIMULATED(a_client_that_closes_only_its_own_side_gets_every_answer),
         SIMULATED_TEST(a_probe_is_not_followed_by_a_needless_continue, 20),
+        REAL_AND_SIMULATED(a_handler_that_waits_between_chunks_is_cancelled_too),
+        SIMULATED_TEST(probes_between_chunks_are_six_leading_zeros_at_most, 20),
         SIMULATED_TEST(a_request_that_comes_during_a_slow_one_loses_no_byte, 20),
         REAL_AND_SIMULATED(a_stop_closes_idle_connections_and_lets_requests_finish),
         SIMULATED_TEST(a_stop_refuses_new_clients_and_answers_one_that_had_begun, 20),

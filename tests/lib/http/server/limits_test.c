@@ -263,6 +263,49 @@ static void a_handler_past_its_timeout_gets_503_and_the_connection_goes_on(void)
     raw_finish(&site, io);
 }
 
+static void silent_clients_past_max_connections_do_not_silence_the_refusal(void)
+{
+    struct raw_site site;
+    raw_start(&site, TWILL_HTTP_SERVER_OPTIONS(.max_connections = 1));
+    twill_io *clients[1 + 64];
+    for (size_t i = 0; i < COUNT_OF(clients); i++)
+        clients[i] = raw_open(&site, "");
+    twill_io *const io = raw_open(&site, "");
+    raw_hear_reply(io, 503, "503 Service Unavailable: too many connections\n");
+    raw_hear_end(io);
+    for (size_t i = 0; i < COUNT_OF(clients); i++)
+        twill_close(clients[i]);
+    raw_finish(&site, io);
+}
+
+static void a_refusal_is_logged_with_its_request_line_if_that_was_valid(void)
+{
+    static const struct {
+        const char *request;
+        int status;
+        const char *logged, *version;
+    } cases[] = {
+        {"GET /a HTTP/1.1\r\n\r\n", 400, "GET /a", "HTTP/1.1"},
+        {"PUT /b HTTP/1.0\r\nA : b\r\n\r\n", 400, "PUT /b", "HTTP/1.0"},
+        {ASK("GET http://^/c"), 400, "GET /c", "HTTP/1.1"},
+        {PUT "Expect: more\r\n\r\n", 417, "PUT /echo", "HTTP/1.1"},
+        {PUT "A: 0123456789012345678901234567890123456789", 431, "PUT /echo", "HTTP/1.1"},
+        {PUT, 408, "PUT /echo", "HTTP/1.1"},
+        {"GET /d HTTP", 408, " ", ""},
+        {ASK("GET /\x1b"), 400, " ", ""},
+    };
+    struct raw_site site;
+    raw_start(&site, TWILL_HTTP_SERVER_OPTIONS(.max_headers = 40));
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        twill_io *const io = raw_open(&site, cases[i].request);
+        const struct raw_logged logged = raw_check_log(&site, cases[i].status, 0);
+        CHECK_TEXT(logged.request, cases[i].logged);
+        CHECK_TEXT(logged.version, cases[i].version);
+        twill_close(io);
+    }
+    raw_finish(&site, NULL);
+}
+
 int main(void)
 {
     const struct test tests[] = {
@@ -279,6 +322,8 @@ int main(void)
         SIMULATED_TEST(a_client_that_stops_reading_is_dropped, 10),
         SIMULATED_TEST(a_client_that_reads_slowly_but_steadily_gets_it_all, 10),
         SIMULATED_TEST(a_handler_past_its_timeout_gets_503_and_the_connection_goes_on, 10),
+        SIMULATED_TEST(silent_clients_past_max_connections_do_not_silence_the_refusal, 2),
+        SIMULATED_TEST(a_refusal_is_logged_with_its_request_line_if_that_was_valid, 3),
     };
     return RUN_TESTS(tests);
 }

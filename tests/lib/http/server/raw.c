@@ -75,6 +75,7 @@ static void keep_log(twill_http_request *request, const twill_http_outcome *outc
     struct raw_logged logged = {.outcome = *outcome};
     snprintf(logged.request, sizeof logged.request, "%s %s", twill_http_method(request),
              twill_http_target(request));
+    snprintf(logged.version, sizeof logged.version, "%s", twill_http_version(request));
     (void)twill_chan_send(log, &logged, TWILL_NOWAIT);
 }
 

@@ -39,6 +39,7 @@ struct raw_site {
 
 struct raw_logged {
     char request[64]; /* its method and target */
+    char version[16];
     twill_http_outcome outcome;
 };
 

@@ -161,6 +161,9 @@ static void a_handler_sees_the_request_decoded(void)
                                          "Cookie: a\r\nHOST: h:1\r\nx-a: 2\r\nCookie: b\r\n\r\n");
     raw_hear_reply(io, 200,
                    "PATCH|/%c3%a9?a&q+r=1%2B+%&q+r=2|/\xc3\xa9|h:1|HTTP/1.1|1+ %|1, 2|a; b|x-a");
+    raw_say(io, ASK("GET /a%2fb") ASK("GET /a%252Fb"));
+    raw_hear_reply(io, 200, "GET|/a%2fb|/a%2Fb|h|HTTP/1.1|-|-|-|host");
+    raw_hear_reply(io, 200, "GET|/a%252Fb|/a%2Fb|h|HTTP/1.1|-|-|-|host");
     raw_say(io, "GET /a HTTP/1.0\n\n");
     raw_hear_reply(io, 200, "GET|/a|/a||HTTP/1.0|-|-|-|-");
     raw_finish(&site, io);
