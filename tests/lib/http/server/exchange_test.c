@@ -395,18 +395,19 @@ static void a_stream_whose_body_is_left_out_logs_no_error(void)
 
 enum { HUGE_SIZE = 64 << 20, HEARD_SIZE = 1 << 20 };
 
+static uint64_t noise[HUGE_SIZE / sizeof(uint64_t)];
+
 /* In one call, of the kind that the query names. */
 static int send_huge(twill_http_request *request, void *arg)
 {
     (void)arg;
-    static char zeros[HUGE_SIZE];
     if (twill_http_query(request, "whole"))
-        return twill_http_respond(request, 200, NULL, zeros, HUGE_SIZE);
+        return twill_http_respond(request, 200, NULL, noise, HUGE_SIZE);
     const bool is_chunked = twill_http_query(request, "chunk");
     CHECK_OK(
         twill_http_begin(request, 200, NULL, is_chunked ? TWILL_HTTP_UNKNOWN_LENGTH : HUGE_SIZE));
     if (is_chunked)
-        return twill_http_write(request, zeros, HUGE_SIZE);
+        return twill_http_write(request, noise, HUGE_SIZE);
     char name[] = "/tmp/twill-huge-XXXXXX";
     twill_io *file;
     CHECK_OK(close(mkstemp(name)) || truncate(name, HUGE_SIZE));
@@ -419,12 +420,20 @@ static int send_huge(twill_http_request *request, void *arg)
 
 static void the_log_has_what_was_sent_of_a_response_that_was_abandoned(void)
 {
-    static const char *const requests[] = {ASK("GET /it?whole"), ASK("GET /it?chunk"),
-                                           ASK("GET /it?file")};
-    static char heard[HEARD_SIZE + 1000];
+    static const char *const requests[] = {
+        ASK("GET /it?whole"), ASK("GET /it?chunk"), ASK("GET /it?file"),
+        HEAD_OF("GET /it?whole") "Accept-Encoding: gzip\r\n\r\n"};
+    static char heard[2 * HEARD_SIZE];
+    struct test_rng rng = test_rng_new(1);
+    for (size_t i = 0; i < COUNT_OF(noise); i++)
+        noise[i] = test_rng_next(&rng);
     for (size_t i = 0; i < COUNT_OF(requests); i++) {
         struct raw_site site;
-        twill_io *const io = start_with(&site, send_huge, requests[i]);
+        raw_make(&site, NULL);
+        CHECK_OK(twill_http_use(site.server, "/", twill_http_gzip, NULL));
+        CHECK_OK(twill_http_route(site.server, "/it", send_huge, NULL));
+        raw_serve(&site);
+        twill_io *const io = raw_open(&site, requests[i]);
         for (ssize_t total = 0, n; total < (ssize_t)sizeof heard; total += n) {
             n = twill_read(io, heard, sizeof heard, TWILL_FOREVER);
             CHECK_GE(n, 1);

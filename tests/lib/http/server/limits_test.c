@@ -1,6 +1,8 @@
 /* What the HTTP/1 server refuses, and how long it waits. Times are a simulation's. */
 #include <string.h>
+#include <sys/resource.h>
 
+#include "lib/http/server/server.h"
 #include "raw.h"
 
 #define PUT HEAD_OF("PUT /echo")
@@ -278,6 +280,19 @@ static void silent_clients_past_max_connections_do_not_silence_the_refusal(void)
     raw_finish(&site, io);
 }
 
+static void a_low_limit_on_descriptors_leaves_some_spare(void)
+{
+    struct rlimit limit;
+    twill_http_server *server;
+    CHECK_OK(getrlimit(RLIMIT_NOFILE, &limit));
+    CHECK_OK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){64, limit.rlim_max}));
+    CHECK_OK(twill_http_server_new(&server, NULL));
+    CHECK_OK(setrlimit(RLIMIT_NOFILE, &limit));
+    CHECK_EQ(server->options.max_connections, 32);
+    CHECK_EQ(server->max_surplus, 8);
+    twill_http_server_free(server);
+}
+
 static void a_refusal_is_logged_with_its_request_line_if_that_was_valid(void)
 {
     static const struct {
@@ -323,6 +338,7 @@ int main(void)
         SIMULATED_TEST(a_client_that_reads_slowly_but_steadily_gets_it_all, 10),
         SIMULATED_TEST(a_handler_past_its_timeout_gets_503_and_the_connection_goes_on, 10),
         SIMULATED_TEST(silent_clients_past_max_connections_do_not_silence_the_refusal, 2),
+        TEST(a_low_limit_on_descriptors_leaves_some_spare),
         SIMULATED_TEST(a_refusal_is_logged_with_its_request_line_if_that_was_valid, 3),
     };
     return RUN_TESTS(tests);
