@@ -172,7 +172,7 @@ static int close_descriptor(twill_io *io)
                               !io_environment()->hides_kernel && close_may_wait(io);
     struct closing closing = {.job = {.run = close_now, .wait_kind = WAIT_CLOSE, .wait_object = io},
                               .fd = io->fd};
-    if (io_is_socket(io))
+    if (io_is_socket(io) && (io->closing != CLOSE_HERE || io_is_shared(io)))
         close_socket(&closing);
     else if (!needs_helper || helpers_run(&closing.job, WAIT_GUARDED, TWILL_FOREVER) != 0)
         close_now(&closing.job);

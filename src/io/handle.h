@@ -24,8 +24,11 @@ enum __attribute__((packed)) io_kind {
     IO_CUSTOM, /* made by twill_io_new */
 };
 
-/* A file that was opened with try_cache is only read, and a small one has few blocks to free. */
-enum __attribute__((packed)) file_closing {
+/*
+ * A file that was opened with try_cache is only read, and a small one has few blocks to free. A
+ * socket with CLOSE_HERE has inherited no SO_LINGER.
+ */
+enum __attribute__((packed)) closing_place {
     CLOSE_ON_HELPER,
     CLOSE_HERE_UNLESS_DELETED,
     CLOSE_HERE
@@ -80,7 +83,7 @@ struct twill_io {
     };
     ATOMIC(uint16_t) detached_writers; /* unfinished writes that a pause took the lock from */
     ATOMIC(uint8_t) stackless;         /* an enum stackless_use; layers use the lowest one's */
-    enum file_closing closing;
+    enum closing_place closing;
     /* To its memory: the owner's, a layer's, a stream's, and those of waiters with no hold. */
     ATOMIC(uint32_t) references;
     struct twill_fiber *closer;

@@ -1,5 +1,6 @@
 /* The server's side: binding, listening and accepting. */
 #include <limits.h>
+#include <netinet/tcp.h>
 #include <stdlib.h>
 
 #include "base/options.h"
@@ -27,6 +28,9 @@ static int bind_socket(int fd, const struct address *address, int type,
     /* Whatever net.ipv6.bindv6only says. */
     if (!error && family == AF_INET6)
         error = socket_set(fd, IPPROTO_IPV6, IPV6_V6ONLY, 0);
+    /* Its connections inherit this. */
+    if (!error && family != AF_UNIX && type == SOCK_STREAM)
+        error = socket_set(fd, IPPROTO_TCP, TCP_NODELAY, 1);
     if (!error)
         error = (int)SYSTEM(bind(fd, &address->any, address->length));
     /* The kernel cuts the backlog down to net.core.somaxconn. */
@@ -114,6 +118,17 @@ static int take_connection(twill_io *listener, twill_time deadline)
     return fd;
 }
 
+/* A listener that the program has not had its hands on passes on only the options that we set. */
+static int wrap_client(twill_io **out, int fd, const twill_io *listener)
+{
+    if (io_is_shared(listener))
+        return socket_wrap_connection(out, fd, listener->kind);
+    const int error = io_new(out, fd, listener->kind);
+    if (!error)
+        (*out)->closing = CLOSE_HERE;
+    return error;
+}
+
 static int accept_socket(const struct io_call *call, twill_io **out, twill_time deadline)
 {
     twill_io *const listener = call->io;
@@ -125,7 +140,7 @@ static int accept_socket(const struct io_call *call, twill_io **out, twill_time 
     const int fd = take_connection(listener, deadline);
     if (unlikely(call->is_detached))
         return fd;
-    const int error = fd < 0 ? fd : socket_wrap_connection(out, fd, listener->kind);
+    const int error = fd < 0 ? fd : wrap_client(out, fd, listener);
     store_relaxed(&listener->accepted_fd, error && fd >= 0 ? fd : -1);
     listener->last_accept = !error                          ? ACCEPT_TOOK_ONE
                             : twill_accept_may_retry(error) ? ACCEPT_FELL_SHORT
