@@ -8,10 +8,10 @@ from reference import Reference
 
 # The order to read them in. A header that is not named here comes last.
 ORDER = "fiber time deadline chan broadcast select scope parallel locks runtime blocking".split()
-ORDER += "io net stream process io_ops".split()
+ORDER += "io file net stream stackless process io_ops".split()
 ORDER += "tls dns http http_server http_request http_response http_fields".split()
 ORDER += "http_form http_files http_gzip http_events http_websocket http_client".split()
-ORDER += "debug simulate".split()
+ORDER += "debug simulate hosts sim_network sim_disk".split()
 
 
 def generated_files() -> dict[Path, str]:

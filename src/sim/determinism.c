@@ -49,7 +49,7 @@ int simulation_run_checked(struct run *run)
 {
     if (!run->options->check_determinism)
         return simulation_run(run);
-    struct turn_record record = {NULL};
+    struct turn_record record = {0};
     run->record = &record;
     int result = simulation_run(run);
     if (result == 0)
