@@ -54,10 +54,10 @@ enum { TWILL_CRASH_PROCESS, TWILL_CRASH_MACHINE };
 
 /**
  * Stops the host's fibers where they stand, and runs none of their code again, not even a key's
- * destructor. Locks that they held are unlocked; permits and a wait group's jobs are not given
- * back. If another host waits on one of its channels, that is closed, and joining one of its fibers
- * gives the result -EHOSTDOWN. From one of the host's own fibers it does not return. A machine can
- * crash after its process has ended.
+ * destructor. Locks that the host took are unlocked; permits that it acquired and a wait group's
+ * jobs are not given back. If another host waits on one of its channels, that is closed, and
+ * joining one of its fibers gives the result -EHOSTDOWN. From one of the host's own fibers it does
+ * not return. A machine can crash after its process has ended. Exploration does not restart it.
  *
  * Returns 0, -EINVAL, or -EPERM for "main".
  */

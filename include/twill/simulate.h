@@ -1,9 +1,9 @@
 /*
- * Simulation: unchanged code on one thread, with virtual time, an in-memory network, and a seed
- * that decides every switch. Any twill call may switch, even one that never does otherwise.
+ * Simulation: unchanged code on one thread, with virtual time, a network and disks in memory, and a
+ * seed that decides every switch. Any twill call may switch, even one that never does otherwise.
  *
- * Nothing from outside takes part. Files, descriptors and other runtimes give
- * -ENOTSUP, and no other thread may use an object that the simulated fibers use.
+ * Nothing from outside takes part. Descriptors and other runtimes give -ENOTSUP, and no other
+ * thread may use an object that the simulated fibers use.
  */
 #ifndef TWILL_SIMULATE_H
 #define TWILL_SIMULATE_H
@@ -91,7 +91,8 @@ TWILL_API int twill_explore(twill_fn fn, void *arg, const twill_explore_options 
 
 /**
  * Ends exploration's faults for the rest of the run: it mends links and disks, and restarts the
- * hosts that it had crashed. Outside a simulation it does nothing.
+ * hosts that it had crashed. Faults that the program set stay. Outside a simulation it does
+ * nothing.
  */
 TWILL_API void twill_simulation_end_faults(void);
 

@@ -122,6 +122,9 @@ int twill_blocking_with(twill_fn fn, void *arg, const twill_blocking_options *op
         chosen.limit ? twill_sem_acquire(chosen.limit, 1, start_by) : wait_enter(start_by);
     if (error)
         return error;
+    /* So that a simulated crash gives the permit back. */
+    if (chosen.limit)
+        hook_lock_acquired(chosen.limit, WAIT_SEM);
     /* A job for which there is a helper starts, however late it is. */
     const int result =
         run(fn, arg, chosen.on_cancel, WAIT_UNTIL_SIGNALLED, MAX(start_by, TWILL_NOWAIT + 1));

@@ -50,6 +50,11 @@ static inline size_t stack_usable_size(const struct stack *stack)
     return (size_t)((const char *)stack - stack->limit);
 }
 
+static inline bool stack_contains(const struct stack *stack, const void *address)
+{
+    return (uintptr_t)address - (uintptr_t)stack->limit < stack_usable_size(stack);
+}
+
 /* Where a new fiber's first frames go. */
 static ALWAYS_INLINE void stack_prefetch_top(const struct stack *stack)
 {

@@ -150,8 +150,8 @@ static void end_process(struct twill_host *host, struct worker *worker)
     }
     scheduler_for_each_fiber(worker->scheduler, spare_what_it_awaits, host);
     resources_close_orphans(resources);
+    resources_unlock_all(host);
     FOR_EACH_FIBER (fiber, first) {
-        resources_unlock_all(resources, fiber);
         fiber->result = 0;
         if (fiber->scope)
             scope_leave(fiber);

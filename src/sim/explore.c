@@ -159,5 +159,10 @@ int twill_explore(twill_fn fn, void *arg, const twill_explore_options *options)
     const char *const seed = secure_getenv("TWILL_SEED");
     if (seed && *seed)
         return replay(&run, seed);
+    const char *const faults = secure_getenv("TWILL_FAULTS");
+    if (faults && *faults) {
+        log_line("TWILL_FAULTS needs the TWILL_SEED that was printed with it");
+        return -EINVAL;
+    }
     return chosen.processes > 0 ? explore_in_children(&run) : explore_here(&run);
 }

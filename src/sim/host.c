@@ -176,8 +176,8 @@ static int run_process(void *arg)
 static int start_process(struct twill_host *host)
 {
     struct scheduler *const scheduler = this_worker()->scheduler;
-    const struct fiber_plan plan = {run_process, host, (const void *)(uintptr_t)host->fn,
-                                    scheduler->stack_order, true};
+    const struct fiber_plan plan = {run_process, host, host->start_site, scheduler->stack_order,
+                                    true};
     char *const name = memory_copy_text(host->name);
     struct twill_fiber *fiber;
     const int error = name ? fiber_create(scheduler, &plan, true, &fiber) : -ENOMEM;
@@ -189,6 +189,7 @@ static int start_process(struct twill_host *host)
     host->state = HOST_RUNNING;
     host->is_machine_down = false;
     host->crashed_by = NULL;
+    host->is_held_down = false;
     host->simulation->starting = host;
     fiber_launch(fiber);
     return 0;
@@ -209,6 +210,7 @@ int twill_host_start(twill_host **out, const char *name, twill_fn fn, void *arg,
     struct twill_host *const host = simulation->hosts.all[simulation->hosts.count - 1];
     host->fn = fn;
     host->arg = arg;
+    host->start_site = __builtin_return_address(0);
     simulation->observer.spawns_posts = true;
     if ((error = start_process(host)))
         free(simulation->hosts.all[--simulation->hosts.count]);
@@ -236,15 +238,11 @@ bool host_await_stopped(struct twill_host *host)
     return !twill_host_is_running(host);
 }
 
-int twill_host_crash(twill_host *host, int what)
+static void crash(struct twill_host *host, int what, bool holds_down)
 {
-    if (!host || !caller_is_simulated() ||
-        (what != TWILL_CRASH_PROCESS && what != TWILL_CRASH_MACHINE))
-        return -EINVAL;
-    if (host->index == 0)
-        return -EPERM;
     scheduling_point();
     (void)host_await_stopped(host);
+    host->is_held_down |= holds_down;
     const bool is_machine = what == TWILL_CRASH_MACHINE;
     if (twill_host_is_running(host) || (is_machine && !host->is_machine_down)) {
         host->is_machine_down = is_machine;
@@ -252,6 +250,21 @@ int twill_host_crash(twill_host *host, int what)
         crash_begin(host, has_returned ? HOST_EXITED : HOST_CRASHED);
         (void)host_await_stopped(host);
     }
+}
+
+void host_crash(struct twill_host *host, int what)
+{
+    crash(host, what, false);
+}
+
+int twill_host_crash(twill_host *host, int what)
+{
+    if (!host || !caller_is_simulated() ||
+        (what != TWILL_CRASH_PROCESS && what != TWILL_CRASH_MACHINE))
+        return -EINVAL;
+    if (host->index == 0)
+        return -EPERM;
+    crash(host, what, true);
     return 0;
 }
 
@@ -268,16 +281,21 @@ void hosts_crash_all(struct simulation *simulation)
     }
 }
 
+int host_restart(struct twill_host *host)
+{
+    if (twill_host_is_running(host))
+        return -EBUSY;
+    journal_note(host, "restarts");
+    return start_process(host);
+}
+
 int twill_host_restart(twill_host *host)
 {
     if (!host || !caller_is_simulated())
         return -EINVAL;
     scheduling_point();
     (void)host_await_stopped(host);
-    if (twill_host_is_running(host))
-        return -EBUSY;
-    journal_note(host, "restarts");
-    return start_process(host);
+    return host_restart(host);
 }
 
 int twill_host_wait(twill_host *host, int *result, twill_time deadline)

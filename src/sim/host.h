@@ -31,6 +31,7 @@ struct twill_host {
     uint64_t random; /* twill_random's, so that what other hosts draw makes no difference */
     twill_fn fn;
     void *arg;
+    const void *start_site;
 
     enum host_state state;
     bool is_machine_down; /* from a machine's crash until the restart */
@@ -49,6 +50,7 @@ struct twill_host {
     bool crashes_in_sync; /* the only turns that count are those that end by starting a sync */
     bool has_begun_sync;  /* in this turn */
     const struct fault *crashed_by; /* which is to restart it */
+    bool is_held_down;              /* the program has crashed it too, so only that restarts it */
 
     /* While it is stopping. */
     struct list_node stopping;
@@ -88,6 +90,10 @@ void host_note_turn(struct twill_host *host, bool has_ended);
 int host_await_change(struct twill_host *host, twill_time deadline);
 /* Waits while it is stopping. Returns whether it is down then. */
 bool host_await_stopped(struct twill_host *host);
+
+/* For the injector. This crash does not hold the host down, and this restart does not switch. */
+void host_crash(struct twill_host *host, int what);
+int host_restart(struct twill_host *host);
 
 /* From the simulation's first fiber: crashes every process that still runs. */
 void hosts_crash_all(struct simulation *simulation);

@@ -33,9 +33,12 @@ static bool crash_when_busy(struct fault *fault)
     const int error = host_await_change(host, deadline);
     const bool has_struck = host->turns_to_crash == 0;
     host->turns_to_crash = 0;
-    return has_struck ? host_await_stopped(host)
-                      : error == -ETIMEDOUT && host->state == HOST_RUNNING &&
-                            twill_host_crash(host, what) == 0;
+    if (has_struck)
+        return host_await_stopped(host);
+    if (error != -ETIMEDOUT || host->state != HOST_RUNNING)
+        return false;
+    host_crash(host, what);
+    return true;
 }
 
 static void restart_victims(struct fault *fault)
@@ -43,8 +46,9 @@ static void restart_victims(struct fault *fault)
     struct simulation *const simulation = fault->host->simulation;
     for (size_t i = 1; i < simulation->hosts.count && !simulation->is_over; i++) {
         struct twill_host *const host = simulation->hosts.all[i];
-        /* Not if the program has restarted it meanwhile. */
-        if (host->crashed_by == fault && twill_host_restart(host) == -ENOMEM)
+        /* Not if the program has restarted it meanwhile, or crashed it. */
+        if (host->crashed_by == fault && host_await_stopped(host) && !host->is_held_down &&
+            host_restart(host) == -ENOMEM)
             simulation->error = -ENOMEM;
     }
 }
@@ -58,8 +62,10 @@ static void crash_and_restart(struct fault *fault)
         fault->host->crashed_by = fault;
     for (size_t i = 1; fault->plan.kind == FAULT_POWER_FAILURE && i < hosts->count; i++) {
         struct twill_host *const host = hosts->all[i];
-        if (!host->is_reliable && host->state == HOST_RUNNING &&
-            twill_host_crash(host, TWILL_CRASH_MACHINE) == 0 && host->state == HOST_CRASHED)
+        if (host->is_reliable || host->state != HOST_RUNNING)
+            continue;
+        host_crash(host, TWILL_CRASH_MACHINE);
+        if (host->state == HOST_CRASHED)
             host->crashed_by = fault;
     }
     (void)twill_sleep(fault->plan.duration);

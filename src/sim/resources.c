@@ -79,8 +79,12 @@ static void remove_entry(void **tree, void *entry, int (*compare)(const void *, 
 void resources_lock_acquired(struct worker *worker, void *lock, enum wait_kind kind)
 {
     struct simulation *const simulation = simulation_of(worker);
-    const struct hold model = {lock, load_relaxed(&worker->current->id), kind, 0,
-                               ++simulation->resources.holds_taken};
+    const struct hold model = {.lock = lock,
+                               .holder = load_relaxed(&worker->current->id),
+                               .kind = kind,
+                               .host = simulation->current->index,
+                               .is_on_holders_stack = stack_contains(worker->current->stack, lock),
+                               .order = ++simulation->resources.holds_taken};
     struct hold *const hold = find_or_insert(simulation, &simulation->resources.holds, &model,
                                              sizeof model, by_lock_then_holder);
     if (hold)
@@ -92,37 +96,42 @@ void resources_lock_released(struct worker *worker, void *lock)
     struct resources *const resources = &simulation_of(worker)->resources;
     const uint64_t self = load_relaxed(&worker->current->id);
     const struct hold *found = resources_holder(resources, lock, self);
-    /* A fiber may unlock what another has locked. */
-    if (!found || found->holder != self)
+    /* A fiber may unlock what another has locked, but a blocking job's permit is its caller's. */
+    if (!found || found->holder != self) {
         found = resources_holder(resources, lock, 0);
+        if (found && found->kind == WAIT_SEM)
+            return;
+    }
     struct hold *const hold = (struct hold *)(uintptr_t)found;
     if (hold && --hold->times == 0)
         remove_entry(&resources->holds, hold, by_lock_then_holder);
 }
 
-struct holder_search {
-    uint64_t holder;
+struct host_search {
+    uint16_t host;
     struct hold *found;
 };
 
-static void match_holder(const void *node, VISIT moment, void *arg)
+static void match_host(const void *node, VISIT moment, void *arg)
 {
-    struct holder_search *const search = arg;
+    struct host_search *const search = arg;
     struct hold *const hold = *(struct hold *const *)node;
     (void)moment;
     /* By order of taking, since addresses may differ between two runs of a seed. */
-    if (hold->holder == search->holder && (!search->found || hold->order > search->found->order))
+    if (hold->host == search->host && (!search->found || hold->order > search->found->order))
         search->found = hold;
 }
 
-void resources_unlock_all(struct resources *resources, const struct twill_fiber *fiber)
+void resources_unlock_all(struct twill_host *host)
 {
+    struct resources *const resources = &host->simulation->resources;
     for (;;) {
-        struct holder_search search = {load_relaxed(&fiber->id), NULL};
-        twalk_r(resources->holds, match_holder, &search);
+        struct host_search search = {host->index, NULL};
+        twalk_r(resources->holds, match_host, &search);
         if (!search.found)
             return;
-        for (; search.found->times > 0; search.found->times--)
+        /* That stack ends with the host, or is already another fiber's. */
+        for (; !search.found->is_on_holders_stack && search.found->times > 0; search.found->times--)
             sync_unlock_abandoned(search.found->lock, search.found->kind);
         remove_entry(&resources->holds, search.found, by_lock_then_holder);
     }

@@ -16,6 +16,8 @@ struct hold {
     void *lock;
     uint64_t holder; /* a fiber's id; it may have ended */
     enum wait_kind kind;
+    uint16_t host;
+    bool is_on_holders_stack;
     size_t times;
     uint64_t order; /* in which it was taken */
 };
@@ -32,8 +34,8 @@ const struct hold *resources_holder(const struct resources *resources, const voi
                                     uint64_t from);
 void resources_for_each_hold(const struct resources *resources, void (*visit)(const struct hold *));
 
-/* Lets go of the locks that a crashed fiber holds. */
-void resources_unlock_all(struct resources *resources, const struct twill_fiber *fiber);
+/* Lets go of the locks that the host's fibers have taken, those that have ended too. */
+void resources_unlock_all(struct twill_host *host);
 
 /* Adds an object, or moves it to another host. Those of "main" outlast every crash. */
 void resources_add(struct twill_host *host, void *object, void (*discard)(void *));

@@ -33,6 +33,8 @@ void sync_unlock_abandoned(void *lock, enum wait_kind kind)
         mutex_unlock_abandoned(lock);
     else if (kind == WAIT_ONCE)
         once_abandon_run(lock);
+    else if (kind == WAIT_SEM)
+        permits_give_abandoned(lock, 1, 0);
     else
         rwlock_unlock_abandoned(lock, kind);
 }

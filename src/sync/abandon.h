@@ -13,7 +13,7 @@
  */
 void sync_abandon_object(void *object, enum wait_kind kind);
 
-/* Lets go of a lock or a once that such a fiber holds, and wakes the living who wait for it. */
+/* Lets go of a lock, a once or one permit that such a fiber holds, and wakes the living. */
 void sync_unlock_abandoned(void *lock, enum wait_kind kind);
 void rwlock_unlock_abandoned(twill_rwlock *lock, enum wait_kind kind);
 void once_abandon_run(twill_once *once);

@@ -411,6 +411,85 @@ static void clocks_and_random_numbers_follow_the_seed(void)
     CHECK_NE(twill_random(), twill_random());
 }
 
+struct taken {
+    twill_mutex by_ended_fiber;
+    twill_mutex by_job;
+    twill_sem limit;
+};
+
+static int lock_and_end(void *mutex)
+{
+    twill_mutex own = {0};
+    twill_mutex_lock(&own);
+    twill_mutex_lock(mutex);
+    return 0;
+}
+
+static int take_indirectly(void *arg)
+{
+    struct taken *const taken = arg;
+    CHECK_OK(must_join(must_spawn(lock_and_end, &taken->by_ended_fiber)));
+    CHECK_OK(twill_blocking(lock_and_end, &taken->by_job));
+    return twill_blocking_with(sleep_for_ever, NULL,
+                               TWILL_BLOCKING_OPTIONS(.limit = &taken->limit));
+}
+
+static int check_indirect_holds(void *unused)
+{
+    (void)unused;
+    struct taken taken = {0};
+    twill_sem_release(&taken.limit, 1);
+    twill_host *const host = must_start("a", take_indirectly, &taken);
+    CHECK_OK(twill_sleep(TWILL_SEC));
+    CHECK_EQ(twill_sem_acquire(&taken.limit, 1, TWILL_NOWAIT), -ETIMEDOUT);
+    CHECK_OK(twill_host_crash(host, TWILL_CRASH_PROCESS));
+    CHECK_OK(twill_mutex_lock_until(&taken.by_ended_fiber, TWILL_NOWAIT));
+    CHECK_OK(twill_mutex_lock_until(&taken.by_job, TWILL_NOWAIT));
+    CHECK_OK(twill_sem_acquire(&taken.limit, 1, TWILL_NOWAIT));
+    CHECK_EQ(twill_sem_acquire(&taken.limit, 1, TWILL_NOWAIT), -ETIMEDOUT);
+    return 0;
+}
+
+static void a_crash_releases_what_ended_fibers_and_jobs_took(void)
+{
+    CHECK_OK(twill_explore(check_indirect_holds, NULL, SEEDS(50)));
+}
+
+static int run_limited_jobs(void *limit)
+{
+    const char *name;
+    while (twill_blocking_with(name_the_host, &name, TWILL_BLOCKING_OPTIONS(.limit = limit)) == 7)
+        continue;
+    return -EIO;
+}
+
+static int check_held_down(void *unused)
+{
+    (void)unused;
+    twill_sem limit = {0};
+    twill_sem_release(&limit, 1);
+    twill_host *const host = must_start("a", run_limited_jobs, &limit);
+    for (int i = 0; i < 10; i++) {
+        CHECK_OK(twill_sleep(TWILL_MS));
+        CHECK_OK(twill_host_crash(host, TWILL_CRASH_PROCESS));
+        CHECK_OK(twill_sleep(5 * TWILL_MS));
+        CHECK(!twill_host_is_running(host));
+        /* Wherever the crash came, the permit is back, once. */
+        CHECK_OK(twill_sem_acquire(&limit, 1, TWILL_NOWAIT));
+        CHECK_EQ(twill_sem_acquire(&limit, 1, TWILL_NOWAIT), -ETIMEDOUT);
+        twill_sem_release(&limit, 1);
+        CHECK_OK(twill_host_restart(host));
+    }
+    return twill_host_crash(host, TWILL_CRASH_PROCESS);
+}
+
+static void exploration_leaves_down_a_host_that_the_program_crashed(void)
+{
+    CHECK_OK(twill_explore(check_held_down, NULL,
+                           TWILL_EXPLORE_OPTIONS(.seeds = 300, .faults = TWILL_FAULT_CRASH,
+                                                 .fault_time = 60 * TWILL_MS)));
+}
+
 int main(void)
 {
     const struct test tests[] = {
@@ -421,6 +500,8 @@ int main(void)
         TEST(a_crash_in_any_wait_leaves_the_others_sound),
         TEST(memory_does_not_grow_over_thousands_of_crashes),
         TEST(those_who_wait_on_what_a_crashed_host_made_are_told),
+        TEST(a_crash_releases_what_ended_fibers_and_jobs_took),
+        TEST(exploration_leaves_down_a_host_that_the_program_crashed),
         TEST(clocks_and_random_numbers_follow_the_seed),
     };
     return RUN_TESTS(tests);

@@ -61,7 +61,7 @@ static inline bool h1_client_is_done(const struct h1_session *session)
 }
 
 /* A twill_ready_fn: the function of a connection's fiber. */
-int h1_serve(void *connection, int status);
+int h1_serve(void *arg, int status);
 
 extern const struct protocol h1_protocol;
 
