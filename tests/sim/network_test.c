@@ -144,9 +144,11 @@ static int overfill_backlog(void *unused)
     struct pair pair;
     CHECK_OK(twill_listen_with(&pair.listener, ":80", TWILL_LISTEN_OPTIONS(.backlog = 1)));
     CHECK_OK(twill_connect(&pair.client, "localhost:80", TWILL_FOREVER));
-    CHECK_EQ(twill_connect(&pair.server, ":80", twill_after(5 * TWILL_SEC)), -ETIMEDOUT);
+    CHECK_OK(twill_connect(&pair.server, ":80", TWILL_FOREVER));
+    CHECK_EQ(twill_connect(&(twill_io *){0}, ":80", twill_after(5 * TWILL_SEC)), -ETIMEDOUT);
     CHECK_OK(twill_close(pair.listener));
     CHECK_EQ(read_one(pair.client), -ECONNRESET);
+    CHECK_OK(twill_close(pair.server));
     return twill_close(pair.client);
 }
 

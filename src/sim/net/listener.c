@@ -19,6 +19,7 @@ struct listener {
     struct port port;
     size_t room;
     struct list arrivals;
+    bool is_shut; /* a TCP one gives up its port, and a Unix one keeps its name and its queue */
 };
 
 struct attempt {
@@ -28,21 +29,33 @@ struct attempt {
     struct link *back;
 };
 
+static bool is_unix(const struct listener *listener)
+{
+    return listener->port.socket.site.is_path;
+}
+
+static bool has_ended(const struct listener *listener)
+{
+    return !listener->port.table || listener->port.socket.is_aborted;
+}
+
 static bool is_ready(void *state, int op)
 {
     const struct listener *const listener = state;
-    return op == TWILL_READABLE && (!list_is_empty(&listener->arrivals) || !listener->port.table ||
-                                    listener->port.socket.is_aborted);
+    return op == TWILL_READABLE &&
+           (!list_is_empty(&listener->arrivals) || listener->is_shut || has_ended(listener));
 }
 
 static int accept_one(void *state, twill_io **out, twill_time deadline)
 {
     struct listener *const listener = state;
     int error = 0;
-    while (!error && !is_ready(listener, TWILL_READABLE))
+    while (!error && list_is_empty(&listener->arrivals) && !has_ended(listener))
         error = socket_wait(&listener->port.socket, WAIT_ACCEPT, deadline);
-    if (error || !listener->port.table || listener->port.socket.is_aborted)
-        return error ? error : -EBADF;
+    if (error)
+        return error;
+    if (has_ended(listener))
+        return listener->is_shut && !listener->port.socket.is_aborted ? -EINVAL : -EBADF;
     if ((error = stream_open(container_of(listener->arrivals.first, struct end, arrival), out)))
         return error;
     (void)list_shift(&listener->arrivals);
@@ -50,18 +63,52 @@ static int accept_one(void *state, twill_io **out, twill_time deadline)
     return 0;
 }
 
-static int close_listener(void *state)
+static ssize_t refuse_read(void *listener, void *buf, size_t n, twill_time deadline)
 {
-    struct listener *const listener = state;
+    (void)buf, (void)n, (void)deadline;
+    return is_unix(listener) ? -EINVAL : -ENOTCONN;
+}
+
+static ssize_t refuse_write(void *listener, const void *buf, size_t n, twill_time deadline)
+{
+    (void)buf, (void)n, (void)deadline;
+    return is_unix(listener) ? -ENOTCONN : -EPIPE;
+}
+
+static void stop_listening(struct listener *listener)
+{
     port_unbind(&listener->port);
     for (struct list_node *node; (node = list_shift(&listener->arrivals));)
         tcp_refuse(container_of(node, struct end, arrival));
+}
+
+static int shut_down(void *state, int how, twill_time deadline)
+{
+    struct listener *const listener = state;
+    (void)deadline;
+    if (listener->is_shut && !is_unix(listener))
+        return -ENOTCONN;
+    if (how == SHUT_WR)
+        return 0;
+    listener->is_shut = true;
+    if (!is_unix(listener))
+        stop_listening(listener);
+    socket_notify(&listener->port.socket);
+    return 0;
+}
+
+static int close_listener(void *listener)
+{
+    stop_listening(listener);
     free(listener);
     return 0;
 }
 
 static const twill_io_ops ops = {
     .size = sizeof ops,
+    .read = refuse_read,
+    .write = refuse_write,
+    .shutdown = shut_down,
     .accept = accept_one,
     .address = socket_write_address,
     .ready = is_ready,
@@ -75,8 +122,9 @@ int listener_open(twill_io **out, const char *address, const twill_listen_option
     struct listener *const listener = memory_zeroed(1, sizeof *listener);
     if (!listener)
         return -ENOMEM;
+    /* Linux queues one more than it is asked to. */
     listener->room =
-        (size_t)(options->backlog ? MIN(options->backlog, MOST_BACKLOG) : MOST_BACKLOG);
+        1 + (size_t)(options->backlog ? MIN(options->backlog, MOST_BACKLOG) : MOST_BACKLOG);
     const int error = port_open(&listener->port, PROTOCOL_STREAM, address, options, &ops);
     if (!error)
         *out = listener->port.socket.io;
@@ -91,6 +139,8 @@ static int join_queue(twill_io **out, const struct attempt *attempt)
         (struct listener *)port_at(server->host, PROTOCOL_STREAM, &server->site, choice);
     if (!listener)
         return server->site.is_path ? site_missing_path_error(&server->site) : -ECONNREFUSED;
+    if (listener->is_shut)
+        return -ECONNREFUSED;
     if (listener->room == 0)
         return NO_ANSWER;
     struct connection *const connection =

@@ -128,6 +128,12 @@ static int write_address(void *state, bool of_peer, char *text, size_t size)
     return site_format(&(of_peer ? end->peer : end)->socket.site, text, size);
 }
 
+static int refuse_accept(void *end, twill_io **out, twill_time deadline)
+{
+    (void)end, (void)out, (void)deadline;
+    return -EINVAL;
+}
+
 static int close_end(void *end)
 {
     tcp_close(end);
@@ -139,6 +145,7 @@ static const twill_io_ops ops = {
     .read = read_some,
     .write = write_some,
     .shutdown = shut_down,
+    .accept = refuse_accept,
     .address = write_address,
     .ready = is_ready,
     .abort = socket_abort,
