@@ -25,7 +25,7 @@ static void serve_at(const char *address, const char *prefix)
     CHECK_EQ(twill_io_peer_address(server.listener, text, sizeof text), -ENOTCONN);
     check_sane_defaults(pair.near, prefix[0] != 'u');
     check_sane_defaults(pair.far, prefix[0] != 'u');
-    check_sane_defaults(server.listener, false);
+    check_sane_defaults(server.listener, prefix[0] != 'u');
     close_pair(pair);
     CHECK_OK(twill_close(server.listener));
 }
@@ -46,6 +46,38 @@ static void ipv6_serves(void)
 {
     SKIP_IF(!has_ipv6(), "no IPv6");
     serve_at("[::1]:0", "[::1]:");
+}
+
+static void check_accepted_connection(const struct server *server)
+{
+    const struct pair pair = pair_through(server);
+    check_sane_defaults(pair.near, true);
+    close_pair(pair);
+}
+
+static void a_connection_has_no_delay_from_our_own_listener(void)
+{
+    const struct server server = must_listen("127.0.0.1:0");
+    check_accepted_connection(&server);
+    /* Even if the program clears the option that connections inherit. */
+    const int fd = twill_io_fd(server.listener);
+    CHECK_OK(setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){0}, sizeof(int)));
+    check_accepted_connection(&server);
+    CHECK_OK(twill_close(server.listener));
+}
+
+static void a_connection_has_no_delay_from_an_adopted_listener(void)
+{
+    const struct sockaddr_in loopback = {.sin_family = AF_INET,
+                                         .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    const int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    CHECK_OK(bind(fd, (const struct sockaddr *)&loopback, sizeof loopback));
+    CHECK_OK(listen(fd, 1));
+    struct server server;
+    CHECK_OK(twill_io_adopt(&server.listener, fd));
+    CHECK_OK(twill_io_local_address(server.listener, server.address, sizeof server.address));
+    check_accepted_connection(&server);
+    CHECK_OK(twill_close(server.listener));
 }
 
 static void an_omitted_host_takes_ipv4_clients_and_names_them_so(void)
@@ -131,6 +163,8 @@ int main(void)
         FIBER_TEST(ipv4_and_unix_sockets_serve, 2),
         TEST(ipv4_and_unix_sockets_serve),
         FIBER_TEST(ipv6_serves, 1),
+        FIBER_TEST(a_connection_has_no_delay_from_our_own_listener, 1),
+        FIBER_TEST(a_connection_has_no_delay_from_an_adopted_listener, 1),
         FIBER_TEST(an_omitted_host_takes_ipv4_clients_and_names_them_so, 1),
         FIBER_TEST(a_port_is_shared_only_by_those_who_all_ask, 1),
         FIBER_TEST(several_fibers_accept_at_once, 3),
