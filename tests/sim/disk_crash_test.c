@@ -109,6 +109,38 @@ static void a_process_that_crashes_loses_nothing(void)
                   test_scaled(200));
 }
 
+enum { LONG_WRITE = 3 * PAGE + 100 };
+
+static void append_without_end(void *unused)
+{
+    (void)unused;
+    twill_io *const file = must_open("file", O_WRONLY | O_CREAT | O_APPEND);
+    for (;;)
+        CHECK_EQ(write_bytes(file, 1, LONG_WRITE, 0), LONG_WRITE);
+}
+
+static void tally_cut_writes(void *cuts)
+{
+    twill_io *const file = must_create("file", O_APPEND);
+    const off_t size = size_of("file");
+    if (size % LONG_WRITE != 0) {
+        ++*(unsigned *)cuts;
+        CHECK_EQ(size % PAGE, 0);
+        CHECK_EQ(byte_at(file, size - 1), 1);
+    }
+    CHECK_EQ(write_bytes(file, 2, 1, 0), 1);
+    CHECK_EQ(size_of("file"), size + 1);
+}
+
+static void a_process_that_crashes_may_cut_a_write_at_a_page(void)
+{
+    unsigned cuts = 0;
+    explore_story((struct story){append_without_end, tally_cut_writes, &cuts, TWILL_CRASH_PROCESS,
+                                 .longest = 200 * TWILL_US},
+                  300);
+    CHECK(cuts >= 20 && cuts <= 150);
+}
+
 enum { INODES = 64, NAMES = 3, PATH_ROOM = 2 * INODES };
 
 /* Sets of inodes are masks of their numbers, in which 0 stands for none. */
@@ -472,6 +504,7 @@ int main(void)
     const struct test tests[] = {
         TEST(each_sector_holds_a_version_that_it_had_since_it_was_durable),
         TEST(a_process_that_crashes_loses_nothing),
+        TEST(a_process_that_crashes_may_cut_a_write_at_a_page),
         TEST(names_make_a_sound_tree_that_has_all_that_was_durable),
         TEST(a_removed_directory_does_not_take_along_what_had_left_it),
         TEST(each_kind_of_loss_is_met_often),

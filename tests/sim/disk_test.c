@@ -138,6 +138,61 @@ static void a_call_takes_its_latency_and_changes_nothing_if_it_times_out(void)
     CHECK_EQ(twill_fsync(file, TWILL_FOREVER), -EBADF);
 }
 
+enum { RECORD = 2 * PAGE + 100, RECORDS = 100 };
+
+static int write_records(void *flags)
+{
+    twill_io *const file = must_open("file", O_WRONLY | *(const int *)flags);
+    for (int i = 0; i < RECORDS; i++) {
+        char bytes[RECORD];
+        memset(bytes, 1 + (int)draw(255), sizeof bytes);
+        const struct iovec parts[] = {{bytes, 7}, {NULL, 0}, {bytes + 7, RECORD - 7}};
+        CHECK_EQ(twill_pwritev(file, parts, 3, 0, TWILL_FOREVER), RECORD);
+    }
+    return 0;
+}
+
+static bool is_torn(twill_io *file, off_t at)
+{
+    char bytes[RECORD];
+    CHECK_EQ(twill_pread(file, bytes, RECORD, at, TWILL_FOREVER), RECORD);
+    return memcmp(bytes, bytes + 1, RECORD - 1) != 0;
+}
+
+static void a_read_beside_a_write_may_be_torn(void)
+{
+    twill_io *const file = must_create("file", 0);
+    CHECK_EQ(write_bytes(file, 0, RECORD, 0), RECORD);
+    twill_fiber *const writer = must_spawn(write_records, &(int){0});
+    unsigned torn = 0;
+    for (int i = 0; i < RECORDS; i++)
+        torn += is_torn(file, 0);
+    CHECK_OK(must_join(writer));
+    CHECK(torn > 0 && torn < RECORDS / 2);
+    CHECK(!is_torn(file, 0));
+}
+
+static void long_appends_do_not_interleave(void)
+{
+    twill_io *const file = must_create("file", 0);
+    twill_fiber *const writer = must_spawn(write_records, &(int){O_APPEND});
+    CHECK_OK(write_records(&(int){O_APPEND}) || must_join(writer));
+    CHECK_EQ(size_of("file"), 2 * RECORDS * RECORD);
+    for (off_t i = 0; i < (off_t)2 * RECORDS; i++)
+        CHECK(!is_torn(file, i * RECORD));
+}
+
+static void a_truncation_never_comes_in_the_middle_of_a_write(void)
+{
+    twill_io *const file = must_create("file", 0);
+    twill_fiber *const writer = must_spawn(write_records, &(int){0});
+    for (int i = 0; i < RECORDS; i++) {
+        CHECK_OK(twill_truncate("file", 0, TWILL_FOREVER));
+        CHECK_NE(byte_at(file, 0), 0);
+    }
+    CHECK_OK(must_join(writer));
+}
+
 static void bad_settings_are_refused(void)
 {
     twill_host *const self = twill_host_self();
@@ -229,6 +284,9 @@ int main(void)
         HOST_TEST(space_that_is_reserved_never_runs_out),
         HOST_TEST(a_failed_write_may_have_written_a_part),
         HOST_TEST(a_call_takes_its_latency_and_changes_nothing_if_it_times_out),
+        HOST_TEST(a_read_beside_a_write_may_be_torn),
+        HOST_TEST(long_appends_do_not_interleave),
+        HOST_TEST(a_truncation_never_comes_in_the_middle_of_a_write),
         HOST_TEST(bad_settings_are_refused),
         TEST(what_a_failed_sync_drops_lasts_only_in_the_cache),
         TEST(a_run_may_end_with_files_open),

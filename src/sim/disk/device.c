@@ -16,7 +16,7 @@ void device_init(struct device *device, struct twill_host *host)
     *device = (struct device){.host = host, .random = random_next(&state)};
 }
 
-static twill_time draw_end(struct device *device, enum pace pace)
+twill_time device_draw_end(struct device *device, enum pace pace)
 {
     const int64_t usual = (pace == PACE_SYNC ? 64 * TWILL_US : TWILL_US)
                           << random_below(&device->random, LATENCY_DOUBLINGS);
@@ -52,7 +52,7 @@ int device_queue(struct device *device, enum pace pace, const twill_io *io, twil
         device_work(device, pace, io);
         return 0;
     }
-    const twill_time end = draw_end(device, pace);
+    const twill_time end = device_draw_end(device, pace);
     const int error = wait_until(WAIT_UNTIL_SIGNALLED, io, MIN(end, deadline));
     const bool has_lasted = end <= deadline && end <= device->host->simulation->now;
     return error == -ETIMEDOUT && has_lasted ? 0 : error;
@@ -60,7 +60,19 @@ int device_queue(struct device *device, enum pace pace, const twill_io *io, twil
 
 void device_work(struct device *device, enum pace pace, const twill_io *io)
 {
-    (void)wait_until(WAIT_GUARDED, io, draw_end(device, pace));
+    device_work_until(io, device_draw_end(device, pace));
+}
+
+void device_work_until(const twill_io *io, twill_time end)
+{
+    (void)wait_until(WAIT_GUARDED, io, end);
+}
+
+void device_work_part(struct device *device, const twill_io *io, twill_time end)
+{
+    const int64_t left = end - device->host->simulation->now;
+    if (left > 0)
+        device_work_until(io, end - (int64_t)(random_next(&device->random) % (uint64_t)left));
 }
 
 static unsigned percent_of(const twill_disk_options *options, enum mishap mishap)

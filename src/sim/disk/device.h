@@ -38,6 +38,10 @@ bool device_acts_first(struct device *device, twill_time deadline);
 int device_queue(struct device *device, enum pace pace, const twill_io *io, twill_time deadline);
 /* Only a crash ends it early. */
 void device_work(struct device *device, enum pace pace, const twill_io *io);
+/* The same in steps: draws when a call is to end, and waits until then or for a part of that. */
+twill_time device_draw_end(struct device *device, enum pace pace);
+void device_work_until(const twill_io *io, twill_time end);
+void device_work_part(struct device *device, const twill_io *io, twill_time end);
 
 /* Draws whether this call meets the mishap, and if so notes it under the file's name. */
 bool device_fails(struct device *device, enum mishap mishap, const char *name);

@@ -52,23 +52,19 @@ static uint64_t offset_of(const struct handle *handle, const struct file_request
     return request->at == AT_FILE_POSITION ? handle->position : (uint64_t)request->at;
 }
 
-static void copy(struct content *content, const struct file_request *request, uint64_t at, size_t n)
+static void copy_out(struct content *content, const struct iovec *vector, uint64_t at, size_t n)
 {
-    for (const struct iovec *v = request->vector; n > 0; v++) {
+    for (const struct iovec *v = vector; n > 0; v++) {
         const size_t part = MIN(v->iov_len, n);
-        if (request->verb == FILE_READ)
-            content_read(content, at, v->iov_base, part);
-        else
-            content_write(content, at, v->iov_base, part);
+        content_read(content, at, v->iov_base, part);
         at += part;
         n -= part;
     }
 }
 
-static ssize_t move(struct handle *handle, const struct file_request *request, uint64_t at,
-                    size_t n)
+static ssize_t count_moved(struct handle *handle, const struct file_request *request, uint64_t at,
+                           size_t n)
 {
-    copy(&handle->inode->content, request, at, n);
     if (request->at == AT_FILE_POSITION)
         handle->position = at + n;
     return (ssize_t)n;
@@ -76,7 +72,7 @@ static ssize_t move(struct handle *handle, const struct file_request *request, u
 
 static ssize_t read_file(struct handle *handle, const struct file_request *request)
 {
-    const struct inode *const file = handle->inode;
+    struct inode *const file = handle->inode;
     const uint64_t at = offset_of(handle, request);
     const size_t n = length_of(request);
     if (!allows(handle, O_RDONLY))
@@ -89,13 +85,17 @@ static ssize_t read_file(struct handle *handle, const struct file_request *reque
         return -EINVAL;
     if (device_fails(handle->device, MISHAP_READ, file->label))
         return -EIO;
-    return move(handle, request, at, MIN(n, file->content.cached.size - at));
+    const size_t count = MIN(n, file->content.cached.size - at);
+    copy_out(&file->content, request->vector, at, count);
+    return count_moved(handle, request, at, count);
 }
 
-static ssize_t write_file(struct handle *handle, const struct file_request *request)
+/* Settles the result, and leaves the bytes to the inode's `writing`. */
+static ssize_t begin_write(struct handle *handle, const struct file_request *request)
 {
     struct inode *const file = handle->inode;
     struct content *const content = &file->content;
+    writing_finish(&file->writing, content);
     const uint64_t at =
         handle->flags & O_APPEND ? content->cached.size : offset_of(handle, request);
     size_t n = length_of(request);
@@ -108,11 +108,27 @@ static ssize_t write_file(struct handle *handle, const struct file_request *requ
     if (!(n = content_reserve(content, at, MIN(n, INT64_MAX - at), file->label)))
         return -ENOSPC;
     inode_touch(file);
-    if (!device_fails(handle->device, MISHAP_WRITE, file->label))
-        return move(handle, request, at, n);
-    const size_t part = random_below(&handle->device->random, (uint32_t)n);
-    copy(content, request, at, handle->flags & O_DIRECT ? part - part % SECTOR_BYTES : part);
-    return -EIO;
+    const bool fails = device_fails(handle->device, MISHAP_WRITE, file->label);
+    if (fails) {
+        n = random_below(&handle->device->random, (uint32_t)n);
+        n -= handle->flags & O_DIRECT ? n % SECTOR_BYTES : 0;
+    }
+    writing_begin(&file->writing, handle->io, request->vector, at, n);
+    return fails ? -EIO : count_moved(handle, request, at, n);
+}
+
+/* Spends a call's time on the write that it has begun, with a pause between any two pieces. */
+static void write_in_pieces(const struct handle *handle)
+{
+    struct inode *const file = handle->inode;
+    const uint64_t number = file->writing.number;
+    const twill_time end = device_draw_end(handle->device, PACE_CACHE);
+    while (handle->inode && file->writing.number == number && file->writing.n > 0) {
+        writing_advance(&file->writing, &file->content);
+        if (file->writing.n > 0)
+            device_work_part(handle->device, handle->io, end);
+    }
+    device_work_until(handle->io, end);
 }
 
 static int allocate(const struct handle *handle, const struct file_request *request)
@@ -129,6 +145,7 @@ static int allocate(const struct handle *handle, const struct file_request *requ
         return -EBADF;
     if (at + n > INT64_MAX)
         return -EFBIG;
+    writing_finish(&file->writing, &file->content);
     if (!punches && !content_reserve_all(&file->content, at, n, file->label))
         return -ENOSPC;
     if (mode != 0)
@@ -153,15 +170,13 @@ static int set_lock(struct handle *handle, int kind)
     return 0;
 }
 
-/* Does all that a request asks but syncs, without waiting. */
+/* Does all that a request asks but writes and syncs, without waiting. */
 static ssize_t act(struct handle *handle, const struct file_request *request)
 {
     if (!handle->inode || handle->is_aborted)
         return -EBADF;
     if (request->verb == FILE_READ)
         return read_file(handle, request);
-    if (request->verb == FILE_WRITE)
-        return write_file(handle, request);
     if (request->verb == FILE_ALLOCATE)
         return allocate(handle, request);
     if (request->verb == FILE_LOCK)
@@ -214,6 +229,26 @@ static ssize_t sync_write(struct handle *handle, ssize_t written)
     return error ? error : written;
 }
 
+static ssize_t write_file(struct handle *handle, const struct file_request *request,
+                          bool acts_first)
+{
+    struct inode *const file = handle->inode;
+    if (!file || handle->is_aborted)
+        return -EBADF;
+    const ssize_t result = begin_write(handle, request);
+    const bool syncs = result > 0 && handle->flags & O_DSYNC;
+    /* Only the end of the disk's own host would let go of the writer's buffers. */
+    const bool may_pause = acts_first && twill_host_self() == handle->device->host;
+    if (may_pause && file->writing.at % PAGE_BYTES + file->writing.n > PAGE_BYTES) {
+        write_in_pieces(handle);
+    } else {
+        writing_finish(&file->writing, &file->content);
+        if (acts_first && !syncs)
+            device_work(handle->device, PACE_CACHE, handle->io);
+    }
+    return syncs ? sync_write(handle, result) : result;
+}
+
 /* Whether a real one is made with no helper thread, and so heeds no deadline. */
 static bool is_made_on_the_spot(const struct handle *handle, const struct file_request *request)
 {
@@ -236,9 +271,9 @@ static ssize_t serve(void *state, const struct file_request *request, twill_time
         acts_first ? 0 : device_queue(handle->device, PACE_CACHE, handle->io, deadline);
     if (error)
         return error;
+    if (request->verb == FILE_WRITE)
+        return write_file(handle, request, acts_first);
     const ssize_t result = act(handle, request);
-    if (request->verb == FILE_WRITE && result > 0 && handle->flags & O_DSYNC)
-        return sync_write(handle, result);
     if (acts_first)
         device_work(handle->device, PACE_CACHE, handle->io);
     return result;
@@ -250,6 +285,7 @@ static void detach(struct handle *handle)
     if (!inode)
         return;
     (void)set_lock(handle, LOCK_UN);
+    writing_abandon(&inode->writing, handle->io);
     list_remove(handle->list, &handle->node);
     handle->inode = NULL;
     inode->handles--;

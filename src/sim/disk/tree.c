@@ -98,6 +98,7 @@ void inode_touch(struct inode *inode)
 
 void inode_resize(struct inode *file, uint64_t size)
 {
+    writing_finish(&file->writing, &file->content);
     content_resize(&file->content, size);
     inode_touch(file);
 }

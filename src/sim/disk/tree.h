@@ -4,7 +4,7 @@
 
 #include <sys/stat.h>
 
-#include "sim/disk/content.h"
+#include "sim/disk/writing.h"
 
 enum { LABEL_ROOM = 48, UMASK = 022 };
 
@@ -42,7 +42,9 @@ struct inode {
     uint64_t failed_syncs;
     char label[LABEL_ROOM]; /* the start of its latest name, for the timeline */
 
-    struct content content; /* a file's */
+    /* A file's. */
+    struct content content;
+    struct writing writing;
 
     /* A directory's. */
     struct inode *parent;
