@@ -290,6 +290,52 @@ static void a_removed_directory_does_not_take_along_what_had_left_it(void)
         (struct story){move_out_and_remove, find_in_one_place, .crash = TWILL_CRASH_MACHINE}, 200);
 }
 
+/* Counts the runs in which "tmp/file" is not there after the crash. */
+struct name_trial {
+    const char *synced[2];
+    bool remakes;
+    unsigned losses;
+};
+
+static void sync_as_told(const struct name_trial *trial)
+{
+    for (size_t i = 0; i < COUNT_OF(trial->synced) && trial->synced[i]; i++)
+        CHECK_OK(twill_sync_directory(trial->synced[i], TWILL_FOREVER));
+}
+
+static void tally_loss(void *trial)
+{
+    ((struct name_trial *)trial)->losses += size_of("tmp/file") == -ENOENT;
+}
+
+static unsigned losses_in_100(void (*before)(void *), void (*after)(void *), struct name_trial trial)
+{
+    explore_story((struct story){before, after, &trial, .crash = TWILL_CRASH_MACHINE}, 100);
+    return trial.losses;
+}
+
+static void create_and_fail_to_sync(void *arg)
+{
+    const struct name_trial *const trial = arg;
+    must_open("tmp/file", O_WRONLY | O_CREAT);
+    CHECK_OK(twill_disk_set(twill_host_self(), TWILL_DISK_OPTIONS(.sync_error_percent = 100)));
+    CHECK_EQ(twill_sync_directory("tmp", TWILL_FOREVER), -EIO);
+    CHECK_OK(twill_disk_set(twill_host_self(), NULL));
+    if (trial->remakes)
+        CHECK_OK(twill_replace_file("tmp/file", "", 0, 0644, TWILL_FOREVER));
+    sync_as_told(trial);
+    CHECK_EQ(size_of("tmp/file"), 0);
+}
+
+static void a_failed_sync_of_a_directory_cannot_be_retried(void)
+{
+    const struct name_trial retry = {.synced = {"tmp"}};
+    const unsigned losses = losses_in_100(create_and_fail_to_sync, tally_loss, retry);
+    CHECK(losses >= 70 && losses < 100);
+    const struct name_trial repair = {.remakes = true};
+    CHECK_EQ(losses_in_100(create_and_fail_to_sync, tally_loss, repair), 0);
+}
+
 enum outcome {
     ALL_LOST,
     ALL_KEPT,
@@ -507,6 +553,7 @@ int main(void)
         TEST(a_process_that_crashes_may_cut_a_write_at_a_page),
         TEST(names_make_a_sound_tree_that_has_all_that_was_durable),
         TEST(a_removed_directory_does_not_take_along_what_had_left_it),
+        TEST(a_failed_sync_of_a_directory_cannot_be_retried),
         TEST(each_kind_of_loss_is_met_often),
         TEST(a_sync_covers_only_what_was_written_before_it_began),
         TEST(a_replaced_file_is_old_or_new_whenever_the_crash_comes),

@@ -199,7 +199,10 @@ static int finish_sync(struct handle *handle, uint64_t began, bool with_times)
     if (!inode)
         return -EBADF;
     if (device_fails(handle->device, MISHAP_SYNC, inode->label)) {
-        content_fail_sync(&inode->content, began);
+        if (is_directory(inode))
+            names_fail_sync(inode, began);
+        else
+            content_fail_sync(&inode->content, began);
         inode->failed_syncs++;
     } else if (is_directory(inode)) {
         names_sync(inode, began);

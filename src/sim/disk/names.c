@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "base/random.h"
 #include "sim/journal.h"
 
 /* Beyond this the oldest are written back, which bounds both the memory and the cost of a pass. */
@@ -21,6 +22,7 @@ struct name_change {
     size_t count;
     struct edit edits[2]; /* of a rename, the old name is first */
     bool is_kept;
+    bool is_dropped; /* by a failed sync */
 };
 
 #define FOR_EACH_EDIT(edit, change)                                                               \
@@ -143,19 +145,35 @@ static void write_kept(struct tree *tree)
     }
 }
 
-void names_sync(struct inode *directory, uint64_t last_stamp)
+/* `drops` is how many in 8 of the changes it fails to write. */
+static void sync_directory(struct inode *directory, uint64_t last_stamp, unsigned drops)
 {
     struct tree *const tree = directory->tree;
     if (directory->unsynced == 0)
         return;
     LIST_FOR_EACH (node, &tree->log.records) {
         struct name_change *const change = change_of(node);
+        bool is_covered = false;
         FOR_EACH_EDIT (edit, change)
-            change->is_kept |=
-                edit->entry->directory == directory && change->record.stamp <= last_stamp;
+            is_covered |= edit->entry->directory == directory;
+        if (!is_covered || change->record.stamp > last_stamp)
+            continue;
+        change->is_dropped |= drops > 0 && random_below(&tree->device.random, 8) < drops;
+        change->is_kept = !change->is_dropped;
     }
     keep_what_is_needed(tree);
     write_kept(tree);
+}
+
+void names_sync(struct inode *directory, uint64_t last_stamp)
+{
+    sync_directory(directory, last_stamp, 0);
+}
+
+void names_fail_sync(struct inode *directory, uint64_t last_stamp)
+{
+    const bool writes_some = random_below(&directory->tree->device.random, 4) == 0;
+    sync_directory(directory, last_stamp, writes_some ? 4 : 8);
 }
 
 void names_sync_all(struct tree *tree)
@@ -177,8 +195,10 @@ static void note_undone(const struct tree *tree, const struct name_change *chang
 
 void names_crash(struct tree *tree, struct loss *loss)
 {
-    LIST_FOR_EACH (node, &tree->log.records)
-        change_of(node)->is_kept = loss_keeps(loss, ASPECT_NAME, change_of(node)->record.stamp);
+    LIST_FOR_EACH (node, &tree->log.records) {
+        struct name_change *const change = change_of(node);
+        change->is_kept = !change->is_dropped && loss_keeps(loss, ASPECT_NAME, change->record.stamp);
+    }
     keep_what_is_needed(tree);
     write_kept(tree);
     for (struct name_change *change; (change = log_shift(&tree->log, UINT64_MAX));) {

@@ -23,6 +23,8 @@ struct naming {
 int names_change(const struct naming *first, const struct naming *second);
 
 void names_sync(struct inode *directory, uint64_t last_stamp);
+/* What it leaves unwritten, no later sync writes, unless a later change needs it. */
+void names_fail_sync(struct inode *directory, uint64_t last_stamp);
 void names_sync_all(struct tree *tree);
 void names_crash(struct tree *tree, struct loss *loss);
 
