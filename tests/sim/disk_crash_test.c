@@ -156,6 +156,7 @@ struct survey {
 
 struct names {
     uint64_t allowed[INODES][NAMES];
+    uint64_t awaited[INODES][NAMES]; /* the other directories of its moves, until they are synced */
     uint64_t settled; /* were durable at the start, and are still there */
     uint64_t linked;
 };
@@ -188,10 +189,17 @@ static void take_survey(struct survey *survey)
     }
 }
 
-static void pick_path(char path[PATH_ROOM + 4], const struct survey *survey)
+struct spot {
+    ino_t directory;
+    uint32_t name;
+};
+
+static struct spot pick_path(char path[PATH_ROOM + 4], const struct survey *survey)
 {
     const ino_t directory = survey->directories[draw(survey->directory_count)];
-    snprintf(path, PATH_ROOM + 4, "%.127s/%c", survey->paths[directory], '0' + draw(NAMES));
+    const uint32_t name = draw(NAMES);
+    snprintf(path, PATH_ROOM + 4, "%.127s/%c", survey->paths[directory], '0' + name);
+    return (struct spot){directory, name};
 }
 
 /* Most of these fail, and change nothing. */
@@ -201,8 +209,8 @@ static void change_names(struct names *names, const struct survey *survey, uint3
     char to[PATH_ROOM + 4];
     struct stat status;
     twill_io *file = NULL;
-    pick_path(from, survey);
-    pick_path(to, survey);
+    const struct spot source = pick_path(from, survey);
+    const struct spot target = pick_path(to, survey);
     if (kind == 0)
         twill_mkdir(from, 0755, TWILL_FOREVER);
     else if (kind == 1)
@@ -212,16 +220,22 @@ static void change_names(struct names *names, const struct survey *survey, uint3
     else if (kind == 3 && !twill_link(from, to, TWILL_FOREVER) &&
              !twill_stat(to, &status, TWILL_FOREVER))
         names->linked |= UINT64_C(1) << status.st_ino;
-    else if (kind > 3)
-        twill_rename(from, to, kind == 4 ? 2 : 0, TWILL_FOREVER);
+    if (kind > 3 && twill_rename(from, to, kind == 4 ? 2 : 0, TWILL_FOREVER) == 0) {
+        names->awaited[source.directory][source.name] |= UINT64_C(1) << target.directory;
+        names->awaited[target.directory][target.name] |= UINT64_C(1) << source.directory;
+    }
     twill_close(file);
 }
 
 static void sync_names(struct names *names, const struct survey *survey, ino_t directory)
 {
     CHECK_OK(twill_sync_directory(survey->paths[directory], TWILL_FOREVER));
-    for (int name = 0; name < NAMES; name++)
-        names->allowed[directory][name] = UINT64_C(1) << survey->meanings[directory][name];
+    for (int name = 0; name < NAMES; name++) {
+        for (size_t other = 0; other < INODES; other++)
+            names->awaited[other][name] &= ~(UINT64_C(1) << directory);
+        if (!names->awaited[directory][name])
+            names->allowed[directory][name] = UINT64_C(1) << survey->meanings[directory][name];
+    }
 }
 
 static void shuffle_names(void *arg)
@@ -334,6 +348,31 @@ static void a_failed_sync_of_a_directory_cannot_be_retried(void)
     CHECK(losses >= 70 && losses < 100);
     const struct name_trial repair = {.remakes = true};
     CHECK_EQ(losses_in_100(create_and_fail_to_sync, tally_loss, repair), 0);
+}
+
+static void move_and_sync(void *trial)
+{
+    CHECK_EQ(write_bytes(must_create("file", O_SYNC), 1, 9, 0), 9);
+    CHECK_OK(twill_rename("file", "tmp/file", 0, TWILL_FOREVER));
+    sync_as_told(trial);
+}
+
+static void tally_undone_move(void *trial)
+{
+    find_in_one_place(NULL);
+    tally_loss(trial);
+}
+
+static void a_move_is_durable_only_when_both_directories_are_synced(void)
+{
+    const char *const directories[] = {".", "tmp"};
+    for (size_t i = 0; i < 2; i++) {
+        struct name_trial trial = {.synced = {directories[i], directories[i]}};
+        const unsigned losses = losses_in_100(move_and_sync, tally_undone_move, trial);
+        CHECK(losses >= 20 && losses <= 80);
+        trial.synced[1] = directories[1 - i];
+        CHECK_EQ(losses_in_100(move_and_sync, tally_undone_move, trial), 0);
+    }
 }
 
 enum outcome {
@@ -554,6 +593,7 @@ int main(void)
         TEST(names_make_a_sound_tree_that_has_all_that_was_durable),
         TEST(a_removed_directory_does_not_take_along_what_had_left_it),
         TEST(a_failed_sync_of_a_directory_cannot_be_retried),
+        TEST(a_move_is_durable_only_when_both_directories_are_synced),
         TEST(each_kind_of_loss_is_met_often),
         TEST(a_sync_covers_only_what_was_written_before_it_began),
         TEST(a_replaced_file_is_old_or_new_whenever_the_crash_comes),

@@ -21,6 +21,7 @@ struct name_change {
     struct record record;
     size_t count;
     struct edit edits[2]; /* of a rename, the old name is first */
+    bool is_synced[2];    /* each edit's directory, since the change */
     bool is_kept;
     bool is_dropped; /* by a failed sync */
 };
@@ -154,12 +155,15 @@ static void sync_directory(struct inode *directory, uint64_t last_stamp, unsigne
     LIST_FOR_EACH (node, &tree->log.records) {
         struct name_change *const change = change_of(node);
         bool is_covered = false;
-        FOR_EACH_EDIT (edit, change)
-            is_covered |= edit->entry->directory == directory;
-        if (!is_covered || change->record.stamp > last_stamp)
+        for (size_t i = 0; i < change->count && change->record.stamp <= last_stamp; i++) {
+            if (change->edits[i].entry->directory == directory)
+                is_covered = change->is_synced[i] = true;
+        }
+        if (!is_covered)
             continue;
         change->is_dropped |= drops > 0 && random_below(&tree->device.random, 8) < drops;
-        change->is_kept = !change->is_dropped;
+        change->is_kept =
+            !change->is_dropped && change->is_synced[0] && change->is_synced[change->count - 1];
     }
     keep_what_is_needed(tree);
     write_kept(tree);

@@ -22,6 +22,7 @@ struct naming {
 /* Makes one or two namings as one change. `second` may be NULL. Returns 0 or -ENOMEM. */
 int names_change(const struct naming *first, const struct naming *second);
 
+/* A move between directories stays in the log, whole, until both have been synced. */
 void names_sync(struct inode *directory, uint64_t last_stamp);
 /* What it leaves unwritten, no later sync writes, unless a later change needs it. */
 void names_fail_sync(struct inode *directory, uint64_t last_stamp);
