@@ -57,7 +57,7 @@ ssize_t disk_serve_path(const struct file_request *request, twill_time deadline)
         return -ENOMEM;
     struct device *const device = &disk->tree.device;
     /* A crash after a listing was made would leak it. */
-    if (request->verb == PATH_LIST || !device_acts_first(device, deadline)) {
+    if (request->verb == PATH_LIST || !device_acts_first(device)) {
         const int error = device_queue(device, PACE_CACHE, NULL, deadline);
         return error ? error : path_serve(&disk->tree, request);
     }

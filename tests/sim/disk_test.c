@@ -138,6 +138,23 @@ static void a_call_takes_its_latency_and_changes_nothing_if_it_times_out(void)
     CHECK_EQ(twill_fsync(file, TWILL_FOREVER), -EBADF);
 }
 
+static void a_call_whose_deadline_has_passed_may_still_be_made(void)
+{
+    twill_io *const file = must_create("file", O_APPEND);
+    int made = 0;
+    off_t written = 0;
+    for (int i = 0; i < 60; i++) {
+        const int error = twill_mkdir("folder", 0755, twill_after(-5));
+        CHECK(error == 0 || error == -ETIMEDOUT);
+        CHECK_EQ(twill_rmdir("folder", TWILL_FOREVER), error ? -ENOENT : 0);
+        made += !error;
+        written += twill_write(file, "x", 1, twill_after(-5)) == 1;
+        CHECK_EQ(twill_mkdir("folder", 0755, TWILL_NOWAIT), -ETIMEDOUT);
+    }
+    CHECK(made > 0 && made < 60 && written > 0 && written < 60);
+    CHECK_EQ(size_of("file"), written);
+}
+
 enum { RECORD = 2 * PAGE + 100, RECORDS = 100 };
 
 static int write_records(void *flags)
@@ -284,6 +301,7 @@ int main(void)
         HOST_TEST(space_that_is_reserved_never_runs_out),
         HOST_TEST(a_failed_write_may_have_written_a_part),
         HOST_TEST(a_call_takes_its_latency_and_changes_nothing_if_it_times_out),
+        HOST_TEST(a_call_whose_deadline_has_passed_may_still_be_made),
         HOST_TEST(a_read_beside_a_write_may_be_torn),
         HOST_TEST(long_appends_do_not_interleave),
         HOST_TEST(a_truncation_never_comes_in_the_middle_of_a_write),

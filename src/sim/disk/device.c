@@ -35,20 +35,15 @@ static int wait_until(enum wait_mode mode, const twill_io *io, twill_time end)
     return error;
 }
 
-/* A real call that meets one of these before a helper thread has taken it does not begin. */
-static bool is_called_off(const struct device *device, twill_time deadline)
+/* A helper thread may take a real call before anything looks at its deadline, even a past one. */
+bool device_acts_first(struct device *device)
 {
-    return deadline <= device->host->simulation->now || wait_is_signalled(wait_self());
-}
-
-bool device_acts_first(struct device *device, twill_time deadline)
-{
-    return random_below(&device->random, 2) && !is_called_off(device, deadline);
+    return random_below(&device->random, 2) && !wait_is_signalled(wait_self());
 }
 
 int device_queue(struct device *device, enum pace pace, const twill_io *io, twill_time deadline)
 {
-    if (device_acts_first(device, deadline)) {
+    if (device_acts_first(device)) {
         device_work(device, pace, io);
         return 0;
     }

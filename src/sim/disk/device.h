@@ -33,7 +33,7 @@ void device_init(struct device *device, struct twill_host *host);
  * A call spends its latency either before it acts or after, so that a crash finds it on either
  * side. One that has acted must use device_work, and any other uses device_queue.
  */
-bool device_acts_first(struct device *device, twill_time deadline);
+bool device_acts_first(struct device *device);
 /* Returns 0, or at times what ended the wait, as if the call had yet to begin. */
 int device_queue(struct device *device, enum pace pace, const twill_io *io, twill_time deadline);
 /* Only a crash ends it early. */

@@ -269,7 +269,7 @@ static ssize_t serve(void *state, const struct file_request *request, twill_time
     if (request->verb == FILE_SYNC || request->verb == FILE_SYNC_DATA)
         return sync_file(handle, request->verb == FILE_SYNC, deadline);
     const bool acts_first =
-        is_made_on_the_spot(handle, request) || device_acts_first(handle->device, deadline);
+        is_made_on_the_spot(handle, request) || device_acts_first(handle->device);
     const int error =
         acts_first ? 0 : device_queue(handle->device, PACE_CACHE, handle->io, deadline);
     if (error)
