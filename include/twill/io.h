@@ -98,7 +98,7 @@ struct stat;
 /** How to open a file. Write TWILL_OPEN_OPTIONS(.beneath = "uploads"). */
 typedef struct twill_open_options {
     size_t size;
-    const char *beneath; /* a folder that the path starts from, and must end in; default none */
+    const char *beneath; /* a folder that the path starts from, and stays in; default none */
     struct stat *status; /* if not NULL, gets what fstat(2) says of the opened file */
     mode_t mode;         /* for a new file */
     unsigned try_cache;  /* nonzero: to read a file whose name is cached, use no helper thread */

@@ -74,21 +74,47 @@ static char *part_inside(const char *real_folder, char *real)
     return real + length + (real[length] == '/');
 }
 
+/* The length of a path up to the end of its first "..", or else all of it. */
+static size_t length_through_dots(const char *path)
+{
+    const char *end = path;
+    for (bool is_dots = false; *end && !is_dots;) {
+        end += strspn(end, "/");
+        const size_t length = strcspn(end, "/");
+        is_dots = length == 2 && strncmp(end, "..", 2) == 0;
+        end += length;
+    }
+    return (size_t)(end - path);
+}
+
+/* Moves *real, or the folder if that is NULL, along `length` bytes of a path. */
+static int follow_inside(char **real, const char *real_folder, const char *path, size_t length)
+{
+    const char *const start = *real ? *real : real_folder;
+    char *const whole = memory_alloc(joined_size(start, path));
+    if (!whole)
+        return -ENOMEM;
+    join(whole, start, path)[strlen(start) + 1 + length] = '\0';
+    free(*real);
+    const int error = find_real_path(real, whole);
+    free(whole);
+    return !*real ? error : part_inside(real_folder, *real) ? 0 : -EXDEV;
+}
+
+/* It must be inside after each "..", or the result would tell what names there are outside. */
 static int open_by_real_path(const char *folder, const char *path, int flags, mode_t mode)
 {
-    char *const whole = memory_alloc(joined_size(folder, path));
     char *real_folder = NULL;
     char *real = NULL;
-    int result = whole ? find_real_path(&real_folder, folder) : -ENOMEM;
-    if (real_folder)
-        result = find_real_path(&real, join(whole, folder, path));
-    if (real) {
-        char *const inside = part_inside(real_folder, real);
-        result = inside ? open_step_by_step(real_folder, inside, flags, mode) : -EXDEV;
+    int result = find_real_path(&real_folder, folder);
+    for (size_t length; real_folder && result == 0 && *path; path += length) {
+        length = length_through_dots(path);
+        result = follow_inside(&real, real_folder, path, length);
     }
+    if (real && result == 0)
+        result = open_step_by_step(real_folder, part_inside(real_folder, real), flags, mode);
     free(real);
     free(real_folder);
-    free(whole);
     return result;
 }
 

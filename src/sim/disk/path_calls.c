@@ -39,7 +39,7 @@ static int step(struct place *place, const char *name, size_t length, const stru
     if (strcmp(place->name, "..") == 0) {
         place->ending = ENDS_IN_DOTS;
         place->inode = place->directory->parent;
-        return place->directory == fence ? -EXDEV : 0;
+        return place->directory == fence && place->inode != fence ? -EXDEV : 0;
     }
     place->ending = strcmp(place->name, ".") == 0 ? ENDS_IN_DOT : ENDS_IN_NAME;
     if (place->ending == ENDS_IN_NAME)

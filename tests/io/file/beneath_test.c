@@ -54,6 +54,8 @@ static void a_path_opens_only_if_it_ends_inside(void)
         {"absolute_away", -EXDEV}, {"../root2/file", -EXDEV}, {"..", -EXDEV},
         {"/sub/file", -EXDEV},     {"missing", -ENOENT},      {"", -ENOENT},
         {"sub/file/", -ENOTDIR},   {"loop", -ELOOP},
+        {"../root/sub/file", -EXDEV}, {"../missing", -EXDEV}, {"sub/up/../../root/near", -EXDEV},
+        {"away/../root/near", -EXDEV}, {"absolute/../sub/../near", 2},
     };
     for (size_t i = 0; i < 4 * COUNT_OF(cases); i++) {
         test_set_detail(cases[i / 4].path);
