@@ -4,8 +4,8 @@
  * A simulated disk supplies three things:
  *  - `open` in struct io_environment. It must open directories too, as they are synced by handle.
  *  - `serve_path` there, for the PATH_ requests.
- *  - A file_server for the FILE_ requests. Its `open` makes a handle with twill_io_new, giving only
- *    `ready`, `close` and perhaps `abort`, and then passes it to io_serve_as_file.
+ *  - A file_server for the FILE_ requests. Its `open` makes a handle with twill_io_new, giving no
+ *    entry that reads or writes, and then passes it to io_serve_as_file.
  *
  * A request has had its arguments checked and has been through wait_enter. The server returns what
  * the system call would, and may wait. Reads and writes at the position come one at a time; all

@@ -1,5 +1,6 @@
 #include "sim/network.h"
 
+#include "io/custom.h"
 #include "sim/disk.h"
 #include "sim/net/datagram.h"
 #include "sim/net/listener.h"
@@ -8,6 +9,8 @@
 
 static ssize_t receive_message(twill_io *io, struct msghdr *message, int flags, twill_time deadline)
 {
+    if (io_is_served_file(io))
+        return -ENOTSOCK;
     return datagram_is(io) ? datagram_receive(io, message, flags, deadline)
                            : stream_receive(io, message, flags, deadline);
 }
@@ -15,6 +18,8 @@ static ssize_t receive_message(twill_io *io, struct msghdr *message, int flags, 
 static ssize_t send_message(twill_io *io, const struct msghdr *message, int flags,
                             twill_time deadline)
 {
+    if (io_is_served_file(io))
+        return -ENOTSOCK;
     if (flags & MSG_OOB || message->msg_controllen > 0)
         return -ENOTSUP;
     return datagram_is(io) ? datagram_send(io, message, deadline)

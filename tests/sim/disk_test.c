@@ -1,10 +1,13 @@
 /* A simulated disk's settings and faults, and what a real disk cannot be compared for. */
 #include <stdalign.h>
 #include <sys/file.h>
+#include <sys/socket.h>
 
 #include "disk_rig.h"
 
 #define SET_DISK(...) CHECK_OK(twill_disk_set(twill_host_self(), TWILL_DISK_OPTIONS(__VA_ARGS__)))
+
+#define LARGEST ((INT64_C(1) << 44) - PAGE)
 
 /* The body runs on a host, which closes what it leaves open. */
 #define HOST_TEST(fn) ((struct test){.name = #fn, .body = (fn), .wrapper = on_a_host})
@@ -46,15 +49,40 @@ static void a_huge_sparse_file_takes_only_the_pages_written(void)
 {
     twill_io *const file = must_create("file", 0);
     struct stat status;
-    CHECK_EQ(write_bytes(file, 5, 2, INT64_MAX - 2), 2);
-    CHECK_EQ(byte_at(file, INT64_MAX - 1), 5);
-    CHECK_EQ(byte_at(file, INT64_C(1) << 50), 0);
+    CHECK_EQ(write_bytes(file, 5, 3, LARGEST - 2), 2);
+    CHECK_EQ(byte_at(file, LARGEST - 1), 5);
+    CHECK_EQ(byte_at(file, INT64_C(1) << 40), 0);
     CHECK_OK(twill_fstat(file, &status, TWILL_FOREVER));
     CHECK_EQ(status.st_blocks, PAGE / SECTOR);
     CHECK_EQ(twill_write(must_create("file", O_APPEND), "x", 1, TWILL_FOREVER), -EFBIG);
     CHECK_OK(twill_fallocate(file, 0, 0, INT64_C(1) << 39, TWILL_FOREVER));
     CHECK_EQ(twill_fallocate(file, 0, 0, INT64_C(1) << 41, TWILL_FOREVER), -ENOSPC);
     CHECK_OK(twill_ftruncate(file, 1, TWILL_FOREVER));
+}
+
+static void a_file_cannot_grow_beyond_the_limit_of_ext4(void)
+{
+    twill_io *const file = must_create("file", 0);
+    CHECK_EQ(write_bytes(file, 1, 1, INT64_C(1) << 50), -EFBIG);
+    CHECK_EQ(twill_ftruncate(file, LARGEST + 1, TWILL_FOREVER), -EFBIG);
+    CHECK_EQ(twill_truncate("file", LARGEST + 1, TWILL_FOREVER), -EFBIG);
+    CHECK_EQ(twill_fallocate(file, 0, LARGEST, 1, TWILL_FOREVER), -EFBIG);
+    CHECK_EQ(size_of("file"), 0);
+    CHECK_OK(twill_ftruncate(file, LARGEST, TWILL_FOREVER));
+}
+
+static void a_file_is_not_a_socket(void)
+{
+    twill_io *const file = must_create("file", 0);
+    twill_io *none;
+    char text[TWILL_ADDRESS_SIZE];
+    CHECK_EQ(twill_accept(file, &none, TWILL_FOREVER), -ENOTSOCK);
+    CHECK_EQ(twill_shutdown(file, SHUT_RD, TWILL_FOREVER), -ENOTSOCK);
+    CHECK_EQ(twill_io_local_address(file, text, sizeof text), -ENOTSOCK);
+    CHECK_EQ(twill_io_peer_address(file, text, sizeof text), -ENOTSOCK);
+    CHECK_EQ(twill_recv_from(file, text, 1, NULL, TWILL_FOREVER), -ENOTSOCK);
+    CHECK_EQ(twill_send_to(file, "x", 1, "127.0.0.1:9", TWILL_FOREVER), -ENOTSOCK);
+    CHECK_EQ(twill_send_to(file, "x", 1, "db:9", TWILL_FOREVER), -ENOTSOCK);
 }
 
 static void direct_calls_must_be_aligned(void)
@@ -297,6 +325,8 @@ int main(void)
     const struct test tests[] = {
         HOST_TEST(it_starts_with_only_tmp_and_keeps_the_hosts_time),
         HOST_TEST(a_huge_sparse_file_takes_only_the_pages_written),
+        HOST_TEST(a_file_cannot_grow_beyond_the_limit_of_ext4),
+        HOST_TEST(a_file_is_not_a_socket),
         HOST_TEST(direct_calls_must_be_aligned),
         HOST_TEST(a_path_cannot_leave_its_folder),
         HOST_TEST(a_full_disk_cuts_writes_short_until_space_is_freed),

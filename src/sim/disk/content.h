@@ -10,6 +10,9 @@
 #include "sim/disk/image.h"
 #include "sim/disk/log.h"
 
+/* The size limit of ext4 with 4096-byte blocks. */
+#define LARGEST_FILE ((uint64_t)UINT32_MAX * PAGE_BYTES)
+
 /* Zero, with a device, is an empty file. In `cached`, all beyond the size is zeros. */
 struct content {
     struct device *device;

@@ -101,11 +101,11 @@ static ssize_t begin_write(struct handle *handle, const struct file_request *req
     size_t n = length_of(request);
     if (!allows(handle, O_WRONLY))
         return -EBADF;
-    if (n == 0 || at == INT64_MAX)
+    if (n == 0 || at >= LARGEST_FILE)
         return n == 0 ? 0 : -EFBIG;
     if (is_misaligned(handle, request, at))
         return -EINVAL;
-    if (!(n = content_reserve(content, at, MIN(n, INT64_MAX - at), file->label)))
+    if (!(n = content_reserve(content, at, MIN(n, LARGEST_FILE - at), file->label)))
         return -ENOSPC;
     inode_touch(file);
     const bool fails = device_fails(handle->device, MISHAP_WRITE, file->label);
@@ -143,7 +143,7 @@ static int allocate(const struct handle *handle, const struct file_request *requ
         return -EOPNOTSUPP;
     if (!allows(handle, O_WRONLY))
         return -EBADF;
-    if (at + n > INT64_MAX)
+    if (at + n > LARGEST_FILE)
         return -EFBIG;
     writing_finish(&file->writing, &file->content);
     if (!punches && !content_reserve_all(&file->content, at, n, file->label))
@@ -186,7 +186,7 @@ static ssize_t act(struct handle *handle, const struct file_request *request)
     else if (request->verb == FILE_COPY_ACCESS)
         handle->inode->mode = request->status->st_mode;
     else if (allows(handle, O_WRONLY))
-        inode_resize(handle->inode, (uint64_t)request->length);
+        return inode_resize(handle->inode, (uint64_t)request->length);
     else
         return -EINVAL;
     return 0;
@@ -323,8 +323,27 @@ static int close_handle(void *state)
     return 0;
 }
 
-static const twill_io_ops handle_ops = {
-    .size = sizeof handle_ops, .ready = is_ready, .abort = abort_handle, .close = close_handle};
+static int refuse_accept(void *handle, twill_io **out, twill_time deadline)
+{
+    (void)handle, (void)out, (void)deadline;
+    return -ENOTSOCK;
+}
+
+static int refuse_shutdown(void *handle, int how, twill_time deadline)
+{
+    (void)handle, (void)how, (void)deadline;
+    return -ENOTSOCK;
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): the type is twill_io_ops's */
+static int refuse_address(void *handle, bool of_peer, char *text, size_t size)
+{
+    (void)handle, (void)of_peer, (void)text, (void)size;
+    return -ENOTSOCK;
+}
+
+static const twill_io_ops handle_ops = {.size = sizeof handle_ops, .ready = is_ready, .abort = abort_handle, .close = close_handle,
+ .accept = refuse_accept, .shutdown = refuse_shutdown, .address = refuse_address};
 
 static void discard(void *io)
 {

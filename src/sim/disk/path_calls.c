@@ -209,7 +209,7 @@ static int serve_existing(struct tree *tree, const struct file_request *request)
     else if (is_directory(place.inode))
         return -EISDIR;
     else if (request->verb == PATH_TRUNCATE)
-        inode_resize(place.inode, (uint64_t)request->length);
+        return inode_resize(place.inode, (uint64_t)request->length);
     return request->verb == PATH_UNLINK ? remove_name(&place) : 0;
 }
 
@@ -250,9 +250,7 @@ static int open_place(struct place *place, int flags, mode_t mode)
         return error;
     if (is_directory(place->inode))
         return !open_only_reads(flags) ? -EISDIR : flags & O_DIRECT ? -EINVAL : 0;
-    if (flags & O_TRUNC)
-        inode_resize(place->inode, 0);
-    return 0;
+    return flags & O_TRUNC ? inode_resize(place->inode, 0) : 0;
 }
 
 int path_open(struct inode **out, struct tree *tree, const char *path, int flags,

@@ -96,11 +96,14 @@ void inode_touch(struct inode *inode)
     inode->modified = inode->changed = device_time(&inode->tree->device);
 }
 
-void inode_resize(struct inode *file, uint64_t size)
+int inode_resize(struct inode *file, uint64_t size)
 {
+    if (size > LARGEST_FILE)
+        return -EFBIG;
     writing_finish(&file->writing, &file->content);
     content_resize(&file->content, size);
     inode_touch(file);
+    return 0;
 }
 
 static struct timespec as_timespec(int64_t time)

@@ -72,7 +72,8 @@ void inode_release(struct inode *inode);
 void inode_check_use(struct inode *inode);
 
 void inode_touch(struct inode *inode);
-void inode_resize(struct inode *file, uint64_t size);
+/* Returns 0 or -EFBIG. */
+int inode_resize(struct inode *file, uint64_t size);
 void inode_describe(const struct inode *inode, struct stat *out);
 void inode_crash(struct inode *file, struct loss *loss);
 
