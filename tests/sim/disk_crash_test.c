@@ -157,7 +157,7 @@ struct survey {
 struct names {
     uint64_t allowed[INODES][NAMES];
     uint64_t awaited[INODES][NAMES]; /* the other directories of its moves, until they are synced */
-    uint64_t settled; /* were durable at the start, and are still there */
+    uint64_t settled;                /* were durable at the start, and are still there */
     uint64_t linked;
 };
 
@@ -322,7 +322,8 @@ static void tally_loss(void *trial)
     ((struct name_trial *)trial)->losses += size_of("tmp/file") == -ENOENT;
 }
 
-static unsigned losses_in_100(void (*before)(void *), void (*after)(void *), struct name_trial trial)
+static unsigned losses_in_100(void (*before)(void *), void (*after)(void *),
+                              struct name_trial trial)
 {
     explore_story((struct story){before, after, &trial, .crash = TWILL_CRASH_MACHINE}, 100);
     return trial.losses;

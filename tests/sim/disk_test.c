@@ -106,7 +106,8 @@ static void a_path_cannot_leave_its_folder(void)
     CHECK_EQ(twill_open_with(&io, "d/../../file", O_RDONLY, options, TWILL_FOREVER), -EXDEV);
     CHECK_EQ(twill_open_with(&io, "../tmp", O_RDONLY, options, TWILL_FOREVER), -EXDEV);
     CHECK_EQ(twill_open_with(&io, "file", O_RDONLY, options, TWILL_FOREVER), -ENOENT);
-    CHECK_OK(twill_open_with(&io, "../file", O_RDONLY, TWILL_OPEN_OPTIONS(.beneath = "/"), TWILL_FOREVER));
+    CHECK_OK(twill_open_with(&io, "../file", O_RDONLY, TWILL_OPEN_OPTIONS(.beneath = "/"),
+                             TWILL_FOREVER));
 }
 
 static void a_full_disk_cuts_writes_short_until_space_is_freed(void)

@@ -342,8 +342,13 @@ static int refuse_address(void *handle, bool of_peer, char *text, size_t size)
     return -ENOTSOCK;
 }
 
-static const twill_io_ops handle_ops = {.size = sizeof handle_ops, .ready = is_ready, .abort = abort_handle, .close = close_handle,
- .accept = refuse_accept, .shutdown = refuse_shutdown, .address = refuse_address};
+static const twill_io_ops handle_ops = {.size = sizeof handle_ops,
+                                        .ready = is_ready,
+                                        .abort = abort_handle,
+                                        .close = close_handle,
+                                        .accept = refuse_accept,
+                                        .shutdown = refuse_shutdown,
+                                        .address = refuse_address};
 
 static void discard(void *io)
 {

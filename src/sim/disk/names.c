@@ -201,7 +201,8 @@ void names_crash(struct tree *tree, struct loss *loss)
 {
     LIST_FOR_EACH (node, &tree->log.records) {
         struct name_change *const change = change_of(node);
-        change->is_kept = !change->is_dropped && loss_keeps(loss, ASPECT_NAME, change->record.stamp);
+        change->is_kept =
+            !change->is_dropped && loss_keeps(loss, ASPECT_NAME, change->record.stamp);
     }
     keep_what_is_needed(tree);
     write_kept(tree);

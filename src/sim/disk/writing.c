@@ -5,8 +5,8 @@
 void writing_begin(struct writing *writing, const twill_io *io, const struct iovec *vector,
                    uint64_t at, size_t n)
 {
-    *writing =
-        (struct writing){.vector = vector, .at = at, .n = n, .io = io, .number = writing->number + 1};
+    *writing = (struct writing){
+        .vector = vector, .at = at, .n = n, .io = io, .number = writing->number + 1};
 }
 
 static void put(struct writing *writing, struct content *content, size_t n)

@@ -49,13 +49,25 @@ static void a_path_opens_only_if_it_ends_inside(void)
         const char *path;
         int result;
     } cases[] = {
-        {"sub/file", 2},           {"sub/../sub//file", 2},   {"near", 2},
-        {"sub/up/file", 2},        {"absolute/file", 2},      {"away/file", -EXDEV},
-        {"absolute_away", -EXDEV}, {"../root2/file", -EXDEV}, {"..", -EXDEV},
-        {"/sub/file", -EXDEV},     {"missing", -ENOENT},      {"", -ENOENT},
-        {"sub/file/", -ENOTDIR},   {"loop", -ELOOP},
-        {"../root/sub/file", -EXDEV}, {"../missing", -EXDEV}, {"sub/up/../../root/near", -EXDEV},
-        {"away/../root/near", -EXDEV}, {"absolute/../sub/../near", 2},
+        {"sub/file", 2},
+        {"sub/../sub//file", 2},
+        {"near", 2},
+        {"sub/up/file", 2},
+        {"absolute/file", 2},
+        {"away/file", -EXDEV},
+        {"absolute_away", -EXDEV},
+        {"../root2/file", -EXDEV},
+        {"..", -EXDEV},
+        {"/sub/file", -EXDEV},
+        {"missing", -ENOENT},
+        {"", -ENOENT},
+        {"sub/file/", -ENOTDIR},
+        {"loop", -ELOOP},
+        {"../root/sub/file", -EXDEV},
+        {"../missing", -EXDEV},
+        {"sub/up/../../root/near", -EXDEV},
+        {"away/../root/near", -EXDEV},
+        {"absolute/../sub/../near", 2},
     };
     for (size_t i = 0; i < 4 * COUNT_OF(cases); i++) {
         test_set_detail(cases[i / 4].path);
