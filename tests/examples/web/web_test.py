@@ -107,6 +107,20 @@ class Curl(WithServers):
         output = run(*CURL, *expect, "-i", "-d", "weft", f"{self.plain.url}/echo")
         self.assertRegex(output, rb"(?s)\AHTTP/1.1 100 .*HTTP/1.1 200 .*\r\n\r\nweft\Z")
 
+    def test_a_success_arrives_though_the_upload_is_not_read(self) -> None:
+        options = (
+            "-XGET",
+            "-H",
+            "Expect:",
+            "--data-binary",
+            "@-",
+            "--cacert",
+            str(self.certificate),
+        )
+        hello = run(*CURL, f"{self.plain.url}/hello")
+        for web, way in ((self.plain, "--http2-prior-knowledge"), (self.secure, "--http2")):
+            self.assertEqual(run(*CURL, way, *options, f"{web.url}/hello", given=NOISE), hello)
+
     def test_an_echo_is_never_markup(self) -> None:
         report = "%{content_type} %header{x-content-type-options}"
         for sent, back in (

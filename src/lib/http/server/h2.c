@@ -95,7 +95,7 @@ static void stream_closed(struct h2_stream *stream)
     struct h2_served *const served = served_of(stream);
     if (!served->is_started)
         release(served, NGHTTP2_NO_ERROR);
-    else if (served->has_run && !stream->has_sent_end)
+    else if (served->has_run && !stream->has_sent_end && !served->is_answered)
         twill_cancel(served->fiber);
 }
 

@@ -26,6 +26,7 @@ struct h2_served {
     struct link in_queue;
     bool is_started;
     bool has_run;
+    bool is_answered; /* though the end of the response may be held back */
     bool cancels_on_stop;
     twill_fiber *fiber; /* NULL once the connection's fiber has taken it to join */
     const char *method;

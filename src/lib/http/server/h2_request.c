@@ -9,11 +9,15 @@
 #include "lib/http/server/server.h"
 
 #define TIME_TO_GIVE_UP (250 * TWILL_MS)
+/* Of an upload that is dropped: how long it may go on, and how long it may pause. */
+#define TIME_TO_FINISH (5 * TWILL_SEC)
+#define LONGEST_PAUSE TWILL_SEC
 
 struct h2_request {
     twill_http_request request;
     struct h2_served *served;
     bool owes_continue;
+    bool holds_end; /* of a whole response, until the handler has returned and the upload is over */
 };
 
 static struct h2_request *h2_request_of(twill_http_request *request)
@@ -89,6 +93,37 @@ static int submit_head(twill_http_request *request, const struct h2_head *head, 
     return result;
 }
 
+/*
+ * After a success curl 7.88 goes on sending, and fails if the stream is reset. But once it has the
+ * response's end or its Content-Length, it reads no more, and so never gets more window.
+ */
+static bool is_early_success(twill_http_request *request)
+{
+    if (request->body_length <= NGHTTP2_INITIAL_WINDOW_SIZE || request->response.status >= 300 ||
+        request->response.has_no_body || h2_request_of(request)->owes_continue)
+        return false;
+    struct h2_stream *const stream = lock_stream(request);
+    const bool is_early = !stream->has_received_end;
+    unlock_stream(stream);
+    return is_early;
+}
+
+/* Sends n >= 0 bytes, and drops the upload before it ends the response. */
+static int finish_after_upload(struct h2_stream *stream, const void *buf, size_t n,
+                               const twill_http_field *trailers)
+{
+    const int error = h2_stream_send(stream, buf, n);
+    if (error)
+        return error;
+    char dropped[4096];
+    const twill_time end = twill_after(TIME_TO_FINISH);
+    do
+        stream->deadline = MIN(end, twill_after(LONGEST_PAUSE));
+    while (h2_stream_read(stream, dropped, sizeof dropped) > 0 && twill_now() < end);
+    stream->deadline = 0;
+    return h2_stream_finish(stream, NULL, 0, trailers);
+}
+
 static int send_head(twill_http_request *request, int64_t length)
 {
     const struct response *const response = &request->response;
@@ -99,6 +134,9 @@ static int send_head(twill_http_request *request, int64_t length)
     struct h2_head head;
     if (h2_head_init(&head, 4, fields) < 0)
         return -ENOMEM;
+    h2_request_of(request)->holds_end = response->is_whole && is_early_success(request);
+    if (h2_request_of(request)->holds_end)
+        length = TWILL_HTTP_UNKNOWN_LENGTH;
     h2_head_add(&head, ":status", h2_number(status, (uint64_t)response->status));
     if (!response->has_date) {
         date_format_now(date);
@@ -131,9 +169,15 @@ static int flush(twill_http_request *request)
 
 static int finish(twill_http_request *request, const void *buf, size_t n)
 {
+    /* A response of unknown length is finished only once its handler has returned. */
+    const bool drops_upload = request->response.length < 0 && is_early_success(request);
     struct h2_stream *const stream = lock_stream(request);
     const twill_http_field *const trailers = field_list_fields(&request->response.trailers);
-    return unlock_after_body(request, stream, h2_stream_finish(stream, buf, n, trailers));
+    const int result = h2_request_of(request)->holds_end ? h2_stream_send(stream, buf, n)
+                       : drops_upload ? finish_after_upload(stream, buf, n, trailers)
+                                      : h2_stream_finish(stream, buf, n, trailers);
+    h2_request_of(request)->served->is_answered = result == 0;
+    return unlock_after_body(request, stream, result);
 }
 
 static void cancel_on_stop(twill_http_request *request)
@@ -250,6 +294,14 @@ static void let_client_give_up(twill_http_request *request)
     unlock_stream(stream);
 }
 
+static bool send_held_end(twill_http_request *request)
+{
+    struct h2_stream *const stream = lock_stream(request);
+    const int error = finish_after_upload(stream, NULL, 0, no_fields);
+    unlock_stream(stream);
+    return error == 0;
+}
+
 bool h2_answer(struct h2_served *served)
 {
     const struct connection *const connection = h2_server_of(served->stream.session)->connection;
@@ -268,6 +320,8 @@ bool h2_answer(struct h2_served *served)
     const bool is_finished = refusal.status
                                  ? request_refuse(&h2.request, refusal.status, refusal.why)
                                  : request_serve(&h2.request);
+    if (is_finished && h2.holds_end)
+        return send_held_end(&h2.request);
     if (is_finished && served->has_body && h2.request.response.status >= 300)
         let_client_give_up(&h2.request);
     return is_finished;

@@ -160,6 +160,59 @@ static void a_reset_tells_a_broken_response_from_an_unread_body(void)
     stop();
 }
 
+static void begin_unwanted_upload(int32_t id)
+{
+    peer_request(peer, 0, id, "POST", "/hello", PEER_FIELDS("content-length", "163840"));
+    peer_expect_status(peer, id, "200");
+    CHECK(!strstr(peer->fields, "content-length"));
+    peer_expect(peer, NGHTTP2_DATA, id);
+    CHECK_TEXT((const char *)peer->payload, "hello\n");
+    CHECK_EQ(peer->flags, 0);
+}
+
+static void expect_bare_end(int32_t id)
+{
+    peer_expect(peer, NGHTTP2_DATA, id);
+    CHECK_EQ(peer->size, 0);
+    CHECK_EQ(peer->flags, END);
+}
+
+static void an_early_success_ends_when_the_upload_does(void)
+{
+    start();
+    begin_unwanted_upload(1);
+    for (int i = 0; i < 10; i++) {
+        send_pattern(1, PEER_MAX_FRAME);
+        CHECK_OK(twill_sleep(300 * TWILL_MS));
+    }
+    expect_nothing_more();
+    peer_frame(peer, NGHTTP2_DATA, END, 1, "", 0);
+    expect_bare_end(1);
+    expect_nothing_more();
+    stop();
+}
+
+static void an_unwanted_upload_is_reset_when_it_pauses_or_drags_on(void)
+{
+    start();
+    twill_time began = twill_now();
+    begin_unwanted_upload(1);
+    expect_bare_end(1);
+    peer_expect_reset(peer, 1, NGHTTP2_NO_ERROR);
+    check_seconds_since(began, 1);
+
+    began = twill_now();
+    begin_unwanted_upload(3);
+    for (int i = 0; i < 8; i++) {
+        CHECK_OK(twill_sleep(600 * TWILL_MS));
+        send_pattern(3, 1);
+    }
+    expect_bare_end(3);
+    peer_expect_reset(peer, 3, NGHTTP2_NO_ERROR);
+    check_seconds_since(began, 5);
+    stop();
+}
+
 static void a_reset_or_a_lost_connection_cancels_the_handler(void)
 {
     start();
@@ -451,6 +504,8 @@ int main(void)
         EXPLORED_TEST(bad_requests_are_refused_and_the_connection_goes_on, SEEDS),
         EXPLORED_TEST(streams_past_the_limit_are_refused, SEEDS),
         EXPLORED_TEST(a_reset_tells_a_broken_response_from_an_unread_body, SEEDS),
+        EXPLORED_TEST(an_early_success_ends_when_the_upload_does, 3),
+        EXPLORED_TEST(an_unwanted_upload_is_reset_when_it_pauses_or_drags_on, SEEDS),
         EXPLORED_TEST(a_reset_or_a_lost_connection_cancels_the_handler, SEEDS),
         EXPLORED_TEST(an_unread_body_gets_no_window_and_stalls_no_other, 3),
         EXPLORED_TEST(cancelled_handlers_keep_their_places_until_they_return, 3),
