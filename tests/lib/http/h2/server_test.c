@@ -234,7 +234,8 @@ static void an_unread_body_gets_no_window_and_stalls_no_other(void)
     peer_request(peer, 0, 1, "POST", "/gate", NULL);
     send_pattern(1, FIRST_WINDOW);
     peer_request(peer, 0, 3, "POST", "/count", NULL);
-    size_t window = FIRST_WINDOW, largest = 0;
+    size_t window = FIRST_WINDOW;
+    size_t largest = 0;
     for (size_t sent = 0; sent < 1 << 20;) {
         send_pattern(3, window);
         sent += window;
