@@ -9,6 +9,7 @@
 #define TWILL_SIMULATE_H
 
 #include <twill/base.h>
+#include <twill/chan.h>
 
 TWILL_BEGIN_DECLS
 
@@ -33,6 +34,25 @@ TWILL_API void twill_simulation_track(void *object, void (*discard)(void *object
 
 /** Undoes twill_simulation_track, before an object is freed. Returns whether it was tracked. */
 TWILL_API bool twill_simulation_untrack(void *object);
+
+/**
+ * Has a tracked object discarded with `owner`, and not with its host. The owner is a channel, a
+ * fiber's handle or anything else that is tracked; otherwise this does nothing. If the owner is
+ * freed or untracked first, the object passes to the host that does so.
+ */
+TWILL_API void twill_simulation_track_with(void *object, void *owner);
+
+/**
+ * For a channel of pointers: from now on, a tracked object that is sent is tracked with the channel
+ * while in its buffer, and is untracked when received. Outside a simulation it does nothing.
+ */
+TWILL_API void twill_simulation_track_items(twill_chan *chan);
+
+/**
+ * How many simulations this process is running. While it is 0, an allocator can skip the calls
+ * above. Never write it, and read it only with __atomic_load_n.
+ */
+extern __attribute__((visibility("default"))) unsigned twill_simulations_running;
 
 /** Adds a line, formatted as by printf, to a failing run's timeline. Otherwise it does nothing. */
 TWILL_API void twill_simulation_note(const char *format, ...) __attribute__((format(printf, 1, 2)));

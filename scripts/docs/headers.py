@@ -57,6 +57,7 @@ def declared_names(code: str) -> list[str]:
         return re.findall(rf"({NAME})\(", code)[:1]
     names = re.findall(rf"(?m)^(?:typedef [^{{(\n]*|\}} )({NAME});", code)
     names += re.findall(rf"(?m)^typedef [^{{(\n]*\(\*({NAME})\)", code)
+    names += re.findall(rf"(?m)^extern [^;]* ({NAME});", code)
     for enumerators in re.findall(r"\benum\b[^{;]*\{([^}]*)\}", code):
         names += re.findall(NAME, enumerators)
     return names + re.findall(r"(?m)^#define (\w+)", code)

@@ -8,13 +8,15 @@
 #include "core/sched/observe.h"
 #include "sim/simulation.h"
 #include "sync/abandon.h"
+#include "sync/chan/chan.h"
 
 struct object {
     void *address;
     void (*discard)(void *);
     void (*close)(void *); /* of a new orphan */
-    struct list *owner;    /* a host's objects, or the orphans */
+    struct list *owner;    /* a host's objects, the orphans, or another's dependents */
     struct list_node node;
+    struct list dependents;
 };
 
 struct bound_search {
@@ -152,8 +154,10 @@ static void set_owner(struct object *object, struct list *owner)
         list_append(owner, &object->node);
 }
 
-static void remove_object(struct resources *resources, struct object *object)
+static void remove_object(struct resources *resources, struct object *object, struct list *heir)
 {
+    while (!list_is_empty(&object->dependents))
+        set_owner(container_of(object->dependents.first, struct object, node), heir);
     set_owner(object, NULL);
     remove_entry(&resources->objects, object, by_address);
 }
@@ -176,7 +180,7 @@ static void discard_list(struct resources *resources, struct list *list)
     while (!list_is_empty(list)) {
         struct object *const object = container_of(list->first->prev, struct object, node);
         const struct object copy = *object;
-        remove_object(resources, object);
+        remove_object(resources, object, list);
         copy.discard(copy.address);
     }
 }
@@ -216,7 +220,7 @@ static bool forget_object(struct worker *worker, void *address)
     struct resources *const resources = &simulation_of(worker)->resources;
     struct object *const object = find_object(resources, address);
     if (object)
-        remove_object(resources, object);
+        remove_object(resources, object, &simulation_of(worker)->current->objects);
     return object != NULL;
 }
 
@@ -234,6 +238,46 @@ void twill_simulation_track(void *object, void (*discard)(void *object))
 bool twill_simulation_untrack(void *object)
 {
     return caller_is_simulated() && forget_object(this_worker(), object);
+}
+
+/* Returns whether both are tracked. */
+static bool make_dependent(void *address, const void *owner_address)
+{
+    const struct resources *const resources = &simulation_of(this_worker())->resources;
+    struct object *const object = find_object(resources, address);
+    struct object *const owner = find_object(resources, (void *)(uintptr_t)owner_address);
+    if (object && owner && object != owner)
+        set_owner(object, &owner->dependents);
+    return object && owner;
+}
+
+void twill_simulation_track_with(void *object, void *owner)
+{
+    if (caller_is_simulated())
+        (void)make_dependent(object, owner);
+}
+
+/* This cannot be left to the sender, which may run again only after the receiver has freed them. */
+static void follow_items(const struct twill_chan *chan, const void *to, size_t count)
+{
+    if (!caller_is_simulated())
+        return;
+    const bool is_buffered =
+        (uintptr_t)to - (uintptr_t)chan->ring.cells < chan->ring.capacity * chan->ring.cell_size;
+    for (size_t i = 0; i < count; i++) {
+        void *item;
+        memcpy(&item, (const char *)to + i * sizeof item, sizeof item);
+        if (!is_buffered || !make_dependent(item, chan))
+            (void)forget_object(this_worker(), item);
+    }
+}
+
+void twill_simulation_track_items(twill_chan *chan)
+{
+    if (caller_is_simulated() && chan && chan->item_size == sizeof(void *) && !chan->copied) {
+        chan->copied = follow_items;
+        chan->inline_size = 0;
+    }
 }
 
 static void visit_hold(const void *node, VISIT moment, void *arg)

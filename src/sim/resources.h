@@ -38,11 +38,11 @@ void resources_for_each_hold(const struct resources *resources, void (*visit)(co
 void resources_unlock_all(struct twill_host *host);
 
 /* Adds an object, or moves it to another host. Those of "main" outlast every crash. */
-void resources_add(struct twill_host *host, void *object, void (*discard)(void *));
+void resources_add(struct twill_host *host, void *address, void (*discard)(void *));
 void resources_discard_all(struct twill_host *host);
 
 /* Does nothing unless the host has the object. `close` may be NULL, and is for the second call. */
-void resources_orphan(struct twill_host *host, void *object, void (*close)(void *));
+void resources_orphan(struct twill_host *host, void *address, void (*close)(void *));
 void resources_close_orphans(struct resources *resources);
 
 /* With `discards`, all objects are freed too, and not only the orphans. */

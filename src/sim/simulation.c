@@ -223,6 +223,8 @@ static void await_other_fibers(struct worker *worker, struct twill_fiber *self)
     simulation->waiting_main = NULL;
 }
 
+unsigned twill_simulations_running;
+
 int simulation_run(struct run *run)
 {
     const twill_explore_options *const options = run->options;
@@ -254,6 +256,7 @@ int simulation_run(struct run *run)
     }
     simulation->current = simulation->hosts.all[0];
 
+    (void)__atomic_fetch_add(&twill_simulations_running, 1, __ATOMIC_RELAXED);
     clock_set_virtual(&simulation->now);
     const int result = runtime_run(run_first_fiber, simulation,
                                    TWILL_OPTIONS(.workers = 1, .backend = TWILL_BACKEND_EPOLL,
@@ -263,6 +266,7 @@ int simulation_run(struct run *run)
 
     const int error = simulation->error;
     resources_destroy(&simulation->resources, false);
+    (void)__atomic_fetch_sub(&twill_simulations_running, 1, __ATOMIC_RELAXED);
     hosts_close(&simulation->hosts);
     random_queue_destroy(&simulation->queue);
     free(simulation);

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include <twill/chan.h>
+#include <twill/cxx/box.hpp>
 #include <twill/cxx/owned.hpp>
 #include <twill/cxx/time.hpp>
 
@@ -112,16 +113,16 @@ template <typename T> class channel
         if constexpr (is_direct) {
             return std::move(taken.item);
         } else {
-            std::unique_ptr<T> box(taken.item);
+            detail::box<T> box(taken.item);
             if constexpr (std::is_nothrow_move_constructible_v<T>)
                 return received(std::in_place, std::move(*box));
             else
-                return box;
+                return received(box.release());
         }
     }
 
     // The box becomes the channel's only if it is sent.
-    int send_box(std::unique_ptr<T> &box, deadline until) const noexcept
+    int send_box(detail::box<T> &box, deadline until) const noexcept
     {
         T *const item = box.release();
         const int result = twill_chan_send(native_handle(), &item, until.native_handle());
@@ -135,7 +136,7 @@ template <typename T> class channel
         if constexpr (is_direct) {
             return twill_chan_send(native_handle(), std::addressof(value), until.native_handle());
         } else {
-            auto box = std::make_unique<T>(value);
+            auto box = detail::make_box<T>(native_handle(), value);
             return send_box(box, until);
         }
     }
@@ -145,7 +146,7 @@ template <typename T> class channel
         if constexpr (is_direct || !moves_safely) {
             return copy_in(value, until);
         } else {
-            auto box = std::make_unique<T>(std::move(value));
+            auto box = detail::make_box<T>(native_handle(), std::move(value));
             const int result = send_box(box, until);
             if (box)
                 value = std::move(*box);
@@ -157,7 +158,7 @@ template <typename T> class channel
     {
         if constexpr (!is_direct) {
             for (T *item = nullptr; twill_chan_recv(handle, &item, TWILL_NOWAIT) == 0;)
-                delete item;
+                detail::delete_box(item);
         }
         twill_chan_free(handle);
     }

@@ -30,7 +30,9 @@ class child
   protected:
     template <typename Fn> int call(Fn &fn) noexcept
     {
-        return failure_.load(std::memory_order_relaxed)->run([&fn] { (void)std::move(fn)(); });
+        first_failure *const failure = failure_.load(std::memory_order_relaxed);
+        failure_.store(started_mark(), std::memory_order_relaxed);
+        return failure->run([&fn] { (void)std::move(fn)(); });
     }
 
   private:
@@ -43,8 +45,19 @@ class child
         return !failure_.load(std::memory_order_acquire);
     }
 
+    first_failure *started_mark() noexcept
+    {
+        return reinterpret_cast<first_failure *>(this);
+    }
+
+    /* One that has started and not ended, in a closed scope, was stopped by a simulated crash. */
+    [[nodiscard]] bool has_started() noexcept
+    {
+        return failure_.load(std::memory_order_relaxed) == started_mark();
+    }
+
     child *next_ = nullptr;
-    std::atomic<first_failure *> failure_; // null once it has ended
+    std::atomic<first_failure *> failure_; // started_mark while it runs, and then null
 };
 
 /*
@@ -71,7 +84,7 @@ class children
             next = each->next_;
             if (!each->has_ended() && may_be_open)
                 misuse("a scope was joined or destroyed by a fiber that did not open it");
-            if (!each->has_ended())
+            if (!each->has_ended() && !each->has_started())
                 each->end();
             delete each;
         }

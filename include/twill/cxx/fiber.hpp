@@ -11,6 +11,7 @@
 #include <twill/cxx/job.hpp>
 #include <twill/cxx/task.hpp>
 #include <twill/cxx/time.hpp>
+#include <twill/cxx/tracked.hpp>
 #include <twill/cxx/word.hpp>
 #include <twill/fiber.h>
 
@@ -135,6 +136,7 @@ template <typename T = void> class [[nodiscard]] fiber
     {
         if (const int error = start(fn, task, options))
             task->finish_by_throwing(-ENOMEM, error); // as if it had ended unrun
+        detail::track_with(task, handle_);
     }
 
     static std::exception_ptr discard(std::uintptr_t outcome, int result) noexcept

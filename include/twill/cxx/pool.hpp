@@ -5,6 +5,8 @@
 #include <cstddef>
 #include <new>
 
+#include <twill/cxx/tracked.hpp>
+
 /* A sanitizer has to see every free: to it, a block that two fibers use in turn is a race. */
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 #define TWILL_SANITIZED_ 1
@@ -26,23 +28,19 @@ inline constexpr std::size_t pool_bytes = 128 * 1024; // for each thread and siz
 /*
  * Each thread's free blocks of one size. A block may go back on any thread. The calls are never
  * inlined, or the compiler could keep one thread's list across a wait that ends on another.
+ * A simulation passes the lists by, since it has to track each block.
  */
 template <std::size_t Size> class pool
 {
   public:
     [[gnu::noinline]] static void *take()
     {
-        block *const first = list_.first;
-        if (!first)
-            return ::operator new(Size);
-        list_.first = first->next;
-        list_.room++;
-        return first;
+        return !list_.first || may_be_simulated() ? take_slow() : pop();
     }
 
     [[gnu::noinline]] static void give(void *memory) noexcept
     {
-        if (list_.room == 0)
+        if (list_.room == 0 || may_be_simulated())
             give_slow(memory);
         else
             push(memory);
@@ -64,10 +62,23 @@ template <std::size_t Size> class pool
         ~emptier()
         {
             while (list_.first)
-                ::operator delete(take());
+                ::operator delete(pop());
             list_.room = 0;
         }
     };
+
+    static void *pop() noexcept
+    {
+        block *const first = list_.first;
+        list_.first = first->next;
+        list_.room++;
+        return first;
+    }
+
+    [[gnu::noinline]] static void *take_slow()
+    {
+        return tracked_heap<>::take(Size);
+    }
 
     static void push(void *memory) noexcept
     {
@@ -77,7 +88,7 @@ template <std::size_t Size> class pool
 
     [[gnu::cold, gnu::noinline]] static void give_slow(void *memory) noexcept
     {
-        ::operator delete(memory);
+        tracked_heap<>::give(memory);
         if (!list_.has_begun) {
             static thread_local const emptier at_thread_exit;
             list_ = {nullptr, pool_bytes / Size, true};
@@ -106,23 +117,23 @@ template <typename T> struct pooled {
         if constexpr (sizeof(T) <= block_size_for(sizeof(T)))
             return pool<block_size_for(sizeof(T))>::take();
         else
-            return ::operator new(size);
+            return tracked_heap<>::take(size);
     }
     static void operator delete(void *memory) noexcept
     {
         if constexpr (sizeof(T) <= block_size_for(sizeof(T)))
             pool<block_size_for(sizeof(T))>::give(memory);
         else
-            ::operator delete(memory);
+            tracked_heap<>::give(memory);
     }
 
-    static void *operator new(std::size_t size, std::align_val_t alignment)
+    static void *operator new(std::size_t size, std::align_val_t /*alignment*/)
     {
-        return ::operator new(size, alignment);
+        return tracked_heap<alignof(T)>::take(size);
     }
-    static void operator delete(void *memory, std::align_val_t alignment) noexcept
+    static void operator delete(void *memory, std::align_val_t /*alignment*/) noexcept
     {
-        ::operator delete(memory, alignment);
+        tracked_heap<alignof(T)>::give(memory);
     }
 };
 

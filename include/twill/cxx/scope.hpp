@@ -11,6 +11,7 @@
 #include <twill/cxx/failure.hpp>
 #include <twill/cxx/job.hpp>
 #include <twill/cxx/time.hpp>
+#include <twill/cxx/tracked.hpp>
 #include <twill/scope.h>
 #include <twill/select.h>
 
@@ -24,6 +25,8 @@ class scope
     explicit scope(const twill_scope_options *options = nullptr)
     {
         check(twill_scope_open(&handle_, options));
+        if (detail::may_be_simulated()) // only so that children can be tracked with it
+            twill_simulation_track(handle_, [](void * /*scope*/) {});
     }
     scope(const scope &) = delete;
     scope &operator=(const scope &) = delete;
@@ -61,6 +64,7 @@ class scope
         if (!handle_)
             detail::throw_error(-EINVAL);
         auto *const child = new job(std::in_place, std::forward<Fn>(fn), failure_);
+        detail::track_with(child, handle_);
         children_.add(child);
         const twill_fn run = job::run;
         const twill_time when = until.native_handle();
@@ -102,6 +106,8 @@ class scope
     int close() noexcept
     {
         const int cause = twill_scope_close(handle_);
+        if (detail::may_be_simulated())
+            (void)twill_simulation_untrack(handle_);
         handle_ = nullptr;
         children_.clear(cause == -EPERM);
         return cause;

@@ -15,6 +15,7 @@
 #include <vector>
 
 #include <twill/cxx/failure.hpp>
+#include <twill/cxx/tracked.hpp>
 
 namespace twill::detail
 {
@@ -31,10 +32,17 @@ inline constexpr bool is_word_function = std::is_trivially_copyable_v<Fn> &&
  */
 class lockers
 {
+    /* What a simulation tracks, to empty a locker that a crash has left full. */
+    struct ticket {
+        lockers *issuer;
+        int key;
+    };
+
   public:
     struct contents {
         std::exception_ptr failure;
         int value; // in a free locker, the next free one
+        std::unique_ptr<ticket> tracked;
     };
 
     static constexpr int first_key = -4096;
@@ -44,12 +52,17 @@ class lockers
     {
         try {
             const std::lock_guard<std::mutex> lock(mutex_);
+            auto tracked = may_be_simulated() ? std::make_unique<ticket>() : nullptr;
             if (!all_)
                 all_ = new std::vector<contents>;
             if (static_cast<std::size_t>(first_free_) == all_->size())
-                all_->push_back({nullptr, first_free_ + 1});
+                all_->push_back({nullptr, first_free_ + 1, nullptr});
             const int key = first_key - first_free_;
-            first_free_ = std::exchange(at(key), {failure, value}).value;
+            if (tracked) {
+                *tracked = {this, key};
+                twill_simulation_track(tracked.get(), abandon);
+            }
+            first_free_ = std::exchange(at(key), {failure, value, std::move(tracked)}).value;
             in_use_++;
             return key;
         } catch (...) {
@@ -60,7 +73,9 @@ class lockers
     contents take(int key) noexcept
     {
         const std::lock_guard<std::mutex> lock(mutex_);
-        contents taken = std::exchange(at(key), {nullptr, first_free_});
+        contents taken = std::exchange(at(key), {nullptr, first_free_, nullptr});
+        if (taken.tracked)
+            (void)twill_simulation_untrack(taken.tracked.get());
         first_free_ = first_key - key;
         if (--in_use_ == 0) {
             delete std::exchange(all_, nullptr);
@@ -86,6 +101,13 @@ class lockers
     }
 
   private:
+    static void abandon(void *arg) noexcept
+    {
+        const ticket lost = *static_cast<ticket *>(arg);
+        contents taken = lost.issuer->take(lost.key);
+        ::new (&taken.failure) std::exception_ptr; // forgets it: its destructor is the user's code
+    }
+
     contents &at(int key) noexcept
     {
         return (*all_)[static_cast<std::size_t>(first_key - key)];

@@ -120,6 +120,8 @@ NOINLINE void chan_copy_slow(const struct twill_chan *chan, void *to, const void
 {
     race_acquire(chan);
     memcpy(to, from, count * chan->item_size);
+    if (unlikely(chan->copied))
+        chan->copied(chan, to, count);
     race_release(chan);
 }
 

@@ -36,9 +36,11 @@ struct twill_chan {
     ATOMIC(uint32_t) refs; /* the user's, and those of calls that may outlast it */
     ATOMIC(size_t) wakes_pending;
     OWN_LINE size_t item_size;
-    size_t inline_size; /* item_size, or 0 if the program's sanitizer must see the copies */
+    size_t inline_size; /* item_size, or 0 if a sanitizer or `copied` must see the copies */
     ATOMIC(bool) has_batch_receivers; /* who would rather take many than be handed one */
     void *block;                      /* as allocated */
+    /* In a simulation, told of each item that moves. */
+    void (*copied)(const struct twill_chan *chan, const void *to, size_t count);
 };
 
 /* What a waker tells a waiter. One byte, so that one store can set it and `has_lost`. */

@@ -1,0 +1,260 @@
+/* <twill.hpp> in a simulation: a crash frees the wrappers' memory, and runs no destructor. */
+#include <array>
+#include <cstdlib>
+#include <new>
+
+#include "support.hpp"
+
+namespace
+{
+
+std::atomic<long> blocks;
+bool has_crashed;
+
+void nap()
+{
+    (void)twill_sleep(static_cast<std::int64_t>(twill_random() % 1000));
+}
+
+/* Not trivially copyable, and open to a crash while it is copied or destroyed. */
+template <std::size_t Alignment> struct alignas(Alignment) slow {
+    slow() = default;
+    slow(const slow & /*other*/) noexcept
+    {
+        nap();
+    }
+    slow(slow && /*other*/) noexcept
+    {
+    }
+    slow &operator=(const slow &) = default;
+    ~slow()
+    {
+        CHECK(!has_crashed);
+        nap();
+    }
+};
+
+using value = slow<8>;
+
+twill_host *start(void (*body)())
+{
+    twill_host *host = nullptr;
+    const twill_fn repeat = [](void *arg) {
+        try {
+            while (twill_sleep(1) == 0)
+                reinterpret_cast<void (*)()>(arg)();
+        } catch (const twill::cancelled &) { // NOLINT(bugprone-empty-catch)
+        }
+        return 0;
+    };
+    CHECK_OK(twill_host_start(&host, "victim", repeat, reinterpret_cast<void *>(body), nullptr));
+    return host;
+}
+
+void check_frees_all(void (*body)(), int expected = 0)
+{
+    const twill_fn run = [](void *arg) {
+        reinterpret_cast<void (*)()>(arg)();
+        return 0;
+    };
+    const long before = blocks;
+    for (std::uint64_t seed = 0; seed < (expected == 0 ? 200 : 2); seed++) {
+        has_crashed = false;
+        CHECK_EQ(twill_simulate(run, reinterpret_cast<void *>(body), seed), expected);
+        CHECK_EQ(blocks, before);
+    }
+    has_crashed = false;
+}
+
+template <void (*Body)()> void crash_during()
+{
+    twill_host *const host = start(Body);
+    for (int i = 0; i < 6; i++)
+        nap();
+    CHECK_OK(twill_host_crash(host, TWILL_CRASH_PROCESS));
+    has_crashed = true;
+}
+
+void spawn_each_kind()
+{
+    auto negative = twill::spawn([] { return -1; });
+    auto small = twill::spawn([a = 1L, b = 2L, c = 3L] { return nap(), a + b + c; });
+    auto owning = twill::spawn([kept = value()] { return value(kept); });
+    auto large = twill::spawn([kept = std::array<char, 500>()] { return nap(), kept; });
+    auto aligned = twill::spawn([kept = slow<128>()] { nap(); });
+    CHECK_EQ(small.join(), 6);
+    CHECK_EQ(negative.join(), -1);
+    owning.join();
+}
+
+void fibers_are_freed()
+{
+    check_frees_all(crash_during<spawn_each_kind>);
+}
+
+void blocks_kept_from_a_real_run_are_not_lost()
+{
+    twill::run([] { twill::spawn([a = 1L, b = 2L] { return a + b; }).join(); },
+               TWILL_OPTIONS(.workers = 1));
+    fibers_are_freed();
+}
+
+void fill_a_scope()
+{
+    twill::scope scope;
+    for (int i = 0; i < 3; i++)
+        scope.spawn([kept = value()] { nap(); });
+}
+
+void children_are_freed()
+{
+    check_frees_all(crash_during<fill_a_scope>);
+}
+
+template <typename T, std::size_t Capacity> void pass_values()
+{
+    const twill::channel<T> values(Capacity);
+    auto sender = twill::spawn([&values] {
+        const T copied;
+        while (values.send(copied) && values.send(T())) {
+        }
+    });
+    CHECK(values.recv());
+    nap();
+    values.close();
+}
+
+void boxes_are_freed()
+{
+    check_frees_all(crash_during<pass_values<value, 0>>);
+    check_frees_all(crash_during<pass_values<value, 3>>);
+    check_frees_all(crash_during<pass_values<slow<128>, 3>>);
+}
+
+template <std::size_t Capacity> void receive_from_a_host()
+{
+    static const twill::channel<std::string> *shared;
+    const twill::channel<std::string> texts(Capacity);
+    shared = &texts;
+    twill_host *const host = start([] { CHECK(shared->send("short")); });
+    std::string *through_c = nullptr;
+    CHECK_OK(twill_chan_recv(texts.native_handle(), &through_c, TWILL_FOREVER));
+    delete through_c;
+    CHECK_OK(twill_sleep(1000000));
+    CHECK_OK(twill_host_crash(host, TWILL_CRASH_PROCESS));
+    for (std::size_t i = 0; i < Capacity; i++)
+        CHECK(texts.try_recv() == "short");
+    CHECK(!texts.try_recv());
+}
+
+void values_sent_to_another_host_survive()
+{
+    check_frees_all(receive_from_a_host<0>);
+    check_frees_all(receive_from_a_host<2>);
+}
+
+void another_host_can_join_a_crashed_fiber()
+{
+    check_frees_all([] {
+        static twill::fiber<long> shared;
+        twill_host *const host = start([] {
+            shared = twill::spawn([kept = value()] { return wait_for_cancel(), 1L; });
+            wait_for_cancel();
+        });
+        auto crasher = twill::spawn([host] {
+            twill::sleep(2s);
+            CHECK_OK(twill_host_crash(host, TWILL_CRASH_PROCESS));
+            has_crashed = true;
+        });
+        twill::sleep(1s);
+        CHECK_ERROR(EHOSTDOWN, shared.join());
+    });
+}
+
+void a_scope_outlives_a_child_on_a_crashed_host()
+{
+    check_frees_all([] {
+        static twill::scope *shared;
+        twill::scope scope;
+        shared = &scope;
+        twill_host *const host = start([] {
+            shared->spawn([kept = value()] { wait_for_cancel(); });
+            wait_for_cancel();
+        });
+        twill::sleep(1s);
+        CHECK_OK(twill_host_crash(host, TWILL_CRASH_PROCESS));
+        has_crashed = true;
+    });
+}
+
+void an_abandoned_run_frees_everything()
+{
+    const auto deadlock = [] {
+        const twill::channel<value> values(1);
+        auto negative = twill::spawn([] { return -1; });
+        auto stuck = twill::spawn([kept = value()] { wait_for_cancel(); });
+        twill::scope scope;
+        scope.spawn([&values] { CHECK(values.send(value()) && values.send(value())); });
+        twill::sleep(1s);
+        has_crashed = true;
+    };
+    check_frees_all(deadlock, -EDEADLK);
+}
+
+} // namespace
+
+#ifndef TWILL_SANITIZED_ // a sanitizer has its own, and its own check for leaks
+static void *count_in(void *memory)
+{
+    if (!memory)
+        throw std::bad_alloc();
+    blocks++;
+    return memory;
+}
+
+[[gnu::noinline]] static void count_out(void *memory)
+{
+    blocks -= memory ? 1 : 0;
+    std::free(memory);
+}
+
+void *operator new(std::size_t size)
+{
+    return count_in(std::malloc(size));
+}
+void *operator new(std::size_t size, std::align_val_t alignment)
+{
+    return count_in(std::aligned_alloc(static_cast<std::size_t>(alignment), size));
+}
+void operator delete(void *memory) noexcept
+{
+    count_out(memory);
+}
+void operator delete(void *memory, std::size_t /*size*/) noexcept
+{
+    count_out(memory);
+}
+void operator delete(void *memory, std::align_val_t /*alignment*/) noexcept
+{
+    count_out(memory);
+}
+void operator delete(void *memory, std::size_t /*size*/, std::align_val_t /*alignment*/) noexcept
+{
+    count_out(memory);
+}
+#endif
+
+int main()
+{
+    const test tests[] = {
+        ON_THREAD(fibers_are_freed),
+        ON_THREAD(blocks_kept_from_a_real_run_are_not_lost),
+        ON_THREAD(children_are_freed),
+        ON_THREAD(boxes_are_freed),
+        ON_THREAD(values_sent_to_another_host_survive),
+        ON_THREAD(another_host_can_join_a_crashed_fiber),
+        ON_THREAD(a_scope_outlives_a_child_on_a_crashed_host),
+        ON_THREAD(an_abandoned_run_frees_everything),
+    };
+    return RUN_TESTS(tests);
+}
