@@ -154,6 +154,8 @@ static const char *join(char path[PATH_MAX], const char *directory, const char *
 static int claim_directory(struct log *log, const char *directory)
 {
     char path[PATH_MAX];
+    /* If it is empty, the sync below may have failed, and only a new name would be written out. */
+    (void)twill_rmdir(directory, TWILL_FOREVER);
     int error = twill_mkdir(directory, 0700, TWILL_FOREVER);
     if (error && error != -EEXIST)
         return error;

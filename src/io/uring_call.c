@@ -12,9 +12,13 @@ struct uring_wait {
     const struct operation *operation;
 };
 
-/* What a uring does with flags and control data has changed from one kernel to the next. */
-static bool suits_a_uring(const struct operation *operation)
+static bool suits_a_uring(const twill_io *io, const struct operation *operation)
 {
+    /* A waiting request outlives a killed process, and would keep its port from a restart. */
+    if (operation->kind == OP_ACCEPT ||
+        (io->kind == IO_DATAGRAM && operation_side(operation) == SIDE_READ))
+        return false;
+    /* What a uring does with flags and control data has changed from one kernel to the next. */
     if (operation->kind == OP_RECVMSG || operation->kind == OP_SENDMSG)
         return operation->flags == 0 && operation->message->msg_controllen == 0;
     return true;
@@ -42,15 +46,10 @@ static void withdraw_on_pause(struct pause_hook *hook, int outcome)
     uring_withdraw(wait->uring, request);
     if (was_stopped(request))
         return;
-    if (wait->operation->kind == OP_ACCEPT) {
-        store_relaxed(&wait->io->accepted_fd, MAX(request->result, -1));
-        readiness_wake_all(wait->io->readiness);
-        request->result = -ECANCELED;
-    } else if (is_half_sent(wait->operation, request->result)) {
+    if (is_half_sent(wait->operation, request->result))
         io_call_veto_detach(hook);
-    } else {
+    else
         request->result = (int)operation_result(wait->io, wait->operation, request->result);
-    }
 }
 
 /* Returns what ended the wait, if that was a deadline, a signal, a pause or an abort. */
@@ -119,7 +118,7 @@ static COLD void tell_tools_of_read(const struct operation *operation, size_t by
 HOT ssize_t uring_perform(struct uring_set *urings, twill_io *io, const struct operation *operation,
                           twill_time deadline)
 {
-    if (!suits_a_uring(operation) || wait_is_signalled(wait_self()))
+    if (!suits_a_uring(io, operation) || wait_is_signalled(wait_self()))
         return -EAGAIN;
     const ssize_t result = perform(urings, io, operation, deadline);
     if (result >= 0 && tools_include_valgrind())

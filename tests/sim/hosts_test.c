@@ -106,7 +106,8 @@ static int leave_a_fiber(void *cleaned)
 static int check_exit(void *unused)
 {
     (void)unused;
-    int cleaned = 0, result = 0;
+    int cleaned = 0;
+    int result = 0;
     twill_host *const host = must_start("a", leave_a_fiber, &cleaned);
     for (int run = 1; run <= 3; run++) {
         CHECK_OK(twill_host_wait(host, &result, TWILL_FOREVER));
@@ -133,7 +134,8 @@ static int crash_own_host(void *starts)
 static int check_own_crash(void *unused)
 {
     (void)unused;
-    int starts = 0, result = 0;
+    int starts = 0;
+    int result = 0;
     twill_host *const host = must_start("a", crash_own_host, &starts);
     CHECK_EQ(twill_host_wait(host, &result, twill_after(TWILL_SEC)), -ETIMEDOUT);
     CHECK_OK(twill_host_restart(host));
@@ -351,7 +353,7 @@ static int run_lent_once(void *lent)
 static int check_lent(void *unused)
 {
     (void)unused;
-    struct lent lent = {NULL};
+    struct lent lent = {0};
     int cleaned = 0;
     twill_host *const host = must_start("lender", lend, &lent);
     CHECK_OK(twill_sleep(TWILL_SEC));
@@ -400,7 +402,9 @@ static int check_world(void *out)
 
 static void clocks_and_random_numbers_follow_the_seed(void)
 {
-    int64_t first[4], again[4], other[4];
+    int64_t first[4];
+    int64_t again[4];
+    int64_t other[4];
     CHECK_OK(twill_simulate(check_world, first, 1));
     CHECK_OK(twill_simulate(check_world, again, 1));
     CHECK_OK(twill_simulate(check_world, other, 2));

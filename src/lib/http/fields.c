@@ -99,7 +99,8 @@ const char *fields_first(const twill_http_field *fields, const char *name)
 int fields_joined(const twill_http_field *fields, const char *name, struct arena *arena,
                   const char **value)
 {
-    size_t count = 0, size = 0;
+    size_t count = 0;
+    size_t size = 0;
     *value = NULL;
     for (const twill_http_field *field = fields; field->name; field++) {
         if (same_name(field->name, name)) {

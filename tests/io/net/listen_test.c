@@ -1,8 +1,10 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <signal.h>
 #include <sys/resource.h>
 
 #include "io/fixtures.h"
+#include "support/child.h"
 
 static void check_sane_defaults(twill_io *io, bool is_tcp)
 {
@@ -157,9 +159,58 @@ static void accept_without_descriptors_fails_slowly_and_recovers(void)
     CHECK_OK(twill_close(server.listener));
 }
 
+static char own_address[TWILL_ADDRESS_SIZE];
+
+static int await_client(void *listener)
+{
+    twill_io *client;
+    return twill_accept(listener, &client, TWILL_FOREVER);
+}
+
+static int await_datagram(void *socket)
+{
+    char byte;
+    return (int)twill_recv_from(socket, &byte, 1, NULL, TWILL_FOREVER);
+}
+
+static int die_while_waiting(void *unused)
+{
+    (void)unused;
+    twill_io *listener;
+    twill_io *socket;
+    CHECK_OK(twill_listen(&listener, own_address));
+    CHECK_OK(twill_bind(&socket, own_address, NULL));
+    (void)spawn_until_waiting(await_client, listener);
+    (void)spawn_until_waiting(await_datagram, socket);
+    CHECK_OK(twill_sleep(TWILL_MS)); /* an idle worker submits what is queued */
+    return raise(SIGKILL);
+}
+
+static void serve_and_die(void)
+{
+    (void)twill_run(die_while_waiting, NULL, TWILL_OPTIONS(.workers = 1));
+}
+
+static void a_killed_process_frees_its_ports_at_once(void)
+{
+    const unsigned pid = (unsigned)getpid();
+    (void)snprintf(own_address, sizeof own_address, "127.%u.%u.%u:17000", 1 + (pid >> 16),
+                   pid >> 8 & 255, pid & 255);
+    struct test_child child;
+    test_fork(&child, serve_and_die);
+    CHECK_EQ(child.signal, SIGKILL);
+    twill_io *listener;
+    twill_io *socket;
+    CHECK_OK(twill_listen(&listener, own_address));
+    CHECK_OK(twill_bind(&socket, own_address, NULL));
+    CHECK_OK(twill_close(listener));
+    CHECK_OK(twill_close(socket));
+}
+
 int main(void)
 {
     const struct test tests[] = {
+        TEST(a_killed_process_frees_its_ports_at_once),
         FIBER_TEST(ipv4_and_unix_sockets_serve, 2),
         TEST(ipv4_and_unix_sockets_serve),
         FIBER_TEST(ipv6_serves, 1),

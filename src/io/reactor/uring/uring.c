@@ -111,9 +111,6 @@ static void describe(struct io_uring_sqe *entry, int fd, const struct operation 
     case OP_RECVMSG:
         io_uring_prep_recvmsg(entry, fd, operation->message, 0);
         break;
-    case OP_ACCEPT:
-        io_uring_prep_accept(entry, fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-        break;
     case OP_SEND:
         io_uring_prep_send(entry, fd, operation->buffer, length, SEND_FLAGS);
         break;

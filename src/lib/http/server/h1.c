@@ -237,7 +237,8 @@ static void part(struct connection *connection, enum next next)
 int h1_serve(void *arg, int status)
 {
     struct connection *const connection = arg;
-    char input[INPUT_ROOM], output[OUTPUT_ROOM];
+    char input[INPUT_ROOM];
+    char output[OUTPUT_ROOM];
     struct h1_session session;
     /* Each request sets what comes before. */
     zero_record(&session.connection, sizeof session - offsetof(struct h1_session, connection));

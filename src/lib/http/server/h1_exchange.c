@@ -112,7 +112,8 @@ static int add_fields(struct buffer *buffer, const struct field_list *list)
 {
     for (size_t i = 0; i < list->count; i++) {
         const twill_http_field *const field = &list->fields[i];
-        const size_t name_size = strlen(field->name), value_size = strlen(field->value);
+        const size_t name_size = strlen(field->name);
+        const size_t value_size = strlen(field->value);
         char *const at = buffer_reserve(buffer, name_size + value_size + 4);
         if (!at)
             return -ENOMEM;

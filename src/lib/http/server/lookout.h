@@ -21,8 +21,8 @@ struct duty {
     atomic_bool is_watched;
 };
 
-/* The lookout's fiber, which runs until it is cancelled. */
-int lookout_run(void *service);
+/* The lookout's fiber for a struct service, which runs until it is cancelled. */
+int lookout_run(void *arg);
 
 /* On the connection's fiber. During a duty, a stop waits for it. The end also ends the watcher. */
 void duty_begin(struct duty *duty, struct connection *connection, twill_fn watch);

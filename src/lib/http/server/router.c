@@ -208,7 +208,8 @@ static void allow(struct search *search, const char *method)
 static const struct route *pick_method(struct search *search, const struct route_node *node)
 {
     const char *const method = search->request->method;
-    const struct route *for_any = NULL, *for_get = NULL;
+    const struct route *for_any = NULL;
+    const struct route *for_get = NULL;
     for (const struct route *route = node->routes; route; route = route->next) {
         if (!route->method)
             for_any = route;
@@ -254,6 +255,7 @@ static const struct route *walk(struct search *search, const struct route_node *
 
 int router_match(const struct router *router, twill_http_request *request, struct span path)
 {
+    struct arena *const arena = &request->arena;
     struct search search;
     search.request = request;
     search.end = path.bytes + path.size;
@@ -261,14 +263,13 @@ int router_match(const struct router *router, twill_http_request *request, struc
     request->route = path.bytes[0] == '/' ? walk(&search, &router->root, path.bytes, 0) : NULL;
     for (size_t i = 0; request->route && request->route->param_names[i] && !search.error; i++) {
         /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): the walk has set one for each name */
-        char *const value =
-            arena_copy(&request->arena, search.params[i].bytes, search.params[i].size);
+        char *const value = arena_copy(arena, search.params[i].bytes, search.params[i].size);
         for (size_t at = 0; value && at < search.params[i].size; at++) {
             if (!value[at])
                 value[at] = '/';
         }
-        search.error = field_list_add(&request->params, &request->arena,
-                                      request->route->param_names[i], value);
+        search.error =
+            field_list_add(&request->params, arena, request->route->param_names[i], value);
     }
     return search.error;
 }

@@ -128,7 +128,9 @@ static void interim_responses_are_skipped_and_trailers_kept(void)
 
 static void a_deadline_or_a_cancel_resets_only_its_stream(void)
 {
-    struct call patient = {0}, hasty = {.timeout = TWILL_SEC}, cancelled = {0};
+    struct call patient = {0};
+    struct call hasty = {.timeout = TWILL_SEC};
+    struct call cancelled = {0};
     struct peer *const peer = start_raw(&patient, 10);
     start_call(&hasty);
     peer_expect(peer, NGHTTP2_HEADERS, 3);
@@ -146,7 +148,8 @@ static void a_deadline_or_a_cancel_resets_only_its_stream(void)
 
 static void a_request_past_the_servers_limit_waits(void)
 {
-    struct call first = {0}, second = {0};
+    struct call first = {0};
+    struct call second = {0};
     struct peer *const peer = start_raw(&first, 1);
     start_call(&second);
     CHECK_OK(twill_sleep(TWILL_SEC));

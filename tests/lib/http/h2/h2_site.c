@@ -52,7 +52,8 @@ static int echo(twill_http_request *request, void *arg)
 static int fields(twill_http_request *request, void *arg)
 {
     (void)arg;
-    char text[512] = "", *end = text;
+    char text[512] = "";
+    char *end = text;
     for (const twill_http_field *field = twill_http_headers(request); field->name; field++)
         end = stpcpy(stpcpy(stpcpy(stpcpy(end, "|"), field->name), "="), field->value);
     return twill_http_respond_text(request, 200, "%s %s %d%s", twill_http_version(request),

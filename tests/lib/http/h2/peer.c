@@ -111,7 +111,8 @@ void peer_get(struct peer *peer, int32_t id, const char *path)
 
 static void decode_fields(struct peer *peer)
 {
-    size_t at = 0, length = 0;
+    size_t at = 0;
+    size_t length = 0;
     for (int flags = 0; !(flags & NGHTTP2_HD_INFLATE_FINAL);) {
         nghttp2_nv field;
         const ssize_t used = nghttp2_hd_inflate_hd2(peer->inflater, &field, &flags,
