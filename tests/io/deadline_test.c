@@ -128,10 +128,17 @@ static void a_write_to_a_full_half_closed_socket_times_out(void)
 static void a_read_times_out_beside_an_error_queue(void)
 {
     SKIP_WITHOUT_TIMESTAMPS();
-    const struct pair pair = udp_pair_with_a_timestamp();
-    for (twill_time patience = 0; patience < TWILL_MS; patience = 2 * patience + 1)
-        CHECK_EQ(twill_read(pair.near, &(char){0}, 1, twill_after(patience)), -ETIMEDOUT);
-    close_pair(pair);
+    /* Of these, the uring backend leaves a message's receive on TCP waiting on a ring. */
+    const struct pair udp = udp_pair_with_a_timestamp();
+    const struct pair tcp = tcp_pair();
+    queue_a_timestamp(tcp.near);
+    struct msghdr message = {.msg_iov = &(struct iovec){&(char){0}, 1}, .msg_iovlen = 1};
+    for (twill_time patience = 0; patience < TWILL_MS; patience = 2 * patience + 1) {
+        CHECK_EQ(twill_read(udp.near, &(char){0}, 1, twill_after(patience)), -ETIMEDOUT);
+        CHECK_EQ(twill_recvmsg(tcp.near, &message, 0, twill_after(patience)), -ETIMEDOUT);
+    }
+    close_pair(udp);
+    close_pair(tcp);
 }
 
 /* Returns what the write after a short one gives. */

@@ -79,7 +79,7 @@ static uint64_t submissions(void)
 static int use_sockets_and_a_file(void *unused)
 {
     (void)unused;
-    const struct pair pair = tcp_pair();
+    const struct pair pair = unix_pair();
     twill_fiber *const reader = spawn_until_waiting(read_a_byte, pair.near);
     const twill_time soon = twill_after(200 * TWILL_US);
     CHECK_EQ(twill_join(reader, NULL, soon), -ETIMEDOUT);
