@@ -72,6 +72,12 @@ int helpers_run(struct job *job, enum wait_mode mode, twill_time deadline)
     return -EAGAIN;
 }
 
+bool helpers_have_room(enum job_lane kind)
+{
+    (void)kind;
+    return false;
+}
+
 int own_thread_new(struct own_thread **out, size_t stack_size)
 {
     (void)out;
