@@ -227,7 +227,7 @@ def _io() -> Iterator[Row]:
     for depth in (1, 32, 128):
         run = Run("direct-read", 1, depth, READS)
         yield Row("io", f"direct-read/{depth}", run, ("liburing",), (Ahead(0.9),))
-    for writers in (1, 16, 256):
+    for writers in (1, 4, 16, 256):
         run = Run("group-commit", 1, writers, READS)
         yield Row("io", f"group-commit/{writers}", run, ("threads",), (Ahead(1),))
 
