@@ -47,19 +47,25 @@ def compile_program(block: CodeBlock, libraries: Path, folder: Path) -> Path:
     return program
 
 
-def run_to_the_end(program: Path, expected: str | None) -> None:
+def output_of(name: str, arguments: list[str], folder: Path, **variables: str) -> str:
     result = subprocess.run(
-        [program],
-        cwd=program.parent,
+        arguments,
+        cwd=folder,
+        env={**os.environ, **variables},
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,
         timeout=PATIENCE,
     )
     if result.returncode != 0:
-        raise Failure(f"it ended with status {result.returncode}:\n{result.stderr}")
-    if expected is not None and result.stdout != expected:
-        raise Failure(f"it printed something else:\n{result.stdout}")
+        raise Failure(f"{name} ended with status {result.returncode}:\n{result.stderr}")
+    return result.stdout
+
+
+def run_to_the_end(program: Path, expected: str | None) -> None:
+    output = output_of("it", [str(program)], program.parent)
+    if expected is not None and output != expected:
+        raise Failure(f"it printed something else:\n{output}")
 
 
 def run_to_its_bug(program: Path) -> None:
@@ -94,19 +100,10 @@ def run_commands(port: int, session: str) -> None:
         raise Failure('a session has to follow it, and to start with "$ "')
     with tempfile.TemporaryDirectory(prefix="twill.") as folder:
         for command, expected in zip(steps[::2], steps[1::2]):
-            result = subprocess.run(
-                ["bash", "-c", command.replace(WRITTEN_ADDRESS, address)],
-                cwd=folder,
-                env={**os.environ, "no_proxy": "*"},
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                text=True,
-                timeout=PATIENCE,
-            )
-            if result.returncode != 0:
-                raise Failure(f"{command} ended with status {result.returncode}:\n{result.stderr}")
-            if result.stdout.replace(address, WRITTEN_ADDRESS).rstrip() != expected.rstrip():
-                raise Failure(f"{command} printed something else:\n{result.stdout}")
+            arguments = ["bash", "-c", command.replace(WRITTEN_ADDRESS, address)]
+            output = output_of(command, arguments, Path(folder), no_proxy="*")
+            if output.replace(address, WRITTEN_ADDRESS).rstrip() != expected.rstrip():
+                raise Failure(f"{command} printed something else:\n{output}")
 
 
 def run_server(program: Path, client: Callable[[int, str], None], session: str) -> None:
