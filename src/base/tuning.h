@@ -126,6 +126,8 @@ enum { EVENTS_IN_A_BATCH = 32, MOST_EVENTS = 1024 };
 #define TRIM_STEP_GAP (500 * TWILL_US)
 /* Of each size, for each worker: eight default stacks, so a quiet runtime never trims. */
 #define STACK_BYTES_KEPT ((size_t)2 * 1024 * 1024)
+/* Of each size of <twill.hpp>'s blocks, for each worker: a thousand of the largest. */
+#define CXX_BLOCK_BYTES_KEPT ((size_t)128 * 1024)
 /* Stacks that go to or from the depot at once, and that one system call makes ready. */
 #define STACK_BATCH ((size_t)32)
 /* New stacks made at once, as a fraction of those there are, so that few are made in vain. */

@@ -59,6 +59,8 @@ struct observer {
     /* `discard` frees the object whatever its state, and touches nothing that it does not keep
      * alive. */
     void (*object_created)(struct worker *worker, void *object, void (*discard)(void *));
+    /* From now on it is discarded with `owner`. */
+    void (*object_adopted)(void *object, void *owner);
     void (*object_freed)(struct worker *worker, void *object);
     /* Posts and calls skip their queue, in which they would belong to no simulated host. */
     bool spawns_posts;

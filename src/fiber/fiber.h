@@ -107,9 +107,12 @@ struct twill_fiber {
     struct spinlock lock; /* a canceller holds it throughout */
     union {
         struct {
-            uint16_t pinned_to;
-            uint16_t
-                kept_index; /* at rest; a pinned fiber's worker index plus one, if it has one */
+            union {
+                uint16_t pinned_to;
+                bool owns_arg; /* a child's, until it begins: the argument is a twill_cxx_child */
+            };
+            /* At rest. A pinned fiber's worker index plus one, if it has one. */
+            uint16_t kept_index;
         };
         struct parker parker; /* a plain thread's */
     };
@@ -118,10 +121,13 @@ struct twill_fiber {
     OWN_LINE struct fiber_locals *locals; /* at rest */
     struct list open_scopes;              /* at rest; changed under `lock` */
     struct twill_scope *scope;            /* at rest */
-    struct list_node sibling;             /* under the scope's lock */
-    char *name;                           /* at rest; on the heap, and changed under `lock` */
-    struct agent *agent;                  /* at rest; changed under `lock` */
-    uint64_t observer_note;               /* the observer's own */
+    union {
+        struct list_node sibling; /* under the scope's lock */
+        void *left_for_joiner;    /* by twill_cxx_leave */
+    };
+    char *name;             /* at rest; on the heap, and changed under `lock` */
+    struct agent *agent;    /* at rest; changed under `lock` */
+    uint64_t observer_note; /* the observer's own */
 };
 
 static_assert(sizeof(struct twill_fiber) == (size_t)3 * CACHE_LINE, "a descriptor is three lines");

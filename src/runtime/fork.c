@@ -8,12 +8,14 @@
 #include "bridge/table.h"
 #include "core/sched/worker.h"
 #include "core/wait/queue.h"
+#include "fiber/cxx_blocks.h"
 #include "io/reactor/poller.h"
 #include "os/cpus.h"
 
 static void reset_after_fork(void)
 {
     worker_forget_thread();
+    cxx_blocks_close();
     wait_queue_reset_after_fork();
     table_reset_after_fork();
     helpers_reset_after_fork();

@@ -38,7 +38,8 @@ HOT struct twill_fiber *posts_take(struct worker *worker, bool *no_memory)
         slab_free(worker->slab, fiber);
         return post.arg;
     }
-    const struct fiber_plan plan = {post.fn, post.arg, post.site, scheduler->stack_order, true};
+    const struct fiber_plan plan = {post.fn, post.arg, post.site, scheduler->stack_order,
+                                    .detached = true};
     fiber_init(fiber, &plan);
     if (unlikely(worker->observed))
         fiber_report_spawn(worker, fiber);
@@ -91,7 +92,7 @@ int twill_call(twill_runtime *rt, twill_fn fn, void *arg)
     struct scheduler *const scheduler = &rt->scheduler;
     const bool is_inside = worker_belongs_to(this_worker(), scheduler);
     const struct fiber_plan plan = {fn, arg, __builtin_return_address(0), scheduler->stack_order,
-                                    false};
+                                    .detached = false};
     struct twill_fiber *fiber;
     const int error = fiber_create(scheduler, &plan, runtime_is_callers(rt), &fiber);
     if (error)

@@ -207,7 +207,8 @@ int runtime_run(twill_fn fn, void *arg, const twill_options *options, struct obs
     int result = create(&runtime, options, true, observer);
     if (result)
         return result;
-    const struct fiber_plan plan = {fn, arg, site, runtime->scheduler.stack_order, true};
+    const struct fiber_plan plan = {fn, arg, site, runtime->scheduler.stack_order,
+                                    .detached = true};
     if ((result = prepare_main(runtime, &plan)) == 0) {
         const int saved = errno;
         worker_serve(runtime->scheduler.workers[0]);

@@ -177,7 +177,7 @@ static int start_process(struct twill_host *host)
 {
     struct scheduler *const scheduler = this_worker()->scheduler;
     const struct fiber_plan plan = {run_process, host, host->start_site, scheduler->stack_order,
-                                    true};
+                                    .detached = true};
     char *const name = memory_copy_text(host->name);
     struct twill_fiber *fiber;
     const int error = name ? fiber_create(scheduler, &plan, true, &fiber) : -ENOMEM;

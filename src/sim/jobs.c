@@ -49,7 +49,8 @@ static int claim_helper(struct jobs *jobs, enum wait_mode mode, twill_time deadl
 static int start_helper(struct job *job)
 {
     struct scheduler *const scheduler = this_worker()->scheduler;
-    const struct fiber_plan plan = {help, job, __builtin_return_address(0), JOB_STACK_ORDER, true};
+    const struct fiber_plan plan = {help, job, __builtin_return_address(0), JOB_STACK_ORDER,
+                                    .detached = true};
     struct twill_fiber *helper;
     const int error = stack_depot_could_supply(&scheduler->stacks, JOB_STACK_ORDER)
                           ? fiber_create(scheduler, &plan, true, &helper)

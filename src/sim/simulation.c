@@ -240,6 +240,7 @@ int simulation_run(struct run *run)
                                              .lock_acquired = resources_lock_acquired,
                                              .lock_released = resources_lock_released,
                                              .object_created = resources_object_created,
+                                             .object_adopted = twill_simulation_track_with,
                                              .object_freed = resources_object_freed};
     simulation->run = run;
     simulation->journal = run->journal;

@@ -1,6 +1,7 @@
 /* Join and detach: the waiting around the protocol in lockfree/join_word.h. */
 #include "sync/join.h"
 
+#include <twill/cxx/support.h>
 #include <twill/fiber.h>
 
 #include "base/log.h"
@@ -66,33 +67,69 @@ int join_await(struct twill_fiber *fiber, twill_time deadline)
     return await(this_worker(), fiber, deadline);
 }
 
-static NOINLINE int join_slow(twill_fiber *fiber, int *result, twill_time deadline)
+static ALWAYS_INLINE twill_cxx_ending await_and_release(twill_fiber *fiber, twill_time deadline)
 {
     if (unlikely(!fiber))
-        return -EINVAL;
+        return (twill_cxx_ending){.error = -EINVAL};
     struct worker *const worker = wait_enter_guarded(deadline);
     const int error = join_has_ended(&fiber->join) ? 0 : await(worker, fiber, deadline);
     if (unlikely(error))
-        return error;
+        return (twill_cxx_ending){.error = error};
     race_acquire(fiber);
-    if (result)
-        *result = fiber->result;
+    const twill_cxx_ending ending = {.result = fiber->result,
+                                     .word = fiber->result < 0 ? fiber->left_for_joiner : NULL};
     hook_object_freed(fiber);
     fiber_free(this_worker(), fiber);
-    return 0;
+    return ending;
 }
 
 /* The fast path: the fiber has ended, and fiber_free would only put it in this worker's cache. */
-STARTS_LINE int twill_join(twill_fiber *fiber, int *result, twill_time deadline)
+static ALWAYS_INLINE struct worker *enter_fast(const twill_fiber *fiber)
 {
     struct worker *const worker = likely(fiber) ? wait_enter_guarded_fast() : NULL;
     if (unlikely(!worker || !join_has_ended(&fiber->join) || spin_is_locked(&fiber->lock) ||
                  !slab_holds(worker->slab, fiber)))
+        return NULL;
+    return worker;
+}
+
+static NOINLINE int join_slow(twill_fiber *fiber, int *result, twill_time deadline)
+{
+    const twill_cxx_ending ending = await_and_release(fiber, deadline);
+    if (result && !ending.error)
+        *result = ending.result;
+    return ending.error;
+}
+
+STARTS_LINE int twill_join(twill_fiber *fiber, int *result, twill_time deadline)
+{
+    struct worker *const worker = enter_fast(fiber);
+    if (unlikely(!worker))
         return join_slow(fiber, result, deadline);
     if (result)
         *result = fiber->result;
     slab_cache_push(worker->slab, &fiber->link);
     return 0;
+}
+
+static NOINLINE twill_cxx_ending cxx_join_slow(twill_fiber *fiber, twill_time deadline)
+{
+    return await_and_release(fiber, deadline);
+}
+
+STARTS_LINE twill_cxx_ending twill_cxx_join(twill_fiber *fiber, twill_time deadline)
+{
+    struct worker *const worker = enter_fast(fiber);
+    if (unlikely(!worker || fiber->result < 0))
+        return cxx_join_slow(fiber, deadline);
+    const twill_cxx_ending ending = {.result = fiber->result};
+    slab_cache_push(worker->slab, &fiber->link);
+    return ending;
+}
+
+void twill_cxx_leave(void *word)
+{
+    calling_fiber()->left_for_joiner = word;
 }
 
 void twill_detach(twill_fiber *fiber)

@@ -3,9 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/log.h"
 #include "base/memory.h"
 #include "base/options.h"
 #include "core/sched/lifecycle.h"
+#include "core/sched/observe.h"
 #include "core/sched/priority.h"
 #include "core/wait/pause_hook.h"
 #include "os/clock.h"
@@ -248,6 +250,7 @@ int scope_create_child(struct twill_scope *scope, struct fiber_plan *plan, twill
     }
     struct twill_fiber *const child = *out;
     child->scope = scope;
+    child->owns_arg = plan->owns_arg;
     child->needs_cleanup = true;
     fiber_set_priority(child, priority_from(scope->priority));
     list_append(&scope->children, &child->sibling);
@@ -257,14 +260,15 @@ int scope_create_child(struct twill_scope *scope, struct fiber_plan *plan, twill
     return 0;
 }
 
-int twill_scope_spawn(twill_scope *scope, twill_fn fn, void *arg, twill_time deadline)
+void scope_keep_unrun(struct twill_scope *scope, twill_cxx_child *arg)
 {
-    struct fiber_plan plan = {fn, arg, .spawn_site = __builtin_return_address(0)};
-    struct twill_fiber *child;
-    const int error = scope && fn ? scope_create_child(scope, &plan, deadline, &child) : -EINVAL;
-    if (!error)
-        fiber_launch(child);
-    return error;
+    struct spinlock *const lock = wait_queue_lock_for(scope);
+    /* Or a crash of the child's simulated host would free it. */
+    hook_object_freed(arg);
+    spin_lock(lock);
+    arg->link = scope->unrun;
+    scope->unrun = arg;
+    spin_unlock(lock);
 }
 
 void scope_leave(struct twill_fiber *child)
@@ -341,6 +345,18 @@ int twill_scope_close(twill_scope *scope)
     spin_lock(&self->lock);
     list_remove(&self->open_scopes, &scope->opened);
     spin_unlock(&self->lock);
+    twill_cxx_child *unrun = scope->unrun;
     scope_release(scope);
+    for (twill_cxx_child *next; unrun; unrun = next) {
+        next = unrun->link;
+        unrun->discard(unrun);
+    }
     return cause;
+}
+
+int twill_cxx_scope_close(twill_scope *scope)
+{
+    if (scope->opener != wait_self())
+        fatal("a scope was joined or destroyed by a fiber that did not open it");
+    return twill_scope_close(scope);
 }

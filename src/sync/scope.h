@@ -5,6 +5,7 @@
 #ifndef TWILL_SYNC_SCOPE_H
 #define TWILL_SYNC_SCOPE_H
 
+#include <twill/cxx/support.h>
 #include <twill/scope.h>
 
 #include "core/sched/lifecycle.h"
@@ -20,7 +21,8 @@ struct twill_scope {
     size_t limit;
     struct list awaiting_room;
     struct list awaiting_end;
-    struct list selects; /* that wait for its end or its cancellation */
+    struct list selects;    /* that wait for its end or its cancellation */
+    twill_cxx_child *unrun; /* for the close to discard */
     ATOMIC(int) cause;
     ATOMIC(uint32_t) refs; /* the opener's, a cancellation's, each select's and each spawner's */
     struct twill_fiber *opener;
@@ -51,6 +53,9 @@ int scope_create_child(struct twill_scope *scope, struct fiber_plan *plan, twill
 
 /* Once a stretch or a shield has ended: the scopes opened in it get the deadline that holds now. */
 void scopes_follow_stretch(struct twill_fiber *self);
+
+/* For the argument of a child that owns it, and ends without having run. */
+void scope_keep_unrun(struct twill_scope *scope, twill_cxx_child *arg);
 
 /* For a child, as it ends. */
 void scope_leave(struct twill_fiber *child);

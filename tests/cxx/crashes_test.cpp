@@ -1,7 +1,7 @@
 /* <twill.hpp> in a simulation: a crash frees the wrappers' memory, and runs no destructor. */
 #include <array>
 #include <cstdlib>
-#include <new>
+#include <vector>
 
 #include "support.hpp"
 
@@ -57,6 +57,9 @@ void check_frees_all(void (*body)(), int expected = 0)
         reinterpret_cast<void (*)()>(arg)();
         return 0;
     };
+    has_crashed = false;
+    if (expected != 0) // the first report loads what names the frames
+        CHECK_EQ(twill_simulate(run, reinterpret_cast<void *>(body), 0), expected);
     const long before = blocks;
     for (std::uint64_t seed = 0; seed < (expected == 0 ? 200 : 2); seed++) {
         has_crashed = false;
@@ -104,6 +107,7 @@ void fill_a_scope()
     twill::scope scope;
     for (int i = 0; i < 3; i++)
         scope.spawn([kept = value()] { nap(); });
+    scope.spawn(nap);
 }
 
 void children_are_freed()
@@ -187,6 +191,30 @@ void a_scope_outlives_a_child_on_a_crashed_host()
     });
 }
 
+void a_child_outlives_a_scope_on_a_crashed_host()
+{
+    check_frees_all([] {
+        static twill::scope *shared;
+        static bool is_intact;
+        is_intact = false;
+        twill_host *const host = start([] {
+            twill::scope scope;
+            shared = &scope;
+            wait_for_cancel();
+        });
+        twill::sleep(1s);
+        shared->spawn([kept = std::vector<int>{1, 2}] {
+            (void)twill_sleep_until(TWILL_FOREVER);
+            const twill::shield shield;
+            twill::sleep(1s);
+            is_intact = kept == std::vector<int>{1, 2};
+        });
+        CHECK_OK(twill_host_crash(host, TWILL_CRASH_PROCESS));
+        twill::sleep(2s);
+        CHECK(is_intact);
+    });
+}
+
 void an_abandoned_run_frees_everything()
 {
     const auto deadlock = [] {
@@ -203,45 +231,45 @@ void an_abandoned_run_frees_everything()
 
 } // namespace
 
-#ifndef TWILL_SANITIZED_ // a sanitizer has its own, and its own check for leaks
+// A sanitizer has its own heap, and its own check for leaks.
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+// NOLINTBEGIN(bugprone-reserved-identifier,readability-inconsistent-declaration-parameter-name)
+extern "C" {
+void *__libc_malloc(std::size_t size);
+void *__libc_calloc(std::size_t count, std::size_t size);
+void *__libc_realloc(void *memory, std::size_t size);
+void *__libc_memalign(std::size_t alignment, std::size_t size);
+void __libc_free(void *memory);
+
 static void *count_in(void *memory)
 {
-    if (!memory)
-        throw std::bad_alloc();
-    blocks++;
+    blocks += memory ? 1 : 0;
     return memory;
 }
 
-[[gnu::noinline]] static void count_out(void *memory)
+void *malloc(std::size_t size) noexcept
+{
+    return count_in(__libc_malloc(size));
+}
+void *calloc(std::size_t count, std::size_t size) noexcept
+{
+    return count_in(__libc_calloc(count, size));
+}
+void *aligned_alloc(std::size_t alignment, std::size_t size) noexcept
+{
+    return count_in(__libc_memalign(alignment, size));
+}
+void *realloc(void *memory, std::size_t size) noexcept
+{
+    return memory ? __libc_realloc(memory, size) : malloc(size);
+}
+void free(void *memory) noexcept
 {
     blocks -= memory ? 1 : 0;
-    std::free(memory);
+    __libc_free(memory);
 }
-
-void *operator new(std::size_t size)
-{
-    return count_in(std::malloc(size));
 }
-void *operator new(std::size_t size, std::align_val_t alignment)
-{
-    return count_in(std::aligned_alloc(static_cast<std::size_t>(alignment), size));
-}
-void operator delete(void *memory) noexcept
-{
-    count_out(memory);
-}
-void operator delete(void *memory, std::size_t /*size*/) noexcept
-{
-    count_out(memory);
-}
-void operator delete(void *memory, std::align_val_t /*alignment*/) noexcept
-{
-    count_out(memory);
-}
-void operator delete(void *memory, std::size_t /*size*/, std::align_val_t /*alignment*/) noexcept
-{
-    count_out(memory);
-}
+// NOLINTEND(bugprone-reserved-identifier,readability-inconsistent-declaration-parameter-name)
 #endif
 
 int main()
@@ -254,6 +282,7 @@ int main()
         ON_THREAD(values_sent_to_another_host_survive),
         ON_THREAD(another_host_can_join_a_crashed_fiber),
         ON_THREAD(a_scope_outlives_a_child_on_a_crashed_host),
+        ON_THREAD(a_child_outlives_a_scope_on_a_crashed_host),
         ON_THREAD(an_abandoned_run_frees_everything),
     };
     return RUN_TESTS(tests);

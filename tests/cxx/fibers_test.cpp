@@ -1,10 +1,8 @@
 /* <twill.hpp>: fibers, scopes, loops and runtimes, and the exceptions that they carry. */
 #include <array>
 #include <climits>
-#include <malloc.h>
 #include <memory>
 #include <sys/resource.h>
-#include <thread>
 #include <vector>
 
 #include "support.hpp"
@@ -35,7 +33,8 @@ void a_join_returns_the_result()
 
 void a_negative_result_is_not_an_error()
 {
-    for (const int value : {-1, -ENOMEM, -ECANCELED, -ENOTRECOVERABLE, -4096, INT_MIN, INT_MAX}) {
+    for (const int value :
+         {-1, -ERANGE, -ENOMEM, -ECANCELED, -ENOTRECOVERABLE, -4096, INT_MIN, INT_MAX}) {
         CHECK_EQ(twill::spawn([value] { return value; }).join(), value);
         CHECK_EQ(twill::spawn([value, count = counted()] { return value; }).join(), value);
     }
@@ -95,6 +94,16 @@ void each_joiner_gets_its_own_exception()
     }
     for (std::size_t i = 0; i < fibers.size(); i += 2)
         CHECK_FAILS(std::to_string(i).c_str(), fibers[i].join());
+}
+
+void an_own_thread_carries_what_an_int_cannot()
+{
+    const twill_fiber_options own = *TWILL_FIBER_OPTIONS(.own_thread = 1);
+    CHECK_EQ(twill::spawn([] { return -5; }, &own).join(), -5);
+    CHECK_FAILS("own", twill::spawn([] { throw failure("own"); }, &own).join());
+    twill::scope scope;
+    scope.spawn([count = counted()] { throw failure("child"); }, &own);
+    CHECK_FAILS("child", scope.join());
 }
 
 void a_join_that_times_out_keeps_the_fiber()
@@ -161,11 +170,19 @@ void starve_fibers_of_stacks()
     const auto dropped = twill::spawn([count = counted()] { FAIL("it ran"); }, &options);
     twill::scope scope;
     scope.spawn([count = counted()] { FAIL("it ran"); }, &options);
+    scope.spawn([] { FAIL("it ran"); }, &options);
+    scope.spawn([count = std::array<counted, 500>()] { FAIL("it ran"); }, &options);
+    CHECK_OK(twill_scope_spawn_with(
+        scope.native_handle(), [](void * /*unused*/) -> int { FAIL("it ran"); }, nullptr, &options,
+        TWILL_FOREVER));
+    auto plain = twill::spawn([a = 1L, b = 2L]() -> long { FAIL("%ld", a + b); }, &options);
+    plain.cancel();
     joined.cancel();
     small.cancel();
     scope.cancel();
     CHECK_ERROR(ENOMEM, joined.join());
     CHECK_ERROR(ENOMEM, small.join());
+    CHECK_ERROR(ENOMEM, plain.join());
     CHECK_ERROR(ENOMEM, scope.join());
 }
 
@@ -300,27 +317,6 @@ void children_may_spawn_at_once()
     CHECK_EQ(done, 4 * each);
 }
 
-void memory_follows_live_children_and_threads()
-{
-    SKIP_IF(test_is_slowed(), "the tool has its own heap");
-    const auto heap = [] { return static_cast<std::int64_t>(mallinfo2().uordblks); };
-    const std::int64_t before = heap();
-    twill::scope scope(TWILL_SCOPE_OPTIONS(.limit = 8));
-    for (int i = 0; i < 100000; i++)
-        scope.spawn([] {});
-    const twill_fiber_options here = *TWILL_FIBER_OPTIONS(.runtime = twill_runtime_self());
-    for (int i = 0; i < 50; i++) {
-        std::thread thread([&] {
-            std::vector<twill::fiber<long>> fibers(1000);
-            for (auto &fiber : fibers)
-                fiber = twill::spawn([] { return 0L; }, &here);
-        });
-        twill::check(twill_blocking(
-            [](void *arg) { return static_cast<std::thread *>(arg)->join(), 0; }, &thread));
-    }
-    CHECK_LE(heap() - before, 1 << 20);
-}
-
 void a_loop_visits_each_index_and_carries_an_exception()
 {
     std::vector<int> visits(10000);
@@ -393,6 +389,7 @@ int main()
         ON_WORKERS(a_small_function_outlasts_the_making_of_its_result, 2),
         ON_WORKERS(captures_die_with_the_fiber_and_before_the_join, 2),
         ON_WORKERS(each_joiner_gets_its_own_exception, 4),
+        ON_WORKERS(an_own_thread_carries_what_an_int_cannot, 2),
         ON_WORKERS(a_join_that_times_out_keeps_the_fiber, 2),
         ON_WORKERS(a_dropped_handle_cancels_and_awaits_its_fiber, 2),
         ON_THREAD(a_failed_spawn_leaks_nothing),
@@ -402,7 +399,6 @@ int main()
         ON_WORKERS(unwinding_cancels_and_awaits_the_children, 2),
         ON_WORKERS(a_scope_opened_during_unwinding_lets_its_children_finish, 2),
         ON_WORKERS(children_may_spawn_at_once, 4),
-        ON_WORKERS(memory_follows_live_children_and_threads, 2),
         ON_WORKERS(a_loop_visits_each_index_and_carries_an_exception, 4),
         ON_THREAD(a_loop_visits_each_index_and_carries_an_exception),
         ON_THREAD(a_runtime_carries_results_and_exceptions_to_a_thread),

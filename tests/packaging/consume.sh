@@ -104,10 +104,18 @@ through_pkg_config() {
 }
 
 check_cxx_header() {
-    local flags
+    local flags program
     read -ra flags < <(pkg-config --cflags --libs twill)
     quietly c++ -std=c++17 "$project/lambda.cpp" "${flags[@]}" -o "$SCRATCH/lambda"
-    LD_LIBRARY_PATH=$library_path "$SCRATCH/lambda" || die "the installed twill.hpp does not work"
+    # The header has assembly that names a thread-local, which each kind of link treats differently.
+    quietly c++ -std=c++17 -O2 -shared -fPIC "$project/lambda.cpp" "${flags[@]}" -o "$SCRATCH/liblambda.so"
+    quietly c++ "$SCRATCH/liblambda.so" "${flags[@]}" -o "$SCRATCH/lambda_shared"
+    read -ra flags < <(pkg-config --static --cflags --libs twill)
+    [[ $(uname -m) != x86_64 ]] || flags+=(-masm=intel)
+    quietly c++ -std=c++17 -O2 -static "$project/lambda.cpp" "${flags[@]}" -o "$SCRATCH/lambda_static"
+    for program in lambda lambda_shared lambda_static; do
+        LD_LIBRARY_PATH=$library_path "$SCRATCH/$program" || die "the installed twill.hpp fails in $program"
+    done
 }
 
 check_manual() {

@@ -7,11 +7,12 @@
 #include <type_traits>
 #include <utility>
 
+#include <twill/cxx/block.hpp>
 #include <twill/cxx/failure.hpp>
 #include <twill/cxx/job.hpp>
+#include <twill/cxx/support.h>
 #include <twill/cxx/task.hpp>
 #include <twill/cxx/time.hpp>
-#include <twill/cxx/tracked.hpp>
 #include <twill/cxx/word.hpp>
 #include <twill/fiber.h>
 
@@ -32,37 +33,36 @@ template <typename T = void> class [[nodiscard]] fiber
         using function = std::decay_t<Fn>;
         if constexpr (detail::is_word_result<T> && detail::is_word_function<function>) {
             void *const word = detail::to_word<function>(std::forward<Fn>(fn));
-            check(start(detail::run_word<T, function>, word, options));
-            outcome_ = reinterpret_cast<std::uintptr_t>(&detail::shared_lockers) + lockers_mark;
-        } else if constexpr (detail::is_small_function<function>) {
-            auto *const task = new small_task(std::in_place, std::forward<Fn>(fn));
-            start_task(small_task::template run<function>, task, options);
-            outcome_ = reinterpret_cast<std::uintptr_t>(task) + small_mark;
+            twill_fiber *handle; // not the member, so that a temporary can stay in a register
+            const twill_fn run = detail::run_word<T, function>;
+            check(options ? twill_spawn_with(&handle, run, word, options)
+                          : twill_spawn(&handle, run, word));
+            state_ = reinterpret_cast<std::uintptr_t>(handle);
         } else {
-            using job = detail::job<detail::task<T>, function>;
-            auto *const task = new job(std::in_place, std::forward<Fn>(fn));
-            start_task(job::run, task, options);
-            outcome_ = reinterpret_cast<std::uintptr_t>(static_cast<detail::task<T> *>(task));
+            using job = detail::job<task, function>;
+            const block made = job::make(std::forward<Fn>(fn));
+            if (const int error =
+                    twill_cxx_spawn(task::template begin<job>(made), job::run, options))
+                task::finish_by_throwing(made, -ENOMEM, error); // as if it had ended unrun
+            state_ = made.word();
         }
     }
 
-    fiber(fiber &&other) noexcept
-        : handle_(std::exchange(other.handle_, nullptr)), outcome_(other.outcome_)
+    fiber(fiber &&other) noexcept : state_(std::exchange(other.state_, 0))
     {
     }
 
     fiber &operator=(fiber &&other) noexcept
     {
         fiber old(std::move(other));
-        std::swap(handle_, old.handle_);
-        std::swap(outcome_, old.outcome_);
+        std::swap(state_, old.state_);
         return *this;
     }
 
     ~fiber()
     {
-        if (handle_)
-            stop(handle_, outcome_);
+        if (state_)
+            stop(state_);
     }
 
     /**
@@ -72,94 +72,72 @@ template <typename T = void> class [[nodiscard]] fiber
      */
     T join(deadline until = forever)
     {
-        int result;
-        check(twill_join(handle_, &result, until.native_handle()));
-        handle_ = nullptr;
         if constexpr (detail::is_word_result<T>) {
-            if (outcome_ & lockers_mark)
-                return static_cast<T>(result >= 0 ? result : lockers_at(outcome_)->finish(result));
+            if (!block::is_marked(state_)) {
+                const twill_cxx_ending ending = release(handle_in(state_), until);
+                return static_cast<T>(ending.result >= 0 ? ending.result
+                                                         : detail::finish_word(ending));
+            }
         }
-        if (__builtin_expect((outcome_ & small_mark) != 0, 1))
-            return small_task_at(outcome_)->finish(result);
-        return task_at(outcome_)->finish(result);
+        if (block::is_small_and_plain(state_))
+            return join_task(block::small_and_plain(state_), until);
+        if (!state_)
+            detail::throw_error(-EINVAL);
+        return join_task(block(state_), until);
     }
 
     void cancel() const noexcept
     {
-        twill_cancel(handle_);
+        twill_cancel(native_handle());
     }
 
     [[nodiscard]] bool joinable() const noexcept
     {
-        return handle_ != nullptr;
+        return state_ != 0;
     }
 
     /** Do not join or detach it through C. */
     [[nodiscard]] twill_fiber *native_handle() const noexcept
     {
-        return handle_;
+        return handle_in(state_);
     }
 
   private:
-    using small_task = detail::small_task<T>;
+    using block = detail::block;
+    using task = detail::task<T>;
 
-    static constexpr std::uintptr_t lockers_mark = 1;
-    static constexpr std::uintptr_t small_mark = 2;
-
-    static detail::lockers *lockers_at(std::uintptr_t outcome) noexcept
+    static twill_fiber *handle_in(std::uintptr_t state) noexcept
     {
-        return reinterpret_cast<detail::lockers *>(outcome - lockers_mark);
+        return block::is_marked(state) ? task::handle(block(state))
+                                       : reinterpret_cast<twill_fiber *>(state);
     }
 
-    static small_task *small_task_at(std::uintptr_t outcome) noexcept
+    twill_cxx_ending release(twill_fiber *handle, deadline until)
     {
-        return reinterpret_cast<small_task *>(outcome - small_mark);
+        const twill_cxx_ending ending = twill_cxx_join(handle, until.native_handle());
+        check(ending.error);
+        state_ = 0;
+        return ending;
     }
 
-    static detail::task<T> *task_at(std::uintptr_t outcome) noexcept
+    T join_task(block job, deadline until)
     {
-        return reinterpret_cast<detail::task<T> *>(outcome);
+        return task::finish(job, release(task::handle(job), until).result);
     }
 
-    int start(twill_fn fn, void *arg, const twill_fiber_options *options) noexcept
+    [[gnu::cold, gnu::noinline]] static void stop(std::uintptr_t state) noexcept
     {
-        twill_fiber *handle; // not the member, so that a temporary can stay in registers
-        const int error =
-            options ? twill_spawn_with(&handle, fn, arg, options) : twill_spawn(&handle, fn, arg);
-        if (error == 0)
-            handle_ = handle;
-        return error;
-    }
-
-    template <typename Task>
-    void start_task(twill_fn fn, Task *task, const twill_fiber_options *options)
-    {
-        if (const int error = start(fn, task, options))
-            task->finish_by_throwing(-ENOMEM, error); // as if it had ended unrun
-        detail::track_with(task, handle_);
-    }
-
-    static std::exception_ptr discard(std::uintptr_t outcome, int result) noexcept
-    {
-        if (outcome & lockers_mark)
-            return lockers_at(outcome)->discard(result);
-        return outcome & small_mark ? small_task_at(outcome)->discard(result)
-                                    : task_at(outcome)->discard(result);
-    }
-
-    [[gnu::cold, gnu::noinline]] static void stop(twill_fiber *handle,
-                                                  std::uintptr_t outcome) noexcept
-    {
-        int result = 0;
-        twill_cancel(handle);
-        if (twill_join(handle, &result, TWILL_FOREVER) != 0)
+        twill_cancel(handle_in(state));
+        const twill_cxx_ending ending = twill_cxx_join(handle_in(state), TWILL_FOREVER);
+        if (ending.error)
             detail::misuse("a fiber's handle was destroyed by that fiber, or during a join");
-        if (const std::exception_ptr failure = discard(outcome, result))
+        if (const std::exception_ptr failure = block::is_marked(state)
+                                                   ? task::discard(block(state), ending.result)
+                                                   : detail::take_exception(ending))
             detail::report_unseen("fiber", failure);
     }
 
-    twill_fiber *handle_ = nullptr;
-    std::uintptr_t outcome_ = 0; // with a handle: the marked address of its task or its lockers
+    std::uintptr_t state_ = 0; // the word of the fiber's block, or with none its C handle
 };
 
 /** Starts fn as a fiber whose type follows from fn's result. */

@@ -1,44 +1,72 @@
-/* Internal: a fiber's function, in one block with what its owner needs afterwards. */
+/* Internal: a fiber's function, in one block with what its owner needs. */
 #ifndef TWILL_CXX_JOB_HPP
 #define TWILL_CXX_JOB_HPP
 
+#include <algorithm>
+#include <cstddef>
+#include <new>
+#include <type_traits>
 #include <utility>
 
-#include <twill/cxx/pool.hpp>
+#include <twill/cxx/block.hpp>
 
 namespace twill::detail
 {
 
-/* Base is a task or a child. Its `call` runs the function, and its `end` comes last. */
-template <typename Base, typename Fn> class job final : public Base, public pooled<job<Base, Fn>>
+/*
+ * The Owner is a task or a child. It has the block's first `head` bytes, and from the call on its
+ * first `size`. So a plain function, which is copied out for the call, comes right after the head.
+ * Any other lies past `size`, and is called there.
+ */
+template <typename Owner, typename Fn> class job
 {
+    static constexpr std::size_t alignment = std::max(Owner::alignment, alignof(Fn));
+
   public:
-    template <typename From, typename... ForBase>
-    job(std::in_place_t /*tag*/, From &&fn, ForBase &...for_base)
-        : Base(for_base...), function_(std::forward<From>(fn))
+    static constexpr bool is_plain =
+        std::is_trivially_copyable_v<Fn> && std::is_trivially_move_constructible_v<Fn> &&
+        block::is_listed(std::max(Owner::size, Owner::head + sizeof(Fn)), alignment);
+
+    template <typename From> static block make(From &&fn)
     {
-    }
-    ~job() override
-    {
+        const block made = block_at(block::take<size, alignment>());
+        try {
+            ::new (place_in(made.memory(), offset)) Fn(std::forward<From>(fn));
+        } catch (...) {
+            made.give_back();
+            throw;
+        }
+        return made;
     }
 
-    static int run(void *arg) noexcept
+    static block block_at(void *memory) noexcept
     {
-        job &self = *static_cast<job *>(arg);
-        const int result = self.call(self.function_);
-        self.end();
+        return block::at<size, alignment, !is_plain>(memory);
+    }
+
+    static int run(void *memory) noexcept
+    {
+        int result;
+        if constexpr (is_plain) {
+            Fn fn(std::move(object_in<Fn>(memory, offset)));
+            result = Owner::call(memory, fn);
+        } else {
+            result = Owner::call(memory, object_in<Fn>(memory, offset));
+            destroy_function(memory);
+        }
+        Owner::end(block_at(memory));
         return result;
     }
 
-  private:
-    void destroy_function() noexcept override
+    static void destroy_function(void *memory) noexcept
     {
-        function_.~Fn();
+        object_in<Fn>(memory, offset).~Fn();
     }
 
-    union { // it dies with the fiber, before the block does
-        Fn function_;
-    };
+  private:
+    static constexpr std::size_t offset =
+        is_plain ? Owner::head : round_up(Owner::size, alignof(Fn));
+    static constexpr std::size_t size = std::max(Owner::size, offset + sizeof(Fn));
 };
 
 } // namespace twill::detail

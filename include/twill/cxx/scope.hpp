@@ -7,11 +7,11 @@
 #include <type_traits>
 #include <utility>
 
-#include <twill/cxx/children.hpp>
+#include <twill/cxx/child.hpp>
 #include <twill/cxx/failure.hpp>
 #include <twill/cxx/job.hpp>
+#include <twill/cxx/support.h>
 #include <twill/cxx/time.hpp>
-#include <twill/cxx/tracked.hpp>
 #include <twill/scope.h>
 #include <twill/select.h>
 
@@ -25,8 +25,6 @@ class scope
     explicit scope(const twill_scope_options *options = nullptr)
     {
         check(twill_scope_open(&handle_, options));
-        if (detail::may_be_simulated()) // only so that children can be tracked with it
-            twill_simulation_track(handle_, [](void * /*scope*/) {});
     }
     scope(const scope &) = delete;
     scope &operator=(const scope &) = delete;
@@ -63,15 +61,12 @@ class scope
         using job = detail::job<detail::child, std::decay_t<Fn>>;
         if (!handle_)
             detail::throw_error(-EINVAL);
-        auto *const child = new job(std::in_place, std::forward<Fn>(fn), failure_);
-        detail::track_with(child, handle_);
-        children_.add(child);
-        const twill_fn run = job::run;
-        const twill_time when = until.native_handle();
-        const int result = options ? twill_scope_spawn_with(handle_, run, child, options, when)
-                                   : twill_scope_spawn(handle_, run, child, when);
+        twill_cxx_child *const child =
+            detail::child::begin<job>(job::make(std::forward<Fn>(fn)), failure_);
+        const int result =
+            twill_cxx_scope_spawn(handle_, job::run, child, options, until.native_handle());
         if (result != 0) {
-            child->end();
+            child->discard(child);
             throw_refusal(result);
         }
     }
@@ -105,11 +100,8 @@ class scope
   private:
     int close() noexcept
     {
-        const int cause = twill_scope_close(handle_);
-        if (detail::may_be_simulated())
-            (void)twill_simulation_untrack(handle_);
+        const int cause = twill_cxx_scope_close(handle_);
         handle_ = nullptr;
-        children_.clear(cause == -EPERM);
         return cause;
     }
 
@@ -134,7 +126,6 @@ class scope
     int exceptions_at_open_ = std::uncaught_exceptions();
     std::atomic<bool> has_thrown_{false}; // spawn has thrown the failure
     detail::first_failure failure_;
-    detail::children children_;
 };
 
 } // namespace twill

@@ -1,7 +1,8 @@
-/* Internal: the memory that a fiber shares with its handle. */
+/* Internal: the block that a fiber shares with its handle. */
 #ifndef TWILL_CXX_TASK_HPP
 #define TWILL_CXX_TASK_HPP
 
+#include <algorithm>
 #include <cstddef>
 #include <exception>
 #include <memory>
@@ -9,134 +10,120 @@
 #include <type_traits>
 #include <utility>
 
+#include <twill/cxx/block.hpp>
 #include <twill/cxx/failure.hpp>
-#include <twill/cxx/pool.hpp>
+#include <twill/fiber.h>
 
 namespace twill::detail
 {
 
 /*
- * The base of a task, which the handle owns. The fiber's C result says what is alive: 0 the value,
- * `threw` the failure, -ENOMEM the function (it never ran), and -ECANCELED nothing.
+ * A job's owner, whose head is the C handle. The fiber's C result says what else is alive: 0 the
+ * value, `threw` the failure, -ENOMEM the function (it never ran), and any other nothing.
  */
-template <typename T, typename Task, std::size_t Room = 1> class outcome
+template <typename T> class task
 {
+    using value = std::conditional_t<std::is_void_v<T>, char, std::remove_cv_t<T>>;
+    using destroyer = void (*)(void *memory) noexcept; // until the call, in the outcome's place
+
   public:
-    /* Frees the task, and returns its value or throws. */
-    T finish(int result)
+    static constexpr std::size_t head = sizeof(twill_fiber *);
+    static constexpr std::size_t alignment = std::max(alignof(twill_fiber *), alignof(value));
+    static constexpr std::size_t outcome_offset = round_up(head, alignment);
+    static constexpr std::size_t size =
+        outcome_offset + std::max(sizeof(value), sizeof(std::exception_ptr));
+
+    /* Returns the place for the handle. */
+    template <typename Job> static twill_fiber **begin(block job) noexcept
     {
-        if (result != 0)
-            finish_by_throwing(result, result);
-        const auto end = [](Task *self) { // even if the move throws
-            std::destroy_at(std::addressof(self->value_));
-            delete self;
-        };
-        const std::unique_ptr<Task, decltype(end)> owner(static_cast<Task *>(this), end);
-        if constexpr (!std::is_void_v<T>)
-            return std::move(value_);
+        if constexpr (!Job::is_plain)
+            ::new (place_in(job.memory(), head)) destroyer(Job::destroy_function);
+        return ::new (job.memory()) twill_fiber *;
     }
 
-    [[noreturn, gnu::cold, gnu::noinline]] void finish_by_throwing(int result, int error)
+    static twill_fiber *handle(block job) noexcept
     {
-        if (const std::exception_ptr failure = discard(result))
-            std::rethrow_exception(failure);
-        throw_error(error);
+        return object_in<twill_fiber *>(job.memory(), 0);
     }
 
-    /* Frees the task, and returns its exception if there is one. */
-    std::exception_ptr discard(int result) noexcept
-    {
-        const std::unique_ptr<Task> owner(static_cast<Task *>(this));
-        if (result == 0) {
-            std::destroy_at(std::addressof(value_));
-        } else if (result == -ENOMEM) {
-            owner->end();
-        } else if (result == threw) {
-            std::exception_ptr failure = std::move(failure_);
-            std::destroy_at(&failure_);
-            return failure;
-        }
-        return nullptr;
-    }
-
-  protected:
-    outcome() noexcept
-    {
-    }
-    ~outcome()
-    {
-    }
-
-    template <typename Fn> int call(Fn &fn) noexcept
+    template <typename Fn> static int call(void *memory, Fn &fn) noexcept
     {
         try {
             if constexpr (std::is_void_v<T>)
                 (void)std::move(fn)();
             else
-                ::new (std::addressof(value_)) T(std::move(fn)());
+                ::new (place_in(memory, outcome_offset)) value(std::move(fn)());
             return 0;
         } catch (const cancelled &) {
             return -ECANCELED;
         } catch (...) {
-            ::new (&failure_) std::exception_ptr(std::current_exception());
+            ::new (place_in(memory, outcome_offset)) std::exception_ptr(std::current_exception());
             return threw;
         }
     }
 
-    void *room() noexcept
+    static void end(block /*job*/) noexcept
     {
-        return room_;
+    }
+
+    /* Frees the block, and returns its value or throws. */
+    static T finish(block job, int result)
+    {
+        if (result != 0)
+            finish_by_throwing(job, result, result);
+        const ender even_if_the_move_throws(job);
+        if constexpr (!std::is_void_v<T>)
+            return std::move(object_in<value>(job.memory(), outcome_offset));
+    }
+
+    [[noreturn, gnu::cold, gnu::noinline]] static void finish_by_throwing(block job, int result,
+                                                                          int error)
+    {
+        if (const std::exception_ptr failure = discard(job, result))
+            std::rethrow_exception(failure);
+        throw_error(error);
+    }
+
+    /* Frees the block, and returns its exception if there is one. */
+    static std::exception_ptr discard(block job, int result) noexcept
+    {
+        std::exception_ptr failure;
+        if (result == 0) {
+            destroy_value(job);
+        } else if (result == -ENOMEM && job.has_destructor()) {
+            object_in<destroyer>(job.memory(), head)(job.memory());
+        } else if (result == threw) {
+            auto &kept = object_in<std::exception_ptr>(job.memory(), outcome_offset);
+            failure = std::move(kept);
+            std::destroy_at(&kept); // NOLINT(bugprone-use-after-move)
+        }
+        job.give_back();
+        return failure;
     }
 
   private:
-    union {
-        std::conditional_t<std::is_void_v<T>, char, T> value_;
-        std::exception_ptr failure_;
-        unsigned char room_[Room]; // the task's, until the function is called
+    class ender
+    {
+      public:
+        explicit ender(block job) noexcept : job_(job)
+        {
+        }
+        ender(const ender &) = delete;
+        ender &operator=(const ender &) = delete;
+        ~ender()
+        {
+            destroy_value(job_);
+            job_.give_back();
+        }
+
+      private:
+        block job_;
     };
-};
 
-/* For any function: see job.hpp. */
-template <typename T> class task : public outcome<T, task<T>>
-{
-  public:
-    virtual ~task() = default;
-
-    void end() noexcept
+    static void destroy_value(block job) noexcept
     {
-        destroy_function();
-    }
-
-  private:
-    virtual void destroy_function() noexcept = 0;
-};
-
-template <typename Fn>
-inline constexpr bool is_small_function = std::is_trivially_copyable_v<Fn> &&
-                                              std::is_trivially_move_constructible_v<Fn> &&
-                                          sizeof(Fn) <= smallest_block &&
-                                          alignof(Fn) <= alignof(void *);
-
-/* A small function moves to the fiber's stack, and leaves its place to the result. */
-template <typename T>
-class small_task final : public outcome<T, small_task<T>, smallest_block>,
-                         public pooled<small_task<T>>
-{
-  public:
-    template <typename From> small_task(std::in_place_t /*tag*/, From &&fn)
-    {
-        ::new (this->room()) std::decay_t<From>(std::forward<From>(fn));
-    }
-
-    template <typename Fn> static int run(void *arg) noexcept
-    {
-        small_task &self = *static_cast<small_task *>(arg);
-        Fn fn(std::move(*std::launder(static_cast<Fn *>(self.room()))));
-        return self.call(fn);
-    }
-
-    void end() noexcept
-    {
+        if constexpr (!std::is_void_v<T>)
+            std::destroy_at(std::addressof(object_in<value>(job.memory(), outcome_offset)));
     }
 };
 

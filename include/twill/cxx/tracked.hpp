@@ -54,13 +54,6 @@ template <std::size_t Alignment = alignof(void *)> class tracked_heap
     }
 };
 
-/* Another host may go on using `owner` after a crash, and then needs `memory` too. */
-inline void track_with(void *memory, void *owner) noexcept
-{
-    if (may_be_simulated())
-        twill_simulation_track_with(memory, owner);
-}
-
 } // namespace twill::detail
 
 #endif

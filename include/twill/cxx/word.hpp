@@ -1,21 +1,20 @@
 /*
  * Internal: fibers that need no memory of their own, as in C. The function travels in the argument
- * word, and the result in the fiber's int. What that cannot hold is left in a locker.
+ * word, and the result in the fiber's int. What that cannot hold is left for the joiner, in a word.
  */
 #ifndef TWILL_CXX_WORD_HPP
 #define TWILL_CXX_WORD_HPP
 
+#include <cstdint>
 #include <cstring>
 #include <exception>
 #include <memory>
-#include <mutex>
 #include <new>
 #include <type_traits>
 #include <utility>
-#include <vector>
 
 #include <twill/cxx/failure.hpp>
-#include <twill/cxx/tracked.hpp>
+#include <twill/cxx/support.h>
 
 namespace twill::detail
 {
@@ -28,99 +27,41 @@ template <typename Fn>
 inline constexpr bool is_word_function = std::is_trivially_copyable_v<Fn> &&
                                          sizeof(Fn) <= sizeof(void *);
 
-/* Keeps exceptions and negative results until the join, each under a key that is below any error.
- */
-class lockers
+/* What C sees as the result of such a fiber whose own is negative. */
+inline constexpr int left_negative = -ERANGE;
+
+/* In the C++ ABI for Linux it is a counted pointer, which may be moved as bytes. */
+static_assert(sizeof(std::exception_ptr) == sizeof(void *));
+
+[[gnu::cold, gnu::noinline]] inline int leave_current_exception() noexcept
 {
-    /* What a simulation tracks, to empty a locker that a crash has left full. */
-    struct ticket {
-        lockers *issuer;
-        int key;
-    };
+    void *word;
+    alignas(std::exception_ptr) unsigned char bytes[sizeof word];
+    ::new (bytes) std::exception_ptr(std::current_exception());
+    std::memcpy(static_cast<void *>(&word), bytes, sizeof word);
+    twill_cxx_leave(word);
+    return threw;
+}
 
-  public:
-    struct contents {
-        std::exception_ptr failure;
-        int value; // in a free locker, the next free one
-        std::unique_ptr<ticket> tracked;
-    };
+/* Null if the fiber left none. */
+inline std::exception_ptr take_exception(twill_cxx_ending ending) noexcept
+{
+    std::exception_ptr failure;
+    if (ending.result == threw)
+        std::memcpy(static_cast<void *>(&failure), static_cast<void *>(&ending.word),
+                    sizeof failure);
+    return failure;
+}
 
-    static constexpr int first_key = -4096;
-
-    /* Returns the key, or -ENOMEM. */
-    [[gnu::cold, gnu::noinline]] int put(const std::exception_ptr &failure, int value) noexcept
-    {
-        try {
-            const std::lock_guard<std::mutex> lock(mutex_);
-            auto tracked = may_be_simulated() ? std::make_unique<ticket>() : nullptr;
-            if (!all_)
-                all_ = new std::vector<contents>;
-            if (static_cast<std::size_t>(first_free_) == all_->size())
-                all_->push_back({nullptr, first_free_ + 1, nullptr});
-            const int key = first_key - first_free_;
-            if (tracked) {
-                *tracked = {this, key};
-                twill_simulation_track(tracked.get(), abandon);
-            }
-            first_free_ = std::exchange(at(key), {failure, value, std::move(tracked)}).value;
-            in_use_++;
-            return key;
-        } catch (...) {
-            return -ENOMEM;
-        }
-    }
-
-    contents take(int key) noexcept
-    {
-        const std::lock_guard<std::mutex> lock(mutex_);
-        contents taken = std::exchange(at(key), {nullptr, first_free_, nullptr});
-        if (taken.tracked)
-            (void)twill_simulation_untrack(taken.tracked.get());
-        first_free_ = first_key - key;
-        if (--in_use_ == 0) {
-            delete std::exchange(all_, nullptr);
-            first_free_ = 0;
-        }
-        return taken;
-    }
-
-    /* For a fiber whose C result is negative: returns its value, or throws. */
-    [[gnu::cold, gnu::noinline]] int finish(int result)
-    {
-        if (result > first_key)
-            throw_error(result);
-        const contents taken = take(result);
-        if (taken.failure)
-            std::rethrow_exception(taken.failure);
-        return taken.value;
-    }
-
-    std::exception_ptr discard(int result) noexcept
-    {
-        return result > first_key ? nullptr : take(result).failure;
-    }
-
-  private:
-    static void abandon(void *arg) noexcept
-    {
-        const ticket lost = *static_cast<ticket *>(arg);
-        contents taken = lost.issuer->take(lost.key);
-        ::new (&taken.failure) std::exception_ptr; // forgets it: its destructor is the user's code
-    }
-
-    contents &at(int key) noexcept
-    {
-        return (*all_)[static_cast<std::size_t>(first_key - key)];
-    }
-
-    std::mutex mutex_; // not twill's, which a simulation may not share with other threads
-    std::vector<contents> *all_ = nullptr; // a pointer, so that it outlasts static objects' fibers
-    int first_free_ = 0;
-    int in_use_ = 0;
-};
-
-/* A shared library may have its own, so each handle remembers which its fiber uses. */
-inline lockers shared_lockers;
+/* For a fiber whose C result is negative: returns its value, or throws. */
+[[gnu::cold, gnu::noinline]] inline int finish_word(twill_cxx_ending ending)
+{
+    if (ending.result == left_negative)
+        return static_cast<int>(reinterpret_cast<std::intptr_t>(ending.word));
+    if (const std::exception_ptr failure = take_exception(ending))
+        std::rethrow_exception(failure);
+    throw_error(ending.result);
+}
 
 template <typename Fn> void *to_word(Fn fn) noexcept
 {
@@ -141,12 +82,15 @@ template <typename T, typename Fn> int run_word(void *word) noexcept
             return 0;
         } else {
             const T value = std::move(fn)();
-            return static_cast<int>(value) >= 0 ? value : shared_lockers.put(nullptr, value);
+            if (__builtin_expect(static_cast<int>(value) >= 0, 1))
+                return value;
+            twill_cxx_leave(reinterpret_cast<void *>(static_cast<std::intptr_t>(value)));
+            return left_negative;
         }
     } catch (const cancelled &) {
         return -ECANCELED;
     } catch (...) {
-        return shared_lockers.put(std::current_exception(), 0);
+        return leave_current_exception();
     }
 }
 

@@ -14,6 +14,7 @@ struct fiber_plan {
     const void *spawn_site;
     uint8_t stack_order;
     bool detached;
+    bool owns_arg; /* only for a scope's child */
 };
 
 /*

@@ -37,6 +37,13 @@ static inline void hook_object_created(void *object, void (*discard)(void *))
         controller->object_created(this_worker(), object, discard);
 }
 
+static inline void hook_object_adopted(void *object, void *owner)
+{
+    const struct observer *const controller = controller_of_caller();
+    if (controller)
+        controller->object_adopted(object, owner);
+}
+
 static inline void hook_object_freed(void *object)
 {
     const struct observer *const controller = controller_of_caller();

@@ -4,6 +4,7 @@
 #include "core/sched/race_order.h"
 #include "core/sched/stack_wait.h"
 #include "fiber/continuation.h"
+#include "fiber/cxx_blocks.h"
 #include "os/backoff.h"
 
 static struct tools_stack *tools_stack_of(struct worker *worker, const struct twill_fiber *fiber)
@@ -233,10 +234,13 @@ NOINLINE void switch_open(struct worker *worker)
     worker_of_thread = worker;
     worker->switching.errno_at = &errno;
     worker->switching.default_modes = fp_modes_get();
+    if (!is_watched(worker))
+        cxx_blocks_open();
 }
 
 NOINLINE void switch_close(struct worker *worker)
 {
     worker_of_thread = NULL;
+    cxx_blocks_close();
     tools_close_thread(&worker->switching.scheduler_stack);
 }

@@ -4,7 +4,12 @@
 int main()
 {
     try {
-        return twill::run([] { return twill::spawn([] { return 0; }).join(); });
+        return twill::run([] {
+            long sum = 0;
+            for (long i = 1; i <= 3; i++)
+                sum += twill::spawn([i, factor = 2L] { return i * factor; }).join();
+            return sum == 12 ? 0 : 1;
+        });
     } catch (...) {
         return 1;
     }

@@ -1,0 +1,59 @@
+/* Internal: what libtwill keeps for <twill.hpp>. Programs have that inlined, so this is stable. */
+#ifndef TWILL_CXX_SUPPORT_H
+#define TWILL_CXX_SUPPORT_H
+
+#include <twill/fiber.h>
+#include <twill/scope.h>
+
+TWILL_BEGIN_DECLS
+
+/*
+ * A worker's free blocks of one size. They came from malloc, and each begins with the address of
+ * the next. There is no room on a plain thread, nor where a tool has to see every block: in a
+ * simulation, and under a sanitizer, to which a block that two fibers use in turn is a race.
+ */
+typedef struct twill_cxx_block_list {
+    void *first;
+    size_t room; /* in bytes */
+} twill_cxx_block_list;
+
+enum { TWILL_CXX_BLOCK_SIZES = 3 };
+
+extern
+    __attribute__((visibility("default"), tls_model("initial-exec"))) __thread twill_cxx_block_list
+        twill_cxx_blocks[TWILL_CXX_BLOCK_SIZES];
+
+/*
+ * As twill_spawn_with, for an argument that begins with the place for the handle. In a simulation
+ * it is then tracked with the handle, since another host may join the fiber after a crash.
+ */
+TWILL_API int twill_cxx_spawn(twill_fiber **arg, twill_fn fn, const twill_fiber_options *options);
+
+/* Leaves a word for the caller's joiner. Only for a fiber that is no scope's child. */
+TWILL_API void twill_cxx_leave(void *word);
+
+/* What twill_join returns and stores. It fits two registers. */
+typedef struct twill_cxx_ending {
+    int result;
+    int error;
+    void *word; /* only with a negative result, and if the fiber left one */
+} twill_cxx_ending;
+
+TWILL_API twill_cxx_ending twill_cxx_join(twill_fiber *fiber, twill_time deadline);
+
+/* The start of a child's argument. If the child never runs, twill_scope_close discards that. */
+typedef struct twill_cxx_child {
+    void *link; /* the caller's own, unless the child never runs */
+    void (*discard)(struct twill_cxx_child *unrun);
+} twill_cxx_child;
+
+/* As twill_scope_spawn_with. After a failure, arg is still the caller's. */
+TWILL_API int twill_cxx_scope_spawn(twill_scope *scope, twill_fn fn, twill_cxx_child *arg,
+                                    const twill_fiber_options *options, twill_time deadline);
+
+/* As twill_scope_close, but it stops the process unless the caller is the opener. */
+TWILL_API int twill_cxx_scope_close(twill_scope *scope);
+
+TWILL_END_DECLS
+
+#endif
