@@ -10,6 +10,7 @@
 #include "core/wait/wait.h"
 #include "os/backoff.h"
 #include "sync/cancel.h"
+#include "sync/scope.h"
 
 void join_await_last_store(const struct twill_fiber *fiber)
 {
@@ -127,9 +128,13 @@ STARTS_LINE twill_cxx_ending twill_cxx_join(twill_fiber *fiber, twill_time deadl
     return ending;
 }
 
-void twill_cxx_leave(void *word)
+bool twill_cxx_leave(void *word)
 {
-    calling_fiber()->left_for_joiner = word;
+    struct twill_fiber *const self = calling_fiber();
+    if (self->scope)
+        return scope_keep_word(self->scope, word);
+    self->left_for_joiner = word;
+    return true;
 }
 
 void twill_detach(twill_fiber *fiber)

@@ -266,7 +266,7 @@ void scope_keep_unrun(struct twill_scope *scope, twill_cxx_child *arg)
     /* Or a crash of the child's simulated host would free it. */
     hook_object_freed(arg);
     spin_lock(lock);
-    arg->link = scope->unrun;
+    arg->next = scope->unrun;
     scope->unrun = arg;
     spin_unlock(lock);
 }
@@ -329,13 +329,9 @@ static int await_end_and_seal(struct twill_scope *scope)
     return was_cancelled ? cause : 0;
 }
 
-int twill_scope_close(twill_scope *scope)
+static int close_as_opener(struct twill_scope *scope, void **left_word)
 {
-    if (!scope)
-        return -EINVAL;
-    struct twill_fiber *const self = wait_self();
-    if (scope->opener != self)
-        return -EPERM;
+    struct twill_fiber *const self = scope->opener;
     wait_enter_guarded(TWILL_FOREVER);
     if (fiber_is_in_stretch(self))
         set_stretch_deadline(scope, MIN(scope->stretch_deadline, stretch_deadline(self)));
@@ -345,18 +341,43 @@ int twill_scope_close(twill_scope *scope)
     spin_lock(&self->lock);
     list_remove(&self->open_scopes, &scope->opened);
     spin_unlock(&self->lock);
+    *left_word = load_relaxed(&scope->left_word);
     twill_cxx_child *unrun = scope->unrun;
     scope_release(scope);
     for (twill_cxx_child *next; unrun; unrun = next) {
-        next = unrun->link;
+        next = unrun->next;
         unrun->discard(unrun);
     }
     return cause;
 }
 
-int twill_cxx_scope_close(twill_scope *scope)
+int twill_scope_close(twill_scope *scope)
+{
+    if (!scope)
+        return -EINVAL;
+    return scope->opener == wait_self() ? close_as_opener(scope, &(void *){NULL}) : -EPERM;
+}
+
+int twill_cxx_scope_close(twill_scope *scope, void **word)
 {
     if (scope->opener != wait_self())
         fatal("a scope was joined or destroyed by a fiber that did not open it");
-    return twill_scope_close(scope);
+    return close_as_opener(scope, word);
+}
+
+bool scope_keep_word(struct twill_scope *scope, void *word)
+{
+    void *none = NULL;
+    race_release(&scope->left_word);
+    /* Pairs with twill_cxx_scope_word, whose caller reads what the word points to. */
+    return cas(&scope->left_word, &none, word, RELEASE);
+}
+
+void *twill_cxx_scope_word(twill_scope *scope)
+{
+    /* Pairs with scope_keep_word. */
+    void *const word = scope ? load_acquire(&scope->left_word) : NULL;
+    if (word)
+        race_acquire(&scope->left_word);
+    return word;
 }

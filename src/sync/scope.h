@@ -21,8 +21,9 @@ struct twill_scope {
     size_t limit;
     struct list awaiting_room;
     struct list awaiting_end;
-    struct list selects;    /* that wait for its end or its cancellation */
-    twill_cxx_child *unrun; /* for the close to discard */
+    struct list selects;      /* that wait for its end or its cancellation */
+    twill_cxx_child *unrun;   /* for the close to discard */
+    ATOMIC(void *) left_word; /* by the first child to call twill_cxx_leave */
     ATOMIC(int) cause;
     ATOMIC(uint32_t) refs; /* the opener's, a cancellation's, each select's and each spawner's */
     struct twill_fiber *opener;
@@ -56,6 +57,9 @@ void scopes_follow_stretch(struct twill_fiber *self);
 
 /* For the argument of a child that owns it, and ends without having run. */
 void scope_keep_unrun(struct twill_scope *scope, twill_cxx_child *arg);
+
+/* twill_cxx_leave, for a child. */
+bool scope_keep_word(struct twill_scope *scope, void *word);
 
 /* For a child, as it ends. */
 void scope_leave(struct twill_fiber *child);

@@ -77,7 +77,7 @@ void a_long_lived_scope_keeps_nothing_of_its_children()
     const std::int64_t before = heap_bytes();
     twill::scope scope(TWILL_SCOPE_OPTIONS(.limit = 8));
     for (int i = 0; i < 100000; i++)
-        scope.spawn([] {});
+        scope.spawn([first = i, last = 0L] { CHECK_GE(first, last); });
     CHECK_LE(heap_bytes() - before, 2 * kept_by_a_worker);
 }
 

@@ -215,6 +215,33 @@ void a_child_outlives_a_scope_on_a_crashed_host()
     });
 }
 
+void a_child_may_throw_after_its_opener_has_crashed()
+{
+    const twill_fn run = [](void * /*unused*/) {
+        static twill::scope *shared;
+        static std::array<char, sizeof(twill::scope)> after_the_crash;
+        alignas(twill::scope) static std::array<char, sizeof(twill::scope)> place;
+        twill_host *const host = start([] {
+            shared = new (place.data()) twill::scope;
+            wait_for_cancel();
+        });
+        twill::sleep(1s);
+        shared->spawn([] {
+            CHECK_THROWS(twill::cancelled, wait_for_cancel());
+            const twill::shield shield;
+            twill::sleep(1s);
+            throw 0;
+        });
+        CHECK_OK(twill_host_crash(host, TWILL_CRASH_PROCESS));
+        place = after_the_crash; // as another fiber would use the opener's stack
+        twill::sleep(2s);
+        CHECK(place == after_the_crash);
+        return 0;
+    };
+    SKIP_IF(test_is_slowed(), "the exception leaks, as the manual says");
+    CHECK_OK(twill_simulate(run, nullptr, 0));
+}
+
 void an_abandoned_run_frees_everything()
 {
     const auto deadlock = [] {
@@ -283,6 +310,7 @@ int main()
         ON_THREAD(another_host_can_join_a_crashed_fiber),
         ON_THREAD(a_scope_outlives_a_child_on_a_crashed_host),
         ON_THREAD(a_child_outlives_a_scope_on_a_crashed_host),
+        ON_THREAD(a_child_may_throw_after_its_opener_has_crashed),
         ON_THREAD(an_abandoned_run_frees_everything),
     };
     return RUN_TESTS(tests);

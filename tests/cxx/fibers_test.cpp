@@ -171,6 +171,7 @@ void starve_fibers_of_stacks()
     twill::scope scope;
     scope.spawn([count = counted()] { FAIL("it ran"); }, &options);
     scope.spawn([] { FAIL("it ran"); }, &options);
+    scope.spawn([a = 1L, b = 2L] { FAIL("%ld", a + b); }, &options);
     scope.spawn([count = std::array<counted, 500>()] { FAIL("it ran"); }, &options);
     CHECK_OK(twill_scope_spawn_with(
         scope.native_handle(), [](void * /*unused*/) -> int { FAIL("it ran"); }, nullptr, &options,

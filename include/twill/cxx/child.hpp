@@ -13,7 +13,7 @@
 namespace twill::detail
 {
 
-/* A job's owner. Its head points to where the scope keeps its first failure. */
+/* A job's owner. Its head is for the scope, in case it never runs. */
 class child
 {
   public:
@@ -21,17 +21,14 @@ class child
     static constexpr std::size_t size = head;
     static constexpr std::size_t alignment = alignof(twill_cxx_child);
 
-    template <typename Job>
-    static twill_cxx_child *begin(block job, first_failure &failure) noexcept
+    template <typename Job> static twill_cxx_child *begin(block job) noexcept
     {
-        return ::new (job.memory()) twill_cxx_child{&failure, discard<Job>};
+        return ::new (job.memory()) twill_cxx_child{nullptr, discard<Job>};
     }
 
-    template <typename Fn> static int call(void *memory, Fn &fn) noexcept
+    template <typename Fn> static int call(void * /*memory*/, Fn &fn) noexcept
     {
-        auto *const failure =
-            static_cast<first_failure *>(object_in<twill_cxx_child>(memory, 0).link);
-        return failure->run([&fn] { (void)std::move(fn)(); });
+        return run_leaving_exception([&fn] { return (void)std::move(fn)(), 0; });
     }
 
     static void end(block job) noexcept

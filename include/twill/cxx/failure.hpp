@@ -4,17 +4,67 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <exception>
 #include <mutex>
+#include <utility>
 
 #include <twill/cxx/error.hpp>
 #include <twill/cxx/locks.hpp>
+#include <twill/cxx/support.h>
 
 namespace twill::detail
 {
 
 /* What C sees as the result of a function that threw anything but twill::cancelled. */
 inline constexpr int threw = -ENOTRECOVERABLE;
+
+/* In the C++ ABI for Linux it is a counted pointer, which may be moved as bytes. */
+static_assert(sizeof(std::exception_ptr) == sizeof(void *));
+
+/* Takes over the count that a word holds. A null word gives none. */
+inline std::exception_ptr take_exception(void *word) noexcept
+{
+    std::exception_ptr failure;
+    std::memcpy(static_cast<void *>(&failure), static_cast<void *>(&word), sizeof word);
+    return failure;
+}
+
+inline void *give_up_exception(std::exception_ptr &&failure) noexcept
+{
+    void *word;
+    std::memcpy(static_cast<void *>(&word), static_cast<void *>(&failure), sizeof word);
+    std::memset(static_cast<void *>(&failure), 0, sizeof word);
+    return word;
+}
+
+inline std::exception_ptr copy_exception(void *word) noexcept
+{
+    std::exception_ptr borrowed = take_exception(word);
+    std::exception_ptr copy = borrowed;
+    give_up_exception(std::move(borrowed));
+    return copy;
+}
+
+[[gnu::cold, gnu::noinline]] inline void leave_current_exception() noexcept
+{
+    void *const word = give_up_exception(std::current_exception());
+    if (!twill_cxx_leave(word))
+        take_exception(word);
+}
+
+/* Returns body's result, -ECANCELED or `threw`. Cancellation is not left, so it hides nothing. */
+template <typename Body> int run_leaving_exception(Body body) noexcept
+{
+    try {
+        return body();
+    } catch (const cancelled &) {
+        return -ECANCELED;
+    } catch (...) {
+        leave_current_exception();
+        return threw;
+    }
+}
 
 /* The first exception among several fibers. Later ones are usually its consequences. */
 class first_failure

@@ -131,9 +131,12 @@ template <typename T = void> class [[nodiscard]] fiber
         const twill_cxx_ending ending = twill_cxx_join(handle_in(state), TWILL_FOREVER);
         if (ending.error)
             detail::misuse("a fiber's handle was destroyed by that fiber, or during a join");
-        if (const std::exception_ptr failure = block::is_marked(state)
-                                                   ? task::discard(block(state), ending.result)
-                                                   : detail::take_exception(ending))
+        std::exception_ptr failure;
+        if (block::is_marked(state))
+            failure = task::discard(block(state), ending.result);
+        else if (ending.result == detail::threw)
+            failure = detail::take_exception(ending.word);
+        if (failure)
             detail::report_unseen("fiber", failure);
     }
 

@@ -12,6 +12,7 @@
 #include <twill/cxx/job.hpp>
 #include <twill/cxx/support.h>
 #include <twill/cxx/time.hpp>
+#include <twill/cxx/word.hpp>
 #include <twill/scope.h>
 #include <twill/select.h>
 
@@ -39,8 +40,7 @@ class scope
             return;
         }
         cancel();
-        close();
-        const std::exception_ptr failure = failure_.get();
+        const std::exception_ptr failure = close().second;
         if (failure && !has_thrown_.load(std::memory_order_relaxed))
             detail::report_unseen("scope", failure);
     }
@@ -58,17 +58,10 @@ class scope
     template <typename Fn>
     void spawn(Fn &&fn, const twill_fiber_options *options, deadline until = forever)
     {
-        using job = detail::job<detail::child, std::decay_t<Fn>>;
         if (!handle_)
             detail::throw_error(-EINVAL);
-        twill_cxx_child *const child =
-            detail::child::begin<job>(job::make(std::forward<Fn>(fn)), failure_);
-        const int result =
-            twill_cxx_scope_spawn(handle_, job::run, child, options, until.native_handle());
-        if (result != 0) {
-            child->discard(child);
-            throw_refusal(result);
-        }
+        if (const int error = start(std::forward<Fn>(fn), options, until.native_handle()))
+            throw_refusal(error);
     }
 
     /**
@@ -79,8 +72,8 @@ class scope
     {
         if (!handle_)
             return;
-        const int cause = close();
-        if (const std::exception_ptr failure = failure_.get())
+        const auto [cause, failure] = close();
+        if (failure)
             std::rethrow_exception(failure);
         check(cause);
     }
@@ -98,11 +91,31 @@ class scope
     }
 
   private:
-    int close() noexcept
+    template <typename Fn> int start(Fn &&fn, const twill_fiber_options *options, twill_time until)
     {
-        const int cause = twill_cxx_scope_close(handle_);
+        using function = std::decay_t<Fn>;
+        if constexpr (detail::is_word_function<function>) {
+            void *const word = detail::to_word<function>(std::forward<Fn>(fn));
+            return twill_scope_spawn_with(handle_, detail::run_word<void, function>, word, options,
+                                          until);
+        } else {
+            using job = detail::job<detail::child, function>;
+            twill_cxx_child *const child =
+                detail::child::begin<job>(job::make(std::forward<Fn>(fn)));
+            const int error = twill_cxx_scope_spawn(handle_, job::run, child, options, until);
+            if (error)
+                child->discard(child);
+            return error;
+        }
+    }
+
+    /* Returns the cause, and the first exception among the children. */
+    std::pair<int, std::exception_ptr> close() noexcept
+    {
+        void *word;
+        const int cause = twill_cxx_scope_close(handle_, &word);
         handle_ = nullptr;
-        return cause;
+        return {cause, detail::take_exception(word)};
     }
 
     // An opener that unwound with twill::cancelled would hide why the scope was cancelled.
@@ -115,7 +128,8 @@ class scope
         end.scope = handle_;
         end.op = TWILL_SCOPE_ENDS;
         const bool has_cause = twill_select(&end, 1, TWILL_NOWAIT) == 0 && end.result < 0;
-        if (const std::exception_ptr failure = failure_.get()) {
+        if (const std::exception_ptr failure =
+                detail::copy_exception(twill_cxx_scope_word(handle_))) {
             has_thrown_.store(true, std::memory_order_relaxed);
             std::rethrow_exception(failure);
         }
@@ -125,7 +139,6 @@ class scope
     twill_scope *handle_ = nullptr;
     int exceptions_at_open_ = std::uncaught_exceptions();
     std::atomic<bool> has_thrown_{false}; // spawn has thrown the failure
-    detail::first_failure failure_;
 };
 
 } // namespace twill

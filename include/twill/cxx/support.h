@@ -29,8 +29,8 @@ extern
  */
 TWILL_API int twill_cxx_spawn(twill_fiber **arg, twill_fn fn, const twill_fiber_options *options);
 
-/* Leaves a word for the caller's joiner. Only for a fiber that is no scope's child. */
-TWILL_API void twill_cxx_leave(void *word);
+/* Leaves a word for the caller's joiner, or with its scope. False if the scope has one already. */
+TWILL_API bool twill_cxx_leave(void *word);
 
 /* What twill_join returns and stores. It fits two registers. */
 typedef struct twill_cxx_ending {
@@ -43,7 +43,7 @@ TWILL_API twill_cxx_ending twill_cxx_join(twill_fiber *fiber, twill_time deadlin
 
 /* The start of a child's argument. If the child never runs, twill_scope_close discards that. */
 typedef struct twill_cxx_child {
-    void *link; /* the caller's own, unless the child never runs */
+    struct twill_cxx_child *next; /* the library's */
     void (*discard)(struct twill_cxx_child *unrun);
 } twill_cxx_child;
 
@@ -51,8 +51,11 @@ typedef struct twill_cxx_child {
 TWILL_API int twill_cxx_scope_spawn(twill_scope *scope, twill_fn fn, twill_cxx_child *arg,
                                     const twill_fiber_options *options, twill_time deadline);
 
-/* As twill_scope_close, but it stops the process unless the caller is the opener. */
-TWILL_API int twill_cxx_scope_close(twill_scope *scope);
+/* The word that a child has left, or NULL, as for a NULL scope. */
+TWILL_API void *twill_cxx_scope_word(twill_scope *scope);
+
+/* As twill_scope_close, and stores that word. It stops the process unless the opener calls it. */
+TWILL_API int twill_cxx_scope_close(twill_scope *scope, void **word);
 
 TWILL_END_DECLS
 

@@ -30,36 +30,13 @@ inline constexpr bool is_word_function = std::is_trivially_copyable_v<Fn> &&
 /* What C sees as the result of such a fiber whose own is negative. */
 inline constexpr int left_negative = -ERANGE;
 
-/* In the C++ ABI for Linux it is a counted pointer, which may be moved as bytes. */
-static_assert(sizeof(std::exception_ptr) == sizeof(void *));
-
-[[gnu::cold, gnu::noinline]] inline int leave_current_exception() noexcept
-{
-    void *word;
-    alignas(std::exception_ptr) unsigned char bytes[sizeof word];
-    ::new (bytes) std::exception_ptr(std::current_exception());
-    std::memcpy(static_cast<void *>(&word), bytes, sizeof word);
-    twill_cxx_leave(word);
-    return threw;
-}
-
-/* Null if the fiber left none. */
-inline std::exception_ptr take_exception(twill_cxx_ending ending) noexcept
-{
-    std::exception_ptr failure;
-    if (ending.result == threw)
-        std::memcpy(static_cast<void *>(&failure), static_cast<void *>(&ending.word),
-                    sizeof failure);
-    return failure;
-}
-
 /* For a fiber whose C result is negative: returns its value, or throws. */
 [[gnu::cold, gnu::noinline]] inline int finish_word(twill_cxx_ending ending)
 {
     if (ending.result == left_negative)
         return static_cast<int>(reinterpret_cast<std::intptr_t>(ending.word));
-    if (const std::exception_ptr failure = take_exception(ending))
-        std::rethrow_exception(failure);
+    if (ending.result == threw)
+        std::rethrow_exception(take_exception(ending.word));
     throw_error(ending.result);
 }
 
@@ -76,7 +53,7 @@ template <typename T, typename Fn> int run_word(void *word) noexcept
     alignas(Fn) unsigned char bytes[sizeof(Fn)];
     std::memcpy(bytes, &word, sizeof bytes);
     Fn &fn = *std::launder(reinterpret_cast<Fn *>(bytes));
-    try {
+    return run_leaving_exception([&fn]() -> int {
         if constexpr (std::is_void_v<T>) {
             (void)std::move(fn)();
             return 0;
@@ -84,14 +61,10 @@ template <typename T, typename Fn> int run_word(void *word) noexcept
             const T value = std::move(fn)();
             if (__builtin_expect(static_cast<int>(value) >= 0, 1))
                 return value;
-            twill_cxx_leave(reinterpret_cast<void *>(static_cast<std::intptr_t>(value)));
+            (void)twill_cxx_leave(reinterpret_cast<void *>(static_cast<std::intptr_t>(value)));
             return left_negative;
         }
-    } catch (const cancelled &) {
-        return -ECANCELED;
-    } catch (...) {
-        return leave_current_exception();
-    }
+    });
 }
 
 } // namespace twill::detail
