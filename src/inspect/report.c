@@ -98,6 +98,9 @@ static void add_cases(struct report *report, const struct snapshot *snapshot)
     struct selection selection;
     if (!safe_read(&selection, (uintptr_t)snapshot->object, sizeof selection))
         return;
+    pid_t child;
+    if (safe_read(&child, (uintptr_t)&selection.context->child, sizeof child) && child > 0)
+        text_printf(&report->text, " for child process %d", (int)child);
     for (uint32_t n = 0; n < MIN(selection.live, CASES_NAMED); n++) {
         uint16_t index;
         twill_case one;

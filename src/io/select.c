@@ -2,12 +2,14 @@
  * Select's cases on handles, borrowed descriptors and signals. A select holds a handle only while
  * it looks at it, so a close never waits for one that sleeps, and may belong to a paused runtime.
  */
-#include "sync/select.h"
+#include "io/select.h"
+
 #include "io/environment.h"
 #include "io/poll.h"
 #include "io/reactor/epoll/watch.h"
 #include "io/ready.h"
 #include "io/signal.h"
+#include "sync/select.h"
 
 struct descriptor_waiter {
     struct watch watch;
@@ -127,19 +129,26 @@ static bool attempt_signal(twill_case *selected)
     return result != -EAGAIN;
 }
 
+static const struct case_kind handles = {retain, release, attempt, enqueue, dequeue};
+static const struct case_kind borrowed = {NULL, NULL, attempt, enqueue, dequeue};
+static const struct case_kind signals = {NULL, NULL, attempt_signal, enqueue, dequeue};
+static const struct case_kind *const kinds[CASE_OPS] = {
+    [TWILL_READABLE] = &handles,
+    [TWILL_WRITABLE] = &handles,
+    [TWILL_POLLFD] = &borrowed,
+    [TWILL_FIBER_ENDS] = &fiber_end_cases,
+    [TWILL_SCOPE_ENDS] = &scope_end_cases,
+    [TWILL_SIGNAL] = &signals,
+    [TWILL_BROADCAST] = &broadcast_cases,
+};
+
 int twill_select(twill_case *cases, size_t n, twill_time deadline)
 {
-    static const struct case_kind handles = {retain, release, attempt, enqueue, dequeue};
-    static const struct case_kind borrowed = {NULL, NULL, attempt, enqueue, dequeue};
-    static const struct case_kind signals = {NULL, NULL, attempt_signal, enqueue, dequeue};
-    static const struct case_kind *const kinds[CASE_OPS] = {
-        [TWILL_READABLE] = &handles,
-        [TWILL_WRITABLE] = &handles,
-        [TWILL_POLLFD] = &borrowed,
-        [TWILL_FIBER_ENDS] = &fiber_end_cases,
-        [TWILL_SCOPE_ENDS] = &scope_end_cases,
-        [TWILL_SIGNAL] = &signals,
-        [TWILL_BROADCAST] = &broadcast_cases,
-    };
-    return select_run(cases, n, deadline, kinds);
+    static const struct select_context context = {.kinds = kinds};
+    return select_run(cases, n, deadline, &context);
+}
+
+int select_for_child(pid_t child, twill_case *cases, size_t n, twill_time deadline)
+{
+    return select_run(cases, n, deadline, &(struct select_context){kinds, child});
 }

@@ -39,7 +39,7 @@ static enum ring_side side_of(const twill_case *selected)
 static ALWAYS_INLINE bool attempt(const struct selection *selection, twill_case *selected)
 {
     if (!is_on_channel(selected))
-        return selection->kinds[selected->op]->attempt(selected);
+        return selection->context->kinds[selected->op]->attempt(selected);
     const int result = chan_try_transfer(selected->chan, side_of(selected), selected->item);
     if (result == -ETIMEDOUT)
         return false;
@@ -51,7 +51,7 @@ static bool enqueue(const struct selection *selection, twill_case *selected,
                     union case_waiter *waiter, struct twill_fiber *self, bool has_lost)
 {
     if (!is_on_channel(selected))
-        return selection->kinds[selected->op]->enqueue(selected, waiter, self);
+        return selection->context->kinds[selected->op]->enqueue(selected, waiter, self);
     chan_waiter_init(&waiter->chan, selected->item, 1, has_lost);
     /* A select has references to its channels, so it may be served while it still looks at them. */
     chan_waiter_allow_serving(&waiter->chan);
@@ -64,7 +64,7 @@ static enum case_state dequeue(const struct selection *selection, twill_case *se
                                union case_waiter *waiter)
 {
     if (!is_on_channel(selected))
-        return selection->kinds[selected->op]->dequeue(selected, waiter);
+        return selection->context->kinds[selected->op]->dequeue(selected, waiter);
     const enum chan_answer answer = waiter->chan.answer;
     if (chan_waiter_is_done(&waiter->chan)) {
         race_acquire(selected->chan);
@@ -314,16 +314,16 @@ static ALWAYS_INLINE int select_among(struct selection selection, twill_time dea
         selection.has_others |= !is_on_channel(selected);
     }
     if (unlikely(selection.has_others))
-        hold_others(selection.kinds, selection.cases, selection.count, true);
+        hold_others(selection.context->kinds, selection.cases, selection.count, true);
     const int chosen = perform_one(&selection, deadline);
     if (unlikely(selection.has_others))
-        hold_others(selection.kinds, selection.cases, selection.count, false);
+        hold_others(selection.context->kinds, selection.cases, selection.count, false);
     wait_stop_if_crashed(chosen);
     return chosen;
 }
 
 static NOINLINE int select_among_many(twill_case *cases, size_t n, twill_time deadline,
-                                      const struct case_kind *const kinds[CASE_OPS])
+                                      const struct select_context *context)
 {
     union case_waiter *const waiters = memory_alloc(n * (sizeof *waiters + sizeof(uint16_t)));
     if (!waiters)
@@ -331,7 +331,7 @@ static NOINLINE int select_among_many(twill_case *cases, size_t n, twill_time de
     hook_object_created(waiters, free);
     uint16_t *const order = (uint16_t *)(void *)(waiters + n);
     const int chosen = select_among(
-        (struct selection){kinds, cases, order, waiters, .count = (uint32_t)n}, deadline);
+        (struct selection){context, cases, order, waiters, .count = (uint32_t)n}, deadline);
     hook_object_freed(waiters);
     free(waiters);
     return chosen;
@@ -347,12 +347,12 @@ void select_abandon(const struct selection *selection)
 }
 
 STARTS_LINE int select_run(twill_case *cases, size_t n, twill_time deadline,
-                           const struct case_kind *const kinds[CASE_OPS])
+                           const struct select_context *context)
 {
     if (unlikely(!cases && n > 0) || unlikely(n > TWILL_MAX_CASES))
         return -EINVAL;
     if (unlikely(n > CASES_ON_STACK))
-        return select_among_many(cases, n, deadline, kinds);
+        return select_among_many(cases, n, deadline, context);
     uint16_t order[CASES_ON_STACK];
-    return select_among((struct selection){kinds, cases, order, .count = (uint32_t)n}, deadline);
+    return select_among((struct selection){context, cases, order, .count = (uint32_t)n}, deadline);
 }

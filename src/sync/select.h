@@ -2,6 +2,8 @@
 #ifndef TWILL_SYNC_SELECT_H
 #define TWILL_SYNC_SELECT_H
 
+#include <sys/types.h>
+
 #include <twill/select.h>
 
 #include "sync/chan/chan.h"
@@ -16,9 +18,15 @@ union case_waiter {
     uint64_t mark;
 };
 
+/* What a caller brings besides the cases. */
+struct select_context {
+    const struct case_kind *const *kinds; /* by op, for each that is not on a channel */
+    pid_t child;                          /* for reports: the process whose pipes they are, or 0 */
+};
+
 /* One call of twill_select, and the object of its wait. */
 struct selection {
-    const struct case_kind *const *kinds; /* by op */
+    const struct select_context *context;
     twill_case *cases;
     uint16_t *order; /* while it waits: the indexes of the `live` cases, which name something */
     union case_waiter *waiters; /* one for each of `order` */
@@ -48,9 +56,8 @@ struct case_kind {
     enum case_state (*dequeue)(twill_case *selected, union case_waiter *waiter);
 };
 
-/* twill_select. `kinds` has an entry for each op that is not on a channel. */
 int select_run(twill_case *cases, size_t n, twill_time deadline,
-               const struct case_kind *const kinds[CASE_OPS]);
+               const struct select_context *context);
 
 /* The kinds that this layer has. */
 extern const struct case_kind fiber_end_cases;

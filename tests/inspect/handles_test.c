@@ -127,6 +127,30 @@ static void a_unix_name_is_harmless_text(void)
     CHECK_OK(twill_close(server.listener));
 }
 
+static int run_a_sleeper(void *pid_file)
+{
+    const char *const argv[] = {"sh", "-c", "echo $$; exec sleep 1000", NULL};
+    twill_process_result result;
+    const int error =
+        twill_process_run(&result, argv, TWILL_PROCESS_OPTIONS(.output = pid_file), TWILL_FOREVER);
+    free(result.errors);
+    return error;
+}
+
+static void a_run_of_a_program_shows_its_process(void)
+{
+    const struct pair pair = pipe_pair();
+    twill_fiber *const runner = must_spawn(run_a_sleeper, pair.far);
+    char line[32] = {0};
+    CHECK_GE(twill_read(pair.near, line, sizeof line - 1, TWILL_FOREVER), 2);
+    YIELD_UNTIL(strstr(dump_of(twill_runtime_self()), "in a select"));
+    const char *const text = dump_of(twill_runtime_self());
+    CHECK_SAYS(text, "in a select for child process %ld to read from ", strtol(line, NULL, 10));
+    twill_cancel(runner);
+    CHECK_EQ(must_join(runner), -ECANCELED);
+    close_pair(pair);
+}
+
 static void only_the_named_fibers_of_a_crowd_show_their_handles(void)
 {
     enum { CROWD = 100 };
@@ -196,6 +220,7 @@ int main(void)
         FIBER_TEST(a_pipe_shows_its_inode, 1),
         FIBER_TEST(a_path_is_harmless_text, 1),
         FIBER_TEST(a_unix_name_is_harmless_text, 1),
+        FIBER_TEST(a_run_of_a_program_shows_its_process, 1),
         FIBER_TEST(only_the_named_fibers_of_a_crowd_show_their_handles, 1),
         TEST(a_closed_handle_does_not_show_its_numbers_next_owner),
         TEST(handles_may_close_during_a_dump),

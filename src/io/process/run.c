@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "base/options.h"
 #include "io/process/process.h"
+#include "io/select.h"
 #include "os/clock.h"
 
 #define DEFAULT_OUTPUT_LIMIT ((size_t)16 << 20)
@@ -67,7 +68,7 @@ static void close_pipe(twill_case *pipe)
     pipe->io = NULL;
 }
 
-static int exchange_until_end(struct exchange *exchange, twill_time deadline)
+static int exchange_until_end(struct exchange *exchange, pid_t child, twill_time deadline)
 {
     twill_case *const pipes = exchange->pipes;
     if (exchange->input_left == 0)
@@ -75,7 +76,7 @@ static int exchange_until_end(struct exchange *exchange, twill_time deadline)
     while (pipes[STDIN_FILENO].io || pipes[STDOUT_FILENO].io || pipes[STDERR_FILENO].io) {
         /* Something that the child has started may keep its input open, and never read it. */
         const bool only_feeds = !pipes[STDOUT_FILENO].io && !pipes[STDERR_FILENO].io;
-        const int stream = twill_select(pipes, STREAMS + only_feeds, deadline);
+        const int stream = select_for_child(child, pipes, STREAMS + only_feeds, deadline);
         if (stream == CHILDS_END)
             return pipes[stream].result;
         if (stream < 0 || pipes[stream].result < 0)
@@ -144,7 +145,7 @@ int twill_process_run(twill_process_result *result, const char *const argv[],
             chosen.output_limit ? MIN(chosen.output_limit, SIZE_MAX / 2) : DEFAULT_OUTPUT_LIMIT};
     twill_process *process = NULL;
     int error = start(&process, &exchange, argv, chosen, deadline);
-    if (!error && !(error = exchange_until_end(&exchange, deadline)))
+    if (!error && !(error = exchange_until_end(&exchange, process->pid, deadline)))
         error = twill_process_wait(process, NULL, deadline);
     const int outcome = process ? process_end(process) : -1;
     result->status = MAX(outcome, -1);

@@ -13,7 +13,8 @@ int twill_select(twill_case *cases, size_t n, twill_time deadline)
     static const struct case_kind *const kinds[CASE_OPS] = {[TWILL_FIBER_ENDS] = &fiber_end_cases,
                                                             [TWILL_SCOPE_ENDS] = &scope_end_cases,
                                                             [TWILL_BROADCAST] = &broadcast_cases};
-    return select_run(cases, n, deadline, kinds);
+    static const struct select_context context = {.kinds = kinds};
+    return select_run(cases, n, deadline, &context);
 }
 
 WEAK int io_poller_start(struct scheduler *scheduler, const twill_options *options)
