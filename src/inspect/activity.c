@@ -24,14 +24,10 @@ void activity_update(struct activity *activity, const struct worker *worker, twi
     }
 }
 
-twill_fn activity_function(const struct twill_fiber *fiber)
+twill_fn activity_running_function(const struct worker *worker)
 {
+    const struct twill_fiber *const fiber = snapshot_running_fiber(worker);
     twill_fn fn = NULL;
     const uintptr_t at = (uintptr_t)fiber + offsetof(struct twill_fiber, fn);
     return fiber && safe_read((void *)&fn, at, sizeof fn) ? fn : NULL;
-}
-
-twill_fn activity_running_function(const struct worker *worker)
-{
-    return activity_function(snapshot_running_fiber(worker));
 }

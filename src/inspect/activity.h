@@ -21,7 +21,4 @@ void activity_update(struct activity *activity, const struct worker *worker, twi
 /* The function of the fiber that the worker was running a moment ago, or NULL. */
 twill_fn activity_running_function(const struct worker *worker);
 
-/* A fiber's function. The fiber may be gone, and then this gives NULL or some other. */
-twill_fn activity_function(const struct twill_fiber *fiber);
-
 #endif

@@ -57,11 +57,13 @@ static const char *const waits[WAIT_KINDS] = {
 bool report_begin(struct report *report, struct scheduler *scheduler,
                   const struct twill_fiber *only)
 {
+    /* First, since the unwinder may take a tenth of a second to load. */
+    snapshots_list(&report->snapshots, scheduler, only);
     if ((report->unwinder = unwinder_new())) {
         report->unwinder->caller = report->caller;
         if (report->is_brief)
             report->unwinder->waits_until = clock_now() + BRIEF_CAPTURE_TIME;
-        snapshots_take(&report->snapshots, scheduler, only, report->unwinder);
+        snapshots_add_backtraces(&report->snapshots, scheduler, report->unwinder);
     }
     report->text.failed |= !report->unwinder || report->snapshots.incomplete;
     return !report->text.failed;

@@ -15,7 +15,7 @@ struct report {
     void (*annotate)(struct report *report, const struct snapshot *snapshot);
 };
 
-/* As snapshots_take. False, with the text failed, if memory ran out. */
+/* Takes the fiber `only`, or with NULL all. False, with the text failed, if memory ran out. */
 bool report_begin(struct report *report, struct scheduler *scheduler,
                   const struct twill_fiber *only);
 /* Frees all but the text. */

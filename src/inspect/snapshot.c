@@ -125,18 +125,25 @@ static void add(struct twill_fiber *fiber, void *arg)
     spin_unlock(&fiber->lock);
 }
 
+/* Notes the worker that is running the fiber, and returns it. NULL if there is none. */
+static struct worker *find_worker(struct snapshot *snapshot, const struct scheduler *scheduler)
+{
+    for (uint32_t i = 0; snapshot->stack_top && i < scheduler_worker_slots(scheduler); i++) {
+        if (snapshot_running_fiber(scheduler->workers[i]) == snapshot->fiber) {
+            snapshot->worker = i;
+            return scheduler->workers[i];
+        }
+    }
+    return NULL;
+}
+
 static const struct backtrace *backtrace_of(struct snapshot *snapshot, struct scheduler *scheduler,
                                             struct unwinder *unwinder)
 {
     if (snapshot->sp)
         return unwind_suspended(unwinder, snapshot->sp, snapshot->stack_top);
-    for (uint32_t i = 0; snapshot->stack_top && i < scheduler_worker_slots(scheduler); i++) {
-        if (snapshot_running_fiber(scheduler->workers[i]) == snapshot->fiber) {
-            snapshot->worker = i;
-            return capture_backtrace(unwinder, scheduler->workers[i], snapshot);
-        }
-    }
-    return NULL;
+    struct worker *const worker = find_worker(snapshot, scheduler);
+    return worker ? capture_backtrace(unwinder, worker, snapshot) : NULL;
 }
 
 /* Adds the backtrace, and checks that the fiber did not run meanwhile. False if it has ended. */
@@ -165,17 +172,29 @@ static bool add_backtrace(struct snapshot *snapshot, struct scheduler *scheduler
     return true;
 }
 
-void snapshots_take(struct snapshots *snapshots, struct scheduler *scheduler,
-                    const struct twill_fiber *only, struct unwinder *unwinder)
+void snapshots_list(struct snapshots *snapshots, struct scheduler *scheduler,
+                    const struct twill_fiber *only)
 {
     scheduler_for_each_fiber(scheduler, add, &(struct search){snapshots, only});
+    for (size_t i = 0; i < snapshots->count; i++) {
+        if (snapshots->items[i].state == FIBER_RUNNING)
+            (void)find_worker(&snapshots->items[i], scheduler);
+    }
+}
+
+void snapshots_add_backtraces(struct snapshots *snapshots, struct scheduler *scheduler,
+                              struct unwinder *unwinder)
+{
     size_t kept = 0;
     for (size_t i = 0; i < snapshots->count; i++) {
-        if (add_backtrace(&snapshots->items[i], scheduler, unwinder) &&
-            is_wanted(snapshots, &snapshots->items[i]))
-            snapshots->items[kept++] = snapshots->items[i];
+        const struct snapshot listed = snapshots->items[i];
+        struct snapshot latest = listed;
+        if (add_backtrace(&latest, scheduler, unwinder) && is_wanted(snapshots, &latest))
+            snapshots->items[kept++] = latest;
+        else if (snapshots->running_only)
+            snapshots->items[kept++] = listed;
         else
-            free(snapshots->items[i].name);
+            free(listed.name);
     }
     snapshots->count = kept;
 }

@@ -50,8 +50,11 @@ uint32_t snapshot_latest_serial(const struct snapshot *snapshot);
 bool snapshot_is_in_wait(const struct snapshot *snapshot);
 
 /* Takes the fiber `only`, or with NULL all of them. The list starts empty. */
-void snapshots_take(struct snapshots *snapshots, struct scheduler *scheduler,
-                    const struct twill_fiber *only, struct unwinder *unwinder);
+void snapshots_list(struct snapshots *snapshots, struct scheduler *scheduler,
+                    const struct twill_fiber *only);
+/* Brings them up to date too. With `running_only`, one that has moved on stays as it was listed. */
+void snapshots_add_backtraces(struct snapshots *snapshots, struct scheduler *scheduler,
+                              struct unwinder *unwinder);
 void snapshots_free(struct snapshots *snapshots);
 
 /* The fiber that a worker was running a moment ago, or NULL. Only compare it. */

@@ -106,51 +106,8 @@ bool census_note_long_functions(const struct census *census)
     return count < MOST_LONG_FUNCTIONS;
 }
 
-static bool seems_short(const struct scheduler *scheduler, const struct twill_fiber *fiber)
-{
-    return fiber && !spare_seems_long(scheduler, activity_function(fiber));
-}
-
-static void pass_on(struct twill_fiber *fiber)
-{
-    fiber_pass_on(fiber, &fiber->scheduler->inbox);
-}
-
-static void pass_on_oldest(struct deque *deque, uint32_t most)
-{
-    void *fibers[DEQUE_BATCH];
-    const uint32_t count = deque_steal(deque, fibers, most);
-    for (uint32_t i = 0; i < count; i++)
-        pass_on(fibers[i]);
-}
-
-static bool is_event(enum source source)
-{
-    return source == SOURCE_TIMERS || source == SOURCE_EVENTS;
-}
-
-/* A fork-join is a batch whatever its functions, and each fiber passed on would open a branch. */
-static bool pass_on_from_tier(const struct scheduler *scheduler, struct tier *tier,
-                              bool moves_others)
-{
-    bool has_others = false;
-    for (enum source source = 0; source < DEQUES; source++) {
-        struct deque *const deque = tier_deque(tier, source);
-        if (is_event(source) && deque_length(deque) > 0)
-            pass_on_oldest(deque, DEQUE_BATCH);
-        if (is_event(source) || source == SOURCE_FORKS ||
-            (source == SOURCE_FRESH && load_relaxed(&tier->branches.fresh_forks)))
-            continue;
-        for (unsigned i = 0; i < DEQUE_BATCH && seems_short(scheduler, deque_peek(deque)); i++) {
-            has_others = true;
-            if (!moves_others)
-                break;
-            pass_on_oldest(deque, 1);
-        }
-    }
-    return has_others;
-}
-
+/* No extra takes orphans, so those that it may run go to the inbox. Returns whether any seem short.
+ */
 static bool pass_on_orphans(struct scheduler *scheduler, bool moves_others)
 {
     bool has_others = false;
@@ -158,32 +115,25 @@ static bool pass_on_orphans(struct scheduler *scheduler, bool moves_others)
         struct twill_fiber *const fiber = fiber_of_link(link);
         const enum source source = (enum source)fiber->orphan_source;
         link = link->next;
+        const bool is_event = source_is_event(source);
         const bool is_other =
-            !is_event(source) && source != SOURCE_FORKS && !spare_seems_long(scheduler, fiber->fn);
+            !is_event && source != SOURCE_FORKS && !spare_seems_long(scheduler, fiber->fn);
         has_others |= is_other;
-        const bool moves = is_event(source) || (is_other && moves_others);
+        const bool moves = is_event || (is_other && moves_others);
         fiber_pass_on(fiber, moves ? &scheduler->inbox : &scheduler->orphans);
     }
     return has_others;
 }
 
-bool census_pass_on_short_work(const struct census *census, bool moves_others)
+struct short_work census_find_short_work(const struct census *census, bool moves_others)
 {
-    if (!census_finds_queued_fibers(census))
-        return false;
-    bool has_others = pass_on_orphans(census->scheduler, moves_others);
+    struct short_work all = {.has_others = pass_on_orphans(census->scheduler, moves_others)};
     for (uint32_t i = 0; i < census->slots; i++) {
-        struct run_queue *const queue = &census->scheduler->workers[i]->queue;
         if (census->standings[i] != STANDING_COMPUTING && census->standings[i] != STANDING_BLOCKED)
             continue;
-        FOR_EACH_TIER (tier, queue)
-            has_others |= pass_on_from_tier(census->scheduler, tier, moves_others);
-        if (!seems_short(census->scheduler, next_slot_peek(&queue->next)))
-            continue;
-        has_others = true;
-        struct twill_fiber *const next = moves_others ? next_slot_steal(&queue->next) : NULL;
-        if (next)
-            pass_on(next);
+        const struct short_work found = short_work_find(census->scheduler->workers[i]);
+        all.has_events |= found.has_events;
+        all.has_others |= found.has_others;
     }
-    return has_others;
+    return all;
 }

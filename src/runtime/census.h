@@ -2,6 +2,7 @@
 #ifndef TWILL_RUNTIME_CENSUS_H
 #define TWILL_RUNTIME_CENSUS_H
 
+#include "core/sched/short_work.h"
 #include "inspect/activity.h"
 
 enum standing {
@@ -37,11 +38,10 @@ bool census_finds_standstill(const struct census *census, twill_time now);
 bool census_note_long_functions(const struct census *census);
 
 /*
- * Moves to the inbox the fibers that timers and I/O have woken on stuck workers. Returns whether
- * other fibers that seem short are first in a queue there, and with `moves_others` moves those too.
- * A fiber seems short unless it has the function of a computation in progress.
+ * What waits on stuck workers, and an extra could run. Of the orphans, it moves to the inbox those
+ * that timers and I/O have woken, and with `moves_others` all that seem short.
  */
-bool census_pass_on_short_work(const struct census *census, bool moves_others);
+struct short_work census_find_short_work(const struct census *census, bool moves_others);
 
 static inline uint32_t census_available(const struct census *census)
 {

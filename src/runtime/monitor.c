@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "core/sched/idle.h"
 #include "core/sched/spare.h"
 #include "inspect/stall.h"
 #include "os/clock.h"
@@ -10,6 +11,9 @@
 #include "runtime/census.h"
 
 #define WORK_WAITS "work is waiting for stuck workers, and "
+#define INDEX_ADVICE                                                                              \
+    "for a worker index, which stuck fibers hold: size per-worker state for the spares too, and " \
+    "set spares_have_indexes"
 
 /* Why work waits with every worker stuck. */
 enum shortage { NO_SHORTAGE, SHORT_OF_CAP, SHORT_OF_THREADS, SHORT_OF_CPUS };
@@ -76,16 +80,18 @@ static enum shortage serve_events(struct monitor *monitor, twill_time now)
                                   : computing < most ? DUTY_EVENTS
                                                      : DUTY_SHORT_EVENTS;
     const bool can_screen = census_note_long_functions(census);
-    /* Each new fiber passed on may open a branch of a fork-join, so not while the extra has work.
-     */
-    const bool has_room = !census->extra || !worker_has_queued(census->extra);
-    const bool others_wait = census_pass_on_short_work(census, takes_others && has_room) ||
-                             (has_posts(census) && inbox_is_empty(&census->scheduler->orphans));
+    const struct short_work found = census_find_short_work(census, takes_others);
+    const bool others_wait =
+        found.has_others || (has_posts(census) && inbox_is_empty(&census->scheduler->orphans));
+    const bool has_work = found.has_events || (others_wait && takes_others);
     monitor->crowded_at = now;
-    if (census->extra)
+    if (census->extra) {
         spare_assign(census->extra, duty);
-    else if ((others_wait && takes_others) || census_finds_events(census, now))
+        if (has_work)
+            idle_wake_worker(census->extra);
+    } else if (has_work || census_finds_events(census, now)) {
         return computing < most || can_screen ? call_up(monitor, duty) : SHORT_OF_CPUS;
+    }
     const bool is_short = (others_wait && !takes_others) || (census_finds_standstill(census, now) &&
                                                              census_finds_queued_fibers(census));
     return is_short ? SHORT_OF_CPUS : NO_SHORTAGE;
@@ -127,6 +133,8 @@ static bool is_time_to_report(struct monitor *monitor, enum shortage shortage, t
 
 static const char *headline_for(const struct scheduler *scheduler, enum shortage shortage)
 {
+    if (load_relaxed(&scheduler->spares.has_index_waiters))
+        return WORK_WAITS "some of those are waiting " INDEX_ADVICE;
     if (shortage == SHORT_OF_THREADS)
         return WORK_WAITS "no thread can be started for a spare: raise the limits on threads and "
                           "memory";
@@ -159,8 +167,7 @@ static void report_if_due(struct monitor *monitor, enum shortage shortage, twill
         report(monitor, headline_for(scheduler, shortage));
     if (load_relaxed(&scheduler->spares.has_long_index_wait) && !monitor->has_reported_index_wait) {
         monitor->has_reported_index_wait = true;
-        report(monitor, "a fiber is waiting for a worker index, which stuck fibers hold: size "
-                        "per-worker state for the spares too, and set spares_have_indexes");
+        report(monitor, "a fiber is waiting " INDEX_ADVICE);
     }
 }
 

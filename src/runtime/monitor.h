@@ -6,9 +6,9 @@
  *  - Workers that are *blocked* in the kernel use no CPU. While work waits, spares make up for
  *    them, so that as many workers can run as the runtime was asked for. Any more are dismissed.
  *  - When that many are *computing*, more threads would finish no sooner. One *extra* spare then
- *    serves timers, I/O and outside wakes, and steals nothing. The monitor passes it the queued
- *    fibers that seem to be no part of the batch. If it starts to compute too, another comes. Once
- *    twice the workers compute, the extra runs no fiber that has the function of one of them.
+ *    serves timers, I/O and outside wakes, and takes the queued fibers that seem to be no part of
+ *    the batch: see core/sched/short_work.h. If it starts to compute too, another comes. Once twice
+ *    the workers compute, the extra runs no fiber that has the function of one of them.
  *  - When work waits and no spare can be had, it reports the fibers that hold the workers.
  */
 #ifndef TWILL_RUNTIME_MONITOR_H

@@ -49,7 +49,8 @@ static void catch_in(void (*step)(void))
     CHECK(report.unwinder);
     for (size_t left = test_scaled(100); left > 0; left--) {
         struct snapshots taken = {0};
-        snapshots_take(&taken, &runtime->scheduler, NULL, report.unwinder);
+        snapshots_list(&taken, &runtime->scheduler, NULL);
+        snapshots_add_backtraces(&taken, &runtime->scheduler, report.unwinder);
         CHECK_EQ(taken.count, 1);
         report_add_stack(&report, taken.items);
         CHECK_CONTAINS(report.text.bytes, "    repeat at capture_test.c:");

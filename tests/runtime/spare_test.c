@@ -3,6 +3,7 @@
 
 #include "core/sched/loads.h"
 #include "inspect/dumped.h"
+#include "inspect/snapshot.h"
 #include "runtime/runtime.h"
 #include "runtime/stuck.h"
 
@@ -85,6 +86,74 @@ static void a_short_fiber_that_is_queued_behind_computations_runs(void)
     CHECK_OK(must_join(must_spawn_on(runtime, spawn_a_helper_and_compute, NULL)));
     release_stuck();
     CHECK_OK(twill_runtime_free(runtime));
+}
+
+enum { WOKEN = 1000, BYSTANDERS = 64 };
+
+static struct {
+    twill_waitgroup gate;
+    atomic_bool may_wake;
+    atomic_int served;
+    atomic_int bystander_turns; /* between the wake and the last of the woken */
+    atomic_bool is_counting;
+} crowd;
+
+static int wait_with_the_crowd(void *unused)
+{
+    CHECK_OK(twill_waitgroup_wait(&crowd.gate, TWILL_FOREVER));
+    crowd.served++;
+    return unused != NULL;
+}
+
+static int stand_by(void *unused)
+{
+    while (crowd.served < WOKEN) {
+        compute_for(100 * TWILL_US);
+        crowd.bystander_turns += crowd.is_counting;
+        crowd.may_wake = true;
+        CHECK_OK(twill_yield());
+    }
+    return unused != NULL;
+}
+
+static int wake_the_crowd_and_compute(void *unused)
+{
+    stuck.inside++;
+    SPIN_UNTIL(crowd.may_wake);
+    twill_waitgroup_done(&crowd.gate);
+    crowd.is_counting = true;
+    return compute_until_released(unused);
+}
+
+static void check_crowd_behind_computations(int priority, int of_bystanders)
+{
+    twill_runtime *const runtime = must_start_runtime(2);
+    memset(&crowd, 0, sizeof crowd);
+    twill_waitgroup_add(&crowd.gate, 1);
+    for (int i = 0; i < WOKEN; i++) {
+        CHECK_OK(twill_spawn_with(NULL, wait_with_the_crowd, NULL,
+                                  TWILL_FIBER_OPTIONS(.runtime = runtime, .priority = priority)));
+    }
+    YIELD_UNTIL(stats_of(runtime).fibers_waiting == WOKEN);
+    get_stuck(runtime, compute_until_released, 1, 1);
+    get_stuck(runtime, wake_the_crowd_and_compute, 1, 2);
+    for (int i = 0; i < BYSTANDERS; i++) {
+        CHECK_OK(
+            twill_spawn_with(NULL, stand_by, NULL,
+                             TWILL_FIBER_OPTIONS(.runtime = runtime, .priority = of_bystanders)));
+    }
+    while (crowd.served < WOKEN && crowd.bystander_turns <= WOKEN / 4)
+        CHECK_OK(twill_sleep(TWILL_MS));
+    release_stuck();
+    CHECK_OK(twill_runtime_free(runtime));
+    CHECK_LE(crowd.bystander_turns, WOKEN / 4);
+}
+
+static void a_busy_spare_serves_a_crowd_that_is_queued_behind_computations(void)
+{
+    SKIP_IF(test_is_slowed(), "the tool makes the crowd's own turns long");
+    check_crowd_behind_computations(TWILL_PRIORITY_NORMAL, TWILL_PRIORITY_NORMAL);
+    check_crowd_behind_computations(TWILL_PRIORITY_HIGH, TWILL_PRIORITY_LOW);
 }
 
 static void await_threads(int64_t count)
@@ -274,6 +343,44 @@ static void the_cap_holds_and_one_report_names_the_culprits(void)
 {
     check_one_report(start_runtime_with(TWILL_OPTIONS(.workers = 2, .max_spare_workers = 3)), 5,
                      "max_spare_workers");
+}
+
+static int ask_for_index_and_block(void *unused)
+{
+    CHECK_LE(twill_worker_index(), 1);
+    return block_in_kernel(unused);
+}
+
+static void spares_that_wait_for_an_index_get_the_advice_that_helps(void)
+{
+    twill_runtime *const runtime =
+        start_runtime_with(TWILL_OPTIONS(.workers = 2, .max_spare_workers = 2));
+    start_logging();
+    get_stuck(runtime, ask_for_index_and_block, 6, 2);
+    while (reports == 0)
+        CHECK_OK(twill_sleep(5 * TWILL_MS));
+    release_stuck();
+    CHECK_OK(twill_runtime_free(runtime));
+    twill_set_log_hook(NULL, NULL);
+    CHECK_CONTAINS(logged, "spares_have_indexes");
+    CHECK(!strstr(logged, "max_spare_workers"));
+}
+
+static void a_report_keeps_a_culprit_that_ends_before_its_backtrace(void)
+{
+    twill_runtime *const runtime = must_start_runtime(2);
+    get_stuck(runtime, block_in_kernel, 1, 1);
+    const uintptr_t function = (uintptr_t)block_in_kernel;
+    struct snapshots taken = {.running_only = true};
+    snapshots_list(&taken, &runtime->scheduler, NULL);
+    release_stuck();
+    struct unwinder *const unwinder = unwinder_new();
+    snapshots_add_backtraces(&taken, &runtime->scheduler, unwinder);
+    CHECK_EQ(taken.count, 1);
+    CHECK(taken.items->fn == function && taken.items->state == FIBER_RUNNING);
+    snapshots_free(&taken);
+    unwinder_delete(unwinder);
+    CHECK_OK(twill_runtime_free(runtime));
 }
 
 static atomic_int hook_calls[TWILL_MAX_WORKERS];
@@ -566,12 +673,15 @@ int main(void)
         TEST(work_is_served_while_every_worker_computes),
         TEST(timers_fire_while_every_worker_is_stuck),
         TEST(a_short_fiber_that_is_queued_behind_computations_runs),
+        TEST(a_busy_spare_serves_a_crowd_that_is_queued_behind_computations),
         TEST(a_crowd_of_blocking_calls_gets_a_thread_each_and_gives_them_back),
         TEST(a_batch_of_long_computations_gets_at_most_twice_the_workers),
         TEST(timers_fire_beside_a_batch_that_timers_woke_or_that_first_blocked),
         TEST(a_log_that_blocks_holds_up_neither_spares_nor_the_end),
         TEST(a_report_does_without_libdw_when_memory_is_short),
         TEST(the_cap_holds_and_one_report_names_the_culprits),
+        TEST(spares_that_wait_for_an_index_get_the_advice_that_helps),
+        TEST(a_report_keeps_a_culprit_that_ends_before_its_backtrace),
         TEST(a_runtime_with_hooks_gets_a_report_instead_of_spares),
         TEST(spares_with_indexes_of_their_own_run_the_hooks),
         TEST(one_worker_means_one_thread_and_so_do_no_spares),

@@ -2,6 +2,7 @@
 
 #include "core/sched/branches.h"
 #include "core/sched/maintenance.h"
+#include "core/sched/short_work.h"
 #include "core/sched/spare.h"
 #include "core/sched/steal.h"
 
@@ -23,7 +24,7 @@ static uint32_t rescue_tier(struct tier *own, struct tier *stuck, bool is_far_sl
         count = branches_steal_all(own, stuck);
     /* Timers and I/O stay what they are, in case the rescuer gets stuck too. */
     const enum source from = (enum source)__builtin_ctz(lines | 1U << DEQUES);
-    const enum source to = from <= SOURCE_EVENTS ? from : SOURCE_RESCUED;
+    const enum source to = source_is_event(from) ? from : SOURCE_RESCUED;
     if (lines && (to != SOURCE_RESCUED || tier_length_of(own, to) == 0))
         count += tier_steal(own, to, stuck, from);
     return count;
@@ -103,7 +104,11 @@ void rescue_and_balance(struct worker *worker, twill_time now, int64_t last_slic
             break;
         }
         rescue_timers_and_io(worker, peer, now);
-        if (may_steal && worker_has_queued(peer)) {
+        if (!worker_has_queued(peer))
+            continue;
+        if (!may_steal) {
+            count += short_work_take(worker, peer, now);
+        } else {
             count += rescue_fibers(worker, peer, held > FAR_SLOWER * last_slice);
             worker->steal.is_rescuing |= worker_has_queued(peer);
         }

@@ -2,6 +2,7 @@
 
 #include "core/sched/branches.h"
 #include "core/sched/rescue.h"
+#include "core/sched/short_work.h"
 #include "core/sched/spare.h"
 #include "os/clock.h"
 
@@ -73,8 +74,11 @@ HOT bool steal_from_any(struct worker *thief, twill_time now, bool ignores_backo
 {
     struct awake_set_tour tour = steal_tour(thief);
     for (struct worker *victim; (victim = steal_next_peer(thief, &tour));) {
-        if (worker_is_stuck(victim, now))
+        if (worker_is_stuck(victim, now)) {
             rescue_timers_and_io(thief, victim, now);
+            if (spare_leaves_queues(thief) && worker_has_queued(victim))
+                owner_add(&thief->steal.count, short_work_take(thief, victim, now));
+        }
         if (worker_has_queued(thief))
             return true;
         if (spare_leaves_queues(thief) || (!ignores_backoff && steal_is_backed_off(victim, now)))

@@ -31,6 +31,11 @@ enum source {
     DEQUES = SOURCE_OLDEST
 };
 
+static inline bool source_is_event(enum source source)
+{
+    return source == SOURCE_TIMERS || source == SOURCE_EVENTS;
+}
+
 /* The sources whose fibers go newest first, as bits. */
 #define TIER_STACKS (1U << SOURCE_BRANCHES | 1U << SOURCE_FORKS | 1U << SOURCE_FRESH)
 

@@ -9,11 +9,6 @@ static int long_computation(void *unused)
     return unused != NULL;
 }
 
-static int short_work(void *unused)
-{
-    return unused == NULL;
-}
-
 void activity_update(struct activity *activity, const struct worker *worker, twill_time now)
 {
     (void)worker;
@@ -25,12 +20,6 @@ twill_fn activity_running_function(const struct worker *worker)
 {
     (void)worker;
     return long_computation;
-}
-
-twill_fn activity_function(const struct twill_fiber *fiber)
-{
-    (void)fiber;
-    return model_choose(2) ? long_computation : short_work;
 }
 
 void stall_report_all(struct scheduler *scheduler, const char *headline, struct parker *has_read)

@@ -1,0 +1,86 @@
+#include "core/sched/short_work.h"
+
+#include "base/race.h"
+#include "core/sched/spare.h"
+#include "core/sched/steal.h"
+
+/* The fiber may have been taken since it was seen. Its descriptor stays mapped: see fiber/slab.h.
+ */
+READS_RACILY static twill_fn function_of(const struct twill_fiber *fiber)
+{
+    return *(const volatile twill_fn *)&fiber->fn;
+}
+
+static bool seems_short(const struct worker *stuck, const struct twill_fiber *fiber)
+{
+    return fiber && !spare_seems_long(stuck->scheduler, function_of(fiber));
+}
+
+static bool offers_other(const struct worker *stuck, struct tier *tier, enum source source)
+{
+    if (source_is_event(source) || source == SOURCE_FORKS ||
+        (source == SOURCE_FRESH && load_relaxed(&tier->branches.fresh_forks)))
+        return false;
+    return seems_short(stuck, deque_peek(tier_deque(tier, source)));
+}
+
+struct short_work short_work_find(struct worker *stuck)
+{
+    struct short_work found = {.has_others =
+                                   seems_short(stuck, next_slot_peek(&stuck->queue.next))};
+    FOR_EACH_TIER (tier, &stuck->queue) {
+        for (enum source source = 0; source < DEQUES; source++) {
+            found.has_events |= source_is_event(source) && tier_length_of(tier, source) > 0;
+            found.has_others |= offers_other(stuck, tier, source);
+        }
+    }
+    return found;
+}
+
+/* The fiber that a steal gets need not be the one that was seen. */
+static uint32_t keep_if_short(struct worker *extra, struct twill_fiber *fiber, enum source from)
+{
+    if (!fiber)
+        return 0;
+    if (spare_seems_long(extra->scheduler, fiber->fn))
+        run_queue_orphan(fiber, from);
+    else
+        run_queue_push(&extra->queue, SOURCE_RESCUED, fiber);
+    return 1;
+}
+
+static uint32_t take_others(struct worker *extra, struct worker *stuck, struct tier *tier)
+{
+    uint32_t count = 0;
+    for (enum source source = 0; source < DEQUES; source++) {
+        for (unsigned i = 0; i < DEQUE_BATCH && offers_other(stuck, tier, source); i++) {
+            void *fiber = NULL;
+            (void)deque_steal(tier_deque(tier, source), &fiber, 1);
+            count += keep_if_short(extra, fiber, source);
+        }
+    }
+    return count;
+}
+
+uint32_t short_work_take(struct worker *extra, struct worker *stuck, twill_time now)
+{
+    /* Before that, the monitor may not yet have seen what it computes. */
+    const bool takes_others = worker_duty(extra) == DUTY_EVENTS_AND_POSTS &&
+                              worker_held_for(stuck, now) > LONG_COMPUTATION;
+    uint32_t count = 0;
+    if (takes_others && seems_short(stuck, next_slot_peek(&stuck->queue.next)))
+        count += keep_if_short(extra, next_slot_steal(&stuck->queue.next), SOURCE_WOKEN);
+    FOR_EACH_TIER (tier, &stuck->queue) {
+        struct tier *const own = tier_occupied(tier) ? steal_own_tier(extra, tier_rank) : NULL;
+        if (!own)
+            continue;
+        count += tier_steal(own, SOURCE_TIMERS, tier, SOURCE_TIMERS);
+        count += tier_steal(own, SOURCE_EVENTS, tier, SOURCE_EVENTS);
+        /* No faster than it runs them, since each new one may open a branch of a fork-join. */
+        if (takes_others && tier_length_of(own, SOURCE_RESCUED) == 0)
+            count += take_others(extra, stuck, tier);
+    }
+    const struct short_work left = short_work_find(stuck);
+    extra->steal.is_rescuing |= left.has_events || (takes_others && left.has_others);
+    return count;
+}
