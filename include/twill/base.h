@@ -45,30 +45,67 @@ TWILL_END_DECLS
 /*
  * TWILL_MAKE_OPTIONS(type, .field = value, ...) is a pointer to options with `size` filled in.
  * They last to the end of the block in C, and to the end of the full expression in C++, where the
- * macro takes up to sixteen fields and must stand inside a function.
+ * macro takes up to sixteen fields.
  */
 #ifdef __cplusplus
 extern "C++" {
-template <typename Options> struct twill_options_maker_ {
+template <typename Value> struct twill_field_ {
+    size_t offset;
+    Value value;
+    twill_field_ &operator=(Value given) /* NOLINT(misc-unconventional-assign-operator) */
+    {
+        value = given;
+        return *this;
+    }
+};
+
+template <typename Options> struct twill_fields_ {
+    static Options of; /* only its members' addresses are used */
+
+    template <typename Value> twill_field_<Value> operator+(const Value &member) const
+    {
+        const char *const start = reinterpret_cast<const char *>(&of);
+        return {static_cast<size_t>(reinterpret_cast<const char *>(&member) - start), Value()};
+    }
+    int operator+(const Options & /*no_field*/) const
+    {
+        return 0;
+    }
+};
+template <typename Options> Options twill_fields_<Options>::of;
+
+template <typename Options> struct twill_options_ {
     Options options;
-    template <typename Fill> Options *filled(Fill fill)
+
+    template <typename Value> twill_options_ &with(const twill_field_<Value> &field)
+    {
+        *reinterpret_cast<Value *>(reinterpret_cast<char *>(&options) + field.offset) = field.value;
+        return *this;
+    }
+    twill_options_ &with(int /*no_field*/)
+    {
+        return *this;
+    }
+    Options *made()
     {
         options.size = sizeof options;
-        fill(options);
         return &options;
     }
 };
 }
-/* C++11 has no designated initializers, so each `.field = value` becomes an assignment. */
+/*
+ * C++11 has no designated initializers. So `.field = value` becomes `(fields + of.field) = value`,
+ * within the caller's own expression, where the temporaries in a value last as long as the options.
+ */
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
-#define TWILL_FILL4_(o, a, b, c, d) (void)(o a), (void)(o b), (void)(o c), (void)(o d)
-#define TWILL_FILL_(o, a, b, c, d, e, f, g, h, i, j, k, l, m, n, p, q, ...)                \
-    TWILL_FILL4_(o, a, b, c, d), TWILL_FILL4_(o, e, f, g, h), TWILL_FILL4_(o, i, j, k, l), \
-        TWILL_FILL4_(o, m, n, p, q)
-#define TWILL_MAKE_OPTIONS(type, ...)                                         \
-    (twill_options_maker_<type>().filled([&](type &twill_o_) {                \
-        TWILL_FILL_(twill_o_, __VA_ARGS__, , , , , , , , , , , , , , , , , ); \
-    }))
+#define TWILL_FILL1_(o, field) .with(twill_fields_<o>() + twill_fields_<o>::of field)
+#define TWILL_FILL4_(o, a, b, c, d) \
+    TWILL_FILL1_(o, a) TWILL_FILL1_(o, b) TWILL_FILL1_(o, c) TWILL_FILL1_(o, d)
+#define TWILL_FILL_(o, a, b, c, d, e, f, g, h, i, j, k, l, m, n, p, q, ...)     \
+    twill_options_<o>() TWILL_FILL4_(o, a, b, c, d) TWILL_FILL4_(o, e, f, g, h) \
+        TWILL_FILL4_(o, i, j, k, l) TWILL_FILL4_(o, m, n, p, q)
+#define TWILL_MAKE_OPTIONS(type, ...) \
+    (TWILL_FILL_(type, __VA_ARGS__, , , , , , , , , , , , , , , , , ).made())
 /* NOLINTEND(bugprone-macro-parentheses) */
 #else
 #define TWILL_MAKE_OPTIONS(type, ...) (&(type){.size = sizeof(type), __VA_ARGS__})

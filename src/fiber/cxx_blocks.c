@@ -22,6 +22,12 @@ void cxx_blocks_close(void)
             next = *(void **)block;
             free(block);
         }
-        twill_cxx_blocks[i] = (twill_cxx_block_list){NULL, 0};
     }
+    cxx_blocks_forget();
+}
+
+void cxx_blocks_forget(void)
+{
+    for (size_t i = 0; i < TWILL_CXX_BLOCK_SIZES; i++)
+        twill_cxx_blocks[i] = (twill_cxx_block_list){NULL, 0};
 }

@@ -6,5 +6,8 @@
 void cxx_blocks_open(void);
 /* Frees its blocks, and leaves it no room for more. */
 void cxx_blocks_close(void);
+/* The same after a fork, but it frees nothing: that would copy pages, and the heap may be locked.
+ */
+void cxx_blocks_forget(void);
 
 #endif

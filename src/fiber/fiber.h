@@ -111,7 +111,7 @@ struct twill_fiber {
                 uint16_t pinned_to;
                 bool owns_arg; /* a child's, until it begins: the argument is a twill_cxx_child */
             };
-            /* At rest. A pinned fiber's worker index plus one, if it has one. */
+            /* At rest. The worker index that a pinned fiber keeps, plus one, or 0. */
             uint16_t kept_index;
         };
         struct parker parker; /* a plain thread's */

@@ -48,7 +48,14 @@ typedef struct {
     void *thread_detach;
 } Dwfl_Thread_Callbacks;
 
-enum { DW_TAG_inlined_subroutine = 0x1d, DW_TAG_subprogram = 0x2e };
+enum {
+    DW_TAG_class_type = 0x02,
+    DW_TAG_lexical_block = 0x0b,
+    DW_TAG_structure_type = 0x13,
+    DW_TAG_inlined_subroutine = 0x1d,
+    DW_TAG_subprogram = 0x2e,
+    DW_TAG_namespace = 0x39
+};
 enum { DW_AT_call_file = 0x58, DW_AT_call_line = 0x59 };
 
 #define LIBDW_FUNCTIONS(F)                                                                    \

@@ -196,12 +196,15 @@ void report_add_stack(struct report *report, const struct snapshot *snapshot)
     const struct place entry = places[symbols_places(symbols, snapshot->fn, places) - 1];
     if (!entry.is_internal && (!snapshot->backtrace || !entry.function))
         add_place(report, "runs ", &entry);
-    (void)symbols_places(symbols, snapshot->spawn_site - 1, places);
+    const size_t count = symbols_places(symbols, snapshot->spawn_site - 1, places);
+    size_t site = 0;
+    while (site < count && places[site].is_internal)
+        site++;
     if (entry.is_internal || !entry.function)
         text_printf(&report->text, "    spawned by ");
     else
         text_printf(&report->text, "    %s was spawned by ", entry.function);
-    place_describe(&report->text, &places[0]);
+    place_describe(&report->text, &places[site < count ? site : 0]);
     text_printf(&report->text, "\n");
 }
 

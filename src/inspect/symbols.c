@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <elf.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <search.h>
 #include <stdlib.h>
@@ -11,6 +12,8 @@
 #include "os/pages.h"
 
 #define OWN_NAME "inspect/symbols.c"
+
+enum { MAX_NESTING = 32 };
 
 struct known_address {
     uintptr_t address;
@@ -53,12 +56,47 @@ static Dwarf_Die *unit_at(const struct symbols *symbols, uint64_t *address)
     return unit;
 }
 
+static bool may_hold_functions(Dwarf_Die *die)
+{
+    const int tag = libdw.dwarf_tag(die);
+    /* The standard library is most of a C++ unit, and its symbols name it well enough. */
+    const char *const name = tag == DW_TAG_namespace ? libdw.dwarf_diename(die) : NULL;
+    return (tag == DW_TAG_namespace && !(name && strcmp(name, "std") == 0)) ||
+           tag == DW_TAG_class_type || tag == DW_TAG_structure_type || tag == DW_TAG_subprogram ||
+           tag == DW_TAG_lexical_block;
+}
+
+/* In C++ a function may lie in a namespace, or in a class within another function, as a lambda's.
+ */
+static bool find_parent_of_function(Dwarf_Die *unit, uint64_t address, Dwarf_Die *parent)
+{
+    Dwarf_Die path[MAX_NESTING] = {*unit};
+    size_t depth = 1;
+    int end = libdw.dwarf_child(unit, &path[1]);
+    while (depth > 0) {
+        Dwarf_Die *const die = &path[depth];
+        if (end) {
+            depth--;
+            end = depth == 0 || libdw.dwarf_siblingof(&path[depth], &path[depth]);
+        } else if (libdw.dwarf_tag(die) == DW_TAG_subprogram &&
+                   libdw.dwarf_haspc(die, address) > 0) {
+            *parent = path[depth - 1];
+            return true;
+        } else if (depth + 1 < MAX_NESTING && may_hold_functions(die)) {
+            end = libdw.dwarf_child(die, &path[++depth]);
+        } else {
+            end = libdw.dwarf_siblingof(die, die);
+        }
+    }
+    return false;
+}
+
 /* The function at an address and those inlined into it there, outermost first. */
-static size_t functions_at(Dwarf_Die *unit, uint64_t address, Dwarf_Die functions[MAX_INLINED])
+static size_t functions_at(Dwarf_Die *parent, uint64_t address, Dwarf_Die functions[MAX_INLINED])
 {
     size_t count = 0;
     Dwarf_Die die;
-    for (int end = libdw.dwarf_child(unit, &die); !end && count < MAX_INLINED;) {
+    for (int end = libdw.dwarf_child(parent, &die); !end && count < MAX_INLINED;) {
         if (libdw.dwarf_haspc(&die, address) <= 0) {
             end = libdw.dwarf_siblingof(&die, &die);
             continue;
@@ -85,7 +123,10 @@ static size_t look_up(const struct symbols *symbols, uintptr_t address,
     uint64_t relative = address;
     Dwarf_Die *const unit = unit_at(symbols, &relative);
     Dwarf_Die functions[MAX_INLINED];
-    const size_t count = unit ? functions_at(unit, relative, functions) : 0;
+    size_t count = unit ? functions_at(unit, relative, functions) : 0;
+    Dwarf_Die parent;
+    if (unit && count == 0 && find_parent_of_function(unit, relative, &parent))
+        count = functions_at(&parent, relative, functions);
     struct place place = {.address = address};
     Dwarf_Line *const line = unit ? libdw.dwarf_getsrc_die(unit, relative) : NULL;
     Dwarf_Files *files = NULL;
@@ -118,7 +159,8 @@ static bool is_internal(const struct symbols *symbols, const struct place *place
     static const char *const layers[] = {"base/",    "os/",    "arch/",     "lockfree/", "fiber/",
                                          "core/",    "sync/",  "blocking/", "io/",       "bridge/",
                                          "inspect/", "trace/", "runtime/",  "sim/"};
-    if (place->is_interposed || is_in_library(place->address, "libtwill.so"))
+    if (place->is_interposed || is_in_library(place->address, "libtwill.so") ||
+        (place->file && fnmatch("*twill/cxx/*.hpp", place->file, 0) == 0))
         return true;
     /* Linked statically, twill is known by where its sources were. */
     const size_t root = symbols->own_root_length;

@@ -11,6 +11,8 @@
  */
 #include "io/stackless.h"
 
+#include <twill/cxx/support.h>
+
 #include "core/sched/priority.h"
 #include "fiber/continuation.h"
 #include "io/await.h"
@@ -185,13 +187,16 @@ HOT bool stackless_continue(struct twill_fiber *self)
     do {
         fiber_end_function(self);
         const struct continuation next = self->stack->continuation;
-        const int status = self->result < 0 ? self->result : await(self, next.io);
+        const int last = self->result;
+        const bool is_for_joiner = last == TWILL_CXX_THREW || last == TWILL_CXX_NEGATIVE;
+        const int status = last >= 0 ? await(self, next.io) : is_for_joiner ? -ECANCELED : last;
         if (status == SUSPENDED)
             return false;
         unreserve(next.io);
         self->continuation = CONTINUATION_NONE;
         self->ready_fn = next.fn;
-        self->result = next.fn(next.arg, status);
+        const int result = next.fn(next.arg, status);
+        self->result = is_for_joiner ? last : result;
     } while (self->continuation);
     return true;
 }

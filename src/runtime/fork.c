@@ -15,7 +15,7 @@
 static void reset_after_fork(void)
 {
     worker_forget_thread();
-    cxx_blocks_close();
+    cxx_blocks_forget();
     wait_queue_reset_after_fork();
     table_reset_after_fork();
     helpers_reset_after_fork();

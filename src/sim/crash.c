@@ -146,7 +146,7 @@ static void end_process(struct twill_host *host, struct worker *worker)
     struct twill_fiber *const first = fibers_of(host, worker->scheduler);
     FOR_EACH_FIBER (fiber, first) {
         LIST_FOR_EACH (node, &fiber->open_scopes)
-            resources_add(host, container_of(node, struct twill_scope, opened), free);
+            resources_add(host, container_of(node, struct twill_scope, opened), scope_discard);
     }
     scheduler_for_each_fiber(worker->scheduler, spare_what_it_awaits, host);
     resources_close_orphans(resources);
@@ -177,6 +177,9 @@ struct twill_fiber *crash_continue(struct simulation *simulation, struct worker 
         return woken;
     /* ThreadSanitizer is to see this as one more turn. */
     race_take_worker(worker);
+    /* Their links are needed. Those of other hosts will ask for a stack again. */
+    FOR_EACH_FIBER (fiber, stack_wait_take_all(worker->scheduler))
+        random_queue_add(&simulation->queue, (struct candidate){fiber, false});
     if (!host->are_waits_ended) {
         end_waits(host, worker->scheduler);
     } else {

@@ -126,11 +126,21 @@ void scope_release(struct twill_scope *scope)
     }
 }
 
+void scope_discard(void *abandoned)
+{
+    struct twill_scope *const scope = abandoned;
+    for (twill_cxx_child *unrun = scope->unrun, *next; unrun; unrun = next) {
+        next = unrun->next;
+        free(unrun);
+    }
+    free(scope);
+}
+
 void sync_abandon_scopes(struct twill_fiber *fiber)
 {
     spin_lock(&fiber->lock);
     for (struct list_node *node; (node = list_shift(&fiber->open_scopes));)
-        free(container_of(node, struct twill_scope, opened));
+        scope_discard(container_of(node, struct twill_scope, opened));
     spin_unlock(&fiber->lock);
 }
 
@@ -263,7 +273,7 @@ int scope_create_child(struct twill_scope *scope, struct fiber_plan *plan, twill
 void scope_keep_unrun(struct twill_scope *scope, twill_cxx_child *arg)
 {
     struct spinlock *const lock = wait_queue_lock_for(scope);
-    /* Or a crash of the child's simulated host would free it. */
+    /* Otherwise a crash of the child's simulated host would free it. */
     hook_object_freed(arg);
     spin_lock(lock);
     arg->next = scope->unrun;
@@ -338,16 +348,17 @@ static int close_as_opener(struct twill_scope *scope, void **left_word)
     const int cause = await_end_and_seal(scope);
     race_acquire(scope);
     timer_disarm(&scope->timeout);
+    /* These run the program's destructors, which may wait, and may still use the scope. */
+    for (twill_cxx_child *unrun; (unrun = scope->unrun);) {
+        scope->unrun = unrun->next;
+        hook_object_created(unrun, free);
+        unrun->discard(unrun);
+    }
     spin_lock(&self->lock);
     list_remove(&self->open_scopes, &scope->opened);
     spin_unlock(&self->lock);
     *left_word = load_relaxed(&scope->left_word);
-    twill_cxx_child *unrun = scope->unrun;
     scope_release(scope);
-    for (twill_cxx_child *next; unrun; unrun = next) {
-        next = unrun->next;
-        unrun->discard(unrun);
-    }
     return cause;
 }
 

@@ -46,6 +46,9 @@ static inline bool scope_is_cancelled(const struct twill_scope *scope)
 }
 
 void scope_release(struct twill_scope *scope);
+/* For a simulation: frees a scope that nobody will use again, and runs none of the program's code.
+ */
+void scope_discard(void *abandoned);
 
 /* All of twill_scope_spawn but fiber_launch. The plan's stack is the runtime's, unless it has one.
  */

@@ -1,6 +1,7 @@
 /* <twill.hpp> in a simulation: a crash frees the wrappers' memory, and runs no destructor. */
 #include <array>
 #include <cstdlib>
+#include <sys/resource.h>
 #include <vector>
 
 #include "support.hpp"
@@ -10,6 +11,7 @@ namespace
 
 std::atomic<long> blocks;
 bool has_crashed;
+bool has_starved;
 
 void nap()
 {
@@ -242,6 +244,55 @@ void a_child_may_throw_after_its_opener_has_crashed()
     CHECK_OK(twill_simulate(run, nullptr, 0));
 }
 
+void starve_a_child_of_a_stack()
+{
+    constexpr std::size_t big = std::size_t{1} << 30;
+    const twill_fiber_options options = *TWILL_FIBER_OPTIONS(.stack_size = big);
+    rlimit limit{};
+    CHECK_OK(getrlimit(RLIMIT_AS, &limit));
+    limit.rlim_cur = static_cast<rlim_t>(test_mapped_bytes()) + big + big / 2;
+    CHECK_OK(setrlimit(RLIMIT_AS, &limit));
+    twill::scope scope;
+    const auto holder = twill::spawn(wait_for_cancel, &options);
+    twill::sleep(1ms);
+    scope.spawn([kept = std::array<char, 500>()] { FAIL("it ran with %d", kept[0]); }, &options);
+    scope.cancel();
+    CHECK_OK(twill_scope_wait(scope.native_handle(), TWILL_FOREVER));
+    has_starved = true;
+    wait_for_cancel();
+}
+
+template <bool WaitsForDrop> void crash_a_starving_host()
+{
+    SKIP_IF(test_is_slowed(), "the tool needs the address space");
+    static test_child child;
+    test_fork(&child, [] {
+        const twill_fn run = [](void * /*unused*/) {
+            twill_host *const host = start(starve_a_child_of_a_stack);
+            do
+                twill::sleep(1s);
+            while (WaitsForDrop && !has_starved);
+            CHECK_OK(twill_host_crash(host, TWILL_CRASH_PROCESS));
+            return twill_sleep(TWILL_SEC);
+        };
+        const long before = blocks;
+        CHECK_OK(twill_simulate(run, nullptr, 1));
+        CHECK_EQ(has_starved, WaitsForDrop);
+        CHECK_EQ(blocks, before);
+    });
+    CHECK_EXIT(&child, 0);
+}
+
+void a_child_that_never_ran_is_freed_with_its_crashed_scope()
+{
+    crash_a_starving_host<true>();
+}
+
+void a_child_that_waits_for_a_stack_ends_with_its_host()
+{
+    crash_a_starving_host<false>();
+}
+
 void an_abandoned_run_frees_everything()
 {
     const auto deadlock = [] {
@@ -311,6 +362,8 @@ int main()
         ON_THREAD(a_scope_outlives_a_child_on_a_crashed_host),
         ON_THREAD(a_child_outlives_a_scope_on_a_crashed_host),
         ON_THREAD(a_child_may_throw_after_its_opener_has_crashed),
+        ON_THREAD(a_child_that_never_ran_is_freed_with_its_crashed_scope),
+        ON_THREAD(a_child_that_waits_for_a_stack_ends_with_its_host),
         ON_THREAD(an_abandoned_run_frees_everything),
     };
     return RUN_TESTS(tests);

@@ -1,6 +1,7 @@
 /* <twill.hpp>: fibers, scopes, loops and runtimes, and the exceptions that they carry. */
 #include <array>
 #include <climits>
+#include <functional>
 #include <memory>
 #include <sys/resource.h>
 #include <vector>
@@ -29,12 +30,37 @@ void a_join_returns_the_result()
     CHECK_TEXT(moved.join()->c_str(), "kept");
     CHECK(!moved.joinable());
     CHECK_ERROR(EINVAL, moved.join());
+    twill::fiber deduced([] { return -EIO; });
+    twill::fiber taken(std::move(deduced));
+    CHECK_EQ(taken.join(), -EIO);
+}
+
+const twill_options *keep(const twill_options *options)
+{
+    static twill_options kept;
+    return &(kept = *options);
+}
+
+// NOLINTNEXTLINE(cert-err58-cpp)
+const twill_options *const global_options = keep(TWILL_OPTIONS(.stack_size = 65536, .workers = 3));
+
+void temporaries_in_options_last_through_the_call()
+{
+    const auto name_of = [](const counted & /*temporary*/) { return "name"; };
+    const auto use = [](const twill_fiber_options *options) {
+        CHECK_EQ(counted::alive, 1);
+        CHECK_EQ(options->size, sizeof *options);
+        CHECK_TEXT(options->name, "name");
+        CHECK(options->own_thread == 2 && options->stack_size == 0 && !options->runtime);
+    };
+    use(TWILL_FIBER_OPTIONS(.own_thread = 2, .name = name_of(counted()), .runtime = nullptr));
+    CHECK(global_options->workers == 3 && global_options->stack_size == 65536);
 }
 
 void a_negative_result_is_not_an_error()
 {
     for (const int value :
-         {-1, -ERANGE, -ENOMEM, -ECANCELED, -ENOTRECOVERABLE, -4096, INT_MIN, INT_MAX}) {
+         {-1, -ENOMEM, -ECANCELED, -ENOTRECOVERABLE, INT_MIN, INT_MIN + 1, INT_MIN + 2, INT_MAX}) {
         CHECK_EQ(twill::spawn([value] { return value; }).join(), value);
         CHECK_EQ(twill::spawn([value, count = counted()] { return value; }).join(), value);
     }
@@ -173,6 +199,9 @@ void starve_fibers_of_stacks()
     scope.spawn([] { FAIL("it ran"); }, &options);
     scope.spawn([a = 1L, b = 2L] { FAIL("%ld", a + b); }, &options);
     scope.spawn([count = std::array<counted, 500>()] { FAIL("it ran"); }, &options);
+    const auto use_scope = [](twill::scope *own) { CHECK_THROWS(twill::error, own->spawn([] {})); };
+    scope.spawn([user = std::shared_ptr<twill::scope>(&scope, use_scope)] { FAIL("it ran"); },
+                &options);
     CHECK_OK(twill_scope_spawn_with(
         scope.native_handle(), [](void * /*unused*/) -> int { FAIL("it ran"); }, nullptr, &options,
         TWILL_FOREVER));
@@ -326,7 +355,10 @@ void a_loop_visits_each_index_and_carries_an_exception()
         while (begin < end)
             visits[begin++]++;
     });
-    CHECK(visits == std::vector<int>(visits.size(), 2));
+    // NOLINTNEXTLINE(modernize-avoid-bind): its result would also accept a range
+    twill::parallel_for(visits.size(),
+                        std::bind([&](std::size_t i) { visits[i]++; }, std::placeholders::_1));
+    CHECK(visits == std::vector<int>(visits.size(), 3));
     CHECK_FAILS("index", twill::parallel_for(100, [](std::size_t i) {
                     if (i == 0)
                         throw failure("index");
@@ -385,6 +417,7 @@ int main()
         ON_THREAD(an_exception_that_nobody_sees_is_reported),
         ON_THREAD(a_child_that_joins_its_scope_stops_the_process),
         ON_WORKERS(a_join_returns_the_result, 2),
+        ON_THREAD(temporaries_in_options_last_through_the_call),
         ON_WORKERS(a_negative_result_is_not_an_error, 2),
         ON_WORKERS(large_and_aligned_functions_and_results_are_intact, 2),
         ON_WORKERS(a_small_function_outlasts_the_making_of_its_result, 2),

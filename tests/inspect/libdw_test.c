@@ -6,6 +6,10 @@
 #define Dwfl_Callbacks copy_Dwfl_Callbacks
 #define Dwfl_Thread_Callbacks copy_Dwfl_Thread_Callbacks
 #define DW_TAG_inlined_subroutine copy_DW_TAG_inlined_subroutine
+#define DW_TAG_class_type copy_DW_TAG_class_type
+#define DW_TAG_lexical_block copy_DW_TAG_lexical_block
+#define DW_TAG_structure_type copy_DW_TAG_structure_type
+#define DW_TAG_namespace copy_DW_TAG_namespace
 #define DW_TAG_subprogram copy_DW_TAG_subprogram
 #define DW_AT_call_file copy_DW_AT_call_file
 #define DW_AT_call_line copy_DW_AT_call_line
@@ -15,6 +19,10 @@
 #undef Dwfl_Callbacks
 #undef Dwfl_Thread_Callbacks
 #undef DW_TAG_inlined_subroutine
+#undef DW_TAG_class_type
+#undef DW_TAG_lexical_block
+#undef DW_TAG_structure_type
+#undef DW_TAG_namespace
 #undef DW_TAG_subprogram
 #undef DW_AT_call_file
 #undef DW_AT_call_line
@@ -61,6 +69,10 @@ static void the_callbacks_have_libdws_places_and_types(void)
 static void the_constants_are_dwarfs(void)
 {
     CHECK_CONSTANT(DW_TAG_inlined_subroutine);
+    CHECK_CONSTANT(DW_TAG_class_type);
+    CHECK_CONSTANT(DW_TAG_lexical_block);
+    CHECK_CONSTANT(DW_TAG_structure_type);
+    CHECK_CONSTANT(DW_TAG_namespace);
     CHECK_CONSTANT(DW_TAG_subprogram);
     CHECK_CONSTANT(DW_AT_call_file);
     CHECK_CONSTANT(DW_AT_call_line);

@@ -43,7 +43,7 @@ inline twill_cxx_block_list *own_block_lists() noexcept
 
 /*
  * The address of a block, with marks in its low bits, of which at least one is set. Two name the
- * list that it goes back to, on any thread. The third says that its function has a destructor.
+ * list that it goes back to, on any thread. The third says that it is not plain: see job.hpp.
  */
 class block
 {
@@ -83,17 +83,18 @@ class block
     }
 
     /* For memory that `take` gave with the same Size and Alignment. */
-    template <std::size_t Size, std::size_t Alignment, bool HasDestructor>
+    template <std::size_t Size, std::size_t Alignment, bool IsPlain>
     static block at(void *memory) noexcept
     {
-        static_assert(HasDestructor || is_listed(Size, Alignment), "some mark has to be set");
+        static_assert(!IsPlain || is_listed(Size, Alignment), "some mark has to be set");
         return block(memory, (is_listed(Size, Alignment) ? list_for(Size) : unlisted) +
-                                 (HasDestructor ? destructor_mark : 0));
+                                 (IsPlain ? 0 : not_plain_mark));
     }
 
     void give_back() const noexcept
     {
-        // Branches, as an index would hold up the list's next use. Most of list 1 is known early.
+        // An index would hold up the list's next use. A join has its own way for small, plain
+        // blocks, so of the rest the middle size is the likeliest.
         const std::uintptr_t list = marks_ & list_marks;
         if (__builtin_expect(list == 2, 1))
             push<2>(memory_);
@@ -105,9 +106,9 @@ class block
             release(memory_);
     }
 
-    [[nodiscard]] bool has_destructor() const noexcept
+    [[nodiscard]] bool is_plain() const noexcept
     {
-        return (marks_ & destructor_mark) != 0;
+        return (marks_ & not_plain_mark) == 0;
     }
 
     [[nodiscard]] void *memory() const noexcept
@@ -123,8 +124,8 @@ class block
   private:
     static constexpr std::uintptr_t unlisted = 0;
     static constexpr std::uintptr_t list_marks = 3;
-    static constexpr std::uintptr_t destructor_mark = 4;
-    static constexpr std::uintptr_t all_marks = list_marks | destructor_mark;
+    static constexpr std::uintptr_t not_plain_mark = 4;
+    static constexpr std::uintptr_t all_marks = list_marks | not_plain_mark;
 
     block(void *memory, std::uintptr_t marks) noexcept : memory_(memory), marks_(marks)
     {

@@ -18,7 +18,9 @@ class child
 {
   public:
     static constexpr std::size_t head = sizeof(twill_cxx_child);
+    static constexpr std::size_t plain_size = head;
     static constexpr std::size_t size = head;
+    static constexpr bool may_be_plain = true;
     static constexpr std::size_t alignment = alignof(twill_cxx_child);
 
     template <typename Job> static twill_cxx_child *begin(block job) noexcept
@@ -28,7 +30,7 @@ class child
 
     template <typename Fn> static int call(void * /*memory*/, Fn &fn) noexcept
     {
-        return run_leaving_exception([&fn] { return (void)std::move(fn)(), 0; });
+        return run_leaving_exception<threw>([&fn] { return (void)std::move(fn)(), 0; });
     }
 
     static void end(block job) noexcept

@@ -16,7 +16,7 @@
 namespace twill::detail
 {
 
-/* What C sees as the result of a function that threw anything but twill::cancelled. */
+/* What C sees as the result of a child or a loop that threw anything but twill::cancelled. */
 inline constexpr int threw = -ENOTRECOVERABLE;
 
 /* In the C++ ABI for Linux it is a counted pointer, which may be moved as bytes. */
@@ -53,8 +53,8 @@ inline std::exception_ptr copy_exception(void *word) noexcept
         take_exception(word);
 }
 
-/* Returns body's result, -ECANCELED or `threw`. Cancellation is not left, so it hides nothing. */
-template <typename Body> int run_leaving_exception(Body body) noexcept
+/* Returns body's result, -ECANCELED or Threw. Cancellation is not left, so it hides nothing. */
+template <int Threw, typename Body> int run_leaving_exception(Body body) noexcept
 {
     try {
         return body();
@@ -62,7 +62,7 @@ template <typename Body> int run_leaving_exception(Body body) noexcept
         return -ECANCELED;
     } catch (...) {
         leave_current_exception();
-        return threw;
+        return Threw;
     }
 }
 

@@ -1,4 +1,9 @@
-/* Fibers that run a callable, and give its result or its exception to the joiner. */
+/*
+ * Fibers that run a callable, and give its result or its exception to the joiner.
+ *
+ * Whatever starts a fiber is always inlined, so that a dump gives the caller's line for the spawn.
+ * Classes get a new ABI tag when their layout changes, or a linker could mix two versions' members.
+ */
 #ifndef TWILL_CXX_FIBER_HPP
 #define TWILL_CXX_FIBER_HPP
 
@@ -10,6 +15,7 @@
 #include <twill/cxx/block.hpp>
 #include <twill/cxx/failure.hpp>
 #include <twill/cxx/job.hpp>
+#include <twill/cxx/result.hpp>
 #include <twill/cxx/support.h>
 #include <twill/cxx/task.hpp>
 #include <twill/cxx/time.hpp>
@@ -21,20 +27,24 @@ namespace twill
 
 /** Owns a fiber whose function returns T. Unless it is joined, destruction cancels and awaits it.
  */
-template <typename T = void> class [[nodiscard]] fiber
+template <typename T = void> class [[nodiscard, gnu::abi_tag("v2")]] fiber
 {
+    static_assert(!std::is_reference_v<T>, "a fiber's result is a value: return a pointer instead");
+    static_assert(std::is_void_v<T> || std::is_move_constructible_v<T>,
+                  "a join moves the result: put this one in a std::unique_ptr");
+
   public:
     fiber() noexcept = default;
 
     /** Starts a fiber that calls its own copy of fn, and destroys that before it ends. */
     template <typename Fn, typename = std::enable_if_t<std::is_invocable_v<std::decay_t<Fn>>>>
-    explicit fiber(Fn &&fn, const twill_fiber_options *options = nullptr)
+    [[gnu::always_inline]] explicit fiber(Fn && fn, const twill_fiber_options *options = nullptr)
     {
         using function = std::decay_t<Fn>;
         if constexpr (detail::is_word_result<T> && detail::is_word_function<function>) {
             void *const word = detail::to_word<function>(std::forward<Fn>(fn));
             twill_fiber *handle; // not the member, so that a temporary can stay in a register
-            const twill_fn run = detail::run_word<T, function>;
+            const twill_fn run = detail::run_word<T, function, TWILL_CXX_THREW>;
             check(options ? twill_spawn_with(&handle, run, word, options)
                           : twill_spawn(&handle, run, word));
             state_ = reinterpret_cast<std::uintptr_t>(handle);
@@ -48,7 +58,7 @@ template <typename T = void> class [[nodiscard]] fiber
         }
     }
 
-    fiber(fiber &&other) noexcept : state_(std::exchange(other.state_, 0))
+    fiber(fiber && other) noexcept : state_(std::exchange(other.state_, 0))
     {
     }
 
@@ -74,7 +84,7 @@ template <typename T = void> class [[nodiscard]] fiber
     {
         if constexpr (detail::is_word_result<T>) {
             if (!block::is_marked(state_)) {
-                const twill_cxx_ending ending = release(handle_in(state_), until);
+                const twill_cxx_ending ending = await(handle_in(state_), until);
                 return static_cast<T>(ending.result >= 0 ? ending.result
                                                          : detail::finish_word(ending));
             }
@@ -112,7 +122,7 @@ template <typename T = void> class [[nodiscard]] fiber
                                        : reinterpret_cast<twill_fiber *>(state);
     }
 
-    twill_cxx_ending release(twill_fiber *handle, deadline until)
+    twill_cxx_ending await(twill_fiber * handle, deadline until)
     {
         const twill_cxx_ending ending = twill_cxx_join(handle, until.native_handle());
         check(ending.error);
@@ -122,7 +132,7 @@ template <typename T = void> class [[nodiscard]] fiber
 
     T join_task(block job, deadline until)
     {
-        return task::finish(job, release(task::handle(job), until).result);
+        return task::finish(job, await(task::handle(job), until).result);
     }
 
     [[gnu::cold, gnu::noinline]] static void stop(std::uintptr_t state) noexcept
@@ -134,7 +144,7 @@ template <typename T = void> class [[nodiscard]] fiber
         std::exception_ptr failure;
         if (block::is_marked(state))
             failure = task::discard(block(state), ending.result);
-        else if (ending.result == detail::threw)
+        else if (ending.result == TWILL_CXX_THREW)
             failure = detail::take_exception(ending.word);
         if (failure)
             detail::report_unseen("fiber", failure);
@@ -143,11 +153,14 @@ template <typename T = void> class [[nodiscard]] fiber
     std::uintptr_t state_ = 0; // the word of the fiber's block, or with none its C handle
 };
 
+template <typename Fn, typename = std::enable_if_t<std::is_invocable_v<Fn>>>
+fiber(Fn, const twill_fiber_options * = nullptr) -> fiber<detail::result_of<Fn>>;
+
 /** Starts fn as a fiber whose type follows from fn's result. */
-template <typename Fn> auto spawn(Fn &&fn, const twill_fiber_options *options = nullptr)
+template <typename Fn>
+[[gnu::always_inline]] inline auto spawn(Fn &&fn, const twill_fiber_options *options = nullptr)
 {
-    return fiber<std::decay_t<std::invoke_result_t<std::decay_t<Fn>>>>(std::forward<Fn>(fn),
-                                                                       options);
+    return fiber<detail::result_of<std::decay_t<Fn>>>(std::forward<Fn>(fn), options);
 }
 
 } // namespace twill

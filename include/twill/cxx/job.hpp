@@ -14,20 +14,20 @@ namespace twill::detail
 {
 
 /*
- * The Owner is a task or a child. It has the block's first `head` bytes, and from the call on its
- * first `size`. So a plain function, which is copied out for the call, comes right after the head.
- * Any other lies past `size`, and is called there.
+ * The Owner is a task or a child. A *plain* job has nothing to destroy, and fits a listed block.
+ * Its function lies right after the owner's `head`, and is copied out for the call, after which the
+ * owner may use `plain_size` bytes. Any other lies after the owner's `size`, and is called there.
  */
-template <typename Owner, typename Fn> class job
+template <typename Owner, typename Fn> class [[gnu::abi_tag("v2")]] job
 {
     static constexpr std::size_t alignment = std::max(Owner::alignment, alignof(Fn));
+    static constexpr std::size_t plain_size = std::max(Owner::plain_size, Owner::head + sizeof(Fn));
+    static constexpr bool is_plain = Owner::may_be_plain && std::is_trivially_copyable_v<Fn> &&
+                                     std::is_trivially_move_constructible_v<Fn> &&
+                                     block::is_listed(plain_size, alignment);
 
   public:
-    static constexpr bool is_plain =
-        std::is_trivially_copyable_v<Fn> && std::is_trivially_move_constructible_v<Fn> &&
-        block::is_listed(std::max(Owner::size, Owner::head + sizeof(Fn)), alignment);
-
-    template <typename From> static block make(From &&fn)
+    template <typename From> static block make(From && fn)
     {
         const block made = block_at(block::take<size, alignment>());
         try {
@@ -41,7 +41,7 @@ template <typename Owner, typename Fn> class job
 
     static block block_at(void *memory) noexcept
     {
-        return block::at<size, alignment, !is_plain>(memory);
+        return block::at<size, alignment, is_plain>(memory);
     }
 
     static int run(void *memory) noexcept
@@ -66,7 +66,7 @@ template <typename Owner, typename Fn> class job
   private:
     static constexpr std::size_t offset =
         is_plain ? Owner::head : round_up(Owner::size, alignof(Fn));
-    static constexpr std::size_t size = std::max(Owner::size, offset + sizeof(Fn));
+    static constexpr std::size_t size = is_plain ? plain_size : offset + sizeof(Fn);
 };
 
 } // namespace twill::detail

@@ -17,16 +17,21 @@ namespace twill
  * The first exception stops the loop, and is thrown once the calls under way have ended.
  */
 template <typename Fn>
-void parallel_for(std::size_t n, const Fn &fn, const twill_parallel_options *options = nullptr)
+[[gnu::always_inline]] inline void parallel_for(std::size_t n, const Fn &fn,
+                                                const twill_parallel_options *options = nullptr)
 {
+    // Asked first, since some callables, such as std::bind's, ignore a second argument.
+    constexpr bool takes_index = std::is_invocable_v<const Fn &, std::size_t>;
+    static_assert(takes_index || std::is_invocable_v<const Fn &, std::size_t, std::size_t>,
+                  "many fibers call it at once, so fn(i) or fn(begin, end) may not be mutable");
     detail::first_failure failure;
     auto body = [&](std::size_t begin, std::size_t end) {
         return failure.run([&fn, begin, end] {
-            if constexpr (std::is_invocable_v<const Fn &, std::size_t, std::size_t>) {
-                fn(begin, end);
-            } else {
+            if constexpr (takes_index) {
                 for (std::size_t i = begin; i < end; i++)
                     fn(i);
+            } else {
+                fn(begin, end);
             }
         });
     };

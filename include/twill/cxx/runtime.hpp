@@ -9,6 +9,7 @@
 
 #include <twill/cxx/failure.hpp>
 #include <twill/cxx/owned.hpp>
+#include <twill/cxx/result.hpp>
 #include <twill/cxx/time.hpp>
 #include <twill/runtime.h>
 
@@ -18,9 +19,10 @@ namespace detail
 {
 
 /* Returns fn(), by way of a C call that runs a function elsewhere and waits for it. */
-template <typename Fn, typename Call> auto call_through(Fn &&fn, Call call)
+template <typename Fn, typename Call>
+[[gnu::always_inline]] inline auto call_through(Fn &&fn, Call call)
 {
-    using result = std::decay_t<std::invoke_result_t<Fn>>;
+    using result = result_of<Fn>;
     std::optional<std::conditional_t<std::is_void_v<result>, char, result>> value;
     std::exception_ptr failure;
     auto body = [&]() noexcept {
@@ -44,11 +46,13 @@ template <typename Fn, typename Call> auto call_through(Fn &&fn, Call call)
 } // namespace detail
 
 /** Runs fn as twill_run does, and returns its result or throws its exception. */
-template <typename Fn> auto run(Fn &&fn, const twill_options *options = nullptr)
+template <typename Fn>
+[[gnu::always_inline]] inline auto run(Fn &&fn, const twill_options *options = nullptr)
 {
-    return detail::call_through(std::forward<Fn>(fn), [options](twill_fn body, void *arg) {
-        return twill_run(body, arg, options);
-    });
+    return detail::call_through(
+        std::forward<Fn>(fn), [options](twill_fn body, void *arg) __attribute__((always_inline)) {
+            return twill_run(body, arg, options);
+        });
 }
 
 /** A runtime on threads of its own. Destruction cancels and awaits the fibers that are left. */
@@ -61,11 +65,12 @@ class runtime
     }
 
     /** Runs fn as one of its fibers, and returns its result or throws its exception. */
-    template <typename Fn> auto call(Fn &&fn) const
+    template <typename Fn> [[gnu::always_inline]] auto call(Fn &&fn) const
     {
-        return detail::call_through(std::forward<Fn>(fn), [this](twill_fn body, void *arg) {
-            return twill_call(native_handle(), body, arg);
-        });
+        return detail::call_through(
+            std::forward<Fn>(fn), [this](twill_fn body, void *arg) __attribute__((always_inline)) {
+                return twill_call(native_handle(), body, arg);
+            });
     }
 
     /** Refuses outside work from now on, and waits for every fiber. */

@@ -20,7 +20,7 @@ namespace twill
 {
 
 /** Declare it after whatever its children use, so that it is destroyed first. Fiber only. */
-class scope
+class [[gnu::abi_tag("v2")]] scope
 {
   public:
     explicit scope(const twill_scope_options *options = nullptr)
@@ -50,13 +50,14 @@ class scope
      * Once the scope is cancelled, a child gets twill::cancelled, and anyone else the cause, if
      * any.
      */
-    template <typename Fn> void spawn(Fn &&fn, deadline until = forever)
+    template <typename Fn> [[gnu::always_inline]] void spawn(Fn && fn, deadline until = forever)
     {
         spawn(std::forward<Fn>(fn), nullptr, until);
     }
 
     template <typename Fn>
-    void spawn(Fn &&fn, const twill_fiber_options *options, deadline until = forever)
+    [[gnu::always_inline]] void spawn(Fn && fn, const twill_fiber_options *options,
+                                      deadline until = forever)
     {
         if (!handle_)
             detail::throw_error(-EINVAL);
@@ -91,13 +92,14 @@ class scope
     }
 
   private:
-    template <typename Fn> int start(Fn &&fn, const twill_fiber_options *options, twill_time until)
+    template <typename Fn>
+    [[gnu::always_inline]] int start(Fn && fn, const twill_fiber_options *options, twill_time until)
     {
         using function = std::decay_t<Fn>;
         if constexpr (detail::is_word_function<function>) {
             void *const word = detail::to_word<function>(std::forward<Fn>(fn));
-            return twill_scope_spawn_with(handle_, detail::run_word<void, function>, word, options,
-                                          until);
+            return twill_scope_spawn_with(handle_, detail::run_word<void, function, detail::threw>,
+                                          word, options, until);
         } else {
             using job = detail::job<detail::child, function>;
             twill_cxx_child *const child =

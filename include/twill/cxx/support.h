@@ -9,8 +9,8 @@ TWILL_BEGIN_DECLS
 
 /*
  * A worker's free blocks of one size. They came from malloc, and each begins with the address of
- * the next. There is no room on a plain thread, nor where a tool has to see every block: in a
- * simulation, and under a sanitizer, to which a block that two fibers use in turn is a race.
+ * the next. There is no room on a plain thread, nor while a tool watches the worker: a simulation
+ * has to track each block, and to a sanitizer one that two fibers use in turn is a race.
  */
 typedef struct twill_cxx_block_list {
     void *first;
@@ -32,16 +32,22 @@ TWILL_API int twill_cxx_spawn(twill_fiber **arg, twill_fn fn, const twill_fiber_
 /* Leaves a word for the caller's joiner, or with its scope. False if the scope has one already. */
 TWILL_API bool twill_cxx_leave(void *word);
 
+/*
+ * Results that tell a joiner what the fiber has left. They are far from any errno. A continuation
+ * gets -ECANCELED in their place, and its own result does not replace them.
+ */
+enum { TWILL_CXX_THREW = INT32_MIN + 1, TWILL_CXX_NEGATIVE };
+
 /* What twill_join returns and stores. It fits two registers. */
 typedef struct twill_cxx_ending {
     int result;
     int error;
-    void *word; /* only with a negative result, and if the fiber left one */
+    void *word; /* if the result says that it left one */
 } twill_cxx_ending;
 
 TWILL_API twill_cxx_ending twill_cxx_join(twill_fiber *fiber, twill_time deadline);
 
-/* The start of a child's argument. If the child never runs, twill_scope_close discards that. */
+/* The start of a child's argument, from malloc. If it never runs, the close calls `discard`. */
 typedef struct twill_cxx_child {
     struct twill_cxx_child *next; /* the library's */
     void (*discard)(struct twill_cxx_child *unrun);

@@ -17,7 +17,7 @@ inline bool may_be_simulated() noexcept
 }
 
 /* The same memory as `new` takes for a type of that alignment. */
-template <std::size_t Alignment = alignof(void *)> class tracked_heap
+template <std::size_t Alignment> class tracked_heap
 {
   public:
     static void *take(std::size_t size)

@@ -27,15 +27,12 @@ template <typename Fn>
 inline constexpr bool is_word_function = std::is_trivially_copyable_v<Fn> &&
                                          sizeof(Fn) <= sizeof(void *);
 
-/* What C sees as the result of such a fiber whose own is negative. */
-inline constexpr int left_negative = -ERANGE;
-
 /* For a fiber whose C result is negative: returns its value, or throws. */
 [[gnu::cold, gnu::noinline]] inline int finish_word(twill_cxx_ending ending)
 {
-    if (ending.result == left_negative)
+    if (ending.result == TWILL_CXX_NEGATIVE)
         return static_cast<int>(reinterpret_cast<std::intptr_t>(ending.word));
-    if (ending.result == threw)
+    if (ending.result == TWILL_CXX_THREW)
         std::rethrow_exception(take_exception(ending.word));
     throw_error(ending.result);
 }
@@ -48,12 +45,12 @@ template <typename Fn> void *to_word(Fn fn) noexcept
     return word;
 }
 
-template <typename T, typename Fn> int run_word(void *word) noexcept
+template <typename T, typename Fn, int Threw> int run_word(void *word) noexcept
 {
     alignas(Fn) unsigned char bytes[sizeof(Fn)];
     std::memcpy(bytes, &word, sizeof bytes);
     Fn &fn = *std::launder(reinterpret_cast<Fn *>(bytes));
-    return run_leaving_exception([&fn]() -> int {
+    return run_leaving_exception<Threw>([&fn]() -> int {
         if constexpr (std::is_void_v<T>) {
             (void)std::move(fn)();
             return 0;
@@ -62,7 +59,7 @@ template <typename T, typename Fn> int run_word(void *word) noexcept
             if (__builtin_expect(static_cast<int>(value) >= 0, 1))
                 return value;
             (void)twill_cxx_leave(reinterpret_cast<void *>(static_cast<std::intptr_t>(value)));
-            return left_negative;
+            return TWILL_CXX_NEGATIVE;
         }
     });
 }

@@ -70,15 +70,15 @@ uint32_t short_work_take(struct worker *extra, struct worker *stuck, twill_time 
     uint32_t count = 0;
     if (takes_others && seems_short(stuck, next_slot_peek(&stuck->queue.next)))
         count += keep_if_short(extra, next_slot_steal(&stuck->queue.next), SOURCE_WOKEN);
-    FOR_EACH_TIER (tier, &stuck->queue) {
-        struct tier *const own = tier_occupied(tier) ? steal_own_tier(extra, tier_rank) : NULL;
+    FOR_EACH_TIER (theirs, &stuck->queue) {
+        struct tier *const own = tier_occupied(theirs) ? steal_own_tier(extra, theirs_rank) : NULL;
         if (!own)
             continue;
-        count += tier_steal(own, SOURCE_TIMERS, tier, SOURCE_TIMERS);
-        count += tier_steal(own, SOURCE_EVENTS, tier, SOURCE_EVENTS);
+        count += tier_steal(own, SOURCE_TIMERS, theirs, SOURCE_TIMERS);
+        count += tier_steal(own, SOURCE_EVENTS, theirs, SOURCE_EVENTS);
         /* No faster than it runs them, since each new one may open a branch of a fork-join. */
         if (takes_others && tier_length_of(own, SOURCE_RESCUED) == 0)
-            count += take_others(extra, stuck, tier);
+            count += take_others(extra, stuck, theirs);
     }
     const struct short_work left = short_work_find(stuck);
     extra->steal.is_rescuing |= left.has_events || (takes_others && left.has_others);

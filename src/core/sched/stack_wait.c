@@ -182,3 +182,20 @@ struct twill_fiber *stack_wait_take(struct worker *worker)
     worker->stack_retry_at = now + MEMORY_RETRY_PERIOD;
     return sweep(worker, now) ? run_queue_pop_unpinned(&worker->queue) : NULL;
 }
+
+struct twill_fiber *stack_wait_take_all(struct scheduler *scheduler)
+{
+    struct inbox_node *all = NULL;
+    spin_lock(&scheduler->stack_waits.lock);
+    for (unsigned order = STACK_MIN_ORDER; order <= STACK_MAX_ORDER; order++) {
+        struct stack_wait_queue *const queue = queue_for(scheduler, order);
+        if (!queue->first)
+            continue;
+        queue->last->next = all;
+        all = queue->first;
+        queue->first = NULL;
+        note_if_empty(scheduler, order);
+    }
+    spin_unlock(&scheduler->stack_waits.lock);
+    return fiber_of_link(all);
+}

@@ -34,4 +34,7 @@ bool stack_wait_bind(struct worker *worker, struct twill_fiber *fiber);
 /* Gives a waiter for which the worker's cache has a stack, or a fiber that a drop woke, or NULL. */
 struct twill_fiber *stack_wait_take(struct worker *worker);
 
+/* For a simulation: empties the queues, and returns the waiters, linked in no set order. */
+struct twill_fiber *stack_wait_take_all(struct scheduler *scheduler);
+
 #endif
