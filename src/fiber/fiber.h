@@ -100,7 +100,7 @@ struct twill_fiber {
     struct join_word join;
     int result; /* before it begins: see stack_wait.c */
     uint8_t stack_order;
-    uint8_t orphan_source; /* where it was queued, while it is among the orphans */
+    uint8_t orphan_source; /* at rest; an orphan's source plus one, until a worker takes it */
     bool needs_cleanup;    /* at rest; set with anything else that is, and for a twill_call */
     enum continuation_state continuation; /* at rest */
     ATOMIC(uint64_t) id;
@@ -165,7 +165,8 @@ static inline bool fiber_is_at_rest(const struct twill_fiber *fiber)
 {
     return !fiber->is_special && !fiber->kept_index && fiber->shields == 0 &&
            !fiber->needs_cleanup && !fiber->locals && list_is_empty(&fiber->open_scopes) &&
-           !fiber->scope && !fiber->name && !fiber->agent && !fiber->continuation;
+           !fiber->scope && !fiber->name && !fiber->agent && !fiber->continuation &&
+           !fiber->orphan_source;
 }
 
 /* For the fiber itself, or for whoever has yet to launch it. */

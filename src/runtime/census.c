@@ -113,13 +113,16 @@ static bool pass_on_orphans(struct scheduler *scheduler, bool moves_others)
     bool has_others = false;
     for (struct inbox_node *link = inbox_take_in_order(&scheduler->orphans); link;) {
         struct twill_fiber *const fiber = fiber_of_link(link);
-        const enum source source = (enum source)fiber->orphan_source;
+        const enum source source = run_queue_source_of_orphan(fiber);
         link = link->next;
         const bool is_event = source_is_event(source);
         const bool is_other =
             !is_event && source != SOURCE_FORKS && !spare_seems_long(scheduler, fiber->fn);
         has_others |= is_other;
         const bool moves = is_event || (is_other && moves_others);
+        /* It leaves its stack of new fibers, and goes on as one from outside. */
+        if (moves && (TIER_STACKS >> source & 1))
+            fiber->orphan_source = 0;
         fiber_pass_on(fiber, moves ? &scheduler->inbox : &scheduler->orphans);
     }
     return has_others;

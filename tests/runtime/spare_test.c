@@ -156,6 +156,40 @@ static void a_busy_spare_serves_a_crowd_that_is_queued_behind_computations(void)
     check_crowd_behind_computations(TWILL_PRIORITY_HIGH, TWILL_PRIORITY_LOW);
 }
 
+static atomic_bool may_compute;
+static atomic_int yields;
+
+static int block_until_told_to_compute(void *unused)
+{
+    for (stuck.inside++; !may_compute;)
+        usleep(1000);
+    return compute_until_released(unused);
+}
+
+static int yield_and_never_pass_for_an_event(void *unused)
+{
+    while (!stuck.is_open) {
+        compute_for(20 * TWILL_US);
+        CHECK_OK(twill_yield());
+        CHECK(this_worker()->queue.visit.source != SOURCE_EVENTS);
+        yields++;
+    }
+    return unused != NULL;
+}
+
+static void yielders_that_spares_hand_on_do_not_queue_with_sockets(void)
+{
+    twill_runtime *const runtime = must_start_runtime(2);
+    get_stuck(runtime, block_until_told_to_compute, 2, 2);
+    get_stuck(runtime, yield_and_never_pass_for_an_event, 32, 2);
+    YIELD_UNTIL(yields > 100);
+    may_compute = true;
+    for (const int before = yields; yields < before + 4000;)
+        CHECK_OK(twill_sleep(TWILL_MS));
+    release_stuck();
+    CHECK_OK(twill_runtime_free(runtime));
+}
+
 static void await_threads(int64_t count)
 {
     while (test_threads() != count)
@@ -674,6 +708,7 @@ int main(void)
         TEST(timers_fire_while_every_worker_is_stuck),
         TEST(a_short_fiber_that_is_queued_behind_computations_runs),
         TEST(a_busy_spare_serves_a_crowd_that_is_queued_behind_computations),
+        TEST(yielders_that_spares_hand_on_do_not_queue_with_sockets),
         TEST(a_crowd_of_blocking_calls_gets_a_thread_each_and_gives_them_back),
         TEST(a_batch_of_long_computations_gets_at_most_twice_the_workers),
         TEST(timers_fire_beside_a_batch_that_timers_woke_or_that_first_blocked),

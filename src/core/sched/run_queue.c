@@ -107,7 +107,7 @@ void run_queue_admit_yielder(struct run_queue *queue)
 
 void run_queue_orphan(struct twill_fiber *fiber, enum source source)
 {
-    fiber->orphan_source = (uint8_t)source;
+    fiber->orphan_source = (uint8_t)(source + 1);
     fiber_pass_on(fiber, &fiber->scheduler->orphans);
 }
 
@@ -123,15 +123,18 @@ void run_queue_orphan_all(struct run_queue *queue)
     }
 }
 
-static void take_each(struct run_queue *queue, struct inbox *inbox, bool are_orphans)
+/* An orphan keeps its source also by way of the inbox, or yielders would get in front of events. */
+static void take_each(struct run_queue *queue, struct inbox *inbox)
 {
     struct inbox_node *link = inbox_take_in_order(inbox);
     while (link) {
         struct twill_fiber *const fiber = fiber_of_link(link);
         link = link->next;
-        const enum source source = are_orphans              ? (enum source)fiber->orphan_source
-                                   : fiber_has_begun(fiber) ? SOURCE_EVENTS
-                                                            : SOURCE_SPAWNED;
+        enum source source = fiber_has_begun(fiber) ? SOURCE_EVENTS : SOURCE_SPAWNED;
+        if (unlikely(fiber->orphan_source)) {
+            source = run_queue_source_of_orphan(fiber);
+            fiber->orphan_source = 0;
+        }
         run_queue_push(queue, source, fiber);
     }
 }
@@ -139,9 +142,9 @@ static void take_each(struct run_queue *queue, struct inbox *inbox, bool are_orp
 HOT void run_queue_take_inbox(struct run_queue *queue)
 {
     struct worker *const worker = worker_of_queue(queue);
-    take_each(queue, &worker->scheduler->inbox, false);
+    take_each(queue, &worker->scheduler->inbox);
     if (unlikely(!inbox_is_empty(&worker->scheduler->orphans)) && !spare_leaves_queues(worker))
-        take_each(queue, &worker->scheduler->orphans, true);
+        take_each(queue, &worker->scheduler->orphans);
 }
 
 HOT void run_queue_take_pinned(struct run_queue *queue)

@@ -128,6 +128,11 @@ static inline bool run_queue_is_empty(struct run_queue *queue)
                : !run_queue_has_next(queue) && !tier_occupied(&queue->normal);
 }
 
+static inline enum source run_queue_source_of_orphan(const struct twill_fiber *fiber)
+{
+    return (enum source)(fiber->orphan_source - 1);
+}
+
 /* Whether other threads have left pinned fibers for this worker. */
 static inline bool run_queue_has_pinned(const struct run_queue *queue)
 {

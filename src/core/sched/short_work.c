@@ -4,8 +4,7 @@
 #include "core/sched/spare.h"
 #include "core/sched/steal.h"
 
-/* The fiber may have been taken since it was seen. Its descriptor stays mapped: see fiber/slab.h.
- */
+/* The fiber may be gone by now, but its descriptor stays mapped: see fiber/slab.h. */
 READS_RACILY static twill_fn function_of(const struct twill_fiber *fiber)
 {
     return *(const volatile twill_fn *)&fiber->fn;
@@ -37,22 +36,35 @@ struct short_work short_work_find(struct worker *stuck)
     return found;
 }
 
+/* Fibers that have begun stay in their source, so that a crowd of one kind delays no other. */
+static enum source destination(enum source from)
+{
+    return from == SOURCE_WOKEN || from == SOURCE_PREEMPTED || from == SOURCE_YIELDED
+               ? from
+               : SOURCE_RESCUED;
+}
+
 /* The fiber that a steal gets need not be the one that was seen. */
 static uint32_t keep_if_short(struct worker *extra, struct twill_fiber *fiber, enum source from)
 {
     if (!fiber)
         return 0;
     if (spare_seems_long(extra->scheduler, fiber->fn))
-        run_queue_orphan(fiber, from);
+        run_queue_orphan(fiber, destination(from));
     else
-        run_queue_push(&extra->queue, SOURCE_RESCUED, fiber);
+        run_queue_push(&extra->queue, destination(from), fiber);
     return 1;
 }
 
-static uint32_t take_others(struct worker *extra, struct worker *stuck, struct tier *tier)
+static uint32_t take_others(struct worker *extra, struct tier *own, struct worker *stuck,
+                            struct tier *tier)
 {
+    /* New ones no faster than it runs them, since each may open a branch of a fork-join. */
+    const bool has_room = tier_length_of(own, SOURCE_RESCUED) == 0;
     uint32_t count = 0;
     for (enum source source = 0; source < DEQUES; source++) {
+        if (!has_room && destination(source) == SOURCE_RESCUED)
+            continue;
         for (unsigned i = 0; i < DEQUE_BATCH && offers_other(stuck, tier, source); i++) {
             void *fiber = NULL;
             (void)deque_steal(tier_deque(tier, source), &fiber, 1);
@@ -76,9 +88,8 @@ uint32_t short_work_take(struct worker *extra, struct worker *stuck, twill_time 
             continue;
         count += tier_steal(own, SOURCE_TIMERS, theirs, SOURCE_TIMERS);
         count += tier_steal(own, SOURCE_EVENTS, theirs, SOURCE_EVENTS);
-        /* No faster than it runs them, since each new one may open a branch of a fork-join. */
-        if (takes_others && tier_length_of(own, SOURCE_RESCUED) == 0)
-            count += take_others(extra, stuck, theirs);
+        if (takes_others)
+            count += take_others(extra, own, stuck, theirs);
     }
     const struct short_work left = short_work_find(stuck);
     extra->steal.is_rescuing |= left.has_events || (takes_others && left.has_others);
