@@ -2,7 +2,6 @@
  * Fibers that run a callable, and give its result or its exception to the joiner.
  *
  * Whatever starts a fiber is always inlined, so that a dump gives the caller's line for the spawn.
- * Classes get a new ABI tag when their layout changes, or a linker could mix two versions' members.
  */
 #ifndef TWILL_CXX_FIBER_HPP
 #define TWILL_CXX_FIBER_HPP
@@ -27,19 +26,19 @@ namespace twill
 
 /** Owns a fiber whose function returns T. Unless it is joined, destruction cancels and awaits it.
  */
-template <typename T = void> class [[nodiscard, gnu::abi_tag("v2")]] fiber
+template <typename T = void> class [[nodiscard]] TWILL_CXX_LAYOUT_ fiber
 {
     static_assert(!std::is_reference_v<T>, "a fiber's result is a value: return a pointer instead");
-    static_assert(std::is_void_v<T> || std::is_move_constructible_v<T>,
-                  "a join moves the result: put this one in a std::unique_ptr");
 
   public:
     fiber() noexcept = default;
 
     /** Starts a fiber that calls its own copy of fn, and destroys that before it ends. */
     template <typename Fn, typename = std::enable_if_t<std::is_invocable_v<std::decay_t<Fn>>>>
-    [[gnu::always_inline]] explicit fiber(Fn && fn, const twill_fiber_options *options = nullptr)
+    [[gnu::always_inline]] explicit fiber(Fn &&fn, const twill_fiber_options *options = nullptr)
     {
+        static_assert(std::is_void_v<T> || std::is_move_constructible_v<T>,
+                      "a join moves the result: put this one in a std::unique_ptr");
         using function = std::decay_t<Fn>;
         if constexpr (detail::is_word_result<T> && detail::is_word_function<function>) {
             void *const word = detail::to_word<function>(std::forward<Fn>(fn));
@@ -58,7 +57,7 @@ template <typename T = void> class [[nodiscard, gnu::abi_tag("v2")]] fiber
         }
     }
 
-    fiber(fiber && other) noexcept : state_(std::exchange(other.state_, 0))
+    fiber(fiber &&other) noexcept : state_(std::exchange(other.state_, 0))
     {
     }
 
@@ -122,7 +121,7 @@ template <typename T = void> class [[nodiscard, gnu::abi_tag("v2")]] fiber
                                        : reinterpret_cast<twill_fiber *>(state);
     }
 
-    twill_cxx_ending await(twill_fiber * handle, deadline until)
+    twill_cxx_ending await(twill_fiber *handle, deadline until)
     {
         const twill_cxx_ending ending = twill_cxx_join(handle, until.native_handle());
         check(ending.error);

@@ -18,7 +18,7 @@ namespace twill::detail
  * Its function lies right after the owner's `head`, and is copied out for the call, after which the
  * owner may use `plain_size` bytes. Any other lies after the owner's `size`, and is called there.
  */
-template <typename Owner, typename Fn> class [[gnu::abi_tag("v2")]] job
+template <typename Owner, typename Fn> class TWILL_CXX_LAYOUT_ job
 {
     static constexpr std::size_t alignment = std::max(Owner::alignment, alignof(Fn));
     static constexpr std::size_t plain_size = std::max(Owner::plain_size, Owner::head + sizeof(Fn));
@@ -27,7 +27,7 @@ template <typename Owner, typename Fn> class [[gnu::abi_tag("v2")]] job
                                      block::is_listed(plain_size, alignment);
 
   public:
-    template <typename From> static block make(From && fn)
+    template <typename From> static block make(From &&fn)
     {
         const block made = block_at(block::take<size, alignment>());
         try {

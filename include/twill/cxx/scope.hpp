@@ -20,7 +20,7 @@ namespace twill
 {
 
 /** Declare it after whatever its children use, so that it is destroyed first. Fiber only. */
-class [[gnu::abi_tag("v2")]] scope
+class TWILL_CXX_LAYOUT_ scope
 {
   public:
     explicit scope(const twill_scope_options *options = nullptr)
@@ -50,13 +50,13 @@ class [[gnu::abi_tag("v2")]] scope
      * Once the scope is cancelled, a child gets twill::cancelled, and anyone else the cause, if
      * any.
      */
-    template <typename Fn> [[gnu::always_inline]] void spawn(Fn && fn, deadline until = forever)
+    template <typename Fn> [[gnu::always_inline]] void spawn(Fn &&fn, deadline until = forever)
     {
         spawn(std::forward<Fn>(fn), nullptr, until);
     }
 
     template <typename Fn>
-    [[gnu::always_inline]] void spawn(Fn && fn, const twill_fiber_options *options,
+    [[gnu::always_inline]] void spawn(Fn &&fn, const twill_fiber_options *options,
                                       deadline until = forever)
     {
         if (!handle_)
@@ -93,7 +93,7 @@ class [[gnu::abi_tag("v2")]] scope
 
   private:
     template <typename Fn>
-    [[gnu::always_inline]] int start(Fn && fn, const twill_fiber_options *options, twill_time until)
+    [[gnu::always_inline]] int start(Fn &&fn, const twill_fiber_options *options, twill_time until)
     {
         using function = std::decay_t<Fn>;
         if constexpr (detail::is_word_function<function>) {

@@ -5,6 +5,9 @@
 #include <twill/fiber.h>
 #include <twill/scope.h>
 
+/* On classes whose layout has changed, so that no linker mixes the members of two versions. */
+#define TWILL_CXX_LAYOUT_ [[gnu::abi_tag("v2")]]
+
 TWILL_BEGIN_DECLS
 
 /*

@@ -25,7 +25,7 @@ namespace twill::detail
  * Any other error may come before the call or, from a continuation, after it. So a block that is
  * not plain goes on with a destroyer, for whichever of the function and the value is alive.
  */
-template <typename T> class [[gnu::abi_tag("v2")]] task
+template <typename T> class TWILL_CXX_LAYOUT_ task
 {
     using value = std::conditional_t<std::is_void_v<T>, char, std::remove_cv_t<T>>;
     using destroyer = void (*)(void *memory) noexcept;

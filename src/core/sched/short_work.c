@@ -66,9 +66,9 @@ static uint32_t take_others(struct worker *extra, struct tier *own, struct worke
         if (!has_room && destination(source) == SOURCE_RESCUED)
             continue;
         for (unsigned i = 0; i < DEQUE_BATCH && offers_other(stuck, tier, source); i++) {
-            void *fiber = NULL;
-            (void)deque_steal(tier_deque(tier, source), &fiber, 1);
-            count += keep_if_short(extra, fiber, source);
+            void *fiber;
+            if (deque_steal(tier_deque(tier, source), &fiber, 1) == 1)
+                count += keep_if_short(extra, fiber, source);
         }
     }
     return count;
