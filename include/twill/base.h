@@ -52,6 +52,8 @@ extern "C++" {
 template <typename Value> struct twill_field_ {
     size_t offset;
     Value value;
+    /* In place of the implicit ones, which a value that converts to anything would fit too. */
+    void operator=(const volatile twill_field_ &) = delete;
     twill_field_ &operator=(Value given) /* NOLINT(misc-unconventional-assign-operator) */
     {
         value = given;
@@ -59,7 +61,8 @@ template <typename Value> struct twill_field_ {
     }
 };
 
-template <typename Options> struct twill_fields_ {
+/* Hidden, or its variable would keep a plug-in from being unloaded. */
+template <typename Options> struct __attribute__((visibility("hidden"))) twill_fields_ {
     static Options of; /* only its members' addresses are used */
 
     template <typename Value> twill_field_<Value> operator+(const Value &member) const
@@ -77,6 +80,10 @@ template <typename Options> Options twill_fields_<Options>::of;
 template <typename Options> struct twill_options_ {
     Options options;
 
+    twill_options_() : options()
+    {
+        options.size = sizeof options;
+    }
     template <typename Value> twill_options_ &with(const twill_field_<Value> &field)
     {
         *reinterpret_cast<Value *>(reinterpret_cast<char *>(&options) + field.offset) = field.value;
@@ -88,7 +95,6 @@ template <typename Options> struct twill_options_ {
     }
     Options *made()
     {
-        options.size = sizeof options;
         return &options;
     }
 };

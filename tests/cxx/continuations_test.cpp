@@ -45,6 +45,8 @@ void a_continuations_error_is_thrown_and_the_value_destroyed()
         CHECK_EQ(counted::alive, 0);
     }
     CHECK_EQ(twill::spawn([] { return continue_with(0), 42L; }).join(), 42);
+    twill::spawn([] { continue_with(1); }).join();
+    twill::spawn([count = counted()] { continue_with(1); }).join();
 }
 
 void a_continuation_cannot_swallow_an_exception()
@@ -56,7 +58,10 @@ void a_continuation_cannot_swallow_an_exception()
                 twill::spawn([]() -> counted { continue_with(0), throw failure("block"); }).join());
     CHECK_THROWS(twill::cancelled,
                  twill::spawn([]() -> long { continue_with(0), throw twill::cancelled(); }).join());
+    CHECK_THROWS(twill::cancelled,
+                 twill::spawn([] { continue_with(0), throw twill::cancelled(); }).join());
     twill::scope scope;
+    scope.spawn(wait_for_cancel);
     scope.spawn([count = counted()] { continue_with(0), throw failure("child"); });
     CHECK_FAILS("child", scope.join());
 }

@@ -38,7 +38,9 @@ void a_dump_shows_the_programs_lines_and_not_the_headers()
     SKIP_IF(text.find("Backtraces need") != std::string::npos, "there is no libdw");
     for (int line = first; line < first + 4; line++) {
         CHECK_CONTAINS(text.c_str(), ("operator()" + place(line)).c_str());
+#ifdef __OPTIMIZE__
         CHECK_CONTAINS(text.c_str(), ("spawned by " + std::string(__func__) + place(line)).c_str());
+#endif
     }
     const std::string others = text.substr(text.find(" sleeps"));
     CHECK_EQ(others.find("_ZN"), std::string::npos);

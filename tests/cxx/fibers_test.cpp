@@ -44,6 +44,13 @@ const twill_options *keep(const twill_options *options)
 // NOLINTNEXTLINE(cert-err58-cpp)
 const twill_options *const global_options = keep(TWILL_OPTIONS(.stack_size = 65536, .workers = 3));
 
+struct converts_to_anything {
+    template <typename T> operator T() const
+    {
+        return T{5};
+    }
+};
+
 void temporaries_in_options_last_through_the_call()
 {
     const auto name_of = [](const counted & /*temporary*/) { return "name"; };
@@ -54,6 +61,7 @@ void temporaries_in_options_last_through_the_call()
         CHECK(options->own_thread == 2 && options->stack_size == 0 && !options->runtime);
     };
     use(TWILL_FIBER_OPTIONS(.own_thread = 2, .name = name_of(counted()), .runtime = nullptr));
+    CHECK_EQ(TWILL_OPTIONS(.workers = converts_to_anything())->workers, 5);
     CHECK(global_options->workers == 3 && global_options->stack_size == 65536);
 }
 

@@ -133,6 +133,7 @@ static int run_a_sleeper(void *pid_file)
     twill_process_result result;
     const int error =
         twill_process_run(&result, argv, TWILL_PROCESS_OPTIONS(.output = pid_file), TWILL_FOREVER);
+    free(result.output);
     free(result.errors);
     return error;
 }

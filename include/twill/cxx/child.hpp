@@ -30,7 +30,7 @@ class child
 
     template <typename Fn> static int call(void * /*memory*/, Fn &fn) noexcept
     {
-        return run_leaving_exception<threw>([&fn] { return (void)std::move(fn)(), 0; });
+        return run_leaving_exception([&fn] { return (void)std::move(fn)(), 0; });
     }
 
     static void end(block job) noexcept

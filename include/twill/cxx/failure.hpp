@@ -16,9 +16,6 @@
 namespace twill::detail
 {
 
-/* What C sees as the result of a child or a loop that threw anything but twill::cancelled. */
-inline constexpr int threw = -ENOTRECOVERABLE;
-
 /* In the C++ ABI for Linux it is a counted pointer, which may be moved as bytes. */
 static_assert(sizeof(std::exception_ptr) == sizeof(void *));
 
@@ -53,24 +50,35 @@ inline std::exception_ptr copy_exception(void *word) noexcept
         take_exception(word);
 }
 
-/* Returns body's result, -ECANCELED or Threw. Cancellation is not left, so it hides nothing. */
-template <int Threw, typename Body> int run_leaving_exception(Body body) noexcept
+/* Returns body's result, or TWILL_CXX_THREW. For twill::cancelled the word is null, so that in a
+ * scope it hides no failure. */
+template <typename Body> int run_leaving_exception(Body body) noexcept
 {
     try {
         return body();
     } catch (const cancelled &) {
-        return -ECANCELED;
+        (void)twill_cxx_leave(nullptr);
     } catch (...) {
         leave_current_exception();
-        return Threw;
     }
+    return TWILL_CXX_THREW;
+}
+
+/* For a negative C result, and the exception that came with it, if any. */
+[[noreturn, gnu::cold, gnu::noinline]] inline void throw_outcome(int result,
+                                                                 const std::exception_ptr &failure)
+{
+    if (failure)
+        std::rethrow_exception(failure);
+    throw_error(result == TWILL_CXX_THREW ? -ECANCELED : result);
 }
 
 /* The first exception among several fibers. Later ones are usually its consequences. */
 class first_failure
 {
   public:
-    /* Returns 0, -ECANCELED or `threw`. Cancellation is not kept, so it never hides a failure. */
+    /* Returns 0, -ECANCELED or TWILL_CXX_THREW. Cancellation is not kept, so it never hides a
+     * failure. */
     template <typename Body> int run(Body body) noexcept
     {
         try {
@@ -82,7 +90,7 @@ class first_failure
             const std::lock_guard<mutex> lock(mutex_);
             if (!first_)
                 first_ = std::current_exception();
-            return threw;
+            return TWILL_CXX_THREW;
         }
     }
 

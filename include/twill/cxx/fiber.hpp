@@ -1,8 +1,4 @@
-/*
- * Fibers that run a callable, and give its result or its exception to the joiner.
- *
- * Whatever starts a fiber is always inlined, so that a dump gives the caller's line for the spawn.
- */
+/* Fibers that run a callable, and give its result or its exception to the joiner. */
 #ifndef TWILL_CXX_FIBER_HPP
 #define TWILL_CXX_FIBER_HPP
 
@@ -35,7 +31,7 @@ template <typename T = void> class [[nodiscard]] TWILL_CXX_LAYOUT_ fiber
 
     /** Starts a fiber that calls its own copy of fn, and destroys that before it ends. */
     template <typename Fn, typename = std::enable_if_t<std::is_invocable_v<std::decay_t<Fn>>>>
-    [[gnu::always_inline]] explicit fiber(Fn &&fn, const twill_fiber_options *options = nullptr)
+    TWILL_CXX_SPAWNS_ explicit fiber(Fn &&fn, const twill_fiber_options *options = nullptr)
     {
         static_assert(std::is_void_v<T> || std::is_move_constructible_v<T>,
                       "a join moves the result: put this one in a std::unique_ptr");
@@ -43,7 +39,7 @@ template <typename T = void> class [[nodiscard]] TWILL_CXX_LAYOUT_ fiber
         if constexpr (detail::is_word_result<T> && detail::is_word_function<function>) {
             void *const word = detail::to_word<function>(std::forward<Fn>(fn));
             twill_fiber *handle; // not the member, so that a temporary can stay in a register
-            const twill_fn run = detail::run_word<T, function, TWILL_CXX_THREW>;
+            const twill_fn run = detail::call_word<T, function>;
             check(options ? twill_spawn_with(&handle, run, word, options)
                           : twill_spawn(&handle, run, word));
             state_ = reinterpret_cast<std::uintptr_t>(handle);
@@ -140,12 +136,9 @@ template <typename T = void> class [[nodiscard]] TWILL_CXX_LAYOUT_ fiber
         const twill_cxx_ending ending = twill_cxx_join(handle_in(state), TWILL_FOREVER);
         if (ending.error)
             detail::misuse("a fiber's handle was destroyed by that fiber, or during a join");
-        std::exception_ptr failure;
-        if (block::is_marked(state))
-            failure = task::discard(block(state), ending.result);
-        else if (ending.result == TWILL_CXX_THREW)
-            failure = detail::take_exception(ending.word);
-        if (failure)
+        if (const std::exception_ptr failure = block::is_marked(state)
+                                                   ? task::discard(block(state), ending.result)
+                                                   : detail::take_exception(ending))
             detail::report_unseen("fiber", failure);
     }
 
@@ -157,7 +150,7 @@ fiber(Fn, const twill_fiber_options * = nullptr) -> fiber<detail::result_of<Fn>>
 
 /** Starts fn as a fiber whose type follows from fn's result. */
 template <typename Fn>
-[[gnu::always_inline]] inline auto spawn(Fn &&fn, const twill_fiber_options *options = nullptr)
+TWILL_CXX_SPAWNS_ inline auto spawn(Fn &&fn, const twill_fiber_options *options = nullptr)
 {
     return fiber<detail::result_of<std::decay_t<Fn>>>(std::forward<Fn>(fn), options);
 }

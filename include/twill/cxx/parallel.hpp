@@ -7,6 +7,7 @@
 #include <type_traits>
 
 #include <twill/cxx/failure.hpp>
+#include <twill/cxx/support.h>
 #include <twill/parallel.h>
 
 namespace twill
@@ -17,8 +18,8 @@ namespace twill
  * The first exception stops the loop, and is thrown once the calls under way have ended.
  */
 template <typename Fn>
-[[gnu::always_inline]] inline void parallel_for(std::size_t n, const Fn &fn,
-                                                const twill_parallel_options *options = nullptr)
+TWILL_CXX_SPAWNS_ inline void parallel_for(std::size_t n, const Fn &fn,
+                                           const twill_parallel_options *options = nullptr)
 {
     // Asked first, since some callables, such as std::bind's, ignore a second argument.
     constexpr bool takes_index = std::is_invocable_v<const Fn &, std::size_t>;

@@ -10,6 +10,7 @@
 #include <twill/cxx/failure.hpp>
 #include <twill/cxx/owned.hpp>
 #include <twill/cxx/result.hpp>
+#include <twill/cxx/support.h>
 #include <twill/cxx/time.hpp>
 #include <twill/runtime.h>
 
@@ -19,8 +20,7 @@ namespace detail
 {
 
 /* Returns fn(), by way of a C call that runs a function elsewhere and waits for it. */
-template <typename Fn, typename Call>
-[[gnu::always_inline]] inline auto call_through(Fn &&fn, Call call)
+template <typename Fn, typename Call> TWILL_CXX_SPAWNS_ inline auto call_through(Fn &&fn, Call call)
 {
     using result = result_of<Fn>;
     std::optional<std::conditional_t<std::is_void_v<result>, char, result>> value;
@@ -47,12 +47,11 @@ template <typename Fn, typename Call>
 
 /** Runs fn as twill_run does, and returns its result or throws its exception. */
 template <typename Fn>
-[[gnu::always_inline]] inline auto run(Fn &&fn, const twill_options *options = nullptr)
+TWILL_CXX_SPAWNS_ inline auto run(Fn &&fn, const twill_options *options = nullptr)
 {
-    return detail::call_through(
-        std::forward<Fn>(fn), [options](twill_fn body, void *arg) __attribute__((always_inline)) {
-            return twill_run(body, arg, options);
-        });
+    return detail::call_through(std::forward<Fn>(fn),
+                                [options](twill_fn body, void *arg)
+                                    TWILL_CXX_SPAWNS_ { return twill_run(body, arg, options); });
 }
 
 /** A runtime on threads of its own. Destruction cancels and awaits the fibers that are left. */
@@ -65,12 +64,12 @@ class runtime
     }
 
     /** Runs fn as one of its fibers, and returns its result or throws its exception. */
-    template <typename Fn> [[gnu::always_inline]] auto call(Fn &&fn) const
+    template <typename Fn> TWILL_CXX_SPAWNS_ auto call(Fn &&fn) const
     {
-        return detail::call_through(
-            std::forward<Fn>(fn), [this](twill_fn body, void *arg) __attribute__((always_inline)) {
-                return twill_call(native_handle(), body, arg);
-            });
+        return detail::call_through(std::forward<Fn>(fn),
+                                    [this](twill_fn body, void *arg) TWILL_CXX_SPAWNS_ {
+                                        return twill_call(native_handle(), body, arg);
+                                    });
     }
 
     /** Refuses outside work from now on, and waits for every fiber. */

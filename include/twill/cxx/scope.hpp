@@ -50,14 +50,14 @@ class TWILL_CXX_LAYOUT_ scope
      * Once the scope is cancelled, a child gets twill::cancelled, and anyone else the cause, if
      * any.
      */
-    template <typename Fn> [[gnu::always_inline]] void spawn(Fn &&fn, deadline until = forever)
+    template <typename Fn> TWILL_CXX_SPAWNS_ void spawn(Fn &&fn, deadline until = forever)
     {
         spawn(std::forward<Fn>(fn), nullptr, until);
     }
 
     template <typename Fn>
-    [[gnu::always_inline]] void spawn(Fn &&fn, const twill_fiber_options *options,
-                                      deadline until = forever)
+    TWILL_CXX_SPAWNS_ void spawn(Fn &&fn, const twill_fiber_options *options,
+                                 deadline until = forever)
     {
         if (!handle_)
             detail::throw_error(-EINVAL);
@@ -74,9 +74,8 @@ class TWILL_CXX_LAYOUT_ scope
         if (!handle_)
             return;
         const auto [cause, failure] = close();
-        if (failure)
-            std::rethrow_exception(failure);
-        check(cause);
+        if (failure || cause < 0)
+            detail::throw_outcome(cause, failure);
     }
 
     /** Cancels the children and refuses new ones. That alone does not make join throw. */
@@ -93,13 +92,13 @@ class TWILL_CXX_LAYOUT_ scope
 
   private:
     template <typename Fn>
-    [[gnu::always_inline]] int start(Fn &&fn, const twill_fiber_options *options, twill_time until)
+    TWILL_CXX_SPAWNS_ int start(Fn &&fn, const twill_fiber_options *options, twill_time until)
     {
         using function = std::decay_t<Fn>;
         if constexpr (detail::is_word_function<function>) {
             void *const word = detail::to_word<function>(std::forward<Fn>(fn));
-            return twill_scope_spawn_with(handle_, detail::run_word<void, function, detail::threw>,
-                                          word, options, until);
+            return twill_scope_spawn_with(handle_, detail::call_word<void, function>, word, options,
+                                          until);
         } else {
             using job = detail::job<detail::child, function>;
             twill_cxx_child *const child =
@@ -130,12 +129,10 @@ class TWILL_CXX_LAYOUT_ scope
         end.scope = handle_;
         end.op = TWILL_SCOPE_ENDS;
         const bool has_cause = twill_select(&end, 1, TWILL_NOWAIT) == 0 && end.result < 0;
-        if (const std::exception_ptr failure =
-                detail::copy_exception(twill_cxx_scope_word(handle_))) {
+        const std::exception_ptr failure = detail::copy_exception(twill_cxx_scope_word(handle_));
+        if (failure)
             has_thrown_.store(true, std::memory_order_relaxed);
-            std::rethrow_exception(failure);
-        }
-        detail::throw_error(has_cause ? end.result : error);
+        detail::throw_outcome(has_cause ? end.result : error, failure);
     }
 
     twill_scope *handle_ = nullptr;

@@ -8,6 +8,16 @@
 /* On classes whose layout has changed, so that no linker mixes the members of two versions. */
 #define TWILL_CXX_LAYOUT_ [[gnu::abi_tag("v2")]]
 
+/*
+ * On what starts a fiber. Once that is inlined, a dump gives the caller's line for the spawn. GCC
+ * does so by itself when it optimises, and would refuse to be forced in a caller for another CPU.
+ */
+#ifdef __clang__
+#define TWILL_CXX_SPAWNS_ __attribute__((always_inline))
+#else
+#define TWILL_CXX_SPAWNS_
+#endif
+
 TWILL_BEGIN_DECLS
 
 /*
@@ -36,8 +46,8 @@ TWILL_API int twill_cxx_spawn(twill_fiber **arg, twill_fn fn, const twill_fiber_
 TWILL_API bool twill_cxx_leave(void *word);
 
 /*
- * Results that tell a joiner what the fiber has left. They are far from any errno. A continuation
- * gets -ECANCELED in their place, and its own result does not replace them.
+ * Results that say what the fiber has left for its joiner or its scope. They are far from any
+ * errno. A continuation gets -ECANCELED in their place, and its own result does not replace them.
  */
 enum { TWILL_CXX_THREW = INT32_MIN + 1, TWILL_CXX_NEGATIVE };
 

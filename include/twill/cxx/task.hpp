@@ -11,7 +11,7 @@
 #include <utility>
 
 #include <twill/cxx/block.hpp>
-#include <twill/cxx/error.hpp>
+#include <twill/cxx/failure.hpp>
 #include <twill/cxx/support.h>
 #include <twill/cxx/tracked.hpp>
 
@@ -76,8 +76,8 @@ template <typename T> class TWILL_CXX_LAYOUT_ task
     /* Frees the block, and returns its value or throws. */
     static T finish(block job, int result)
     {
-        if (result != 0)
-            finish_by_throwing(job, result, result == TWILL_CXX_THREW ? -ECANCELED : result);
+        if (result < 0)
+            finish_by_throwing(job, result, result);
         const ender even_if_the_move_throws(job);
         if constexpr (!std::is_void_v<T>)
             return std::move(object_in<value>(job.memory(), outcome_offset));
@@ -86,9 +86,7 @@ template <typename T> class TWILL_CXX_LAYOUT_ task
     [[noreturn, gnu::cold, gnu::noinline]] static void finish_by_throwing(block job, int result,
                                                                           int error)
     {
-        if (const std::exception_ptr failure = discard(job, result))
-            std::rethrow_exception(failure);
-        throw_error(error);
+        throw_outcome(error, discard(job, result));
     }
 
     /* Frees the block, and returns its exception if there is one. */

@@ -27,14 +27,17 @@ template <typename Fn>
 inline constexpr bool is_word_function = std::is_trivially_copyable_v<Fn> &&
                                          sizeof(Fn) <= sizeof(void *);
 
+inline std::exception_ptr take_exception(twill_cxx_ending ending) noexcept
+{
+    return take_exception(ending.result == TWILL_CXX_THREW ? ending.word : nullptr);
+}
+
 /* For a fiber whose C result is negative: returns its value, or throws. */
 [[gnu::cold, gnu::noinline]] inline int finish_word(twill_cxx_ending ending)
 {
     if (ending.result == TWILL_CXX_NEGATIVE)
         return static_cast<int>(reinterpret_cast<std::intptr_t>(ending.word));
-    if (ending.result == TWILL_CXX_THREW)
-        std::rethrow_exception(take_exception(ending.word));
-    throw_error(ending.result);
+    throw_outcome(ending.result, take_exception(ending));
 }
 
 template <typename Fn> void *to_word(Fn fn) noexcept
@@ -45,12 +48,12 @@ template <typename Fn> void *to_word(Fn fn) noexcept
     return word;
 }
 
-template <typename T, typename Fn, int Threw> int run_word(void *word) noexcept
+template <typename T, typename Fn> int call_word(void *word) noexcept
 {
     alignas(Fn) unsigned char bytes[sizeof(Fn)];
     std::memcpy(bytes, &word, sizeof bytes);
     Fn &fn = *std::launder(reinterpret_cast<Fn *>(bytes));
-    return run_leaving_exception<Threw>([&fn]() -> int {
+    return run_leaving_exception([&fn]() -> int {
         if constexpr (std::is_void_v<T>) {
             (void)std::move(fn)();
             return 0;

@@ -76,7 +76,8 @@ static uint32_t take_others(struct worker *extra, struct tier *own, struct worke
 
 uint32_t short_work_take(struct worker *extra, struct worker *stuck, twill_time now)
 {
-    /* Before that, the monitor may not yet have seen what it computes. */
+    /* Then the monitor has usually seen what it computes. If not, the next extra is kept to events.
+     */
     const bool takes_others = worker_duty(extra) == DUTY_EVENTS_AND_POSTS &&
                               worker_held_for(stuck, now) > LONG_COMPUTATION;
     uint32_t count = 0;
