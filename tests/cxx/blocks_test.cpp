@@ -121,6 +121,7 @@ void threads_and_runtimes_leave_no_blocks()
 
 void a_forked_child_keeps_no_blocks()
 {
+    SKIP_IF(test_under_tsan(), "the tool allows no threads after a fork");
     spawn_and_join(10);
     test_fork(&child, [] {
         for (const twill_cxx_block_list &list : twill_cxx_blocks)
