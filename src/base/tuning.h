@@ -97,8 +97,9 @@ enum { EVENTS_IN_A_BATCH = 32, MOST_EVENTS = 1024 };
 /* A shorter turn delays timers and I/O less than a spare's wait for a busy CPU would. */
 #define LONG_COMPUTATION (2 * TWILL_MS)
 /*
- * Between looks while nothing is blocked. Measured: each takes 40 µs from a busy core. With whole
- * milliseconds, a periodic timer that one look delayed would fall into step, and meet every other.
+ * Between looks while nothing is blocked, or a worker is idle. Measured: each takes 40 µs from a
+ * busy core. With whole milliseconds, a periodic timer that one look delayed would fall into step,
+ * and meet every other.
  */
 #define LONGEST_WATCH_PERIOD (3800 * TWILL_US)
 /* Between looks for spares to dismiss, while a worker is idle and so none is in the way. */

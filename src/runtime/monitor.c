@@ -186,7 +186,8 @@ static enum shortage act_on_census(struct monitor *monitor, twill_time now)
 static twill_time next_look(struct monitor *monitor, bool was_raised)
 {
     const struct census *const census = &monitor->census;
-    const bool is_calm = !monitor->has_called_up && census->counts[STANDING_BLOCKED] == 0;
+    const bool is_calm = !monitor->has_called_up && (census->counts[STANDING_BLOCKED] == 0 ||
+                                                     census->counts[STANDING_IDLE] > 0);
     monitor->period = is_calm ? MIN(2 * monitor->period, LONGEST_WATCH_PERIOD) : WATCH_PERIOD;
     /* New spares are likely to block as the others did, and a crowd of such calls needs many. */
     if (monitor->has_called_up)
