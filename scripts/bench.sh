@@ -4,7 +4,7 @@
 # usage: ./dev bench [--install-peers] [FILTER...] [OPTION...]
 #
 # A FILTER is a group's name, or a regular expression for rows' names. With none, everything runs,
-# which takes about 25 minutes on two CPUs. A peer that is not installed is skipped.
+# which takes about 30 minutes on two CPUs. A peer that is not installed is skipped.
 #
 #   --install-peers        first install the peers' packages
 #   --list                 show the rows and their goals, and run nothing

@@ -24,7 +24,6 @@ READS = Effort(11, 0.1)
 SERVING = Effort(7, 0.1)
 CLIENTS = Effort(7, 1)  # one request from each of thousands takes a tenth of a second
 AUDIENCE = Effort(11, 0.3)  # so that starting the subscribers is a small part
-PROBING = Effort(21, 0.1)  # where twill and Go are close, and one sample's tail is mostly noise
 SLOW = Effort(3, 0.1)  # a sample takes a second or more
 ONCE = Effort(1, 0.1)
 
@@ -52,7 +51,12 @@ LOADS = (
     (Load("computing", 5), RESCUED_US),
     (Load("blocking", 12.5), RESCUED_US),
 )
-CLOSE_PROBES = ("timer/channels", "request/idle", "request/blocking")
+# Where twill and Go are close, and the tail of one sample is mostly noise.
+CLOSE_PROBES = {
+    "timer/channels": Effort(21, 0.1),
+    "request/idle": Effort(41, 0.1),
+    "request/blocking": Effort(41, 0.1),
+}
 
 
 def _ahead(workers: int, at_one: float, at_two: float, switches: int = 0) -> tuple[Goal, ...]:
@@ -147,7 +151,7 @@ def _latency() -> Iterator[Row]:
     for probe in ("timer", "request"):
         for load, limit in LOADS:
             name = f"{probe}/{load.name}"
-            run = Run(probe, 2, effort=PROBING if name in CLOSE_PROBES else SLOW, load=load)
+            run = Run(probe, 2, effort=CLOSE_PROBES.get(name, SLOW), load=load)
             for metric, goals in (
                 ("median", median_goals.get(name, ())),
                 ("p99", (Ahead(1, ("go",)), Bound(limit))),
