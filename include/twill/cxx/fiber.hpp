@@ -150,7 +150,8 @@ fiber(Fn, const twill_fiber_options * = nullptr) -> fiber<detail::result_of<Fn>>
 
 /** Starts fn as a fiber whose type follows from fn's result. */
 template <typename Fn>
-TWILL_CXX_SPAWNS_ inline auto spawn(Fn &&fn, const twill_fiber_options *options = nullptr)
+TWILL_CXX_LAYOUT_ TWILL_CXX_SPAWNS_ inline auto spawn(Fn &&fn,
+                                                      const twill_fiber_options *options = nullptr)
 {
     return fiber<detail::result_of<std::decay_t<Fn>>>(std::forward<Fn>(fn), options);
 }

@@ -5,7 +5,7 @@
 #include <twill/fiber.h>
 #include <twill/scope.h>
 
-/* On classes whose layout has changed, so that no linker mixes the members of two versions. */
+/* On classes whose layout has changed, and what returns one, so that no linker mixes versions. */
 #define TWILL_CXX_LAYOUT_ [[gnu::abi_tag("v2")]]
 
 /*
