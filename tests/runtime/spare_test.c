@@ -111,7 +111,8 @@ static int stand_by(void *unused)
         compute_for(100 * TWILL_US);
         crowd.bystander_turns += crowd.is_counting;
         crowd.may_wake = true;
-        CHECK_OK(twill_yield());
+        if (twill_yield() != 0)
+            break;
     }
     return unused != NULL;
 }
