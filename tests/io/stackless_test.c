@@ -10,10 +10,23 @@ static int give_status(void *unused, int status)
     return status;
 }
 
+/*
+ * A worker may deliver an event late: one for input that has been read, or for the last descriptor
+ * with this number. That starts the function with nothing to read, as its contract allows.
+ */
+static int give_true_status(void *io, int status)
+{
+    twill_case readable = {.io = io, .op = TWILL_READABLE};
+    if (status == 0 && twill_select(&readable, 1, TWILL_NOWAIT) == -ETIMEDOUT)
+        return twill_continue_when_readable(io, give_true_status, io, TWILL_FOREVER);
+    return status;
+}
+
+/* For a deadline that does not come. */
 static twill_fiber *start_waiting(twill_io *io, twill_time deadline)
 {
     twill_fiber *fiber = NULL;
-    CHECK_OK(twill_spawn_when_readable(&fiber, io, give_status, NULL, deadline));
+    CHECK_OK(twill_spawn_when_readable(&fiber, io, give_true_status, io, deadline));
     await_waiting(fiber);
     return fiber;
 }
@@ -233,7 +246,9 @@ static void a_layer_keeps_it_asleep_through_input_that_is_not_for_it(void)
     const struct pair pair = tcp_pair();
     twill_io *layer;
     CHECK_OK(twill_io_new(&layer, &ops, pair.near, pair.near));
-    twill_fiber *const fiber = start_waiting(layer, TWILL_FOREVER);
+    twill_fiber *fiber = NULL;
+    CHECK_OK(twill_spawn_when_readable(&fiber, layer, give_status, NULL, TWILL_FOREVER));
+    await_waiting(fiber);
     CHECK_EQ(twill_spawn_when_readable(NULL, pair.near, echo, NULL, TWILL_FOREVER), -EBUSY);
     const uint32_t first_wait = load_relaxed(&fiber->verdict.ticket);
     say(pair.far, " ");
