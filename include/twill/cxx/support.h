@@ -32,9 +32,8 @@ typedef struct twill_cxx_block_list {
 
 enum { TWILL_CXX_BLOCK_SIZES = 3 };
 
-extern
-    __attribute__((visibility("default"), tls_model("initial-exec"))) __thread twill_cxx_block_list
-        twill_cxx_blocks[TWILL_CXX_BLOCK_SIZES];
+extern __attribute__((tls_model("initial-exec"))) __attribute__((
+    visibility("default"))) __thread twill_cxx_block_list twill_cxx_blocks[TWILL_CXX_BLOCK_SIZES];
 
 /*
  * As twill_spawn_with, for an argument that begins with the place for the handle. In a simulation
