@@ -61,7 +61,7 @@ static int write_through(struct h1_output *output, const void *bytes, size_t n, 
         }
         size_t left = (size_t)sent;
         buffer_drop(buffer, MIN(left, parts[0].iov_len));
-        for (struct iovec *part = parts; left > 0; part++) {
+        for (struct iovec *part = parts; left > 0 && part < parts + COUNT_OF(parts); part++) {
             const size_t taken = MIN(left, part->iov_len);
             *part = (struct iovec){(char *)part->iov_base + taken, part->iov_len - taken};
             left -= taken;
