@@ -380,6 +380,15 @@ static void the_cap_holds_and_one_report_names_the_culprits(void)
                      "max_spare_workers");
 }
 
+static void await_report_and_free(twill_runtime *runtime)
+{
+    while (reports == 0)
+        CHECK_OK(twill_sleep(5 * TWILL_MS));
+    release_stuck();
+    CHECK_OK(twill_runtime_free(runtime));
+    twill_set_log_hook(NULL, NULL);
+}
+
 static int ask_for_index_and_block(void *unused)
 {
     CHECK_LE(twill_worker_index(), 1);
@@ -392,11 +401,7 @@ static void spares_that_wait_for_an_index_get_the_advice_that_helps(void)
         start_runtime_with(TWILL_OPTIONS(.workers = 2, .max_spare_workers = 2));
     start_logging();
     get_stuck(runtime, ask_for_index_and_block, 6, 2);
-    while (reports == 0)
-        CHECK_OK(twill_sleep(5 * TWILL_MS));
-    release_stuck();
-    CHECK_OK(twill_runtime_free(runtime));
-    twill_set_log_hook(NULL, NULL);
+    await_report_and_free(runtime);
     CHECK_CONTAINS(logged, "spares_have_indexes");
     CHECK(!strstr(logged, "max_spare_workers"));
 }
@@ -642,11 +647,7 @@ static void a_batch_that_stands_still_is_reported(void)
     twill_runtime *const runtime = must_start_runtime(2);
     start_logging();
     get_stuck(runtime, compute_until_released, 8, 2);
-    while (reports == 0)
-        CHECK_OK(twill_sleep(5 * TWILL_MS));
-    release_stuck();
-    CHECK_OK(twill_runtime_free(runtime));
-    twill_set_log_hook(NULL, NULL);
+    await_report_and_free(runtime);
     CHECK_CONTAINS(logged, "twill_yield");
     CHECK_CONTAINS(logged, "compute_until_released");
 }
